@@ -1,0 +1,51 @@
+"""Mechanism design as mixed-integer programs: proved optima beside the literature's heuristics."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from milp_mech.api import build_model as build_model
+    from milp_mech.api import compare as compare
+    from milp_mech.api import evaluate as evaluate
+    from milp_mech.api import export as export
+    from milp_mech.api import load as load
+    from milp_mech.api import random_instance as random_instance
+    from milp_mech.api import solve as solve
+    from milp_mech.api import solve_model as solve_model
+    from milp_mech.comparison import Comparison as Comparison
+    from milp_mech.errors import InputError as InputError
+    from milp_mech.errors import NotApplicable as NotApplicable
+    from milp_mech.errors import SolverError as SolverError
+    from milp_mech.families import Proposal as Proposal
+    from milp_mech.result import Result as Result
+    from milp_mech.status import Status as Status
+
+# Names load on first use, so that `milp-mech --help` imports neither numpy nor Pyomo.
+_HOMES = {
+    "build_model": "api",
+    "compare": "api",
+    "evaluate": "api",
+    "export": "api",
+    "load": "api",
+    "random_instance": "api",
+    "solve": "api",
+    "solve_model": "api",
+    "Comparison": "comparison",
+    "InputError": "errors",
+    "NotApplicable": "errors",
+    "SolverError": "errors",
+    "Proposal": "families",
+    "Result": "result",
+    "Status": "status",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'milp_mech' has no attribute {name!r}")
+    return getattr(import_module(f"milp_mech.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from milp_mech.cli import main
+
+main()

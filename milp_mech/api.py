@@ -1,0 +1,132 @@
+"""The functions that users call, for every family."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.comparison import OPTIMAL, Comparison, Entry, run_heuristics
+from milp_mech.errors import InputError
+from milp_mech.families import Heuristic, family_of
+from milp_mech.files import replacing
+from milp_mech.instance import Instance
+from milp_mech.result import FORMAT, Result
+from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.source import Source, read_document, read_source
+
+if TYPE_CHECKING:
+    from pyomo.core import ConcreteModel
+
+Loadable = Instance | str | Path | Mapping[str, Any]
+Progress = Callable[[float | None, float | None], None]
+Extension = Callable[["ConcreteModel"], object]
+
+
+def load(instance: Loadable, overrides: Mapping[str, Any] | None = None) -> Instance:
+    """Read and check a path, a bundled name or a dict. `overrides` sets dotted keys first."""
+    if isinstance(instance, Instance) and not overrides:
+        return instance
+    source = instance.source if isinstance(instance, Instance) else read_source(instance)
+    source = source.with_overrides(overrides or {})
+    return family_of(source.spec.get("problem")).load(source)
+
+
+def random_instance(problem: str, seed: int, **options: Any) -> Instance:
+    """A generated instance. The same arguments give the same instance."""
+    family = family_of(problem)
+    return family.load(Source(family.random_spec(problem, seed, **options), f"{problem}-{seed}"))
+
+
+def solve(
+    instance: Loadable,
+    *,
+    gap: float | None = None,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    formulation: str | None = None,
+    extend: Extension | None = None,
+    progress: Progress = Settings.progress,
+) -> Result:
+    """The optimum, with its bound. `extend` adds rows to each Pyomo model that is solved."""
+    settings = Settings(gap, formulation, extend, progress, Clock.lasting(time_limit))
+    loaded = load(instance)
+    with settings.clock.catching_interrupts():
+        return family_of(loaded.problem).solve(loaded, settings)
+
+
+def compare(
+    instance: Loadable,
+    methods: Mapping[str, Heuristic] | None = None,
+    *,
+    gap: float | None = None,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    formulation: str | None = None,
+    progress: Progress = Settings.progress,
+) -> Comparison:
+    """The optimum beside the built-in heuristics and `methods`, which map an instance to a solution."""
+    if methods and OPTIMAL in methods:
+        raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
+    settings = Settings(gap, formulation, None, progress, Clock.lasting(time_limit))
+    loaded = load(instance)
+    family = family_of(loaded.problem)
+    with settings.clock.catching_interrupts():
+        start = time.perf_counter()
+        optimum = family.solve(loaded, settings)
+        entries = {OPTIMAL: Entry(optimum, time.perf_counter() - start)}
+        # The optimum's instance has its rule fixed, so every method faces the same one.
+        rivals, skipped = run_heuristics(optimum.instance, {**family.heuristics(loaded), **(methods or {})})
+        entries |= rivals
+        results = {name: entry.result for name, entry in entries.items()}
+        return Comparison(entries, skipped, family.appendix(loaded, results, settings))
+
+
+def evaluate(instance: Loadable, solution: Any) -> Result:
+    """Score a solution without a solver: a Result, a result file, its JSON, or the family's own object."""
+    loaded = load(instance)
+    if isinstance(solution, str | Path):
+        solution = read_document(Path(solution))
+    if isinstance(solution, Result | Comparison):
+        solution = solution.to_dict()
+    if isinstance(solution, Mapping) and isinstance(solution.get("format"), int):
+        if solution["format"] > FORMAT:
+            raise InputError(
+                f"format: {solution['format']} is newer than this release reads; upgrade milp-mech"
+            )
+        solution = solution.get("methods", {}).get(OPTIMAL, solution)
+        if solution.get("problem", loaded.problem) != loaded.problem:
+            raise InputError(f"problem: the result is for {solution['problem']}, not {loaded.problem}")
+    return family_of(loaded.problem).evaluate(loaded, solution)
+
+
+def build_model(instance: Loadable, formulation: str | None = None) -> ConcreteModel:
+    """A self-contained Pyomo MILP. Add rows to it, then pass it to `solve_model` or to any solver."""
+    loaded = load(instance)
+    settings = Settings(formulation=formulation, clock=Clock.lasting(DEFAULT_TIME_LIMIT))
+    model = family_of(loaded.problem).build_model(loaded, settings)
+    model.instance = loaded
+    return model
+
+
+def solve_model(
+    model: ConcreteModel, *, gap: float | None = None, time_limit: float = DEFAULT_TIME_LIMIT
+) -> Result:
+    """Solve a model from `build_model` with HiGHS, and re-score its solution."""
+    instance = getattr(model, "instance", None)
+    if not isinstance(instance, Instance):
+        raise InputError("model: must come from build_model")
+    settings = Settings(gap, clock=Clock.lasting(time_limit))
+    with settings.clock.catching_interrupts():
+        return family_of(instance.problem).solve_model(instance, model, settings)
+
+
+def export(instance: Loadable, path: Path | str, formulation: str | None = None) -> None:
+    """Write the model of `build_model` as an .lp or .mps file."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in ("lp", "mps"):
+        raise InputError(f"{path}: a model file must end in .lp or .mps")
+    loaded = load(instance)
+    with replacing(path, loaded.inputs) as draft:
+        import pyomo.environ  # noqa: F401  (registers the writers)
+
+        build_model(loaded, formulation).write(str(draft), kind, io_options={"symbolic_solver_labels": True})

@@ -1,0 +1,45 @@
+"""The `milp-mech` command. Subcommands import the library when they run, so `--help` is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from milp_mech.cli.instances import evaluate, examples, export
+from milp_mech.cli.solving import compare, solve
+from milp_mech.errors import InputError, SolverError
+
+
+class _Commands(click.Group):
+    """Turns the library's errors into messages and exit statuses."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo("\n".join(f"error: {problem}" for problem in error.problems), err=True)
+            sys.exit(2)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except (SolverError, OSError) as error:
+            click.echo(f"error: {error}", err=True)
+            sys.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="milp-mech")
+def main() -> None:
+    """Proved optimal mechanisms, beside the literature's heuristics.
+
+    INSTANCE is a .toml or .json file, or a bundled name. Start with: milp-mech compare fico
+    """
+
+
+for _command in (
+    solve,
+    compare,
+    evaluate,
+    export,
+    examples,
+):
+    main.add_command(_command)

@@ -1,0 +1,138 @@
+"""One result type for every family."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.errors import SolverError
+from milp_mech.families import family_of
+from milp_mech.files import write_text
+from milp_mech.instance import Instance
+from milp_mech.settings import Clock
+from milp_mech.status import Status
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+FORMAT = 1
+# A solution may pass its bound by this share of the objective through rounding alone.
+ROUNDING = 1e-7
+
+
+class Record(Mapping[str, Any]):
+    """A read-only view of JSON data, by key or by attribute."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        self._data = data
+
+    def __getitem__(self, key: str) -> Any:
+        value = self._data[key]
+        return Record(value) if isinstance(value, Mapping) else value
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or key not in self._data:
+            raise AttributeError(key)
+        return self[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __repr__(self) -> str:
+        return repr(self._data)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """A solution, re-scored on its instance. The keys of `details` read as attributes."""
+
+    instance: Instance
+    objective: float | None  # None when there is no solution
+    maximise: bool
+    reference: float  # the objective of doing nothing, from which shares of the optimum count
+    details: Mapping[str, Any]  # the family's JSON: the solution and its figures
+    status: Status = Status.EVALUATED
+    bound: float | None = None
+    tolerance: float = 0.0  # the gap that was asked for, in the objective's unit
+    violations: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.bound is None or self.objective is None else abs(self.bound - self.objective)
+
+    @property
+    def improvement(self) -> float | None:
+        """How much better the objective is than doing nothing."""
+        if self.objective is None:
+            return None
+        return self.objective - self.reference if self.maximise else self.reference - self.objective
+
+    def certified(self, bound: float | None, tolerance: float, clock: Clock) -> Result:
+        """Attach a proved bound, and the status that it earns. Only this method says `optimal`."""
+        if self.violations:
+            raise SolverError(f"the solution fails when re-scored: {'; '.join(self.violations)}")
+        status = clock.stop_status if clock.expired else Status.GRID_OPTIMAL
+        if bound is not None and self.objective is not None:
+            room = bound - self.objective if self.maximise else self.objective - bound
+            if room < -ROUNDING * max(1.0, abs(self.objective)):
+                raise SolverError(f"a solution with objective {self.objective} beats the bound {bound}")
+            bound = self.objective if room < 0 else float(bound)
+            status = Status.OPTIMAL if room <= tolerance else status
+        return replace(self, status=status, bound=bound, tolerance=tolerance)
+
+    def noting(self, *notes: str) -> Result:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "problem": self.instance.problem,
+            "status": self.status.value,
+            "objective": self.objective,
+            "bound": self.bound,
+            "gap": self.gap,
+            "violations": list(self.violations),
+            **self.details,
+            "notes": [*self.instance.notes, *self.notes],
+        }
+
+    def to_json(self, path: Path | str | None = None) -> str:
+        return dump_json(self.to_dict(), path, self.instance.inputs)
+
+    def to_frame(self) -> DataFrame:
+        return family_of(self.instance.problem).tabulate(self)
+
+    def plot(self, path: Path | str | None = None) -> Figure:
+        from milp_mech.figures import new_figure, save_figure
+
+        figure = new_figure()
+        family_of(self.instance.problem).draw(self, figure)
+        return save_figure(figure, path, self.instance.inputs)
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or key == "details":
+            raise AttributeError(key)
+        return getattr(Record(self.details), key)
+
+    def __str__(self) -> str:
+        from milp_mech.text import describe_result
+
+        return describe_result(self)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.instance.name!r}: {self.status}, objective {self.objective}, bound {self.bound}>"
+
+
+def dump_json(data: Mapping[str, Any], path: Path | str | None, inputs: tuple[Path, ...]) -> str:
+    text = json.dumps(data, indent=1, allow_nan=False)
+    if path is not None:
+        write_text(path, text + "\n", inputs)
+    return text

@@ -1,0 +1,82 @@
+"""How long and how closely to solve, and the clock that enforces it."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from milp_mech.errors import InputError
+from milp_mech.status import Status
+
+DEFAULT_TIME_LIMIT = 60.0
+
+
+@dataclass
+class Clock:
+    """A deadline that Ctrl-C brings forward to now. Long loops poll `expired`."""
+
+    deadline: float = math.inf
+    interrupted: bool = False
+
+    @classmethod
+    def lasting(cls, seconds: float) -> "Clock":
+        if not seconds > 0:
+            raise InputError(f"time limit: must be above 0 seconds, not {seconds}")
+        return cls(time.monotonic() + seconds)
+
+    @property
+    def remaining(self) -> float:
+        return 0.0 if self.interrupted else max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining == 0
+
+    @property
+    def stop_status(self) -> Status:
+        return Status.INTERRUPTED if self.interrupted else Status.TIME_LIMIT
+
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """The first Ctrl-C stops the search with its best answer; a second one aborts."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def interrupt(*_: Any) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+@dataclass(frozen=True)
+class Settings:
+    gap: float | None = None  # None takes the family's default
+    formulation: str | None = None
+    extend: Callable[[Any], object] | None = None  # adds the user's rows to each Pyomo model
+    progress: Callable[[float | None, float | None], None] = lambda objective, bound: None
+    clock: Clock = field(default_factory=Clock)
+
+    def __post_init__(self) -> None:
+        if self.gap is not None and not 0 <= self.gap < math.inf:
+            raise InputError(f"gap: must be a finite number, 0 or more, not {self.gap}")
+
+    def tolerance(self, objective: float, default_gap: float = 1e-6) -> float:
+        """The distance between objective and bound that counts as optimal."""
+        return (default_gap if self.gap is None else self.gap) * max(1.0, abs(objective))
+
+    def chosen_formulation(self, *known: str) -> str:
+        """The formulation that was asked for, or else the first of `known`."""
+        if self.formulation is not None and self.formulation not in known:
+            raise InputError(f"formulation: must be one of {', '.join(known)}, not {self.formulation!r}")
+        return self.formulation or known[0]

@@ -1,0 +1,110 @@
+"""Where an instance comes from: a file, a bundled name or a dict, with overrides applied."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from milp_mech.errors import InputError
+from milp_mech.files import read_text
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries instances/ inside the package; a checkout keeps it at the top level.
+BUNDLE = _PACKAGE / "instances" if (_PACKAGE / "instances").is_dir() else _PACKAGE.parent / "instances"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An instance as written. Its paths are relative to `folder`."""
+
+    spec: Mapping[str, Any]
+    name: str = "instance"
+    folder: Path = Path()
+    path: Path | None = None
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> "Source":
+        """Set dotted keys, such as `rule.threshold` or `quality.0`."""
+        spec = self.spec
+        for key, value in overrides.items():
+            spec = _with_value(spec, key.split("."), value, key)
+        return replace(self, spec=spec)
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLE.rglob("*.toml"))}
+
+
+def locate(name: str | Path) -> Path:
+    """The file with this name, or else the bundled instance."""
+    if Path(name).is_file():
+        return Path(name)
+    examples = bundled()
+    if str(name) in examples:
+        return examples[str(name)]
+    raise InputError(f"{name}: no such file or bundled instance{suggestion(str(name), list(examples))}")
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """The end of an error message that names the nearest known word, if one is near."""
+    return "".join(f"; did you mean {match!r}?" for match in get_close_matches(word, known, n=1))
+
+
+def read_source(source: str | Path | Mapping[str, Any]) -> Source:
+    if isinstance(source, Mapping):
+        return Source(source, folder=Path.cwd())
+    path = locate(source)
+    return Source(read_document(path), path.stem, path.resolve().parent, path.resolve())
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """Parse a .toml file, or any other as JSON."""
+    text = read_text(path)
+    try:
+        if path.suffix.lower() == ".toml":
+            return tomllib.loads(text)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        kind = "TOML" if path.suffix.lower() == ".toml" else "JSON (a TOML file must end in .toml)"
+        raise InputError(f"{path}: not valid {kind}: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: must hold a JSON object")
+    return document
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line: TOML where it parses, and plain text otherwise."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key!r} is given twice")
+        table[key] = value
+    return table
+
+
+def _with_value(node: Any, parts: list[str], value: Any, key: str) -> Any:
+    if not parts:
+        return value
+    if isinstance(node, Mapping):
+        # A user's name may itself hold dots, so the longest existing key wins.
+        size = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
+        head = ".".join(parts[:size])
+        return {**node, head: _with_value(node.get(head, {}), parts[size:], value, key)}
+    if isinstance(node, list) and parts[0].isdecimal() and int(parts[0]) < len(node):
+        index = int(parts[0])
+        return [*node[:index], _with_value(node[index], parts[1:], value, key), *node[index + 1 :]]
+    raise InputError(
+        f"{key}: cannot be set, because the value that should hold {parts[0]!r} has no such part"
+    )

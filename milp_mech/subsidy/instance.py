@@ -1,0 +1,97 @@
+"""A checked subsidy instance. Vectors over actions follow the order of `actions`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milp_mech.instance import Instance
+from milp_mech.subsidy.piecewise import Curve, Floats, Population
+
+GAPS = ("dp", "eo", "quality")
+ThresholdRule = Literal["naive", "strategic", "optimal"]
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    name: str
+    improves: bool  # otherwise it games
+    effect: Floats  # on each attribute: a column of the paper's P
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    name: str
+    share: float  # the shares sum to 1
+    costs: Floats  # for one unit of each action
+    population: Population  # under the instance's weights and quality
+    likelihood: Curve | None  # None in regression
+    mean: Floats  # of the attributes, exact even where `population` approximates
+    covariance: Floats
+    # For a population of rows or points: the attributes (one row each) and the weights, as given.
+    points: Floats | None = None
+    point_weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Payoffs:
+    true_positive: float = 1.0
+    false_positive: float = 0.0
+    true_negative: float = 1.0
+    false_negative: float = 0.0
+    currency: str | None = None
+    applicants: float | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    objective: Literal["utility", "efficiency", "fairness"] = "utility"
+    fairness: Mapping[str, float] = field(default_factory=dict)  # the positive weights, by gap
+    max_gap: Mapping[str, float] = field(default_factory=dict)
+    max_subsidy: float | None = None
+    funds: float = 0.0
+    offers: Literal["per-group", "uniform", "voluntary"] = "per-group"
+    max_discount: float = 0.99
+    margin: float = 0.0  # by how much each agent must prefer its intended response
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SubsidyInstance(Instance):
+    attributes: tuple[str, ...]
+    quality: Floats  # theta
+    weights: Floats  # w
+    threshold: float | ThresholdRule | None  # None in regression
+    actions: tuple[Action, ...]
+    groups: tuple[Group, ...]
+    cost_power: int = 1
+    ties: Literal["recommended", "most-improving"] = "recommended"
+    reward: float = 1.0
+    budget: float | None = None
+    noise_variance: float = 0.0
+    payoffs: Payoffs = Payoffs()
+    design: Design = Design()
+
+    @cached_property
+    def action_names(self) -> list[str]:
+        return [action.name for action in self.actions]
+
+    @cached_property
+    def improves(self) -> NDArray[np.bool_]:
+        return np.array([action.improves for action in self.actions])
+
+    @cached_property
+    def score_effects(self) -> Floats:
+        """What one unit of each action adds to the score: w.p, never negative."""
+        return np.maximum([self.weights @ action.effect for action in self.actions], 0.0)
+
+    @cached_property
+    def quality_effects(self) -> Floats:
+        """What one unit of each action adds to true quality: theta.p, or 0 for gaming."""
+        return np.where(self.improves, [self.quality @ action.effect for action in self.actions], 0.0)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.array([group.share for group in self.groups])

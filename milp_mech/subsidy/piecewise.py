@@ -1,0 +1,92 @@
+"""Piecewise-linear data: what the discretizer gives, and all that the game and the models read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+# Costs, scores and qualities that differ by less than this share of their scale are tied.
+TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The chance of a positive label at each quality (the paper's l).
+
+    It is linear between knots and constant beyond them. A repeated `x` is a step, where it takes the later `y`.
+    """
+
+    x: Floats
+    y: Floats
+    error: float = 0.0  # the largest distance from the curve as written
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The slope before each knot, and after the last. A step has slope 0."""
+        run = np.diff(self.x)
+        return np.concatenate(
+            [[0], np.divide(np.diff(self.y), run, out=np.zeros(len(run)), where=run > 0), [0]]
+        )
+
+    @cached_property
+    def _areas(self) -> Floats:
+        return np.concatenate([[0], np.cumsum(np.diff(self.x) * (self.y[1:] + self.y[:-1]) / 2)])
+
+    def piece(self, quality: ArrayLike) -> NDArray[np.intp]:
+        """How many knots lie at or below each quality: an index into `slopes`."""
+        return np.searchsorted(self.x, quality, side="right")
+
+    def on_piece(self, piece: NDArray[np.intp], quality: ArrayLike) -> Floats:
+        knot = np.maximum(piece - 1, 0)
+        return self.y[knot] + self.slopes[piece] * (quality - self.x[knot])
+
+    def __call__(self, quality: ArrayLike, tie: float = 0.0) -> Floats:
+        """The curve's value. A quality within `tie` below a step takes the step."""
+        return self.on_piece(self.piece(np.add(quality, tie)), quality)
+
+    def mean(self, start: Floats, end: Floats, tie: float = 0.0) -> Floats:
+        """The exact mean of the curve over each stretch of quality."""
+        low, high = np.minimum(start, end), np.maximum(start, end)
+        first, last = self.piece(low + tie), self.piece(high - tie)
+        means = self.on_piece(first, (low + high) / 2)
+        bent = last > first
+        if bent.any():
+            low, high, first, last = low[bent], high[bent], first[bent], last[bent]
+            head, tail = self.x[first], self.x[last - 1]
+            area = (head - low) * self.on_piece(first, (low + head) / 2) + (
+                self._areas[last - 1] - self._areas[first]
+            )
+            means[bent] = (area + (high - tail) * self.on_piece(last, (tail + high) / 2)) / (high - low)
+        return means
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Agents as pieces: each spreads its mass evenly along a segment in the plane of score and quality.
+
+    `score` and `quality` have one row a piece, holding its two ends, with `score[:, 0] <= score[:, 1]`.
+    A piece whose scores are equal is an atom, and has one quality. Masses are positive and sum to 1.
+    Pieces are sorted by their first score, and may overlap.
+    """
+
+    score: Floats
+    quality: Floats
+    mass: Floats
+    # The most by which the mass of an interval of scores can differ from the population as written.
+    # None where no such number describes the approximation; nothing is then proved for the instance as written.
+    error: float | None = 0.0
+
+    @cached_property
+    def is_atom(self) -> NDArray[np.bool_]:
+        return self.score[:, 0] == self.score[:, 1]
+
+    @cached_property
+    def score_range(self) -> tuple[float, float]:
+        return float(self.score.min()), float(self.score.max())
+
+    @cached_property
+    def quality_range(self) -> tuple[float, float]:
+        return float(self.quality.min()), float(self.quality.max())

@@ -1,0 +1,85 @@
+"""Answers for people, as paragraphs and tables that a terminal or a page can show."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from milp_mech.families import family_of
+from milp_mech.status import Status
+
+if TYPE_CHECKING:
+    from milp_mech.result import Result
+
+WIDTH = 100
+Cell = str | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+Block = str | Table
+
+
+def show(value: Cell, digits: int = 4) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return value
+    if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10**digits):
+        return f"{round(value):,}"
+    return f"{value:,.{digits}g}"
+
+
+def render(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(_table(block) if isinstance(block, Table) else _wrap(block) for block in blocks)
+
+
+def describe_result(result: Result) -> str:
+    return render(result_blocks(result))
+
+
+def result_blocks(result: Result) -> list[Block]:
+    blocks = [*family_of(result.instance.problem).describe(result), proof(result)]
+    broken = [f"Broken: {violation}" for violation in result.violations]
+    notes = [f"Note: {note}" for note in (*result.instance.notes, *result.notes)]
+    return [*blocks, "\n".join([*broken, *notes])] if broken or notes else blocks
+
+
+def proof(result: Result) -> str:
+    """How sure the answer is, in one sentence."""
+    if result.gap is None:
+        bound = "no bound is proved" if result.bound is None else f"the bound is {show(result.bound, 7)}"
+    else:
+        bound = f"no solution beats {show(result.bound, 7)} (gap {result.gap:.1g})"
+    return {
+        Status.OPTIMAL: f"Proved optimal: {bound}.",
+        Status.GRID_OPTIMAL: f"Best of the solutions searched, not proved optimal: {bound}.",
+        Status.TIME_LIMIT: f"Stopped at the time limit, not proved optimal: {bound}.",
+        Status.INTERRUPTED: f"Interrupted, not proved optimal: {bound}.",
+        Status.INFEASIBLE: "Proved infeasible: no solution meets every limit.",
+        Status.EVALUATED: "Scored as given, with no claim that it is optimal.",
+    }[result.status]
+
+
+def _wrap(paragraph: str) -> str:
+    lines = paragraph.split("\n")
+    return "\n".join(
+        textwrap.fill(line, WIDTH, subsequent_indent="  " * (len(lines) > 1), break_on_hyphens=False)
+        for line in lines
+    )
+
+
+def _table(table: Table) -> str:
+    columns = []
+    for index, title in enumerate(table.header):
+        values = [row[index] for row in table.rows]
+        cells = [title, *map(show, values)]
+        align = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join("  ".join(("", *line)).rstrip() for line in zip(*columns, strict=True))
