@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +128,8 @@ class Result:
         return describe_result(self)
 
     def __repr__(self) -> str:
-        return f"<Result of {self.instance.name!r}: {self.status}, objective {self.objective}, bound {self.bound}>"
+        claim = f"{self.status}, objective {self.objective}, bound {self.bound}"
+        return f"<Result of {self.instance.name!r}: {claim}>"
 
 
 def dump_json(data: Mapping[str, Any], path: Path | str | None, inputs: tuple[Path, ...]) -> str:

@@ -16,7 +16,7 @@ TIE = 1e-9
 class Curve:
     """The chance of a positive label at each quality (the paper's l).
 
-    It is linear between knots and constant beyond them. A repeated `x` is a step, where it takes the later `y`.
+    It is linear between knots and constant beyond them. A repeated `x` is a step to the later `y`.
     """
 
     x: Floats
@@ -76,7 +76,7 @@ class Population:
     quality: Floats
     mass: Floats
     # The most by which the mass of an interval of scores can differ from the population as written.
-    # None where no such number describes the approximation; nothing is then proved for the instance as written.
+    # None where no such number describes the approximation: no bound is then claimed.
     error: float | None = 0.0
 
     @cached_property
