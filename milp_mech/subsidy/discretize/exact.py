@@ -1,0 +1,60 @@
+"""Populations that are piecewise linear as given: tabulated CDFs and finitely many points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from milp_mech.subsidy.piecewise import Floats, Population
+
+
+def from_pieces(score: Floats, quality: Floats, mass: Floats, error: float | None = 0.0) -> Population:
+    """Put segments, one a row, into the form that Population promises."""
+    score, quality, mass = score[mass > 0], quality[mass > 0], mass[mass > 0]
+    falling = score[:, :1] > score[:, 1:]
+    score, quality = np.where(falling, score[:, ::-1], score), np.where(falling, quality[:, ::-1], quality)
+    quality = np.where(score[:, :1] == score[:, 1:], quality.mean(axis=1, keepdims=True), quality)
+    order = np.lexsort((score[:, 1], score[:, 0]))
+    return Population(score[order], quality[order], mass[order] / mass.sum(), error)
+
+
+def segments(x: ArrayLike, cdf: ArrayLike) -> tuple[Floats, Floats]:
+    """The two ends and the mass of each piece of a CDF. The first piece is the atom at the first knot."""
+    x, cdf = np.asarray(x, float), np.asarray(cdf, float)
+    return np.column_stack([np.r_[x[0], x[:-1]], x]), np.diff(cdf, prepend=0) / cdf[-1]
+
+
+def from_cdf(
+    x: ArrayLike, cdf: ArrayLike, weight: float = 1.0, quality: float = 1.0, error: float = 0.0
+) -> Population:
+    """One attribute whose CDF is linear between knots. A repeated `x` is an atom."""
+    ends, mass = segments(x, cdf)
+    return from_pieces(weight * ends, quality * ends, mass, error)
+
+
+def from_points(score: ArrayLike, quality: ArrayLike, mass: ArrayLike, error: float = 0.0) -> Population:
+    """Atoms. Those with the same score and quality are merged."""
+    score, quality, mass = (np.asarray(values, float) for values in (score, quality, mass))
+    held = np.flatnonzero(mass > 0)
+    order = held[np.argsort(score[held])]
+    if np.any((np.diff(score[order]) == 0) & (np.diff(quality[order]) != 0)):
+        order = order[np.lexsort((quality[order], score[order]))]
+    score, quality, mass = score[order], quality[order], mass[order]
+    starts = np.flatnonzero(np.r_[True, (np.diff(score) != 0) | (np.diff(quality) != 0)])
+    mass = np.add.reduceat(mass, starts)
+    both_ends = np.column_stack([starts, starts])
+    return Population(score[both_ends], quality[both_ends], mass / mass.sum(), error)
+
+
+def cdf_moments(x: ArrayLike, cdf: ArrayLike) -> tuple[float, float]:
+    """The mean and variance of a CDF that is linear between knots."""
+    ends, mass = segments(x, cdf)
+    middle, width = ends.mean(axis=1), ends[:, 1] - ends[:, 0]
+    mean = mass @ middle
+    return float(mean), float(mass @ ((middle - mean) ** 2 + width**2 / 12))
+
+
+def point_moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance of weighted points, one a row."""
+    mass = weights / weights.sum()
+    mean = mass @ points
+    centred = points - mean
+    return mean, (centred.T * mass) @ centred
