@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from milp_mech.families import Proposal as Proposal
     from milp_mech.result import Result as Result
     from milp_mech.status import Status as Status
+    from milp_mech.subsidy.offers import Band as Band
+    from milp_mech.subsidy.offers import Offer as Offer
 
 # Names load on first use, so that `milp-mech --help` imports neither numpy nor Pyomo.
 _HOMES = {
@@ -37,6 +39,8 @@ _HOMES = {
     "Proposal": "families",
     "Result": "result",
     "Status": "status",
+    "Band": "subsidy.offers",
+    "Offer": "subsidy.offers",
 }
 __all__ = sorted(_HOMES)
 

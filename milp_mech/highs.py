@@ -106,13 +106,14 @@ def _pass_program(solver: highspy.Highs, program: Program, objective_scale: floa
     # A missing `squares` is an empty Hessian.
     squares = np.zeros(0) if program.squares is None else 2 * program.squares / objective_scale
     diagonal = np.arange(len(squares), dtype=np.int32)
+    starts = np.searchsorted(rows, np.arange(len(row_scale)))
     status = solver.passModel(
         count, len(row_scale), len(rows), len(squares),
         int(highspy.MatrixFormat.kRowwise), int(highspy.HessianFormat.kTriangular),
         int(highspy.ObjSense.kMinimize), 0.0,
         program.cost / objective_scale, program.lower, program.upper,
         program.row_lower / row_scale, program.row_upper / row_scale,
-        np.searchsorted(rows, np.arange(len(row_scale))), program.columns[order], program.values[order] / row_scale[rows],
+        starts, program.columns[order], program.values[order] / row_scale[rows],
         diagonal, diagonal, squares, program.integer,
     )  # fmt: skip
     if status == highspy.HighsStatus.kError:

@@ -24,13 +24,14 @@ class Source:
     name: str = "instance"
     folder: Path = Path()
     path: Path | None = None
+    overridden: tuple[str, ...] = ()  # the dotted keys that were changed after reading
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Source":
         """Set dotted keys, such as `rule.threshold` or `quality.0`."""
         spec = self.spec
         for key, value in overrides.items():
             spec = _with_value(spec, key.split("."), value, key)
-        return replace(self, spec=spec)
+        return replace(self, spec=spec, overridden=(*self.overridden, *overrides))
 
 
 def bundled() -> dict[str, Path]:

@@ -73,6 +73,8 @@ class SubsidyInstance(Instance):
     noise_variance: float = 0.0
     payoffs: Payoffs = Payoffs()
     design: Design = Design()
+    # Set where the threshold was chosen with the mechanism: the best utility of any threshold without one.
+    strategic_utility: float | None = None
 
     @cached_property
     def action_names(self) -> list[str]:

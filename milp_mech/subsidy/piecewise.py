@@ -7,9 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 # Costs, scores and qualities that differ by less than this share of their scale are tied.
 TIE = 1e-9
+
+
+def spans(start: Indices, stop: Indices) -> tuple[Indices, Indices]:
+    """Every index in each range [start, stop), after the number of the range that it came from."""
+    counts = np.maximum(stop - start, 0)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + np.repeat(start - np.cumsum(counts) + counts, counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,3 +98,28 @@ class Population:
     @cached_property
     def quality_range(self) -> tuple[float, float]:
         return float(self.quality.min()), float(self.quality.max())
+
+    @cached_property
+    def _highest_so_far(self) -> Floats:
+        return np.maximum.accumulate(self.score[:, 1])
+
+    def within(self, low: Floats, high: Floats) -> tuple[Indices, "Population"]:
+        """The parts of the pieces with scores in each [low, high), after the number of that interval."""
+        owner, piece = spans(
+            np.searchsorted(self._highest_so_far, low), np.searchsorted(self.score[:, 0], high)
+        )
+        score, quality, low, high = self.score[piece], self.quality[piece], low[owner], high[owner]
+        clipped = np.clip(score, low[:, None], high[:, None])
+        width = score[:, 1:] - score[:, :1]
+        along = np.divide(clipped - score[:, :1], width, out=np.zeros_like(score), where=width > 0)
+        share = np.where(self.is_atom[piece], score[:, 0] >= low, along[:, 1] - along[:, 0])
+        quality = quality[:, :1] + along * (quality[:, 1:] - quality[:, :1])
+        kept = share > 0
+        return owner[kept], Population(clipped[kept], quality[kept], (self.mass[piece] * share)[kept])
+
+    def scores_at(self, qualities: Floats) -> Floats:
+        """The scores at which pieces pass through any of the sorted `qualities`."""
+        low, high = self.quality.min(axis=1), self.quality.max(axis=1)
+        piece, crossed = spans(np.searchsorted(qualities, low, "right"), np.searchsorted(qualities, high))
+        along = (qualities[crossed] - self.quality[piece, 0]) / np.diff(self.quality[piece])[:, 0]
+        return self.score[piece, 0] + along * np.diff(self.score[piece])[:, 0]

@@ -1,0 +1,1 @@
+"""Classification: agents pay to reach a threshold."""

@@ -1,0 +1,127 @@
+"""Scoring whole offers: recommendations are followed only where they are best responses."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milp_mech.errors import InputError
+from milp_mech.subsidy.classification import responses
+from milp_mech.subsidy.classification.game import SAMPLES, Game, Stretches
+from milp_mech.subsidy.classification.responses import Terms, Way
+from milp_mech.subsidy.figures import Figures
+from milp_mech.subsidy.instance import Group, SubsidyInstance
+from milp_mech.subsidy.offers import Band, Offer
+from milp_mech.subsidy.piecewise import TIE, Floats, Indices, Population, spans
+
+
+def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Figures:
+    return play(Game(instance, group, cast(float, instance.threshold)), offer, forgive=forgive)
+
+
+def play(game: Game, offer: Offer, *, forgive: bool = False) -> Figures:
+    """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored by that agent."""
+    bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.ties == "recommended" else ()
+    stretches = game.stretches(Terms.of(game.instance, offer), _edges(game, bands) if bands else None)
+    sums = game.unadvised(stretches)
+    change = _advised_change(game, stretches, sums, bands, forgive) if bands else 0
+    return game.figures_of(sums.sum(axis=1) + change)
+
+
+def envy(instance: SubsidyInstance, group: Group, own: Offer, other: Offer) -> float:
+    """The most that an agent of the group would gain by taking the other offer instead of its own."""
+    return float(
+        envy_by_score(Game(instance, group, cast(float, instance.threshold)), own, other)[1].max(initial=0)
+    )
+
+
+def envy_by_score(game: Game, own: Offer, other: Offer) -> tuple[Floats, Floats]:
+    """The scores at which envy can peak, and the envy at each."""
+    mine, theirs = Terms.of(game.instance, own), Terms.of(game.instance, other)
+    edges = game.threshold - responses.cutoffs(game.market, mine, responses.ways(game.market, mine))[0]
+    ends = game.stretches(theirs, edges).pieces.score
+    scores = np.unique(ends[:, 0] + SAMPLES * (ends[:, 1] - ends[:, 0]))
+    return scores, least_cost(game, mine, scores) - least_cost(game, theirs, scores)
+
+
+def least_cost(game: Game, terms: Terms, scores: Floats) -> Floats:
+    """What agents at these scores give up: the cost of acceptance, or the reward if that is less."""
+    ways = responses.ways(game.market, terms)
+    cost = responses.respond_all(game.market, terms, np.maximum(game.threshold - scores, 0), ways).cost
+    return np.minimum(cost.min(axis=0), game.market.reward)
+
+
+def _edges(game: Game, bands: Sequence[Band]) -> Floats:
+    qualities = np.unique([end for band in bands for end in band.quality or ()])
+    return np.unique(
+        [*(end for band in bands for end in band.score), *game.group.population.scores_at(qualities)]
+    )
+
+
+def _advised_change(
+    game: Game, stretches: Stretches, sums: Floats, bands: Sequence[Band], forgive: bool
+) -> Floats:
+    """How the sums of the pieces change when the bands are followed."""
+    number, piece = _members(stretches.pieces, bands)
+    share = np.array([band.share for band in bands])[number]
+    key = f"mechanism.{game.group.name}.recommendation"
+    if np.bincount(piece, share).max(initial=0) > 1 + TIE:
+        raise InputError(f"{key}: bands overlap, with shares that add up to more than 1")
+    kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
+    aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])
+    change, obeyed = np.zeros(len(sums)), np.zeros(len(piece), dtype=bool)
+    for kind in dict.fromkeys(kinds):
+        told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
+        for way in _ways_for(game, *kind):
+            advised, cost = game.follow(stretches, piece[told], way, aims[number[told]])
+            fits = is_best_response(game, stretches, piece[told], cost) & ~obeyed[told]
+            change += (advised - sums[:, piece[told]])[:, fits] @ share[told[fits]]
+            obeyed[told[fits]] = True
+    refused = np.flatnonzero(~obeyed & (stretches.pieces.mass[piece] > TIE))
+    if len(refused) and not forgive:
+        score = stretches.pieces.score[piece[refused[0]]].mean()
+        raise InputError(
+            f"{key}.{number[refused[0]]}: an agent with score {score:.6g} would not obey this band"
+        )
+    return change
+
+
+def is_best_response(game: Game, stretches: Stretches, chosen: Indices, cost: Floats) -> NDArray[np.bool_]:
+    """Whether `cost`, sampled along each chosen piece as `Game.follow` does, is the least and is worth paying."""
+    ends = stretches.pieces.score[chosen]
+    scores = ends[:, 0] + (SAMPLES if len(cost) > 1 else SAMPLES[1:2]) * (ends[:, 1] - ends[:, 0])
+    return (cost <= least_cost(game, stretches.terms, scores) * (1 + TIE)).all(axis=0)
+
+
+def _members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, Indices]:
+    """Each pair of a band and a piece that lies in it."""
+    scores = _widened(np.array([band.score for band in bands]))
+    qualities = _widened(np.array([band.quality or (-1e300, 1e300) for band in bands]))
+    middle = pieces.score.mean(axis=1)
+    order = np.argsort(middle, kind="stable")
+    ranked = middle[order]
+    number, rank = spans(
+        np.searchsorted(ranked, scores[:, 0]), np.searchsorted(ranked, scores[:, 1], "right")
+    )
+    piece = order[rank]
+    quality = pieces.quality[piece].mean(axis=1)
+    inside = (quality >= qualities[number, 0]) & (quality <= qualities[number, 1])
+    at_point = np.array([band.score[0] == band.score[1] for band in bands])[number]
+    claimed = piece[inside & at_point & pieces.is_atom[piece]]
+    inside &= at_point == np.isin(piece, claimed)
+    return number[inside], piece[inside]
+
+
+def _widened(ranges: Floats) -> Floats:
+    """Ranges that take in a value which differs from an end only by rounding."""
+    return ranges + 4 * np.spacing(np.abs(ranges)) * [-1, 1]
+
+
+def _ways_for(game: Game, use: tuple[str, ...], for_quality: bool, for_subsidy: bool) -> list[Way]:
+    actions = sorted(map(game.instance.action_names.index, use), key=lambda i: game.market.score[i] == 0)
+    if len(actions) == 1:
+        return [Way(actions[0], aim="floor" if for_subsidy else None)]
+    if for_quality:
+        return [Way(actions[0], actions[1], "quality")]
+    return [Way(actions[0], actions[1], "floor", root) for root in (1, -1)[: game.market.power]]

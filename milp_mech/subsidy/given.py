@@ -1,0 +1,60 @@
+"""Scoring a solution that the user gives: a result, or offers by group name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.result import Result
+from milp_mech.schema import Schema, parse
+from milp_mech.subsidy import outcome
+from milp_mech.subsidy.classification.thresholds import with_threshold
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.offers import Offer, read_mechanism
+
+
+class _Rule(Schema):
+    weights: list[float] | None = None
+    threshold: float | None = None
+
+
+def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
+    if isinstance(solution, Offer):
+        solution = dict.fromkeys((group.name for group in instance.groups), solution)
+    if not isinstance(solution, Mapping):
+        raise InputError("mechanism: give a result, or a table of offers keyed by group name")
+    is_result = "mechanism" in solution and not isinstance(solution["mechanism"], Offer)
+    if is_result and solution["mechanism"] is None:
+        raise InputError("mechanism: the result holds none, because none was found")
+    rule = parse(_Rule, solution.get("rule", {}) if is_result else {}, "rule")
+    mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
+    fixed = with_threshold(instance, _threshold(instance, rule))
+    try:
+        return outcome.score(fixed, mechanism)
+    except InputError as refusal:
+        if not instance.source.overridden:
+            raise
+        # Under changed estimates, the point is to see what happens when the advice no longer holds.
+        result = outcome.score(fixed, mechanism, forgive=True)
+        return result.noting(f"Agents ignore advice that is no longer a best response ({refusal}).")
+
+
+def _threshold(instance: SubsidyInstance, rule: _Rule) -> float | None:
+    """The solution's threshold. A rule that differs from the instance's marks a result from another one."""
+    if instance.threshold == "optimal" and rule.threshold is None:
+        raise InputError("rule.threshold: is required, because the instance chooses it with the mechanism")
+    if any(key.split(".")[0] in ("rule", "quality") for key in instance.source.overridden):
+        return rule.threshold
+    stated = {"weights": (rule.weights, instance.weights.tolist())}
+    if not isinstance(instance.threshold, str):
+        stated["threshold"] = (rule.threshold, instance.threshold)  # type: ignore[assignment]
+    for key, (theirs, ours) in stated.items():
+        if theirs is not None and (
+            ours is None or np.shape(theirs) != np.shape(ours) or not np.allclose(theirs, ours, 1e-7, 0)
+        ):
+            raise InputError(
+                f"rule.{key}: the result has {theirs} and the instance has {ours}, so it is from another "
+                f"instance; to score it all the same, set rule.{key}"
+            )
+    return rule.threshold

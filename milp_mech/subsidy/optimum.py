@@ -1,0 +1,133 @@
+"""From an instance to its certified result: fix the rule, run a formulation, re-score, explain infeasibility."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from milp_mech.result import Result
+from milp_mech.settings import Settings
+from milp_mech.status import Status
+from milp_mech.subsidy import outcome
+from milp_mech.subsidy.classification.thresholds import with_threshold
+from milp_mech.subsidy.figures import Figures, default_gap
+from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.subsidy.offers import Mechanism
+
+if TYPE_CHECKING:
+    from pyomo.core import ConcreteModel
+
+FORMULATIONS = {"classification": ("cutoffs", "agents"), "regression": ("cutoffs", "agents")}
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a formulation returns. Without a mechanism it is `infeasible` only if that was proved."""
+
+    mechanism: Mechanism | None
+    bound: float | None = None  # for every mechanism of the instance as written
+    infeasible: bool = False
+    threshold: float | None = None  # where the formulation chose it
+    notes: tuple[str, ...] = ()
+
+
+def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
+    """The module with `optimise(instance, settings)`, `build(instance, settings)` and `read(instance, model, answer)`."""
+    name = settings.chosen_formulation(*FORMULATIONS[instance.problem])
+    return import_module(f"milp_mech.subsidy.{instance.problem}.{name}")
+
+
+def solve(instance: SubsidyInstance, settings: Settings) -> Result:
+    if instance.threshold != "optimal" or instance.design.objective != "utility":
+        instance = with_rule_fixed(instance, settings)
+    return certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
+
+
+def with_rule_fixed(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:
+    """The instance with a number for its threshold. A third party takes the decision maker's as given."""
+    if instance.threshold != "optimal":
+        return with_threshold(instance)
+    design = instance.design
+    own = (
+        design
+        if design.objective == "utility"
+        else Design(offers=design.offers, max_discount=design.max_discount)
+    )
+    chosen = solve(replace(instance, design=own), Settings(settings.gap, clock=settings.clock))
+    return with_threshold(instance, chosen.rule.threshold)
+
+
+def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Result:
+    """Re-score what a formulation found, and claim only what its bound proves."""
+    instance = with_threshold(instance, found.threshold)
+    result = outcome.score(instance, found.mechanism or outcome.no_offers(instance)).noting(*found.notes)
+    if found.mechanism is not None:
+        tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance))
+        return result.certified(found.bound, tolerance, settings.clock)
+    empty = replace(result, objective=None, details={**result.details, "mechanism": None, "outcome": None})
+    if not found.infeasible:
+        empty = replace(empty, violations=()).certified(found.bound, 0.0, settings.clock)
+        return empty.noting("No mechanism that meets every limit was found, and none was ruled out.")
+    return _explained(replace(empty, status=Status.INFEASIBLE), instance, settings)
+
+
+def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings) -> Result:
+    """Name each gap limit at fault, with the nearest value that can be met. Making no offer meets all others."""
+    limits, nearest = instance.design.max_gap, {}
+    for keep_others in (True, False):
+        for gap, limit in limits.items():
+            others = {name: value for name, value in limits.items() if name != gap and keep_others}
+            design = replace(instance.design, objective="fairness", fairness={gap: 1.0}, max_gap=others)
+            relaxed = replace(instance, design=design)
+            found = formulation(relaxed, settings).optimise(relaxed, settings)
+            least = None if found.mechanism is None else outcome.score(relaxed, found.mechanism).objective
+            if least is not None and least > limit:
+                nearest[f"max_gap.{gap}"] = least
+        if nearest:
+            break
+    reasons = [
+        f"{key}: {limits[key.removeprefix('max_gap.')]:g} cannot be met; the nearest value that can is {least:.7g}"
+        for key, least in nearest.items()
+    ]
+    fallback = "limits: the added rows and the limits cannot all be met"
+    return replace(
+        infeasible,
+        violations=tuple(reasons or [fallback]),
+        details={**infeasible.details, "nearest": nearest},
+    )
+
+
+def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Settings) -> Result:
+    """Solve a model that the user may have changed. Rows that fail on the re-scored figures are violations."""
+    from milp_mech import highs
+    from milp_mech.subsidy.designer import broken_added_rows
+
+    instance = model.fixed_instance
+    answer = highs.solve(
+        model,
+        settings.clock,
+        settings.tolerance(0.0, default_gap(instance)) / 10,
+        mip_feasibility_tolerance=1e-9,
+    )
+    found = formulation(instance, replace(settings, formulation=model.formulation)).read(
+        instance, model, answer
+    )
+    if found.mechanism is None:
+        return certify(instance, replace(found, infeasible=False), settings)
+    result = outcome.score(instance, found.mechanism)
+    groups = [
+        Figures(**{k: v for k, v in own.items() if k != "share"}) for own in result.outcome.groups.values()
+    ]
+    if broken := [*result.violations, *broken_added_rows(model, groups, result.baseline.utility)]:
+        return replace(result, violations=tuple(broken))
+    return certify(instance, found, settings)
+
+
+def build_model(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
+    name = settings.chosen_formulation(*FORMULATIONS[instance.problem])
+    fixed = with_rule_fixed(instance, settings)
+    model = formulation(fixed, settings).build(fixed, settings)
+    model.fixed_instance, model.formulation = fixed, name
+    return model
