@@ -1,0 +1,1 @@
+"""Subsidies under a regression rule."""
