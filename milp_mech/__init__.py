@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from milp_mech.errors import SolverError as SolverError
     from milp_mech.families import Proposal as Proposal
     from milp_mech.result import Result as Result
+    from milp_mech.review.calibration import calibrate as calibrate
+    from milp_mech.review.experiment import simulate as simulate
+    from milp_mech.review.isotonic import isotonic as isotonic
+    from milp_mech.review.isotonic import partial_isotonic as partial_isotonic
+    from milp_mech.review.isotonic import weighted_isotonic as weighted_isotonic
     from milp_mech.status import Status as Status
     from milp_mech.subsidy.offers import Band as Band
     from milp_mech.subsidy.offers import Offer as Offer
@@ -39,6 +44,11 @@ _HOMES = {
     "Proposal": "families",
     "Result": "result",
     "Status": "status",
+    "calibrate": "review.calibration",
+    "simulate": "review.experiment",
+    "isotonic": "review.isotonic",
+    "partial_isotonic": "review.isotonic",
+    "weighted_isotonic": "review.isotonic",
     "Band": "subsidy.offers",
     "Offer": "subsidy.offers",
 }

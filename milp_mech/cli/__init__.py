@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from milp_mech.cli.instances import evaluate, examples, export
+from milp_mech.cli.review import calibrate, simulate
 from milp_mech.cli.solving import compare, solve
 from milp_mech.errors import InputError, SolverError
 
@@ -41,5 +42,7 @@ for _command in (
     evaluate,
     export,
     examples,
+    calibrate,
+    simulate,
 ):
     main.add_command(_command)

@@ -1,0 +1,68 @@
+"""The candidates: the maximal sets of two or more items that `min_owners` owners share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from milp_mech.errors import InputError
+from milp_mech.review.instance import Items, Ownership
+
+# Counting maximal shared sets is #P-hard, so a dense enough table has to be refused.
+MAX_INTERSECTIONS = 300_000
+MAX_STEPS = 30_000_000
+
+
+def find_candidates(ownership: Ownership, min_owners: int) -> list[Items]:
+    """Start from each owner's items, and intersect with other owners' until enough own the set."""
+    pending = list({items for items in ownership.items_of if len(items) > 1})
+    seen, found, steps = set(pending), [], 0
+    most_sets = len(seen) + MAX_INTERSECTIONS
+    while pending:
+        items = pending.pop()
+        owners = ownership.common_owners(items)
+        if len(owners) < min_owners:
+            fresh = set(_intersections(ownership, items, owners)) - seen
+            seen |= fresh
+            pending += fresh
+            steps += sum(sorted(len(ownership.owners_of[item]) for item in items)[:-1])
+        elif _is_maximal(ownership, items, owners, min_owners):
+            found.append(items)
+        if len(seen) > most_sets or steps > MAX_STEPS:
+            raise InputError(
+                f"min_owners: with {min_owners}, the owners overlap in too many ways to list (the limit is "
+                f"{MAX_INTERSECTIONS:,} shared sets, found in {MAX_STEPS:,} steps); use a lower value"
+            )
+    return sorted(found)
+
+
+def holders_of(candidates: Sequence[Iterable[int]]) -> dict[int, list[int]]:
+    """For each item, the positions of the candidates that hold it."""
+    holders = defaultdict(list)
+    for position, items in enumerate(candidates):
+        for item in items:
+            holders[item].append(position)
+    return dict(holders)
+
+
+def _intersections(ownership: Ownership, items: Items, owners: frozenset[int]) -> Iterator[Items]:
+    """What each owner besides `owners` has of `items`, where that is two or more."""
+    # Such an owner is met through another item too, so the longest author list is never walked.
+    crowded = max(items, key=lambda item: len(ownership.owners_of[item]))
+    shares = defaultdict(list)
+    for item in items:
+        if item != crowded:
+            for owner in ownership.owners_of[item] - owners:
+                shares[owner].append(item)
+    for owner, share in shares.items():
+        if owner in ownership.owners_of[crowded]:
+            yield tuple(sorted([*share, crowded]))
+        elif len(share) > 1:
+            yield tuple(share)
+
+
+def _is_maximal(ownership: Ownership, items: Items, owners: frozenset[int], min_owners: int) -> bool:
+    """`items` is all that its `owners` share, so only a part of them can share more."""
+    if len(owners) == min_owners:
+        return True
+    counts = Counter(chain.from_iterable(ownership.items_of[owner] for owner in owners))
+    return sum(count >= min_owners for count in counts.values()) == len(items)

@@ -1,0 +1,63 @@
+"""The peer-review family, as the shared commands see it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.errors import InputError
+from milp_mech.families import Heuristic
+from milp_mech.result import Result
+from milp_mech.review.game import score
+from milp_mech.review.heuristics import greedy
+from milp_mech.review.instance import PartitionInstance
+from milp_mech.review.published import blocks_table as tabulate
+from milp_mech.review.published import read_partition
+from milp_mech.review.reading import load
+from milp_mech.review.report import appendix, describe, draw, headline
+from milp_mech.review.search import search
+from milp_mech.settings import Settings
+
+if TYPE_CHECKING:
+    from pyomo.core import ConcreteModel
+
+__all__ = ["appendix", "describe", "draw", "headline", "load", "tabulate"]
+
+
+def solve(instance: PartitionInstance, settings: Settings) -> Result:
+    if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":
+        return search(instance, settings)
+    from milp_mech.review.modelling import REDUCED
+
+    if settings.formulation == "levels":
+        raise InputError(REDUCED)
+    model = build_model(instance, settings)
+    if settings.extend is not None:
+        settings.extend(model)
+    return solve_model(instance, model, settings)
+
+
+def evaluate(instance: PartitionInstance, solution: Any) -> Result:
+    return score(instance, read_partition(instance, solution))
+
+
+def heuristics(instance: PartitionInstance) -> Mapping[str, Heuristic]:
+    return {"greedy": greedy}
+
+
+def build_model(instance: PartitionInstance, settings: Settings) -> ConcreteModel:
+    from milp_mech.review import modelling
+
+    return modelling.build_model(instance, settings.chosen_formulation("assignment", "levels"))
+
+
+def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+    from milp_mech.review import modelling
+
+    return modelling.solve_model(instance, model, settings)
+
+
+def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
+    """A generated conference of `papers` papers. Other options are keys of the instance."""
+    papers = options.pop("papers", 300)
+    return {"problem": problem, "ownership": {"generate": papers, "seed": seed}, **options}

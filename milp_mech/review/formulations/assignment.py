@@ -1,0 +1,120 @@
+"""The `assignment` formulation: every partition is one of its solutions, so added rows keep the proof."""
+
+from collections import defaultdict
+
+from pyomo.core import (
+    Binary,
+    ConcreteModel,
+    Constraint,
+    Expression,
+    Objective,
+    RangeSet,
+    UnitInterval,
+    Var,
+    maximize,
+)
+
+from milp_mech.errors import InputError
+from milp_mech.review.candidates import holders_of
+from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.reductions import components
+
+MAX_ASSIGNMENTS = 150_000
+
+
+def build_assignment(instance: PartitionInstance) -> ConcreteModel:
+    """Notation:
+        b            a place for a block. A candidate of m items has m // 2 of them, since added rows may
+                     split it, and the j-th largest of its blocks has at most m // j items
+        assign[b,i]  item i is in block b
+        large[b,t]   block b has more than t items, so used[b] = large[b,1]
+
+    Equations:
+        size[b]    = used[b] + sum_t large[b,t]
+        wellness   = (number of items) w(1) + sum_b sum_t (g(t + 1) - g(t)) large[b,t]
+        once:      sum_b assign[b,i] <= 1
+        fill:      sum_i assign[b,i] = size[b]
+        in_use:    assign[b,i] <= used[b]
+        nested:    large[b,t+1] <= large[b,t]
+
+    The rows of `_add_level_cuts` remove no partition, and make the relaxation as tight as that of `levels`.
+    """
+    count = sum(len(items) * (len(items) // 2) for items in instance.candidates)
+    if count > MAX_ASSIGNMENTS:
+        raise InputError(
+            f"formulation: the assignment model would have {count:,} assignments, and the limit is "
+            f"{MAX_ASSIGNMENTS:,}; the formulation levels is far smaller, but takes no added rows"
+        )
+    places = [
+        (group, items, len(items) // j)
+        for group, candidates in enumerate(components(instance.candidates))
+        for items in candidates
+        for j in range(1, len(items) // 2 + 1)
+    ]
+    model = ConcreteModel("partition")
+    _add_blocks(model, instance, [items for _, items, _ in places], [room for _, _, room in places])
+    _add_level_cuts(model, instance, [group for group, _, _ in places])
+    rises = (instance.wellness.gains[1:] - instance.wellness.gains[:-1]).tolist()
+    gain = sum(rises[t] * large for (_, t), large in model.large.items())
+    model.block_count = Expression(expr=sum(model.used.values()))
+    model.papers_in_blocks = Expression(expr=sum(model.size.values()))
+    model.wellness = Expression(expr=instance.reference + gain)
+    model.objective = Objective(expr=model.wellness, sense=maximize)
+    return model
+
+
+def read_assignment(model: ConcreteModel) -> Partition:
+    blocks = defaultdict(list)
+    for (b, i), assign in model.assign.items():
+        if (assign.value or 0) > 0.5:
+            blocks[b].append(i)
+    return list(map(tuple, blocks.values()))
+
+
+def _add_blocks(
+    model: ConcreteModel, instance: PartitionInstance, members: list[Items], room: list[int]
+) -> None:
+    holders = holders_of(members)
+    model.number = dict(instance.ownership.item_numbers)
+    model.blocks_of = tuple(tuple(holders.get(i, ())) for i in range(len(model.number)))
+    model.members, model.room = tuple(members), tuple(room)
+
+    model.blocks = RangeSet(0, len(members) - 1)
+    model.assign = Var([(b, i) for b in model.blocks for i in members[b]], domain=Binary)
+    model.large = Var([(b, t) for b in model.blocks for t in range(1, room[b])], domain=Binary)
+    model.used = Expression(model.blocks, rule=lambda m, b: m.large[b, 1])
+    model.size = Expression(model.blocks, rule=lambda m, b: _items_above(m, b, 1))
+
+    model.once = Constraint(sorted(holders), rule=lambda m, i: sum(m.assign[b, i] for b in holders[i]) <= 1)
+    model.fill = Constraint(
+        model.blocks, rule=lambda m, b: sum(m.assign[b, i] for i in members[b]) == m.size[b]
+    )
+    model.in_use = Constraint(list(model.assign), rule=lambda m, b, i: m.assign[b, i] <= m.used[b])
+    steps = [(b, t) for b, t in model.large if t + 1 < room[b]]
+    model.nested = Constraint(steps, rule=lambda m, b, t: m.large[b, t + 1] <= m.large[b, t])
+
+
+def _add_level_cuts(model: ConcreteModel, instance: PartitionInstance, group_of: list[int]) -> None:
+    """For each component k and level t, with covered[i,t] in [0, 1]:
+    cover:  covered[i,t] <= sum of large[b,t] over the blocks b that could hold i
+    level:  the items in k's blocks of more than t items <= sum of covered[i,t] over k's items
+    """
+    coverers, blocks = defaultdict(list), defaultdict(list)
+    for (b, t), large in model.large.items():
+        if instance.wellness.bends[t] > 0:
+            blocks[group_of[b], t].append(b)
+            for i in model.members[b]:
+                coverers[i, t].append(large)
+    model.covered = Var(list(coverers), domain=UnitInterval)
+    model.cover = Constraint(list(coverers), rule=lambda m, i, t: m.covered[i, t] <= sum(coverers[i, t]))
+
+    def level(m: ConcreteModel, k: int, t: int) -> object:
+        items = sorted({i for b in blocks[k, t] for i in m.members[b]})
+        return sum(_items_above(m, b, t) for b in blocks[k, t]) <= sum(m.covered[i, t] for i in items)
+
+    model.level = Constraint(list(blocks), rule=level)
+
+
+def _items_above(model: ConcreteModel, b: int, t: int) -> object:
+    """The size of block b if that is more than t, and otherwise 0."""
+    return t * model.large[b, t] + sum(model.large[b, u] for u in range(t, model.room[b]))

@@ -1,0 +1,71 @@
+"""Scoring a partition, without a solver."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from milp_mech.errors import SolverError
+from milp_mech.result import Result
+from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.wellness import Floats
+from milp_mech.review.wording import counted, listed
+from milp_mech.settings import Settings
+
+
+def gain_of(partition: Partition, gains: Floats) -> float:
+    return math.fsum(gains[[len(block) for block in partition]])
+
+
+def score(instance: PartitionInstance, partition: Iterable[Items]) -> Result:
+    """The wellness of disjoint blocks, whom to ask about each, and the blocks that too few own."""
+    ownership, values = instance.ownership, instance.wellness.values
+    ordered = sorted((block for block in partition if len(block) > 1), key=lambda block: (-len(block), block))
+    placed = {item for block in ordered for item in block}
+    if len(placed) < sum(map(len, ordered)):
+        raise SolverError("the solution puts a paper in two blocks")
+    alone = [name for item, name in enumerate(ownership.items) if item not in placed]
+    blocks = [_describe(instance, number, block) for number, block in enumerate(ordered, 1)]
+    sizes = [len(block) for block in ordered]
+    outcome = {
+        "papers": len(ownership.items),
+        "papers_in_blocks": len(placed),
+        "blocks": len(blocks),
+        "largest_block": max(sizes, default=1),
+        "owners_to_ask": len({owner for block in blocks for owner in block["owners"]}),
+    }
+    # A block larger than any candidate has no listed worth, so a partition with one has no objective.
+    valued = outcome["largest_block"] < len(values)
+    return Result(
+        instance=instance,
+        objective=math.fsum([*values[sizes], len(alone) * values[1]]) if valued else None,
+        maximise=True,
+        reference=instance.reference,
+        details={"min_owners": instance.min_owners, "outcome": outcome, "blocks": blocks, "alone": alone},
+        violations=tuple(
+            _violation(b, instance.min_owners) for b in blocks if len(b["owners"]) < instance.min_owners
+        ),
+    )
+
+
+def certify(result: Result, bound: float | None, settings: Settings) -> Result:
+    """Attach a bound. The gap stays relative below an objective of 1, where a small unit would hide it."""
+    assert result.objective is not None
+    size = max(abs(result.objective), abs(result.reference))
+    tolerance = min(settings.tolerance(result.objective), settings.tolerance(0) * size)
+    if bound is not None and abs(bound - result.objective) <= 1e-12 * size:
+        bound = result.objective
+    return result.certified(bound, tolerance, settings.clock)
+
+
+def _describe(instance: PartitionInstance, number: int, block: Items) -> dict[str, Any]:
+    ownership = instance.ownership
+    return {
+        "block": number,
+        "items": [ownership.items[item] for item in block],
+        "owners": [ownership.owners[owner] for owner in sorted(ownership.common_owners(block))],
+    }
+
+
+def _violation(block: Mapping[str, Any], min_owners: int) -> str:
+    owners = counted(len(block["owners"]), "owner")
+    return f"min_owners: the block of {listed(block['items'])} has {owners} in common, and needs {min_owners}"

@@ -1,0 +1,86 @@
+"""The greedy partition of Wu, Xu, Guo and Su (2023), and the local moves that give the search its start."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from milp_mech.families import Proposal
+from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.wellness import Floats
+from milp_mech.settings import Clock
+
+
+def greedy(instance: PartitionInstance) -> Proposal:
+    names, share = instance.ownership.items, instance.wellness.guarantee
+    blocks = [[names[item] for item in block] for block in largest_first(instance.candidates)]
+    if share is None:
+        return Proposal(blocks, False, "no guarantee, because the wellness is negative for some sizes")
+    return Proposal(blocks, True, f"is guaranteed {share:.1%} of the optimal wellness")
+
+
+def largest_first(candidates: Sequence[Items]) -> Partition:
+    """Take the largest possible block next; of equals, the one from the earliest candidate.
+
+    The heap's sizes may be stale, but only too large, so a candidate is recounted when it comes up.
+    """
+    heap = [(-len(items), position, items) for position, items in enumerate(candidates)]
+    heapq.heapify(heap)
+    taken: set[int] = set()
+    blocks = []
+    while heap:
+        _, position, items = heapq.heappop(heap)
+        free = tuple(item for item in items if item not in taken)
+        if len(free) == len(items):
+            blocks.append(free)
+            taken.update(free)
+        elif len(free) > 1:
+            heapq.heappush(heap, (-len(free), position, free))
+    return blocks
+
+
+def in_turn(candidates: Sequence[Items], priorities: Sequence[float]) -> Partition:
+    """From the highest priority down, each candidate takes its items that are left."""
+    taken: set[int] = set()
+    blocks = []
+    for position in sorted(range(len(candidates)), key=lambda position: -priorities[position]):
+        free = tuple(item for item in candidates[position] if item not in taken)
+        if len(free) > 1:
+            blocks.append(free)
+            taken.update(free)
+    return blocks
+
+
+def improved(partition: Partition, candidates: Sequence[Items], gains: Floats, clock: Clock) -> Partition:
+    """Let each candidate form a new block from parts of the present ones, until none gains by it."""
+    home = {item: -1 - item for items in candidates for item in items}  # a lone item is its own block
+    home |= {item: number for number, block in enumerate(partition) for item in block}
+    sizes, gain, fresh = Counter(home.values()), gains.tolist(), len(partition)
+    moved = True
+    while moved:
+        moved = False
+        for items in candidates:
+            if clock.expired:
+                break
+            sources = _best_sources(Counter(home[item] for item in items), sizes, gain)
+            for item in (item for item in items if home[item] in sources):
+                sizes[home[item]] -= 1
+                sizes[fresh] += 1
+                home[item], moved = fresh, True
+            fresh += 1
+    blocks = defaultdict(list)
+    for item in sorted(home):
+        blocks[home[item]].append(item)
+    return [tuple(block) for block in blocks.values() if len(block) > 1]
+
+
+def _best_sources(parts: Counter[int], sizes: Counter[int], gain: list[float]) -> list[int]:
+    """The blocks that should give up their `parts`: by convexity, those that lose least for each item."""
+    losses = {block: gain[sizes[block]] - gain[sizes[block] - part] for block, part in parts.items()}
+    sources = sorted(parts, key=lambda block: losses[block] / parts[block])
+    size, loss, best, keep = 0, 0.0, 0.0, 0
+    for count, block in enumerate(sources, 1):
+        size, loss = size + parts[block], loss + losses[block]
+        # The margin keeps rounding from passing as a gain, which could cycle.
+        if gain[size] - loss > best + 1e-9 * gain[size]:
+            best, keep = gain[size] - loss, count
+    return sources[:keep]

@@ -1,0 +1,161 @@
+"""The isotonic mechanism (Su 2021) and its weighted form (Wu, Xu, Guo and Su 2023), on arrays."""
+
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from milp_mech.errors import InputError, SolverError
+from milp_mech.review.wellness import MAX_VALUE, Floats
+from milp_mech.settings import Clock
+
+Ranking = Iterable[int | Iterable[int]]
+
+
+def isotonic(scores: ArrayLike, ranking: Ranking) -> Floats:
+    """The nearest scores, in squared error, that agree with a ranking.
+
+    `ranking` lists positions in `scores`, best first. An inner list is a tie, which constrains neither
+    way, and a position that is left out keeps its score.
+    """
+    values = _numbers(scores, "scores")
+    ranks = np.full(len(values), np.nan)
+    for rank, tier in enumerate(tiers_of(ranking, "ranking")):
+        for position in tier:
+            if not np.isnan(ranks[_position(position, len(values), "ranking")]):
+                raise InputError(f"ranking: lists {position} twice")
+            ranks[position] = rank
+    return fit_ranks(values, ranks)
+
+
+def partial_isotonic(scores: ArrayLike, pairs: Iterable[Sequence[int]]) -> Floats:
+    """The same for any partial order, given as (better, worse) positions in `scores`."""
+    values, edges = _numbers(scores, "scores"), []
+    for pair in tiers_of(pairs, "pairs"):
+        if len(pair) != 2:
+            raise InputError(f"pairs: each must be (better, worse), not {pair!r:.60}")
+        edges.append((_position(pair[0], len(values), "pairs"), _position(pair[1], len(values), "pairs")))
+    if cycle := find_cycle(edges):
+        raise InputError(f"pairs: contradict each other: {' > '.join(map(str, cycle))}")
+    return fit_pairs(values, edges)
+
+
+def weighted_isotonic(
+    scores: ArrayLike, rankings: Iterable[Ranking], weights: ArrayLike | None = None
+) -> Floats:
+    """The weighted mean of each ranking's `isotonic` scores. With no ranking, the scores stay."""
+    values = _numbers(scores, "scores")
+    fits = [isotonic(values, ranking) for ranking in rankings]
+    shares = np.ones(len(fits)) if weights is None else _numbers(weights, "weights")
+    if len(shares) != len(fits) or (shares < 0).any():
+        raise InputError(f"weights: must be {len(fits)} numbers of 0 or more, one for each ranking")
+    return blend(values, fits, shares.tolist())
+
+
+def fit_ranks(scores: Floats, ranks: Floats) -> Floats:
+    """Lower ranks are better, and NaN is unranked."""
+    from scipy.optimize import isotonic_regression
+
+    # The optimum keeps tied items in the order of their scores, which makes the order a chain.
+    chain = np.lexsort((-scores, ranks))[: np.count_nonzero(~np.isnan(ranks))]
+    fitted = scores.copy()
+    if (np.diff(scores[chain]) > 0).any():
+        fitted[chain] = isotonic_regression(scores[chain], increasing=False).x
+    return fitted
+
+
+def fit_pairs(scores: Floats, pairs: Iterable[tuple[int, int]]) -> Floats:
+    """Minimise |x - scores|^2 with x[better] >= x[worse], as a convex QP."""
+    better, worse = np.array(sorted(set(pairs)), dtype=np.intp).reshape(-1, 2).T
+    if (scores[better] >= scores[worse]).all():
+        return scores.copy()
+    spread = np.ptp(scores)
+    binding = _multipliers((scores - scores.mean()) / spread, better, worse) > 1e-10
+    # Items that binding pairs link share their mean score, which rids the answer of solver tolerances.
+    pool = _linked(len(scores), better[binding], worse[binding])
+    fitted = (np.bincount(pool, scores) / np.bincount(pool))[pool]
+    if (fitted[worse] - fitted[better]).max() > 1e-6 * spread + 1e-14 * np.abs(scores).max():
+        raise SolverError("the adjusted scores break the partial order that they were fitted to")
+    return fitted
+
+
+def blend(scores: Floats, fits: Sequence[Floats], weights: Sequence[float]) -> Floats:
+    """The weighted mean of `fits`, written so that a score on which all agree comes back exactly."""
+    if not any(weights):
+        return scores.copy()
+    first = fits[int(np.argmax(weights))]
+    return first + np.average(np.array(fits) - first, axis=0, weights=weights)
+
+
+def find_cycle(pairs: Iterable[tuple[Any, Any]]) -> list[Any]:
+    """Items that are each better than the next, and end where they start; or an empty list."""
+    sorter: TopologicalSorter[Any] = TopologicalSorter()
+    for better, worse in pairs:
+        sorter.add(worse, better)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return []
+
+
+def tiers_of(ranking: Any, key: str) -> list[list[Any]]:
+    """A ranking from best to worst, with each entry as a list of tied items."""
+    if not is_list(ranking) or isinstance(ranking, set | frozenset | dict):
+        raise InputError(f"{key}: must be a list, not {ranking!r:.60}")
+    return [list(entry) if is_list(entry) else [entry] for entry in ranking]
+
+
+def _multipliers(scores: Floats, better: NDArray[np.intp], worse: NDArray[np.intp]) -> Floats:
+    from milp_mech.highs import solve_program
+    from milp_mech.program import Program
+
+    count, rows = len(scores), len(better)
+    program = Program(
+        maximise=False,
+        cost=-2 * scores,
+        squares=np.ones(count),
+        lower=np.full(count, -np.inf),
+        upper=np.full(count, np.inf),
+        integer=np.zeros(count, dtype=bool),
+        rows=np.tile(np.arange(rows), 2),
+        columns=np.concatenate([better, worse]),
+        values=np.repeat([1.0, -1.0], rows),
+        row_lower=np.zeros(rows),
+        row_upper=np.full(rows, np.inf),
+    )
+    duals = solve_program(program, Clock.lasting(60), qp_regularization_value=0.0).duals
+    if duals is None:
+        raise SolverError(f"HiGHS did not fit a partial order of {rows:,} pairs within a minute")
+    return duals
+
+
+def _linked(count: int, heads: NDArray[np.intp], tails: NDArray[np.intp]) -> NDArray[np.intp]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(heads)), (heads, tails)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _numbers(values: ArrayLike, key: str) -> Floats:
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        array = np.array(np.nan)
+    if array.ndim != 1 or not (np.abs(array) <= MAX_VALUE).all():
+        raise InputError(f"{key}: must be a list of finite numbers, up to {MAX_VALUE:g} in size")
+    return array
+
+
+def _position(value: Any, count: int, key: str) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 0 <= int(value) < count:
+        raise InputError(f"{key}: {value!r:.60} is not a position in scores, from 0 to {count - 1}")
+    return int(value)

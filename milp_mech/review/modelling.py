@@ -1,0 +1,80 @@
+"""The whole instance as one Pyomo model, which users extend and export."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from pyomo.core import ConcreteModel, Objective, maximize, value
+
+from milp_mech import highs
+from milp_mech.errors import InputError, SolverError
+from milp_mech.program import Program, compile_model
+from milp_mech.result import Result
+from milp_mech.review.formulations.assignment import build_assignment, read_assignment
+from milp_mech.review.formulations.levels import build_levels
+from milp_mech.review.game import certify, score
+from milp_mech.review.instance import PartitionInstance
+from milp_mech.review.reductions import reduce_candidates
+from milp_mech.review.search import HIGHS_OPTIONS, search
+from milp_mech.settings import Clock, Settings
+from milp_mech.status import Status
+
+REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
+
+
+def build_model(instance: PartitionInstance, formulation: str) -> ConcreteModel:
+    if formulation == "assignment":
+        return build_assignment(instance)
+    candidates = reduce_candidates(instance.candidates, Clock())
+    return build_levels(candidates, instance.wellness.bends, instance.reference)
+
+
+def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+    if model.component("assign") is not None:
+        return _solve_assignment(instance, model, settings)
+    if not _same(compile_model(model)[0], compile_model(build_model(instance, "levels"))[0]):
+        raise InputError(REDUCED)
+    return search(instance, settings)
+
+
+def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+    # HiGHS measures its gap on the gain, which is at most the wellness unless w(1) is negative.
+    gap = settings.tolerance(0) / 2 if instance.reference >= 0 else 0.0
+    answer = highs.solve(model, settings.clock, mip_rel_gap=gap, **HIGHS_OPTIONS)
+    bound = answer.bound if _maximises_wellness(model) else None
+    if answer.values is None:
+        nothing = Result(
+            instance=instance, objective=None, maximise=True, reference=instance.reference, details={}
+        )
+        if answer.status == Status.INFEASIBLE:
+            return replace(nothing, status=Status.INFEASIBLE)
+        return replace(nothing, status=answer.status, bound=bound)
+    result = score(instance, read_assignment(model))
+    _check_rows(model, result)
+    if bound is None and not _maximises_wellness(model):
+        result = result.noting("the model has another objective, so no bound on the wellness is claimed")
+    return certify(result, bound, settings)
+
+
+def _check_rows(model: ConcreteModel, result: Result) -> None:
+    """The rounded solution must meet every row, the user's too, and be the partition that was scored."""
+    program, variables, rows = compile_model(model)
+    terms = program.values * np.array([variable.value for variable in variables])[program.columns]
+    totals, sizes = (np.bincount(program.rows, weights, len(rows)) for weights in (terms, np.abs(terms)))
+    excess = np.maximum(program.row_lower - totals, totals - program.row_upper)
+    for row in np.flatnonzero(excess > 1e-5 * np.maximum(sizes, 1))[:1]:
+        raise SolverError(f"the solution breaks the row {rows[row].name} once it is rounded")
+    claimed, scale = value(model.wellness), abs(result.reference)
+    if result.objective is None or not math.isclose(claimed, result.objective, abs_tol=1e-9 * scale):
+        raise SolverError(
+            f"the model's wellness {claimed} re-scores as {result.objective}; were its own rows changed?"
+        )
+
+
+def _maximises_wellness(model: ConcreteModel) -> bool:
+    objective = next(model.component_data_objects(Objective, active=True))
+    return objective.expr is model.wellness and objective.sense == maximize
+
+
+def _same(first: Program, second: Program) -> bool:
+    return all(np.array_equal(part, vars(second)[name]) for name, part in vars(first).items())

@@ -1,0 +1,154 @@
+"""Blocks as they leave the program and come back: a result's JSON, or the table that a chair publishes."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.comparison import OPTIMAL, Comparison
+from milp_mech.errors import InputError
+from milp_mech.result import FORMAT, Result
+from milp_mech.review.instance import Partition, PartitionInstance
+from milp_mech.review.isotonic import is_list
+from milp_mech.review.wording import counted, listed, refuse
+from milp_mech.schema import Schema, parse
+from milp_mech.source import read_document
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+COLUMNS = ("block", "item", "owner")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    label: int | str
+    items: tuple[str, ...]
+    owners: frozenset[str]  # who own all of it
+
+
+class _Entry(Schema):
+    block: int | str | None = None
+    items: list[str]
+    owners: list[str] = []  # noqa: RUF012
+
+
+class _Document(Schema):
+    blocks: list[_Entry]
+    alone: list[str] = []  # noqa: RUF012
+
+
+def blocks_table(result: Result) -> DataFrame:
+    """One row for each paper and each owner to ask about it. A paper that stands alone has no owner."""
+    from pandas import DataFrame
+
+    blocks = _from_document({"blocks": [], **result.details})
+    rows = [
+        (block.label, item, owner)
+        for block in blocks
+        for owner in sorted(block.owners) or [""]
+        for item in block.items
+    ]
+    return DataFrame(rows, columns=list(COLUMNS))
+
+
+def read_blocks(source: Any) -> list[Block]:
+    """Every block, of one paper too, from a result, its JSON, its table, or a file of either."""
+    if isinstance(source, Result | Comparison):
+        source = source.to_dict()
+    elif isinstance(source, str | Path):
+        source = read_document(Path(source)) if _holds_json(Path(source)) else Path(source)
+    if not isinstance(source, Mapping):
+        return _from_table(source)
+    if isinstance(source.get("format"), int) and source["format"] > FORMAT:
+        raise InputError(f"format: {source['format']} is newer than this release reads; upgrade milp-mech")
+    if isinstance(methods := source.get("methods"), Mapping) and OPTIMAL in methods:
+        return read_blocks(methods[OPTIMAL])
+    if source.get("problem", "partition") != "partition":
+        raise InputError(f"blocks: the result is for {source['problem']}, not partition")
+    if source.get("violations"):
+        raise InputError("blocks: the result lists violations, so its blocks cannot be used")
+    return _from_document(source)
+
+
+def read_partition(instance: PartitionInstance, solution: Any) -> Partition:
+    """A solution's blocks as item numbers. A bare list of blocks may leave out the papers that stand alone."""
+    if type(solution).__name__ == "DataFrame":
+        blocks, whole = _from_table(solution), True
+    else:
+        document = solution if isinstance(solution, Mapping) else {"blocks": solution}
+        blocks, whole = _from_document(document), "alone" in document
+    numbers, named = instance.ownership.item_numbers, {item for block in blocks for item in block.items}
+    problems = []
+    if unknown := sorted(named - numbers.keys()):
+        problems.append(f"names {counted(len(unknown), 'paper')} that the instance lacks ({listed(unknown)})")
+    if whole and (missing := sorted(numbers.keys() - named)):
+        problems.append(f"leaves out {counted(len(missing), 'paper')} of the instance ({listed(missing)})")
+    refuse([f"blocks: the solution {problem}; is it from another instance?" for problem in problems])
+    return [tuple(sorted(numbers[item] for item in block.items)) for block in blocks]
+
+
+def _holds_json(path: Path) -> bool:
+    """`--output` writes JSON under any name that does not end in .csv."""
+    if path.suffix.lower() == ".toml":
+        raise InputError(
+            f"{path}: is an instance; get its blocks with: milp-mech solve {path} --output blocks.csv"
+        )
+    return path.suffix.lower() == ".json" or (path.is_file() and path.read_bytes()[:1] == b"{")
+
+
+def _from_document(document: Mapping[str, Any]) -> list[Block]:
+    fields = {key: document[key] for key in ("blocks", "alone") if key in document}
+    if "blocks" in fields:
+        fields["blocks"] = _entries(fields["blocks"])
+    parsed = parse(_Document, fields)
+    blocks = [
+        Block(
+            number if entry.block is None else entry.block,
+            tuple(sorted(entry.items)),
+            frozenset(entry.owners),
+        )
+        for number, entry in enumerate(parsed.blocks, 1)
+    ]
+    blocks += [
+        Block(number, (item,), frozenset()) for number, item in enumerate(parsed.alone, len(blocks) + 1)
+    ]
+    counts = Counter(item for block in blocks for item in block.items)
+    refuse(
+        [f"blocks: the paper {item!r} is listed {count} times" for item, count in counts.items() if count > 1]
+    )
+    return blocks
+
+
+def _entries(blocks: Any) -> Any:
+    """Let a block be a plain collection of papers. Anything else is left for the schema to refuse."""
+    if not is_list(blocks) or isinstance(blocks, Mapping):
+        return blocks
+    return [{"items": list(map(str, b))} if is_list(b) and not isinstance(b, Mapping) else b for b in blocks]
+
+
+def _from_table(source: Any) -> list[Block]:
+    from milp_mech.review.ballots import open_table
+
+    table = open_table(source, COLUMNS, "blocks")
+    labels, items = table.text("block").tolist(), table.text("item").tolist()
+    owners_of: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    home: dict[str, str] = {}
+    problems = []
+    for row, owner in enumerate(table.text("owner", allow_missing=True).tolist()):
+        label, item = labels[row], items[row]
+        if home.setdefault(item, label) != label:
+            problems.append(f"{table.place(row)}: the paper {item!r} is already in block {home[item]}")
+        owners_of[label][item].add(owner)
+    refuse(problems or [f"{table.name}: has no blocks"] * (not home))
+    return [
+        Block(_label(label), tuple(sorted(members)), frozenset(set.intersection(*members.values()) - {""}))
+        for label, members in sorted(owners_of.items(), key=lambda entry: (len(entry[0]), entry[0]))
+    ]
+
+
+def _label(text: str) -> int | str:
+    return int(text) if text.isdecimal() and len(text) < 16 and str(int(text)) == text else text

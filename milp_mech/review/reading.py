@@ -1,0 +1,138 @@
+"""From an instance as written to a checked one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from milp_mech.errors import InputError
+from milp_mech.review.candidates import find_candidates
+from milp_mech.review.generate import generate_ownership
+from milp_mech.review.instance import Ownership, PartitionInstance
+from milp_mech.review.wellness import check_wellness, tabulate_wellness
+from milp_mech.review.wording import note
+from milp_mech.schema import Problems, Schema, parse, plain
+from milp_mech.source import Source
+
+MAX_PAPERS = 500_000
+MAX_ROWS = 2_000_000
+MAX_PAPERS_OF_OWNER = 5_000
+
+
+class _Spec(Schema):
+    problem: Literal["partition"]
+    min_owners: int = Field(default=1, ge=1)
+    wellness: Any = "square"
+    ownership: Any
+
+
+class _File(Schema):
+    file: Any
+    item: str = "item"
+    owner: str = "owner"
+    separator: str | None = None  # between several owners in one cell
+
+
+class _Inline(Schema):
+    items: dict[str, list[str]]
+
+
+class _Generated(Schema):
+    generate: int = Field(ge=1, le=MAX_PAPERS)
+    seed: int = Field(default=0, ge=0)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    pairs: list[tuple[str, str]]
+    tables: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def load(source: Source) -> PartitionInstance:
+    problems, wellness = Problems(), plain(source.spec.get("wellness", "square"))
+    with problems.under():
+        spec = parse(_Spec, source.spec)
+    with problems.under("wellness"):
+        check_wellness(wellness)
+    if "ownership" in source.spec:
+        with problems.under():
+            rows = _read_rows(source.spec["ownership"], source.folder)
+            ownership = _checked(rows.pairs)
+    problems.raise_any()
+    candidates = find_candidates(ownership, spec.min_owners)
+    unowned = [item for item, owners in zip(ownership.items, ownership.owners_of, strict=True) if not owners]
+    return PartitionInstance(
+        problem=spec.problem,
+        source=source,
+        tables=rows.tables,
+        notes=(*rows.notes, *note("papers with no owner, kept alone", unowned)),
+        ownership=ownership,
+        min_owners=spec.min_owners,
+        wellness=tabulate_wellness(wellness, max(map(len, candidates), default=1)),
+        candidates=candidates,
+    )
+
+
+def _read_rows(spec: Any, folder: Path) -> _Rows:
+    if not isinstance(spec, Mapping):
+        raise InputError('ownership: should be a table, such as { file = "ownership.csv" }')
+    if "generate" in spec:
+        generated = parse(_Generated, spec, "ownership")
+        return _Rows(generate_ownership(generated.generate, generated.seed))
+    if "items" in spec and "file" not in spec:
+        items = parse(_Inline, spec, "ownership").items
+        return _Rows([(item.strip(), owner.strip()) for item in items for owner in items[item] or [""]])
+    return _read_file(parse(_File, spec, "ownership"), folder)
+
+
+def _read_file(spec: _File, folder: Path) -> _Rows:
+    from pandas import DataFrame
+
+    from milp_mech.tables import read_table
+
+    if not isinstance(spec.file, str | DataFrame):
+        raise InputError(f"ownership.file: should be a path or a DataFrame, not {spec.file!r:.60}")
+    if spec.item == spec.owner:
+        raise InputError(f"ownership: item and owner both name the column {spec.item!r}")
+    paths = (folder / spec.file,) if isinstance(spec.file, str) else ()
+    table = read_table(paths[0] if paths else spec.file, [spec.item, spec.owner])
+    owners = table.text(spec.owner, allow_missing=True)
+    pairs = list(zip(table.text(spec.item).tolist(), owners.tolist(), strict=True))
+    first: dict[tuple[str, str], int] = {}
+    repeats = [table.place(row) for row, pair in enumerate(pairs) if first.setdefault(pair, row) != row]
+    notes = note("repeated rows, counted once", repeats)
+    if spec.separator:
+        pairs = [(item, owner.strip()) for item, cell in pairs for owner in cell.split(spec.separator)]
+    elif spec.separator is None:
+        _refuse_lists(pairs, table.name, spec.owner)
+    return _Rows(pairs, paths, notes)
+
+
+def _refuse_lists(pairs: list[tuple[str, str]], name: str, column: str) -> None:
+    """One row a paper, with its author list in one cell, would pass as papers of one author each."""
+    if len({item for item, _ in pairs}) == len(set(pairs)):
+        for mark in ";|,":
+            if 2 * sum(mark in cell for _, cell in pairs) > len(pairs):
+                raise InputError(
+                    f"ownership.separator: the column {column!r} of {name} seems to hold lists; set "
+                    f'separator = "{mark}" to split them, or separator = "" if each cell is one name'
+                )
+
+
+def _checked(pairs: list[tuple[str, str]]) -> Ownership:
+    if not 0 < len(pairs) <= MAX_ROWS:
+        raise InputError(f"ownership: has {len(pairs):,} rows, and must have from 1 to {MAX_ROWS:,}")
+    ownership = Ownership.from_pairs(pairs)
+    if not ownership.items[0]:
+        raise InputError("ownership.items: a paper's name is empty")
+    if len(ownership.items) > MAX_PAPERS:
+        raise InputError(f"ownership: has {len(ownership.items):,} papers, and the limit is {MAX_PAPERS:,}")
+    for owner, items in zip(ownership.owners, ownership.items_of, strict=True):
+        if len(items) > MAX_PAPERS_OF_OWNER:
+            raise InputError(
+                f"ownership: {owner!r} owns {len(items):,} papers, and the limit is {MAX_PAPERS_OF_OWNER:,}"
+            )
+    return ownership

@@ -1,0 +1,77 @@
+"""A partition for people: words, tables and a picture."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, cast
+
+from milp_mech.comparison import OPTIMAL
+from milp_mech.families import Appendix
+from milp_mech.result import Result
+from milp_mech.review.instance import PartitionInstance
+from milp_mech.review.wording import counted, listed
+from milp_mech.settings import Settings
+from milp_mech.text import Block, Table, show
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SHOWN_BLOCKS = 10
+HEADLINE = ("blocks", "papers_in_blocks", "largest_block", "owners_to_ask")
+
+
+def describe(result: Result) -> list[Block]:
+    if "outcome" not in result.details:
+        return ["No partition was found."]
+    instance, outcome = cast(PartitionInstance, result.instance), result.details["outcome"]
+    opening = (
+        f"Wellness {show(result.objective, 7)} with w(l) = {instance.wellness.name}, against "
+        f"{show(result.reference, 7)} with every paper alone. {outcome['papers_in_blocks']:,} of "
+        f"{counted(outcome['papers'], 'paper')} are in {counted(outcome['blocks'], 'block')} of two or more, "
+        f"with {counted(outcome['owners_to_ask'], 'owner')} to ask (min_owners = {instance.min_owners})."
+    )
+    rows = [
+        (block["block"], len(block["items"]), listed(block["owners"]), listed(block["items"]))
+        for block in result.details["blocks"][:SHOWN_BLOCKS]
+    ]
+    rest = outcome["blocks"] - SHOWN_BLOCKS
+    more = [f"and {counted(rest, 'more block')}; --output blocks.csv saves them all."] * (rest > 0)
+    return [opening, Table(("block", "size", "ask", "about"), rows), *more] if rows else [opening]
+
+
+def headline(result: Result) -> Mapping[str, float | None]:
+    return {key: result.details.get("outcome", {}).get(key) for key in HEADLINE}
+
+
+def appendix(instance: PartitionInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
+    """The theorem speaks of the whole wellness, whereas a share of the optimum counts from all alone."""
+    best, greedy, guarantee = results[OPTIMAL], results["greedy"].objective, instance.wellness.guarantee
+    proved = best.gap is not None and best.gap <= best.tolerance
+    limit = best.objective if proved else best.bound
+    ratio = greedy / limit if greedy is not None and limit is not None and limit > 0 and greedy >= 0 else None
+    data = {"greedy": {"ratio": ratio, "guarantee": guarantee}}
+    if ratio is None or guarantee is None:
+        return Appendix(data, ())
+    measured = f"{'' if proved else 'at least '}{ratio:.2%}"
+    return Appendix(
+        data, (f"Greedy reaches {measured} of the optimal wellness; its guarantee is {guarantee:.1%}.",)
+    )
+
+
+def draw(result: Result, figure: Figure) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    from milp_mech.figures import COLOURS, literal
+
+    axes = figure.subplots()
+    counts = Counter(len(block["items"]) for block in result.details.get("blocks", ()))
+    axes.bar([1], [len(result.details.get("alone", ()))], color="darkgrey", label="alone: never adjusted")
+    axes.bar(
+        list(counts), [size * count for size, count in counts.items()], color=COLOURS[0], label="in blocks"
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    title = f"{literal(result.instance.name)}: wellness {show(result.objective, 7)} ({result.status})"
+    axes.set(xlabel="block size", ylabel="papers", title=title, xlim=(0.3, max(counts, default=2) + 0.7))
+    axes.legend()

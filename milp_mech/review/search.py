@@ -1,0 +1,118 @@
+"""The default solve: reduce, split into components, and close each one's gap by the cheapest means."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from milp_mech.errors import SolverError
+from milp_mech.result import ROUNDING, Result
+from milp_mech.review.game import certify, gain_of, score
+from milp_mech.review.heuristics import improved, in_turn, largest_first
+from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.prices import falling_bounds, share_bound
+from milp_mech.review.reductions import components, reduce_candidates
+from milp_mech.review.wellness import Wellness
+from milp_mech.settings import Clock, Settings
+from milp_mech.status import Status
+
+# With more candidates than this, the relaxation may not end in time, so prices bound the component first.
+PRICED_CANDIDATES = 600
+# HiGHS does not keep its time limit on models with more entries than this.
+MAX_ENTRIES = 300_000
+# A steep wellness has costs many orders apart, and the default tolerance would overlook the small ones.
+HIGHS_OPTIONS = {"dual_feasibility_tolerance": 1e-10}
+
+
+def search(instance: PartitionInstance, settings: Settings) -> Result:
+    wellness, clock = instance.wellness, settings.clock
+    groups = list(components(reduce_candidates(instance.candidates, clock)))
+    settled = [group[0] for group in groups if len(group) == 1]
+    base = instance.reference + gain_of(settled, wellness.gains)
+    parts = [Component(group, wellness, clock) for group in sorted(groups, key=len) if len(group) > 1]
+    gain, bound = sum(part.gain for part in parts), sum(part.bound for part in parts)
+    # A share of each component's own gain, so that the wellness's unit does not matter.
+    gap = min(settings.tolerance(0), settings.tolerance(base + gain) / (bound or 1)) / 2
+    for stage in (Component.price, Component.relax, Component.branch):
+        for part in parts:
+            if part.bound - part.gain > gap * part.gain and not clock.expired:
+                gain, bound = gain - part.gain, bound - part.bound
+                stage(part, gap)
+                gain, bound = gain + part.gain, bound + part.bound
+                settings.progress(base + gain, base + bound)
+    found = [*settled, *(block for part in parts for block in part.partition)]
+    # A search that was cut short must still not lose to the heuristic.
+    best = max(found, largest_first(instance.candidates), key=lambda blocks: gain_of(blocks, wellness.gains))
+    result = certify(score(instance, best), base + math.fsum(part.bound for part in parts), settings)
+    if result.status == Status.GRID_OPTIMAL:
+        return result.noting(
+            "the owners overlap too much for the solver, so the bound comes from item prices"
+        )
+    return result
+
+
+class Component:
+    """Candidates that share items, with their best partition so far and a bound on its gain."""
+
+    def __init__(self, candidates: Sequence[Items], wellness: Wellness, clock: Clock) -> None:
+        self.candidates, self.wellness, self.clock = candidates, wellness, clock
+        self.partition = largest_first(candidates)
+        self.gain, self.bound = gain_of(self.partition, wellness.gains), math.inf
+        self._tighten(share_bound(candidates, wellness.gains))
+
+    def price(self, gap: float) -> None:
+        if len(self.candidates) > PRICED_CANDIDATES:
+            self._follow_prices(gap)
+
+    def relax(self, gap: float) -> None:
+        """The relaxation is usually integral, and ten times as quick as the MILP's root."""
+        self._solve(gap, integer=False)
+        # Where it is far from integral, the MILP may find little in its time.
+        if self.bound > 1.02 * self.gain and 100 < len(self.candidates) <= PRICED_CANDIDATES:
+            self._follow_prices(gap)
+
+    def branch(self, gap: float) -> None:
+        self._solve(gap, integer=True)
+
+    def _follow_prices(self, gap: float) -> None:
+        self._offer(self.partition)
+        for bound, sizes in falling_bounds(self.candidates, self.wellness.gains, self.gain):
+            self._tighten(bound)
+            if self.clock.expired or self.bound - self.gain <= gap * self.gain:
+                return
+            if sizes is not None:
+                self._offer(in_turn(self.candidates, sizes.tolist()))
+
+    def _solve(self, gap: float, *, integer: bool) -> None:
+        from milp_mech import highs
+        from milp_mech.program import compile_model
+        from milp_mech.review.formulations.levels import build_levels, count_entries, read_levels
+
+        if count_entries(self.candidates, self.wellness.bends) > MAX_ENTRIES:
+            return
+        unit = float(self.wellness.bends[: max(map(len, self.candidates))].max())
+        model = build_levels(self.candidates, self.wellness.bends / unit)
+        program, variables, _ = compile_model(model)
+        if self.clock.expired:
+            return
+        program = replace(program, integer=program.integer & integer)
+        answer = highs.solve_program(program, self.clock, gap * self.gain / unit, **HIGHS_OPTIONS)
+        if answer.values is not None:
+            for variable, value in zip(variables, answer.values.tolist(), strict=True):
+                variable.set_value(value, skip_validation=True)
+            self._offer(read_levels(model))
+        if answer.bound is not None:
+            self._tighten(answer.bound * unit)
+
+    def _offer(self, partition: Partition) -> None:
+        partition = improved(partition, self.candidates, self.wellness.gains, self.clock)
+        gain = gain_of(partition, self.wellness.gains)
+        if gain > self.gain:
+            self.partition, self.gain = partition, gain
+            self._tighten(self.bound)
+
+    def _tighten(self, bound: float) -> None:
+        if self.wellness.step and bound < 1e8 * self.wellness.step:
+            bound = self.wellness.step * math.floor(bound / self.wellness.step * (1 + 1e-9) + 1e-4)
+        if bound < self.gain * (1 - ROUNDING):
+            raise SolverError(f"a partition with the gain {self.gain} beats its component's bound {bound}")
+        self.bound = self.gain if bound <= self.gain * (1 + 1e-11) else min(self.bound, bound)

@@ -1,0 +1,29 @@
+"""Counts and lists in messages, which stay short however long the table is."""
+
+from collections.abc import Sequence
+
+from milp_mech.errors import InputError
+
+SHOWN = 5
+SHOWN_PROBLEMS = 20
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], separator: str = ", ") -> str:
+    rest = len(names) - SHOWN
+    return separator.join(names[:SHOWN]) + f" and {rest:,} more" * (rest > 0)
+
+
+def note(what: str, cases: Sequence[str]) -> tuple[str, ...]:
+    """One note on how some cases were handled, or none if there are no cases."""
+    return (f"{what} ({len(cases):,}): {listed(cases, '; ')}",) if cases else ()
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise an InputError if there is any problem."""
+    if problems:
+        rest = len(problems) - SHOWN_PROBLEMS
+        raise InputError(*problems[:SHOWN_PROBLEMS], *[f"and {counted(rest, 'more problem')}"] * (rest > 0))
