@@ -11,7 +11,7 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from milp_mech.result import FORMAT, dump_json
-from milp_mech.review.wording import counted, listed
+from milp_mech.review.wording import counted, listed, more, noted
 from milp_mech.text import Block, Table, render
 
 if TYPE_CHECKING:
@@ -117,27 +117,31 @@ class Calibration:
             f"{counted(summary['rankings_used'], 'ranking')} on {summary['blocks_ranked']:,} of "
             f"{counted(self.blocks, 'block')}."
         )
-        rows = [(row.item, str(row.block or "-"), *row[2:]) for row in self.scores[:SHOWN_ROWS]]
-        blocks: list[Block] = [
-            opening,
-            Table(AdjustedScore._fields, rows),
-            *_more(len(self.scores), "paper", "csv"),
+        rows = [
+            (row.item, "-" if row.block is None else str(row.block), *row[2:])
+            for row in self.scores[:SHOWN_ROWS]
         ]
-        if self.left_out:
-            rows = [
-                (row.owner, str(row.block), listed(row.items), row.place)
-                for row in self.left_out[:SHOWN_ROWS]
+        table = Table(AdjustedScore._fields, rows)
+        return render(
+            [
+                opening,
+                table,
+                *more(len(self.scores) - SHOWN_ROWS, "paper", "FILE.csv"),
+                *self._left_out(),
+                *noted(self.notes),
             ]
-            blocks += [
-                f"Left out {counted(len(self.left_out), 'ranking')} by someone who does not own the whole block:",
-                Table(("owner", "block", "papers ranked", "where"), rows),
-                *_more(len(self.left_out), "ranking", "json"),
-            ]
-        return render([*blocks, *["\n".join(f"Note: {note}" for note in self.notes)] * bool(self.notes)])
+        )
 
     __repr__ = __str__
 
-
-def _more(count: int, noun: str, suffix: str) -> list[str]:
-    rest = count - SHOWN_ROWS
-    return [f"and {counted(rest, f'more {noun}')}; --output FILE.{suffix} saves them all."] * (rest > 0)
+    def _left_out(self) -> list[Block]:
+        if not self.left_out:
+            return []
+        rows = [
+            (row.owner, str(row.block), listed(row.items), row.place) for row in self.left_out[:SHOWN_ROWS]
+        ]
+        return [
+            f"Left out {counted(len(self.left_out), 'ranking')} by someone who does not own the whole block:",
+            Table(("owner", "block", "papers ranked", "where"), rows),
+            *more(len(self.left_out) - SHOWN_ROWS, "ranking", "FILE.json"),
+        ]

@@ -172,7 +172,7 @@ class Reader:
 
     def _numbers(self, table: Table, role: str) -> list[float]:
         values = table.numbers(self.names[role], allow_missing=True)
-        huge = np.flatnonzero(np.abs(values) > MAX_VALUE)
+        huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
         refuse([f"{table.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])
         return values.tolist()
 

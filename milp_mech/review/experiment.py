@@ -21,7 +21,7 @@ from milp_mech.review.generate import generate_scores
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.isotonic import fit_ranks
 from milp_mech.review.wellness import Floats
-from milp_mech.review.wording import counted, note
+from milp_mech.review.wording import counted, note, noted
 from milp_mech.schema import Schema, parse
 from milp_mech.settings import DEFAULT_TIME_LIMIT
 from milp_mech.status import Status
@@ -199,7 +199,7 @@ class Experiment:
         figure, frame = new_figure(), self.to_frame().reset_index()
         titles = {"error_cut": "Cut in squared error", "precision": f"Precision on the top {self._top}"}
         # Greedy and optimal nearly coincide, so a wide hollow marker keeps both in view.
-        styles = {
+        styles: dict[str, dict[str, Any]] = {
             "raw": {"color": "grey", "fmt": "s-"},
             "greedy": {"color": COLOURS[1], "fmt": "o-", "markersize": 10, "markerfacecolor": "none"},
             "optimal": {"color": COLOURS[0], "fmt": ".--"},
@@ -216,17 +216,15 @@ class Experiment:
 
     def __str__(self) -> str:
         opening = (
-            f"Means of {counted(self.design.trials, 'trial')}, with true scores drawn around the review scores, "
-            f"and {self.design.response * 100:g}% of owners ranking truthfully."
+            f"Means of {counted(self.design.trials, 'trial')}, with true scores drawn around the review "
+            f"scores, and {self.design.response * 100:g}% of owners ranking truthfully."
         )
         rows = [
             (row.sigma, row.method, row.squared_error, f"{row.error_cut:z6.1%}", f"{row.precision:.1%}")
             for row in self.rows
         ]
         table = Table(("sigma", "scores", "squared error", "cut by", f"precision on top {self._top}"), rows)
-        return render(
-            [opening, table, *["\n".join(f"Note: {note}" for note in self.notes)] * bool(self.notes)]
-        )
+        return render([opening, table, *noted(self.notes)])
 
     __repr__ = __str__
 

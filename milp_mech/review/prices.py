@@ -47,7 +47,7 @@ def falling_bounds(
                 np.add.at(demand, bought, 1)
             yield bound, sizes if step == STEPS_IN_ROUND else None
             direction = 0.7 * direction + np.where(prices > 0, demand - 1, np.maximum(demand - 1, 0))
-            length = _COOLING**round_number * (bound - known_gain) / max(direction @ direction, 1)
+            length = _COOLING**round_number * (bound - known_gain) / max(float(direction @ direction), 1)
             prices = np.maximum(prices + length * direction, 0)
 
 

@@ -75,7 +75,7 @@ def read_blocks(source: Any) -> list[Block]:
 
 
 def read_partition(instance: PartitionInstance, solution: Any) -> Partition:
-    """A solution's blocks as item numbers. A bare list of blocks may leave out the papers that stand alone."""
+    """A solution's blocks as item numbers. A bare list may leave out the papers that stand alone."""
     if type(solution).__name__ == "DataFrame":
         blocks, whole = _from_table(solution), True
     else:

@@ -10,7 +10,7 @@ from milp_mech.comparison import OPTIMAL
 from milp_mech.families import Appendix
 from milp_mech.result import Result
 from milp_mech.review.instance import PartitionInstance
-from milp_mech.review.wording import counted, listed
+from milp_mech.review.wording import counted, listed, more
 from milp_mech.settings import Settings
 from milp_mech.text import Block, Table, show
 
@@ -35,9 +35,8 @@ def describe(result: Result) -> list[Block]:
         (block["block"], len(block["items"]), listed(block["owners"]), listed(block["items"]))
         for block in result.details["blocks"][:SHOWN_BLOCKS]
     ]
-    rest = outcome["blocks"] - SHOWN_BLOCKS
-    more = [f"and {counted(rest, 'more block')}; --output blocks.csv saves them all."] * (rest > 0)
-    return [opening, Table(("block", "size", "ask", "about"), rows), *more] if rows else [opening]
+    rest = more(outcome["blocks"] - SHOWN_BLOCKS, "block", "blocks.csv")
+    return [opening, Table(("block", "size", "ask", "about"), rows), *rest] if rows else [opening]
 
 
 def headline(result: Result) -> Mapping[str, float | None]:

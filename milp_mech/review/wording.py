@@ -22,6 +22,16 @@ def note(what: str, cases: Sequence[str]) -> tuple[str, ...]:
     return (f"{what} ({len(cases):,}): {listed(cases, '; ')}",) if cases else ()
 
 
+def noted(notes: Sequence[str]) -> list[str]:
+    """The paragraph that holds `notes`, if there are any."""
+    return ["\n".join(f"Note: {text}" for text in notes)] if notes else []
+
+
+def more(count: int, noun: str, file: str) -> list[str]:
+    """The line under a table that was cut short by `count` rows."""
+    return [f"and {counted(count, f'more {noun}')}; --output {file} saves them all."] if count > 0 else []
+
+
 def refuse(problems: Sequence[str]) -> None:
     """Raise an InputError if there is any problem."""
     if problems:

@@ -1,6 +1,7 @@
 """The `assignment` formulation: every partition is one of its solutions, so added rows keep the proof."""
 
 from collections import defaultdict
+from typing import Any
 
 from pyomo.core import (
     Binary,
@@ -108,13 +109,13 @@ def _add_level_cuts(model: ConcreteModel, instance: PartitionInstance, group_of:
     model.covered = Var(list(coverers), domain=UnitInterval)
     model.cover = Constraint(list(coverers), rule=lambda m, i, t: m.covered[i, t] <= sum(coverers[i, t]))
 
-    def level(m: ConcreteModel, k: int, t: int) -> object:
+    def level(m: ConcreteModel, k: int, t: int) -> Any:
         items = sorted({i for b in blocks[k, t] for i in m.members[b]})
         return sum(_items_above(m, b, t) for b in blocks[k, t]) <= sum(m.covered[i, t] for i in items)
 
     model.level = Constraint(list(blocks), rule=level)
 
 
-def _items_above(model: ConcreteModel, b: int, t: int) -> object:
+def _items_above(model: ConcreteModel, b: int, t: int) -> Any:
     """The size of block b if that is more than t, and otherwise 0."""
     return t * model.large[b, t] + sum(model.large[b, u] for u in range(t, model.room[b]))

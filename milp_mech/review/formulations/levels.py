@@ -1,5 +1,6 @@
 """The `levels` formulation: a convex wellness as a stack of covering problems."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -44,8 +45,9 @@ def build_levels(candidates: Sequence[Items], bends: Floats, constant: float = 0
     for j, holders in enumerate(classes):
         sure = max(private[c] for c in holders)
         constant += counts[j] * sum(bend[t] for t in levels if t <= sure)
-        for c, t in ((c, t) for c in holders for t in choices[c] if t > sure):
-            coverers[j, t].append(model.large[c, t])
+        for c in holders:
+            for t in choices[c][bisect(choices[c], sure) :]:
+                coverers[j, t].append(model.large[c, t])
     constant += sum(bend[t] * (p - t) for p in private for t in levels if t < p)
     model.covered = Var(list(coverers), domain=UnitInterval)
     model.cover = Constraint(list(coverers), rule=lambda m, j, t: m.covered[j, t] <= sum(coverers[j, t]))

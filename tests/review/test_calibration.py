@@ -1,0 +1,192 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import milp_mech as mm
+from milp_mech.cli import main
+from tests.review.oracles import project, spec
+
+ITEMS = {
+    "a": ["ann", "bo"],
+    "b": ["ann", "bo", "cy"],
+    "c": ["ann", "bo", "cy"],
+    "d": ["dee"],
+    "e": ["dee"],
+    "f": ["eve"],
+}
+SCORES = {"a": 4, "b": 6, "c": 8, "d": 3, "e": 5, "f": 7}
+
+
+@pytest.fixture(scope="module")
+def blocks():
+    return mm.solve(spec(ITEMS))
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def saved(tmp_path, text, name="rankings.csv"):
+    (tmp_path / name).write_text(text)
+    return tmp_path / name
+
+
+def test_the_table_says_whom_to_ask_and_holds_every_paper(blocks):
+    asked = blocks.to_frame().groupby("owner")["item"].agg("".join).to_dict()
+    assert asked == {"": "f", "ann": "abc", "bo": "abc", "dee": "de"}
+
+
+def test_the_rankings_that_came_are_used_and_the_largest_changes_lead(blocks):
+    calibration = mm.calibrate(blocks, SCORES, {"ann": ["a", "b", "c"]})
+    assert calibration.adjusted == SCORES | {"a": 6, "c": 6}
+    assert list(calibration.to_frame().index) == list("acbdef")
+    assert calibration.summary["blocks_ranked"] == 1
+
+
+@pytest.mark.parametrize(
+    ("ranking", "changed"),
+    [
+        ([["a", "b", "c"]], {}),
+        ([["a", "c"], "b"], {"a": 5, "b": 5}),
+        (["b", "c"], {"b": 7, "c": 7}),
+        ([], {}),
+    ],
+)
+def test_ties_and_partial_rankings(blocks, ranking, changed):
+    assert mm.calibrate(blocks, SCORES, {"ann": ranking}).adjusted == SCORES | changed
+
+
+def test_a_ranking_by_a_part_owner_is_left_out_and_reported(blocks, tmp_path):
+    rankings = saved(tmp_path, "owner,item,rank\ndee,d,1\ndee,e,2\ncy,b,1\ncy,c,2\nstranger,e,1\n")
+    calibration = mm.calibrate(blocks, SCORES, rankings)
+    assert calibration.adjusted == SCORES | {"d": 4, "e": 4}
+    assert [(row.owner, row.block, row.place[-5:]) for row in calibration.left_out] == [
+        ("cy", 1, "row 4"),
+        ("stranger", 2, "row 6"),
+    ]
+    assert "cy" in str(calibration)
+
+
+def test_weights(blocks, tmp_path):
+    rankings = {"ann": ["a", "b"], "bo": ["b", "a"]}
+    assert mm.calibrate(blocks, SCORES, rankings).adjusted["a"] == 4.5
+    assert mm.calibrate(blocks, SCORES, rankings, {"ann": 3}).adjusted["a"] == 4.75
+    assert mm.calibrate(blocks, SCORES, rankings, {"ann": 0, "bo": 0}).adjusted == SCORES
+    inline = saved(tmp_path, "owner,item,rank,weight\nann,a,1,3\nann,b,2,3\nbo,b,1,1\nbo,a,2,\n")
+    assert mm.calibrate(blocks, SCORES, inline).adjusted["a"] == 4.75
+
+
+def test_reviews_are_averaged_and_an_empty_one_is_not_zero(blocks, tmp_path):
+    scores = saved(tmp_path, "paper,rating\nd,2\ne,5\nd,4\ne,\n", "scores.csv")
+    calibration = mm.calibrate(
+        blocks, scores, {"dee": ["d", "e"]}, columns={"item": "paper", "score": "rating"}
+    )
+    assert calibration.to_frame().loc[["d", "e"], ["raw", "adjusted"]].to_numpy().tolist() == [[3, 4], [5, 4]]
+    assert "row 5" in calibration.notes[0]
+
+
+def test_no_paper_is_dropped(blocks):
+    scores = {item: score for item, score in SCORES.items() if item != "b"} | {"late": 9}
+    calibration = mm.calibrate(blocks, scores, {"ann": ["a", "b", "c"]})
+    assert calibration.adjusted == scores | {"a": 6, "b": None, "c": 6}
+    assert calibration.notes == (
+        "papers with no score, listed without one (1): b",
+        "papers in no block, left as they are (1): late",
+    )
+    assert len(json.loads(calibration.to_json())["scores"]) == 7
+
+
+def test_pairs_state_any_partial_order_and_carry_through_other_papers(blocks, tmp_path):
+    fork = saved(tmp_path, "owner,better,worse\nann,a,b\nann,a,c\n")
+    adjusted = mm.calibrate(blocks, SCORES, fork).adjusted
+    assert [adjusted[item] for item in "abc"] == pytest.approx(project([4, 6, 8], [(0, 1), (0, 2)]))
+    detour = saved(tmp_path, "owner,better,worse\nann,a,f\nann,f,b\nann,b,c\n")
+    assert mm.calibrate(blocks, SCORES | {"b": None}, detour).adjusted["a"] == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("owner,item,rank\nann,a,1\nann,z,2\n", "row 3: the paper 'z' is not in the blocks"),
+        ("owner,item,rank\nann,a,1\nann,a,2\n", "row 3: 'ann' already gave 'a' the rank 1"),
+        ("owner,item,rank\nann,a,first\n", "row 2"),
+        ("owner,item,rank\n,a,1\n", "row 2: has a rank, but no owner"),
+        ("owner,item\nann,a\n", "rank"),
+        ("owner,better,worse\nann,a,b\nann,b,a\n", "row 3: the pairs of 'ann' form a circle"),
+        ("owner,better,worse\nann,a,z\n", "row 2: the paper 'z'"),
+        ("owner,item,rank,weight\nann,a,1,-1\n", "row 2: the weight -1 is negative"),
+        ("owner,item,rank,weight\nann,a,1,1\nann,b,2,2\n", "row 3: 'ann' already has the weight 1"),
+    ],
+)
+def test_bad_rankings_are_refused_with_their_row(blocks, tmp_path, text, message):
+    with pytest.raises(mm.InputError, match=message):
+        mm.calibrate(blocks, SCORES, saved(tmp_path, text))
+
+
+def test_a_repeated_ranking_row_counts_once(blocks, tmp_path):
+    calibration = mm.calibrate(
+        blocks, SCORES, saved(tmp_path, "owner,item,rank\ndee,d,1\ndee,e,2\ndee,d,1\n")
+    )
+    assert calibration.adjusted["d"] == 4
+    assert "row 4" in calibration.notes[0]
+
+
+def test_blocks_that_cannot_be_used_are_refused(blocks, tmp_path):
+    for source, message in [
+        (
+            saved(tmp_path, "block,item,owner\n1,a,ann\n2,a,bo\n", "b.csv"),
+            "row 3: the paper 'a' is already in block 1",
+        ),
+        (mm.evaluate(spec(ITEMS), [["a", "d"]]), "violations"),
+        (mm.solve("conference"), "none is for a paper in the blocks"),
+        ({"problem": "erm"}, "is for erm"),
+        ("conference.toml", "is an instance"),
+        (tmp_path / "absent.csv", "absent.csv"),
+    ]:
+        with pytest.raises(mm.InputError, match=message):
+            mm.calibrate(source, SCORES, {})
+
+
+def test_an_owner_listed_on_part_of_a_block_does_not_own_it():
+    table = pd.DataFrame({"block": "x", "item": ["a", "b", "b"], "owner": ["ann", "ann", "cy"]})
+    assert mm.calibrate(table, SCORES, {"cy": ["a", "b"]}).adjusted == SCORES
+
+
+def test_neither_the_order_of_rows_nor_the_unit_matters():
+    rng = np.random.default_rng(0)
+    table = mm.solve("conference").to_frame()
+    scores = pd.DataFrame({"item": np.repeat(table["item"].unique(), 3), "score": rng.uniform(1, 10, 1800)})
+    rankings = table[table.owner != ""].assign(rank=lambda rows: rng.integers(1, 5, len(rows)))
+    first = mm.calibrate(table, scores, rankings)
+    shuffled = (frame.sample(frac=1, random_state=1) for frame in (table, scores, rankings))
+    assert mm.calibrate(*shuffled).scores == first.scores
+    scaled = mm.calibrate(table, scores.assign(score=scores.score * 1e6), rankings).to_frame()
+    assert list(scaled.index) == list(first.to_frame().index)
+    assert scaled.adjusted.to_numpy() == pytest.approx(1e6 * first.to_frame().adjusted.to_numpy())
+    assert first.summary["papers_changed"] > 100
+
+
+@pytest.mark.parametrize("name", ["blocks.csv", "blocks.json", "blocks"])
+def test_the_chairs_path_keeps_awkward_names(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, 'item,owner\n-x1,"@Ré, A"\n007,"@Ré, A"\n=7,bo\n=7,cy\n', "own.csv")
+    saved(tmp_path, 'problem = "partition"\nownership = { file = "own.csv" }', "mine.toml")
+    saved(tmp_path, "item,score\n-x1,2\n007,6\n=7,5\n", "scores.csv")
+    saved(tmp_path, 'owner,item,rank\n"@Ré, A",-x1,1\n"@Ré, A",007,2\n')
+    assert run("solve", "mine.toml", "--output", name).exit_code == 0
+    command = ("calibrate", name, "--scores", "scores.csv", "--rankings", "rankings.csv")
+    answer = json.loads(run(*command, "--json", "--output", "out.csv", "--plot", "out.png").stdout)
+    assert {row["item"]: row["adjusted"] for row in answer["scores"]} == {"-x1": 4, "007": 4, "=7": 5}
+    assert pd.read_csv("out.csv").change.tolist() == [2, -2, 0]
+    assert (tmp_path / "out.png").stat().st_size > 1000
+    assert run(*command, "--output", "scores.csv").exit_code == 2
+
+
+def test_the_published_table_with_a_rank_column_is_a_rankings_table(blocks):
+    form = blocks.to_frame().assign(rank=[None] * 6 + [1, 2, None])
+    calibration = mm.calibrate(blocks, SCORES, form)
+    assert calibration.adjusted == SCORES | {"d": 4, "e": 4}
+    assert calibration.summary["rankings_used"] == 1

@@ -1,0 +1,153 @@
+import math
+
+import pandas as pd
+import pytest
+
+import milp_mech as mm
+from milp_mech.review import candidates, reading
+from milp_mech.review.formulations import assignment
+from tests.review.oracles import random_items, spec
+
+ITEMS = {"a": ["ann"], "b": ["ann", "bo"], "c": ["ann", "bo"], "d": ["cy"]}
+
+
+def from_text(tmp_path, text, **keys):
+    (tmp_path / "own.csv").write_text(text)
+    return mm.load({"problem": "partition", "ownership": {"file": tmp_path / "own.csv", **keys}})
+
+
+def test_a_repeated_row_is_not_a_second_owner(tmp_path):
+    instance = from_text(tmp_path, "item,owner\na,ann\nb,ann\na,ann\nb,ann\n")
+    result = mm.solve(mm.load(instance, {"min_owners": 2}))
+    assert result.alone == ["a", "b"]
+    assert "row 4" in result.to_dict()["notes"][0]
+
+
+def test_papers_with_no_owner_stay_and_share_no_block(tmp_path):
+    result = mm.solve(from_text(tmp_path, "item,owner\n007,\n7,\nb,NA\nc,NA\n"))
+    assert (result.objective, result.alone) == (6, ["007", "7"])
+    assert "no owner" in str(result)
+
+
+def test_a_row_with_no_paper_is_refused(tmp_path):
+    with pytest.raises(mm.InputError, match="row 3"):
+        from_text(tmp_path, "item,owner\na,ann\n,ann\n")
+
+
+def test_author_lists_in_one_cell_are_split_only_when_asked(tmp_path):
+    text = "item,owner\na,ann|bo\nb,bo | cy\n"
+    with pytest.raises(mm.InputError, match=r'separator = "\|"'):
+        from_text(tmp_path, text)
+    assert mm.solve(from_text(tmp_path, text, separator="|")).objective == 4
+    assert mm.solve(from_text(tmp_path, text, separator="")).objective == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"wellness": "sqare"}, "did you mean 'square'"),
+        ({"wellness": 0.5}, "not convex"),
+        ({"wellness": math.nan}, "wellness: a power"),
+        ({"wellness": True}, "wellness: must be"),
+        ({"wellness": [1, 4, 9, 16]}, r"starts with w\(0\) = 0"),
+        ({"wellness": [0, 1, 4, 5]}, r"rises less after w\(2\)"),
+        ({"wellness": [0, 1, math.inf]}, r"w\(2\) must be a number"),
+        ({"wellness": [0, 1, 4]}, "a block can hold 3 items"),
+        ({"min_owners": 0}, "min_owners"),
+        ({"min_owners": 1.5}, "min_owners"),
+        ({"min_owner": 1}, "did you mean 'min_owners'"),
+        ({"ownership": "own.csv"}, "ownership: should be a table"),
+        ({"ownership": {}}, "ownership.file: is required"),
+        ({"ownership": {"file": 3}}, "a path or a DataFrame"),
+        ({"ownership": {"file": "absent.csv"}}, "absent.csv"),
+        ({"ownership": {"file": pd.DataFrame({"item": ["a"]})}}, "owner"),
+        ({"ownership": {"file": "x.csv", "owner": "item"}}, "both name the column"),
+        ({"ownership": {"items": {}}}, "has 0 rows"),
+        ({"ownership": {"items": {" ": ["ann"]}}}, "name is empty"),
+        ({"ownership": {"generate": 10**9}}, "ownership.generate"),
+    ],
+)
+def test_bad_input_names_its_cause(change, message):
+    with pytest.raises(mm.InputError, match=message):
+        mm.load(spec(ITEMS) | change)
+
+
+def test_all_problems_are_reported_together():
+    with pytest.raises(mm.InputError) as error:
+        mm.load({"problem": "partition", "min_owners": 0, "wellness": 0, "ownership": 1})
+    assert [problem.partition(":")[0] for problem in error.value.problems] == [
+        "min_owners",
+        "wellness",
+        "ownership",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [
+        (reading, "MAX_PAPERS"),
+        (reading, "MAX_ROWS"),
+        (reading, "MAX_PAPERS_OF_OWNER"),
+        (candidates, "MAX_INTERSECTIONS"),
+        (candidates, "MAX_STEPS"),
+        (assignment, "MAX_ASSIGNMENTS"),
+    ],
+)
+def test_input_past_a_limit_is_refused(monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 7)
+    with pytest.raises(mm.InputError, match=r" 7\b"):
+        mm.build_model(spec(random_items(0, 20, 8, (3, 5)), min_owners=2))
+
+
+def test_decimal_fractions_on_a_line_are_convex():
+    assert mm.solve(spec(ITEMS, [0, 0.1, 0.2, 0.3])).objective == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(
+    ("wellness", "share"), [("square", 1 / 2), ("excess", 1 / 2), (3, 1 / 3), ([0, 1, 2, 9], 3 / 7)]
+)
+def test_the_guarantee(wellness, share):
+    assert mm.compare(spec(ITEMS, wellness)).to_dict()["greedy"]["guarantee"] == pytest.approx(share)
+
+
+def test_every_form_of_a_solution_scores_alike(tmp_path):
+    result = mm.solve(spec(ITEMS))
+    result.to_json(tmp_path / "result.json")
+    for solution in (
+        result,
+        tmp_path / "result.json",
+        result.to_frame(),
+        [("c", "a", "b")],
+        mm.compare(spec(ITEMS)),
+    ):
+        assert mm.evaluate(spec(ITEMS), solution).objective == 10
+
+
+def test_a_block_with_too_few_owners_is_a_violation():
+    result = mm.evaluate(spec(ITEMS, min_owners=2), [["a", "b"]])
+    assert result.violations == ("min_owners: the block of a, b has 1 owner in common, and needs 2",)
+    too_large = mm.evaluate(spec(ITEMS), [list(ITEMS)])
+    assert too_large.violations
+    assert too_large.objective is None
+
+
+@pytest.mark.parametrize(
+    ("solution", "message"),
+    [
+        ([["a", "b"], ["b", "c"]], "'b' is listed 2 times"),
+        ([["a", "z"]], r"lacks \(z\); is it from another instance"),
+        ({"blocks": [["a", "b"]], "alone": ["c"]}, r"leaves out 1 paper of the instance \(d\)"),
+        ({"mechanism": {}}, "blocks: is required"),
+        (["a", "b"], "blocks.0"),
+        (None, "blocks"),
+    ],
+)
+def test_a_solution_that_does_not_fit_is_refused(solution, message):
+    with pytest.raises(mm.InputError, match=message):
+        mm.evaluate(spec(ITEMS), solution)
+
+
+def test_generated_conferences_follow_their_seed():
+    first, again, other = (mm.random_instance("partition", seed, papers=50).ownership for seed in (1, 1, 2))
+    assert len(first.items) == 50
+    assert first.owners_of == again.owners_of != other.owners_of
