@@ -1,0 +1,210 @@
+"""From a text file, a workbook or a DataFrame to a Table."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.files import read_text
+from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, loose, require
+from milp_mech.tables.notation import read_number
+from milp_mech.tables.table import JOINT, Column, Origin, Table, as_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 1_000_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = ",;\t|"
+_UNSPLIT = "\x1f"  # the separator of a file with one column, whose cells may hold decimal commas
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+_CHUNK = 500  # rows; few enough to be freed before the garbage collector has to scan them
+
+
+def read_table(source: Path | DataFrame, columns: Sequence[str], sheet: str | None = None) -> Table:
+    """Read a file or wrap a DataFrame. The header is the row that holds all of `columns`."""
+    if not isinstance(source, str | Path):
+        return _from_frame(source, columns)
+    path = Path(source)
+    check_file(path)
+    if path.suffix.lower() in _WORKBOOKS:
+        return _from_workbook(path, columns, sheet)
+    if sheet is not None:
+        raise InputError(f"{path.name}: is not a workbook, so it has no sheet {sheet!r}")
+    return _from_text(path, columns)
+
+
+def check_file(path: Path) -> None:
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: has {size:,} bytes; the limit is {MAX_BYTES:,}")
+
+
+def _check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{name}: has more than {MAX_ROWS:,} rows, which is the limit")
+
+
+def _from_text(path: Path, wanted: Sequence[str]) -> Table:
+    text = read_text(path)
+    if JOINT in text:
+        raise InputError(f"{path.name}: is not a text table; save it as CSV in UTF-8, or as .xlsx")
+    _check_rows(path.name, max(text.count("\n"), text.count("\r")) - SEARCHED_ROWS)
+    lines = io.StringIO(text, newline="")
+    head = list(islice(lines, 2 * SEARCHED_ROWS))
+    headers = {separator: best_header(_head(head, separator), wanted) for separator in _SEPARATORS}
+    separator = max(headers, key=lambda candidate: headers[candidate].rank)
+    header = headers[separator]
+    if len(header.names) == 1 and not any(map(_ends_with_separator, head[header.position :][:1])):
+        separator = _UNSPLIT
+    lines.seek(0)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    origin: Origin = "commas" if separator in (",", _UNSPLIT) else "delimited"
+    return _assemble(path.name, _checked(path.name, rows), header, wanted, origin)
+
+
+def _ends_with_separator(line: str) -> bool:
+    return line.rstrip("\r\n ").endswith(tuple(_SEPARATORS))
+
+
+def _head(lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows += islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SEARCHED_ROWS)
+    return rows
+
+
+def _checked(name: str, rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    count = 0
+    try:
+        for count, row in enumerate(rows, 1):  # noqa: B007
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, row {count + 1}: a quotation mark is not closed properly ({error})"
+        ) from None
+
+
+def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise InputError(f"{path.name}: has no sheet {sheet!r}; it has {', '.join(book.sheet_names)}")
+            titles = book.sheet_names if sheet is None else [sheet]
+            sheets = {
+                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles
+            }
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path.name}: cannot be read as a workbook: {error}") from None
+    headers = {
+        title: best_header([list(map(as_text, row)) for row in rows[:SEARCHED_ROWS]], wanted)
+        for title, rows in sheets.items()
+    }
+    full = [title for title, header in headers.items() if header.names and header.found == len(wanted)]
+    if len(full) > 1:
+        raise InputError(f"{path.name}: the sheets {full[0]!r} and {full[1]!r} both fit; keep or name one")
+    title = max(headers, key=lambda candidate: headers[candidate].rank)
+    # A workbook's cells cannot slip sideways, so whatever stands beside the table is a remark.
+    width = len(headers[title].names)
+    rows = (list(map(as_text, row[:width])) for row in sheets[title])
+    return _assemble(path.name, rows, headers[title], wanted, "workbook")
+
+
+def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
+    _check_rows("DataFrame", len(frame))
+    if levels := [name for name in frame.index.names if name in wanted and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+    names = [as_text(name) for name in frame.columns]
+    check_names("DataFrame", names)
+    require("DataFrame", wanted, names)
+    cells: dict[str, Column] = {}
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        values = column.to_numpy()
+        if values.dtype.kind not in "biuf" or not isinstance(column.dtype, np.dtype):
+            values = JOINT.join(map(as_text, column.astype(object).where(column.notna(), "").tolist()))
+        cells[name] = values
+    return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted)
+
+
+def _assemble(
+    name: str, rows: Iterator[list[str]], header: Header, wanted: Sequence[str], origin: Origin
+) -> Table:
+    if not header.names:
+        raise InputError(f"{name}: is empty")
+    require(name, wanted, list(filter(None, header.names)))
+    check_names(f"{name}, row {header.position + 1}", header.names)
+    _check_titles(name, list(islice(rows, header.position + 1))[:-1], header)
+    parts: list[list[str]] = [[] for _ in header.names]
+    numbers, start = [np.zeros(0, np.intp)], header.position + 2
+    while chunk := list(islice(rows, _CHUNK)):
+        kept, columns = _columns(name, chunk, start, header.names)
+        numbers.append(start + kept)
+        for part, column in zip(parts, columns, strict=False):
+            part.append(JOINT.join(column))
+        start += len(chunk)
+    cells = {title: JOINT.join(part) for title, part in zip(header.names, parts, strict=True) if title}
+    table = Table(name, cells, np.concatenate(numbers), origin, wanted)
+    _check_rows(name, len(table))
+    _check_total(table, cells)
+    return table
+
+
+def _columns(
+    name: str, chunk: list[list[str]], start: int, names: list[str]
+) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Which rows of a chunk are not empty, and their cells by column."""
+    if set(map(len, chunk)) == {len(names)}:
+        columns = list(zip(*chunk, strict=True))
+        last = set(map(str.strip, columns[-1]))
+        if "" not in last and names[-1] not in last:
+            return np.arange(len(chunk)), columns
+    kept = [index for index, row in enumerate(chunk) if _is_data(f"{name}, row {start + index}", row, names)]
+    return np.array(kept, np.intp), list(zip(*(chunk[index][: len(names)] for index in kept), strict=True))
+
+
+def _is_data(place: str, row: list[str], names: list[str]) -> bool:
+    if not any(map(str.strip, row)):
+        # Programs write a missing value in a lone column as "", and an empty row as nothing.
+        return len(names) == 1 and row == [""]
+    if len(row) < len(names) or any(map(str.strip, row[len(names) :])):
+        cause = (
+            "fill it in, or delete the row if it is a remark"
+            if len(row) < len(names)
+            else "put quotation marks around a value that holds the separator"
+        )
+        raise InputError(f"{place}: has {len(row)} cells, but the header has {len(names)}; {cause}")
+    if row[len(names) - 1].strip() == names[-1] and as_header(0, row, []).names == names:
+        raise InputError(f"{place}: repeats the header; delete it")
+    return True
+
+
+def _check_titles(name: str, rows: list[list[str]], header: Header) -> None:
+    for index, row in enumerate(rows):
+        if len(row) == len(header.names) and all(read_number(cell, ".") is not None for cell in row):
+            raise InputError(
+                f"{name}, row {index + 1}: is data above the header in row {header.position + 1}"
+            )
+
+
+def _check_total(table: Table, cells: dict[str, str]) -> None:
+    """A last row labelled as a total would otherwise count as one more person."""
+    last = [(joined, joined[joined.rfind(JOINT) + 1 :]) for joined in cells.values()]
+    joined, label = next(((joined, cell) for joined, cell in last if cell.strip()), ("", ""))
+    if len(table) > 1 and loose(label).rstrip(":") in _TOTALS and joined.count(label) == 1:
+        raise InputError(f"{table.place(-1)}: {label.strip()!r} looks like a total; delete or rename the row")

@@ -1,0 +1,34 @@
+"""CSV files in which text stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.files import write_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that already
+# starts with apostrophes gets one more, so that reading can always take one off.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def write_csv(frame: DataFrame, path: Path | str, inputs: Iterable[Path] = ()) -> None:
+    """Write a table whole. A named index is kept."""
+    flat = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).rename(columns=escape)
+    for position, kind in enumerate(flat.dtypes):
+        if kind.kind not in "biuf":
+            flat.isetitem(position, flat.iloc[:, position].astype(object).map(escape))
+    write_text(path, flat.to_csv(index=False, lineterminator="\n"), inputs)
+
+
+def escape(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
