@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from milp_mech.review.isotonic import partial_isotonic as partial_isotonic
     from milp_mech.review.isotonic import weighted_isotonic as weighted_isotonic
     from milp_mech.status import Status as Status
+    from milp_mech.subsidy.discretize.summary import discretize as discretize
     from milp_mech.subsidy.offers import Band as Band
     from milp_mech.subsidy.offers import Offer as Offer
 
@@ -44,6 +45,7 @@ _HOMES = {
     "Proposal": "families",
     "Result": "result",
     "Status": "status",
+    "discretize": "subsidy.discretize.summary",
     "calibrate": "review.calibration",
     "simulate": "review.experiment",
     "isotonic": "review.isotonic",

@@ -1,66 +1,157 @@
-"""From an instance as written to a checked SubsidyInstance."""
+"""From an instance as written to a checked SubsidyInstance, with all its problems reported at once."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from milp_mech.errors import InputError
 from milp_mech.source import Source
-from milp_mech.subsidy.discretize.exact import cdf_moments, from_cdf, from_points, point_moments
-from milp_mech.subsidy.instance import Action, Design, Group, Payoffs, SubsidyInstance
-from milp_mech.subsidy.piecewise import Curve, Floats
+from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
+from milp_mech.subsidy.instance import Action, Design, SubsidyInstance
+from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.reading import schemas
+from milp_mech.subsidy.reading.attributes import attribute_names, is_fit
+from milp_mech.subsidy.reading.context import Context, S
+from milp_mech.subsidy.reading.groups import Setting, read_group, read_shares, rows_of
+from milp_mech.subsidy.reading.outcomes import Quality, fit_quality
+from milp_mech.subsidy.reading.populations import People, read_population
+from milp_mech.subsidy.reading.rows import check_cover
+from milp_mech.subsidy.reading.terms import read_agents, read_design, read_payoffs, read_threshold
+from milp_mech.subsidy.reading.values import vector
+
+MAX_ACTIONS = 100
+MAX_GROUPS = 200
 
 
 def load(source: Source) -> SubsidyInstance:
-    spec, rule = source.spec, source.spec.get("rule", {})
-    quality = np.array(spec["quality"], float)
-    weights = np.array(rule.get("weights", quality), float)
-    design = dict(spec.get("design", {}))
-    if design.get("objective") == "fairness":
-        design.setdefault("fairness", {"dp" if spec["problem"] == "classification" else "quality": 1})
-    design["fairness"] = {gap: float(weight) for gap, weight in design.get("fairness", {}).items() if weight}
-    threshold = rule.get("threshold")
+    context = Context(source)
+    document = context.section(schemas.Document, source.spec, "")
+    classifies = document.problem != "regression"
+    rule = context.section(schemas.Rule, document.rule, "rule")
+    threshold = context.attempt(read_threshold, rule.threshold, classifies)
+    agents = read_agents(document, classifies, context)
+    payoffs = read_payoffs(document.payoffs, classifies, context)
+    design = read_design(document.design, classifies, context)
+    action_specs = _named(schemas.Action, document.actions, "actions", MAX_ACTIONS, context)
+    group_specs = _named(schemas.Group, document.groups, "groups", MAX_GROUPS, context)
+
+    attributes = _attributes(document, rule, action_specs, group_specs, context)
+    people = _people(group_specs, attributes, context)
+    quality = _quality(document.quality, list(people.values()), attributes, classifies, context)
+    weights = context.attempt(_weights, rule.weights, quality, attributes, classifies)
+    actions = [
+        context.attempt(_action, name, spec, attributes, weights) for name, spec in action_specs.items()
+    ]
+    shares = read_shares({name: spec.share for name, spec in group_specs.items()}, people, context)
+    tolerance, fitted = document.tolerance or DEFAULT_TOLERANCE, is_fit(document.quality)
+    setting = Setting(classifies, list(action_specs), quality, fitted, weights, tolerance, _uses_eo(design))
+    groups = [
+        read_group(name, spec, float(share), people[name], setting, context)
+        for (name, spec), share in zip(group_specs.items(), shares, strict=True)
+    ]
+
+    context.problems.raise_any()
+    assert quality is not None and weights is not None
     return SubsidyInstance(
-        problem=spec["problem"],
+        problem=document.problem,
         source=source,
-        attributes=tuple(f"x{index + 1}" for index in range(len(quality))),
-        quality=quality,
+        tables=tuple(context.paths),
+        notes=tuple(context.notes),
+        attributes=attributes,
+        quality=quality.theta,
         weights=weights,
-        threshold=float(threshold) if isinstance(threshold, int) else threshold,
-        actions=tuple(
-            Action(name, action["kind"] == "improvement", np.array(action["effect"], float))
-            for name, action in spec["actions"].items()
-        ),
-        groups=tuple(_group(name, source, weights, quality) for name in spec["groups"]),
-        noise_variance=spec.get("noise_variance", 0.0),
-        payoffs=Payoffs(**spec.get("payoffs", {})),
-        design=Design(**design),
-        **spec.get("agents", {}),
+        threshold=threshold,
+        actions=tuple(filter(None, actions)),
+        groups=tuple(filter(None, groups)),
+        payoffs=payoffs,
+        design=design,
+        **agents,
     )
 
 
-def _group(name: str, source: Source, weights: Floats, quality: Floats) -> Group:
-    groups = source.spec["groups"]
-    spec = groups[name]
-    share = spec.get("share", 1) / sum(group.get("share", 1) for group in groups.values())
-    costs = np.array([spec["costs"][action] for action in source.spec["actions"]], float)
-    curve = Curve(*_knots(spec["likelihood"], "y", source)) if "likelihood" in spec else None
-    if "points" in spec["population"]:
-        points = np.array(spec["population"]["points"], float)
-        mass = np.array(spec["population"].get("weights", np.ones(len(points))), float)
-        population = from_points(points @ weights, points @ quality, mass)
-        return Group(name, share, costs, population, curve, *point_moments(points, mass), points, mass)
-    x, cdf = _knots(spec["population"], "cdf", source)
-    mean, variance = cdf_moments(x, cdf)
-    population = from_cdf(x, cdf, weights[0], quality[0])
-    return Group(name, share, costs, population, curve, np.array([mean]), np.array([[variance]]))
+def _named(schema: type[S], data: Any, key: str, limit: int, context: Context) -> dict[str, S]:
+    """The tables under `actions` or `groups`, by name."""
+    if data is None:
+        return {}
+    if not isinstance(data, Mapping) or not data:
+        context.problems.add(key, f"should hold at least one named table, such as [{key}.NAME]")
+    elif len(data) > limit:
+        context.problems.add(key, f"has {len(data):,} entries; the limit is {limit}")
+    elif wrong := [name for name in data if not isinstance(name, str) or not name.strip()]:
+        context.problems.add(key, f"a name should be text that is not empty, not {wrong[0]!r}")
+    else:
+        return {name: context.section(schema, table, f"{key}.{name}") for name, table in data.items()}
+    return {}
 
 
-def _knots(spec: Any, height: str, source: Source) -> tuple[Floats, Floats]:
-    x, y = spec["x"], spec[height]
-    if "file" in spec:
-        from milp_mech.tables import read_table
+def _attributes(
+    document: schemas.Document,
+    rule: schemas.Rule,
+    actions: Mapping[str, schemas.Action],
+    groups: Mapping[str, schemas.Group],
+    context: Context,
+) -> tuple[str, ...]:
+    populations = {f"groups.{name}.population": spec.population for name, spec in groups.items()}
+    effects = [spec.effect for spec in actions.values()]
+    given = document.attributes, document.quality, rule.weights, populations, effects
+    names = context.attempt(attribute_names, *given)
+    if names is None:
+        # Every vector and population is checked against the names.
+        raise InputError(*context.problems.found)
+    return names
 
-        table = read_table(source.folder / spec["file"], [x, y])
-        x, y = table.numbers(x), table.numbers(y)
-    x, y = np.array(x, float) * spec.get("x_scale", 1), np.array(y, float) * spec.get("y_scale", 1)
-    return x, 1 - y if spec.get("complement") else y
+
+def _people(
+    groups: Mapping[str, schemas.Group], attributes: Sequence[str], context: Context
+) -> dict[str, People | None]:
+    people: dict[str, People | None] = dict.fromkeys(groups)
+    for name, spec in groups.items():
+        if spec.population is not None:
+            key = f"groups.{name}.population"
+            people[name] = context.attempt(read_population, spec.population, key, context, attributes)
+    check_cover(rows_of(people), context)
+    return people
+
+
+def _quality(
+    data: Any, people: Sequence[People | None], attributes: Sequence[str], classifies: bool, context: Context
+) -> Quality | None:
+    if not is_fit(data):
+        theta = None if data is None else context.attempt(vector, data, "quality", attributes, "attribute", 0)
+        return None if theta is None else Quality(theta)
+    column = context.section(schemas.QualityFit, data, "quality").fit
+    if not people or None in people:
+        return None
+    return context.attempt(fit_quality, column, people, attributes, classifies, context, key="quality.fit")
+
+
+def _weights(
+    data: Any, quality: Quality | None, attributes: Sequence[str], classifies: bool
+) -> Floats | None:
+    if data is None:
+        key, weights = "quality", None if quality is None else quality.theta
+    else:
+        key, weights = "rule.weights", vector(data, "rule.weights", attributes, "attribute", 0)
+    if classifies and weights is not None and not weights.any():
+        raise InputError(f"{key}: is 0 for every attribute, so the rule gives everyone the same score")
+    return weights
+
+
+def _action(
+    name: str, spec: schemas.Action, attributes: Sequence[str], weights: Floats | None
+) -> Action | None:
+    if spec.effect is None:
+        return None
+    key = f"actions.{name}.effect"
+    effect = vector(spec.effect, key, attributes, "attribute", 0)
+    if weights is not None and weights @ effect < -1e-12 * (np.abs(weights) @ np.abs(effect)):
+        raise InputError(
+            f"{key}: lowers the score by {-weights @ effect:.4g} a unit under the rule's weights; "
+            "reverse its signs or remove the action"
+        )
+    return Action(name, spec.kind == "improvement", effect)
+
+
+def _uses_eo(design: Design) -> bool:
+    return "eo" in design.max_gap or (design.objective == "fairness" and "eo" in design.fairness)

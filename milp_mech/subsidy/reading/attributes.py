@@ -1,0 +1,56 @@
+"""The names of the attributes, which an instance may give in several places or leave out."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from milp_mech.errors import InputError
+from milp_mech.schema import plain
+from milp_mech.subsidy.reading.values import by_name, is_pandas
+
+MAX_ATTRIBUTES = 500
+
+
+def is_fit(quality: Any) -> bool:
+    return isinstance(quality, Mapping) and isinstance(quality.get("fit"), str)
+
+
+def attribute_names(
+    stated: Any, quality: Any, weights: Any, populations: Mapping[str, Any], effects: Sequence[Any]
+) -> tuple[str, ...]:
+    """The first names that the instance gives, or else x1, x2, ... for as many as its vectors have."""
+    vectors = [weights] if is_fit(quality) else [quality, weights]
+    for key, names in _candidates(stated, vectors, populations):
+        names = plain(names)
+        if isinstance(names, list) and names and all(isinstance(name, str) for name in names):
+            _check_count(key, len(names))
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise InputError(f"{key}: names {repeated[0]!r} twice")
+            return tuple(names)
+    count = next(filter(None, map(_length, [*vectors, *effects])), 1)
+    _check_count("quality", count)
+    return tuple(f"x{index + 1}" for index in range(count))
+
+
+def _candidates(
+    stated: Any, vectors: Sequence[Any], populations: Mapping[str, Any]
+) -> Iterator[tuple[str, Any]]:
+    yield "attributes", stated
+    tables = {key: data for key, data in populations.items() if isinstance(data, Mapping)}
+    for key, data in tables.items():
+        yield f"{key}.attributes", data.get("attributes")
+    # Quality may leave out an attribute that only the rule weighs.
+    yield "quality", list(dict.fromkeys(name for vector in vectors for name in by_name(vector) or ()))
+    for key, data in tables.items():
+        for name in ("points", "mean", "distribution"):
+            value: Any = data.get(name)
+            yield f"{key}.{name}", list(value if is_pandas(value, "DataFrame") else by_name(value) or ())
+
+
+def _length(vector: Any) -> int:
+    return len(vector) if isinstance(vector, list | tuple) or getattr(vector, "ndim", 0) > 0 else 0
+
+
+def _check_count(key: str, count: int) -> None:
+    if count > MAX_ATTRIBUTES:
+        raise InputError(f"{key}: has {count:,} attributes; the limit is {MAX_ATTRIBUTES}")

@@ -1,0 +1,74 @@
+"""The terms of the game: the threshold, the agents' motives, the payoffs and the designer's aim."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+from milp_mech.errors import InputError
+from milp_mech.source import suggestion
+from milp_mech.subsidy.instance import Design, Payoffs, ThresholdRule
+from milp_mech.subsidy.reading import schemas
+from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.values import number
+
+_ONLY_CLASSIFICATION = "applies to classification only; remove it"
+_ONLY_REGRESSION = "applies to regression only; remove it"
+
+
+def read_threshold(value: Any, classifies: bool) -> Any:
+    key, rules = "rule.threshold", list(get_args(ThresholdRule))
+    choices = "a number, " + ", ".join(map(repr, rules[:-1])) + f" or {rules[-1]!r}"
+    if not classifies:
+        if value is not None:
+            raise InputError(f"{key}: {_ONLY_CLASSIFICATION}")
+        return None
+    if value is None:
+        raise InputError(f"{key}: is required in classification; give {choices}")
+    if isinstance(value, str) and value not in rules:
+        raise InputError(f"{key}: should be {choices}, not {value!r:.60}{suggestion(value, rules)}")
+    return value if isinstance(value, str) else number(value, key)
+
+
+def read_agents(document: schemas.Document, classifies: bool, context: Context) -> dict[str, Any]:
+    """The instance's fields that describe the agents, and the noise in their outcomes."""
+    agents = _given(context.section(schemas.Agents, document.agents, "agents"))
+    if classifies and "budget" in agents:
+        context.problems.add("agents.budget", _ONLY_REGRESSION)
+    if classifies and document.noise_variance:
+        context.problems.add("noise_variance", _ONLY_REGRESSION)
+    if not classifies and "reward" in agents:
+        context.problems.add("agents.reward", _ONLY_CLASSIFICATION)
+    stated = isinstance(document.agents, Mapping) and document.agents.get("budget") is not None
+    if not classifies and agents.get("cost_power") == 1 and not stated:
+        context.problems.add(
+            "agents.budget", "is required when cost_power is 1, or agents would act without end"
+        )
+    return agents | {"noise_variance": document.noise_variance or 0.0}
+
+
+def read_payoffs(data: Any, classifies: bool, context: Context) -> Payoffs:
+    payoffs = _given(context.section(schemas.Payoffs, data, "payoffs"))
+    for name in payoffs:
+        if not classifies and name not in ("currency", "applicants"):
+            context.problems.add(f"payoffs.{name}", _ONLY_CLASSIFICATION)
+    return Payoffs(**payoffs)
+
+
+def read_design(data: Any, classifies: bool, context: Context) -> Design:
+    spec, before = context.section(schemas.Design, data, "design"), len(context.problems.found)
+    stated = _given(context.section(schemas.Gaps, spec.fairness, "design.fairness"))
+    weights = {gap: weight for gap, weight in stated.items() if weight > 0}
+    if spec.objective == "fairness" and not stated:
+        weights = {"dp" if classifies else "quality": 1.0}
+    elif spec.objective == "fairness" and not weights and len(context.problems.found) == before:
+        context.problems.add("design.fairness", "needs a weight above 0 on dp, eo or quality")
+    limits = _given(context.section(schemas.Gaps, spec.max_gap, "design.max_gap"))
+    for name, gaps in (("fairness", weights), ("max_gap", limits)):
+        for gap in gaps:
+            if not classifies and gap != "quality":
+                context.problems.add(f"design.{name}.{gap}", "regression has only the quality gap")
+    return replace(Design(**_given(spec)), fairness=weights, max_gap=limits)
+
+
+def _given(section: Any) -> dict[str, Any]:
+    return {name: value for name, value in section if value is not None}

@@ -1,0 +1,108 @@
+"""Numbers, arrays and vectors, from a file or from numpy and pandas."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.source import suggestion
+from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.reading.schemas import LARGEST
+from milp_mech.tables import MAX_ROWS
+
+_SHAPES = ("a number", "a list of numbers", "a list of equally long lists of numbers")
+
+
+def is_pandas(value: Any, kind: str) -> bool:
+    # Whoever holds a DataFrame has imported pandas.
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def by_name(value: Any) -> Mapping[str, Any] | None:
+    """The value as a table of names, if it is one. A Series with text labels counts."""
+    if is_pandas(value, "Series") and all(isinstance(label, str) for label in value.index):
+        return value.to_dict() if value.index.is_unique else None
+    return value if isinstance(value, Mapping) else None
+
+
+def array(value: Any, key: str, dimensions: Sequence[int] = (1,)) -> Floats:
+    """A copy as finite floats. Text, `true` and NaN are refused, with their place."""
+    if isinstance(value, Sequence | np.ndarray) and np.iterable(value) and len(value) > MAX_ROWS:
+        raise InputError(f"{key}: has {len(value):,} entries; the limit is {MAX_ROWS:,}")
+    try:
+        raw = np.asanyarray(value) if hasattr(value, "__array__") else np.array(value, dtype=object)
+        if raw.ndim in dimensions:
+            return _floats(raw, key)
+    except OverflowError:
+        raise InputError(f"{key}: should be at most {LARGEST:g} in size") from None
+    except ValueError as error:
+        if isinstance(error, InputError):
+            raise
+    raise InputError(f"{key}: should be {_SHAPES[max(dimensions)]}, not {_brief(value)}")
+
+
+def number(value: Any, key: str) -> float:
+    return float(array(value, key, [0]))
+
+
+def vector(value: Any, key: str, names: Sequence[str], kind: str, default: float | None = None) -> Floats:
+    """One number for each name: a list in order, or a table whose absent names take `default`."""
+    if (table := by_name(value)) is None:
+        values = np.atleast_1d(array(value, key, [0, 1]))
+        if len(values) != len(names):
+            raise InputError(
+                f"{key}: has length {len(values)}, but should have one number for each {kind}: "
+                f"{listed(names)}"
+            )
+        return values
+    problems = [
+        f"{key}.{n}: unknown {kind}{suggestion(str(n), list(names))}" for n in table if n not in names
+    ]
+    values = np.zeros(len(names))
+    for index, name in enumerate(names):
+        try:
+            if name not in table and default is None:
+                raise InputError(f"{key}.{name}: is required")
+            values[index] = number(table.get(name, default), f"{key}.{name}")
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return values
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + f", ... ({len(names)} in all)" * (len(names) > 10)
+
+
+def _floats(raw: np.ndarray, key: str) -> Floats:
+    if not raw.size:
+        raise InputError(f"{key}: is empty")
+    if raw.dtype.kind not in "iuf":
+        raw = raw.astype(object)
+        wrong = {kind for kind in set(map(type, raw.flat)) if kind is bool or not issubclass(kind, Real)}
+        if wrong:
+            first = next(index for index, item in enumerate(raw.flat) if type(item) in wrong)
+            ragged = "; every row needs the same length" * isinstance(raw.flat[first], list | tuple)
+            raise InputError(
+                f"{_entry(key, raw, first)}: should be a number, not {_brief(raw.flat[first])}{ragged}"
+            )
+    values = np.array(np.ma.filled(raw.astype(float), np.nan))
+    if (bad := ~(np.abs(values) <= LARGEST)).any():
+        first = int(bad.argmax())
+        limit = f" of at most {LARGEST:g} in size" * bool(np.isfinite(values.flat[first]))
+        raise InputError(
+            f"{_entry(key, raw, first)}: should be a finite number{limit}, not {values.flat[first]}"
+        )
+    return values
+
+
+def _entry(key: str, values: np.ndarray, index: int) -> str:
+    return ".".join([key, *map(str, np.unravel_index(index, values.shape))])
+
+
+def _brief(value: Any) -> str:
+    return f"an array of shape {value.shape}" if getattr(value, "shape", ()) else f"{value!r:.60}"
