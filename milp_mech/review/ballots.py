@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,9 @@ class Rankings:
 def open_table(source: Any, columns: Sequence[str], key: str) -> Table:
     if not isinstance(source, str | Path | DataFrame):
         raise InputError(f"{key}: should be a path or a DataFrame, not {source!r:.60}")
-    return read_table(source if isinstance(source, DataFrame) else Path(source), columns)
+    if isinstance(source, DataFrame):
+        return replace(read_table(source, columns), name=key)
+    return read_table(Path(source), columns)
 
 
 class Reader:

@@ -55,7 +55,7 @@ def calibrate(
     ]
     return Calibration(
         scores=tuple(sorted(rows, key=AdjustedScore.prominence)),
-        left_out=tuple(left_out),
+        left_out=tuple(sorted(left_out, key=lambda ranking: -len(ranking.items))),
         blocks=sum(len(block.items) > 1 for block in published),
         notes=(*reader.notes, *_notes(rows, answers, home)),
         inputs=(*inputs, *(blocks.instance.inputs if isinstance(blocks, Result) else ())),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from milp_mech.errors import SolverError
 from milp_mech.result import ROUNDING, Result
@@ -15,8 +16,8 @@ from milp_mech.review.wellness import Wellness
 from milp_mech.settings import Clock, Settings
 from milp_mech.status import Status
 
-# With more candidates than this, the relaxation may not end in time, so prices bound the component first.
-PRICED_CANDIDATES = 600
+# With more entries than this, the relaxation may not end in time, so prices bound the component first.
+PRICED_ENTRIES = 10_000
 # HiGHS does not keep its time limit on models with more entries than this.
 MAX_ENTRIES = 300_000
 # A steep wellness has costs many orders apart, and the default tolerance would overlook the small ones.
@@ -59,15 +60,21 @@ class Component:
         self.gain, self.bound = gain_of(self.partition, wellness.gains), math.inf
         self._tighten(share_bound(candidates, wellness.gains))
 
+    @cached_property
+    def entries(self) -> int:
+        from milp_mech.review.formulations.levels import count_entries
+
+        return count_entries(self.candidates, self.wellness.bends)
+
     def price(self, gap: float) -> None:
-        if len(self.candidates) > PRICED_CANDIDATES:
+        if self.entries > PRICED_ENTRIES:
             self._follow_prices(gap)
 
     def relax(self, gap: float) -> None:
         """The relaxation is usually integral, and ten times as quick as the MILP's root."""
         self._solve(gap, integer=False)
         # Where it is far from integral, the MILP may find little in its time.
-        if self.bound > 1.02 * self.gain and 100 < len(self.candidates) <= PRICED_CANDIDATES:
+        if self.bound > 1.02 * self.gain and PRICED_ENTRIES / 5 < self.entries <= PRICED_ENTRIES:
             self._follow_prices(gap)
 
     def branch(self, gap: float) -> None:
@@ -85,9 +92,9 @@ class Component:
     def _solve(self, gap: float, *, integer: bool) -> None:
         from milp_mech import highs
         from milp_mech.program import compile_model
-        from milp_mech.review.formulations.levels import build_levels, count_entries, read_levels
+        from milp_mech.review.formulations.levels import build_levels, read_levels
 
-        if count_entries(self.candidates, self.wellness.bends) > MAX_ENTRIES:
+        if self.entries > MAX_ENTRIES:
             return
         unit = float(self.wellness.bends[: max(map(len, self.candidates))].max())
         model = build_levels(self.candidates, self.wellness.bends / unit)
