@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from milp_mech.api import solve as solve
     from milp_mech.api import solve_model as solve_model
     from milp_mech.comparison import Comparison as Comparison
+    from milp_mech.erm.estimator import StrategicClassifier as StrategicClassifier
+    from milp_mech.erm.game import Classifier as Classifier
     from milp_mech.errors import InputError as InputError
     from milp_mech.errors import NotApplicable as NotApplicable
     from milp_mech.errors import SolverError as SolverError
@@ -39,6 +41,8 @@ _HOMES = {
     "solve": "api",
     "solve_model": "api",
     "Comparison": "comparison",
+    "StrategicClassifier": "erm.estimator",
+    "Classifier": "erm.game",
     "InputError": "errors",
     "NotApplicable": "errors",
     "SolverError": "errors",

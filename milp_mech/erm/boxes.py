@@ -1,0 +1,141 @@
+"""Boxes of directions, and the fewest errors that any direction in a box can make.
+
+Each point takes its most favourable score in the box. One sweep of the threshold over those scores then
+gives a bound for every direction in the box and every threshold.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from milp_mech.erm.cost import Counts, Floats
+from milp_mech.erm.game import ROUNDING
+from milp_mech.erm.space import Space
+
+# Scores are swept this many at a time, which keeps them in the processor's cache.
+CHUNK = 50_000
+# Past this many bytes of open boxes, the search finishes boxes instead of raising the bound.
+MEMORY = 200e6
+
+
+def box_type(dimension: int) -> np.dtype:
+    """`half` is half of each side. `age` counts the splits since `bound` last rose."""
+    return np.dtype(
+        [("centre", float, (dimension,)), ("half", float, (dimension,)), ("bound", int), ("age", int)]
+    )
+
+
+def cube_faces(dimension: int) -> np.ndarray:
+    """Every direction is a positive multiple of a point on a face of the cube."""
+    boxes = np.zeros(2 * dimension, box_type(dimension))
+    boxes["centre"] = np.concatenate([np.eye(dimension), -np.eye(dimension)])
+    boxes["half"] = 1 - np.abs(boxes["centre"])
+    return boxes
+
+
+def halves(boxes: np.ndarray, spreads: Floats) -> np.ndarray:
+    """Split each box across the side along which scores change most."""
+    side = np.repeat((boxes["half"] * (spreads + np.finfo(float).tiny)).argmax(axis=1), 2)
+    children = np.repeat(boxes, 2)
+    rows = np.arange(len(children))
+    children["half"][rows, side] /= 2
+    children["centre"][rows, side] += children["half"][rows, side] * (rows % 2 * 2 - 1)
+    children["age"] += 1
+    return children
+
+
+def facets(box: np.void) -> np.ndarray:
+    """The boundary of a box, as boxes with one side fewer."""
+    side = np.repeat(np.flatnonzero(box["half"]), 2)
+    children = np.full(len(side), box, box.dtype)
+    rows = np.arange(len(children))
+    children["centre"][rows, side] += box["half"][side] * (rows % 2 * 2 - 1)
+    children["half"][rows, side] = 0
+    return children
+
+
+def reach_range(space: Space, centre: Floats, half: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest reach in each box."""
+    return space.reach(np.maximum(np.abs(centre) - half, 0)), space.reach(np.abs(centre) + half)
+
+
+class Sweeper:
+    """Sweeps thresholds for many boxes at once.
+
+    Each point's `net` rides in the last bits of its score, so a plain sort replaces the far slower argsort.
+    Scores are padded by more than those bits can change them.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self._offset = int(np.abs(space.net).max(initial=0))
+        self._codes = space.net + self._offset
+        self._mask = (1 << (2 * self._offset).bit_length()) - 1
+        lifted = np.column_stack([space.points, space.rewards])
+        padding = (8 * ROUNDING + self._mask * 2.0**-49) * space.sizes + 1e-150
+        sign = np.sign(space.net)[:, None]
+        self._terms = np.ascontiguousarray(np.hstack([lifted, sign * np.abs(lifted), sign * padding]).T)
+
+    def bounds(self, boxes: np.ndarray) -> Counts:
+        """No direction in a box makes fewer errors."""
+        low, high = reach_range(self.space, boxes["centre"], boxes["half"])
+        centre = np.column_stack([boxes["centre"], (low + high) / 2])
+        half = np.column_stack([boxes["half"], (high - low) / 2])
+        return self._sweep(np.hstack([centre, half, np.abs(centre) + half]))
+
+    def errors(self, directions: Floats) -> Counts:
+        """Each direction makes at most this many errors."""
+        centre = np.column_stack([directions, self.space.reach(directions)])
+        return self._sweep(np.hstack([centre, np.zeros_like(centre), -np.abs(centre)]))
+
+    def _sweep(self, factors: Floats) -> Counts:
+        step = max(CHUNK // max(len(self._codes), 1), 1)
+        extra = np.empty(len(factors), dtype=np.int64)
+        for start in range(0, len(factors), step):
+            scores = factors[start : start + step] @ self._terms
+            bits = scores.view(np.int64)
+            bits &= ~self._mask
+            bits |= self._codes
+            scores.sort(axis=1)
+            bits &= self._mask
+            bits -= self._offset
+            extra[start : start + step] = np.cumsum(bits, axis=1, out=bits).min(axis=1, initial=0)
+        return self.space.accepting_all + extra
+
+
+class Frontier:
+    """The open boxes, by bound."""
+
+    def __init__(self) -> None:
+        self._piles: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+        self._bytes = 0
+
+    @property
+    def bound(self) -> float:
+        return min(self._piles, default=np.inf)
+
+    def add(self, boxes: np.ndarray) -> None:
+        order = np.argsort(boxes["bound"], kind="stable")
+        bounds, starts = np.unique(boxes["bound"][order], return_index=True)
+        for bound, rows in zip(bounds.tolist(), np.split(order, starts[1:]), strict=False):
+            self._piles[bound].append(boxes.take(rows))
+        self._bytes += boxes.nbytes
+
+    def take(self, count: int, below: int) -> np.ndarray:
+        """Up to `count` boxes, newest first among equals. Drops those not `below` the limit; one must be."""
+        taken = []
+        for bound in sorted(self._piles, reverse=self._bytes > MEMORY):
+            pile = self._piles[bound]
+            while pile and (count > 0 or bound >= below):
+                boxes = pile.pop()
+                if bound < below:
+                    if len(boxes) > count:
+                        pile.append(boxes[:-count])
+                        boxes = boxes[-count:]
+                    taken.append(boxes)
+                    count -= len(boxes)
+                self._bytes -= boxes.nbytes
+            if not pile:
+                del self._piles[bound]
+        # Joining records as raw bytes skips numpy's slow matching of their fields.
+        return np.concatenate([boxes.view(np.uint8) for boxes in taken]).view(taken[0].dtype)

@@ -1,0 +1,105 @@
+"""Branch and bound over the directions of one space. Its bound needs no margin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from milp_mech.erm import game
+from milp_mech.erm.boxes import Frontier, Sweeper, cube_faces, facets, halves
+from milp_mech.erm.cost import Floats
+from milp_mech.erm.space import Space
+from milp_mech.erm.ties import Close, Verdict
+from milp_mech.settings import Clock
+
+# One step bounds about this many scores.
+STEP = 400_000
+# A side this short cannot be split in double precision.
+SHORTEST_SIDE = 2.0**-50
+
+
+@dataclass
+class Incumbent:
+    """The best classifier so far, with the errors that the game counted."""
+
+    classifier: game.Classifier
+    errors: int
+
+    def offer(self, space: Space, direction: Floats) -> None:
+        if space.cut(direction)[0] < self.errors:
+            classifier = space.classifier(direction)
+            self.keep(classifier, game.count_errors(space.instance, classifier))
+
+    def keep(self, classifier: game.Classifier, errors: int) -> None:
+        if errors < self.errors:
+            self.classifier, self.errors = classifier, errors
+
+
+class Search:
+    def __init__(self, space: Space, best: Incumbent, clock: Clock) -> None:
+        self.space, self.best, self.clock = space, best, clock
+        self.work = 0  # in scores swept: a measure of time that is the same on every machine
+        self.floor = space.unavoidable  # a bound from elsewhere
+        self._sweeper, self._frontier = Sweeper(space), Frontier()
+        self._undecided = np.inf  # the least bound among boxes that are too small to split
+        self._facets_seen: set[bytes] = set()
+        self._batch = int(np.clip(STEP // (2 * len(space.net) + 1), 2, 2000))
+        faces = cube_faces(space.dimension)
+        faces["bound"] = space.unavoidable
+        self._frontier.add(faces)
+
+    @property
+    def bound(self) -> int:
+        """No classifier in the space makes fewer errors than this, unless the incumbent does."""
+        return int(min(max(min(self._frontier.bound, self._undecided), self.floor), self.best.errors))
+
+    @property
+    def finished(self) -> bool:
+        return max(self._frontier.bound, self.floor) >= self.best.errors
+
+    def step(self) -> None:
+        """Replace the most promising boxes by smaller ones."""
+        boxes = self._frontier.take(self._batch, self.best.errors)
+        sides = np.count_nonzero(boxes["half"], axis=1)
+        stalled = (boxes["age"] > 2 * sides) | (boxes["half"].max(axis=1) < SHORTEST_SIDE)
+        children = halves(boxes[~stalled], self.space.spreads)
+        if stalled.any():
+            children = np.concatenate([children, *map(self._examine, boxes[stalled])])
+        bounds = self._sweeper.bounds(children)
+        children["age"][bounds > children["bound"]] = 0
+        children["bound"] = np.maximum(bounds, children["bound"])
+        self.work += len(children) * (len(self.space.net) + 50)
+        children = children[children["bound"] < self.best.errors]
+        self._try_centres(children)
+        self._frontier.add(children)
+
+    def _try_centres(self, boxes: np.ndarray) -> None:
+        """Score the centres of a few boxes: the small ones whose bounds are low."""
+        if len(boxes):
+            centres = boxes["centre"][:: 1 + min(len(boxes) // 16, 7)]
+            errors = self._sweeper.errors(centres)
+            if errors.min() < self.best.errors:
+                self.best.offer(self.space, centres[errors.argmin()])
+
+    def _examine(self, box: np.void) -> np.ndarray:
+        """What replaces a box whose bound has stopped rising."""
+        alone = np.full(1, box, box.dtype)
+        if self.clock.expired:
+            return alone
+        self.work += 20 * len(self.space.net) + 40_000
+        self.best.offer(self.space, box["centre"])
+        verdict = Close(self.space, box["centre"], box["half"]).verdict(self.best.errors)
+        if verdict is Verdict.FACETS:
+            return self._unseen(facets(box))
+        if verdict is Verdict.OPEN and box["half"].max() >= SHORTEST_SIDE:
+            alone["age"] = np.count_nonzero(box["half"])
+            return halves(alone, self.space.spreads)
+        if verdict is Verdict.OPEN:
+            self._undecided = min(self._undecided, box["bound"])
+        return alone[:0]
+
+    def _unseen(self, boxes: np.ndarray) -> np.ndarray:
+        """Neighbours share facets, and each needs searching once."""
+        keys = [place.tobytes() for place in np.hstack([boxes["centre"], boxes["half"]])]
+        new = [key not in self._facets_seen for key in keys]
+        self._facets_seen.update(keys)
+        return boxes[new]

@@ -1,0 +1,157 @@
+"""The optimum and the heuristics as a scikit-learn classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from milp_mech.api import solve
+from milp_mech.comparison import OPTIMAL
+from milp_mech.erm import game
+from milp_mech.erm.cost import Floats
+from milp_mech.erm.heuristics import METHODS, Learners
+from milp_mech.erm.loading import ADVERSARIAL, from_arrays
+from milp_mech.erm.scoring import score
+from milp_mech.errors import InputError
+from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock
+from milp_mech.status import Status
+
+
+class StrategicClassifier(ClassifierMixin, BaseEstimator):
+    """The linear classifier with the fewest training errors after people respond to it.
+
+    `X` always holds the features before anyone moves, and predictions are the labels that people end with.
+
+    Parameters
+    ----------
+    norm, weights, matrix : the cost of a move, as under `[cost]` in an instance.
+    reward : what the label `classes_[1]` is worth to each person: a number, or "adversarial". The methods
+        also take one reward for each sample, which replaces this.
+    method : "optimal", or the name of a heuristic.
+    gap, time_limit : as in `solve`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : the classifier, shaped as in scikit-learn's linear models.
+    result_ : the Result, with its status and bound.
+    """
+
+    # With metadata routing on, rewards reach every step that needs them without being requested.
+    __metadata_request__fit = {"reward": True}  # noqa: RUF012
+    __metadata_request__predict = {"reward": True}  # noqa: RUF012
+    __metadata_request__decision_function = {"reward": True}  # noqa: RUF012
+    __metadata_request__score = {"reward": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        norm: str = "l2",
+        weights: Any = None,
+        matrix: Any = None,
+        reward: float | str = 1.0,
+        method: str = OPTIMAL,
+        gap: float | None = None,
+        time_limit: float = DEFAULT_TIME_LIMIT,
+    ) -> None:
+        self.norm = norm
+        self.weights = weights
+        self.matrix = matrix
+        self.reward = reward
+        self.method = method
+        self.gap = gap
+        self.time_limit = time_limit
+
+    def fit(self, X: Any, y: Any, reward: Any = None) -> Self:
+        if self.method not in (OPTIMAL, *METHODS):
+            raise InputError(f"method: must be one of {', '.join([OPTIMAL, *METHODS])}, not {self.method!r}")
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        if (kind := type_of_target(y, input_name="y")) != "binary":
+            raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
+        self.classes_ = np.unique(y)
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
+        cost = {"norm": self.norm, "weights": self.weights, "matrix": self.matrix}
+        rewards = self._rewards(self.reward if reward is None else reward, len(X), y)
+        instance = from_arrays(list(names), X, y == self.classes_[-1], rewards, cost)
+        if self.method == OPTIMAL:
+            self.result_ = solve(instance, gap=self.gap, time_limit=self.time_limit)
+            self._report_shortfall()
+        else:
+            self.result_ = score(instance, Learners(instance, Clock.lasting(self.time_limit))[self.method])
+        self.cost_ = instance.cost
+        self.coef_ = np.array([self.result_.classifier.weights])
+        self.intercept_ = np.array([self.result_.classifier.intercept])
+        # Rewards for each sample say nothing about new samples.
+        self.reward_ = self.reward if reward is None else None if np.ndim(reward) else reward
+        return self
+
+    def decision_function(self, X: Any, reward: Any = None) -> Floats:
+        """w.x + b + r |w|*: 0 or more for those who end in `classes_[1]`."""
+        X, rewards = self._people(X, reward)
+        return game.final_scores(self._classifier, X, rewards, self.cost_.reach(self.coef_[0]))[0]
+
+    def predict(self, X: Any, reward: Any = None) -> np.ndarray:
+        """The label that each person ends with. For features seen after the moves, pass `reward=0`."""
+        return self._labels(*self._people(X, reward))
+
+    def respond(self, X: Any, reward: Any = None) -> Floats:
+        """The features after each person's best response."""
+        X, rewards = self._people(X, reward)
+        return X + game.respond(self.cost_, self._classifier, X, rewards).moves
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, reward: Any = None) -> float:
+        """The accuracy after the moves."""
+        return accuracy_score(y, self._labels(*self._people(X, reward, y)), sample_weight=sample_weight)
+
+    @property
+    def _classifier(self) -> game.Classifier:
+        return game.Classifier(self.coef_[0], self.intercept_[0])
+
+    def _labels(self, X: Floats, rewards: Floats) -> np.ndarray:
+        return self.classes_[np.where(game.accepted(self.cost_, self._classifier, X, rewards), -1, 0)]
+
+    def _people(self, X: Any, reward: Any, y: Any = None) -> tuple[Floats, Floats]:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        reward = self.reward_ if reward is None else reward
+        if reward is None:
+            raise InputError(
+                "reward: is needed here, because fit had one for each sample. In a Pipeline or in "
+                "cross-validation, first call sklearn.set_config(enable_metadata_routing=True)"
+            )
+        return X, self._rewards(reward, len(X), y)
+
+    def _rewards(self, reward: Any, rows: int, y: Any) -> Floats:
+        if isinstance(reward, str):
+            if reward != ADVERSARIAL:
+                raise InputError(f'reward: should be a number, an array or "{ADVERSARIAL}", not {reward!r}')
+            if y is None:
+                raise InputError(
+                    "reward: adversarial rewards depend on the labels; pass rewards, or 0 for no moves"
+                )
+            reward = np.where(column_or_1d(y) == self.classes_[-1], -1.0, 1.0)
+        reward = np.full(rows, reward) if np.ndim(reward) == 0 else reward
+        rewards = column_or_1d(check_array(reward, ensure_2d=False, dtype=np.float64, input_name="reward"))
+        if len(rewards) != rows:
+            raise InputError(f"reward: has {len(rewards)} values for {rows} samples")
+        return rewards
+
+    def _report_shortfall(self) -> None:
+        result = self.result_
+        if result.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt  # or a search over many fits could not be stopped
+        if result.status is not Status.OPTIMAL:
+            message = (
+                f"not proved optimal ({result.status}): {result.objective} errors, bound {result.bound:g}"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,111 @@
+"""Best responses to a linear classifier. Every answer and every heuristic is scored here.
+
+A person (x, y, r) faces f(z) = 1{w.z + b >= 0} and moves to maximise r f(z) - cost(z - x). One unit of
+cost buys |w|* of score, so the person ends positive if and only if w.x + b + r |w|* >= 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from milp_mech.erm.cost import Cost, Counts, Flags, Floats
+from milp_mech.erm.instance import ErmInstance
+
+# Scores that differ by under this share of their terms are equal, as 0.1 + 0.2 and 0.3 are on paper.
+ROUNDING = 2.0**-46
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Labels z positive if `weights @ z + intercept >= 0`."""
+
+    weights: Floats
+    intercept: float
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    before: Flags  # who is positive if nobody moves
+    after: Flags
+    gains: Floats  # the score that each person adds by moving
+    costs: Floats
+    direction: Floats  # the move that adds 1 to the score
+
+    @property
+    def moves(self) -> Floats:
+        """One row a person. A move to the negative side ends any distance past this, however small."""
+        return np.outer(self.gains, self.direction) + 0.0
+
+
+def respond(cost: Cost, classifier: Classifier, features: Floats, rewards: Floats) -> Responses:
+    reach = cost.reach(classifier.weights)
+    scores, noise = final_scores(classifier, features, np.zeros(len(features)), 0.0)
+    before = _positive(scores, noise)
+    after = accepted(cost, classifier, features, rewards)
+    gains = np.where(before != after, -scores, 0.0)
+    return Responses(
+        before, after, gains, np.abs(gains) / (reach or 1.0), cost.cheapest_move(classifier.weights)
+    )
+
+
+def accepted(cost: Cost, classifier: Classifier, features: Floats, rewards: Floats) -> Flags:
+    """Who ends positive."""
+    return _positive(*final_scores(classifier, features, rewards, cost.reach(classifier.weights)))
+
+
+def count_errors(instance: ErmInstance, classifier: Classifier) -> int:
+    points = instance.points
+    positive = accepted(instance.cost, classifier, points.features, points.rewards)
+    return int(np.where(positive, points.negatives, points.positives).sum())
+
+
+def final_scores(
+    classifier: Classifier, features: Floats, rewards: Floats, reach: float
+) -> tuple[Floats, Floats]:
+    """The score that each person would go to at most, and its rounding error."""
+    pull = rewards * np.where(rewards == 0, 0.0, reach)
+    size = np.abs(features) @ np.abs(classifier.weights) + abs(classifier.intercept)
+    size += np.abs(np.where(np.isfinite(pull), pull, 0.0))
+    return features @ classifier.weights + classifier.intercept + pull, ROUNDING * size
+
+
+def _positive(scores: Floats, noise: Floats) -> Flags:
+    """A tie with the boundary is positive, and so is a tie with someone who is positive."""
+    positive = scores + noise >= 0
+    while True:
+        wider = scores + noise >= (scores - noise).min(where=positive, initial=0.0)
+        if (wider == positive).all():
+            return positive
+        positive = wider
+
+
+def best_cut(scores: Floats, noise: Floats, net: Counts) -> tuple[int, float]:
+    """The best threshold: its errors beyond those of accepting everyone, and the middle of its gap.
+
+    `net` is positives less negatives at each score. Among equals, the widest gap wins.
+    """
+    if not len(scores):
+        return 0, 0.0
+    order = np.argsort(scores)
+    ranked, noise = scores[order], 4 * noise[order]
+    beyond = 2 * max(abs(ranked[0]), abs(ranked[-1])) or 1.0
+    below = np.concatenate([[-beyond], np.maximum.accumulate(ranked + noise)])
+    above = np.concatenate([np.minimum.accumulate((ranked - noise)[::-1])[::-1], [beyond]])
+    extra = np.concatenate([[0], np.cumsum(net[order])])
+    least = extra[above > below].min()
+    cut = np.where(extra == least, above - below, -np.inf).argmax()
+    return int(least), float(below[cut] + above[cut]) / 2
+
+
+def with_best_intercept(instance: ErmInstance, weights: Floats) -> Classifier:
+    points = instance.points
+    reach = instance.cost.reach(weights)
+    scores, noise = final_scores(Classifier(weights, 0.0), points.features, points.rewards, reach)
+    swayed = np.isfinite(scores)
+    _, threshold = best_cut(scores[swayed], noise[swayed], (points.positives - points.negatives)[swayed])
+    return Classifier(weights, 0.0 - threshold)
+
+
+def majority(instance: ErmInstance) -> Classifier:
+    """The classifier that gives everyone the commoner label, so that nobody moves."""
+    return Classifier(np.zeros(len(instance.names)), 1.0 if instance.labels.mean() >= 0.5 else -1.0)

@@ -1,0 +1,56 @@
+"""A checked instance of strategic classification."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from milp_mech.erm.cost import Cost, Counts, Flags, Floats
+from milp_mech.instance import Instance
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """The distinct pairs of features and reward, sorted, so that the order of the rows cannot matter."""
+
+    features: Floats
+    rewards: Floats
+    positives: Counts  # the rows at each point with a positive label
+    negatives: Counts
+    of_row: Counts  # the point of each row
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ErmInstance(Instance):
+    names: tuple[str, ...]  # of the features
+    features: Floats  # x: one row a person
+    labels: Flags  # y: true for the positive class
+    rewards: Floats  # r: what a positive label is worth to each person, in the unit of the cost
+    cost: Cost
+
+    @cached_property
+    def points(self) -> Points:
+        return merge(self.features, self.rewards, self.labels, ~self.labels)
+
+    @property
+    def baseline_errors(self) -> int:
+        """The errors of giving everyone the commoner label."""
+        return int(min(self.labels.sum(), (~self.labels).sum()))
+
+    def subset(self, rows: Flags) -> Self:
+        return replace(
+            self, features=self.features[rows], labels=self.labels[rows], rewards=self.rewards[rows]
+        )
+
+
+def merge(features: Floats, rewards: Floats, positives: Flags | Counts, negatives: Flags | Counts) -> Points:
+    table = np.column_stack([features, rewards])
+    order = np.lexsort(table.T[::-1])
+    table = table[order]
+    first = np.ones(len(table), dtype=bool)
+    first[1:] = (table[1:] != table[:-1]).any(axis=1)
+    of_row = np.empty(len(table), dtype=np.int64)
+    of_row[order] = np.cumsum(first) - 1
+    totals = (np.bincount(of_row, counts).astype(np.int64) for counts in (positives, negatives))
+    return Points(table[first, :-1], table[first, -1], next(totals), next(totals), of_row)

@@ -1,0 +1,232 @@
+"""From an instance as written to a checked one."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from milp_mech.erm.cost import Cost, Flags, Floats, Norm
+from milp_mech.erm.instance import ErmInstance
+from milp_mech.errors import InputError
+from milp_mech.schema import Problems, Schema, parse
+from milp_mech.source import Source, suggestion
+
+MAX_ROWS = 2_000_000
+MAX_FEATURES = 500
+# Products of values within these sizes, and their squares, stay finite.
+LARGEST, SMALLEST = 1e50, 1e-50
+ADVERSARIAL = "adversarial"
+STANDARDISED = "1/std"
+
+
+class _Data(Schema):
+    file: Any = None
+    columns: dict[str, list[float]] | None = None
+    features: list[str] | None = None
+    label: str = "label"
+    reward: Any
+
+
+class _Cost(Schema):
+    norm: Norm = "l2"
+    weights: Any = None
+    matrix: list[list[float]] | None = None
+
+
+class _Spec(Schema):
+    problem: Literal["erm"]
+    data: _Data
+    cost: _Cost = _Cost.model_construct()
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Numbers by column name, whether from a table or written in the instance."""
+
+    names: Sequence[str]
+    rows: int
+    numbers: Callable[[str], Floats]
+    place: Callable[[int], str]
+    files: tuple[Path, ...] = ()
+
+
+def load(source: Source) -> ErmInstance:
+    spec, problems = parse(_Spec, source.spec), Problems()
+    data = spec.data
+    roles = [data.label, *[data.reward] * (isinstance(data.reward, str) and data.reward != ADVERSARIAL)]
+    columns = _open(data, [*roles, *(data.features or [])], source.folder)
+    names = _feature_names(data.features, roles, columns)
+    features = np.zeros((columns.rows, len(names)))
+    for index, name in enumerate(names):
+        with problems.under("data.features"):
+            features[:, index] = _numbers(columns, name)
+    labels = np.zeros(columns.rows, dtype=bool)
+    with problems.under("data.label"):
+        labels = _labels(columns, data.label)
+    with problems.under("data.reward"):
+        rewards = _rewards(columns, data.reward, labels)
+    with problems.under():
+        cost = _cost(spec.cost, names, features)
+    problems.raise_any()
+    return ErmInstance(
+        problem="erm",
+        source=source,
+        tables=columns.files,
+        notes=() if 0 < labels.sum() < len(labels) else ("every row has the same label",),
+        names=names,
+        features=features,
+        labels=labels,
+        rewards=rewards,
+        cost=cost,
+    )
+
+
+def from_arrays(
+    names: list[str], features: Floats, labels: Flags, rewards: Floats, cost: Mapping[str, Any]
+) -> ErmInstance:
+    # Longer than every feature's name, and so unlike them all.
+    label, reward = (role.ljust(1 + max(map(len, names)), "_") for role in ("label", "reward"))
+    columns = {**dict(zip(names, features.T, strict=True)), label: labels.astype(float), reward: rewards}
+    return load(
+        Source(
+            {"problem": "erm", "data": {"columns": columns, "label": label, "reward": reward}, "cost": cost}
+        )
+    )
+
+
+def _open(data: _Data, needed: list[str], folder: Path) -> _Columns:
+    if (data.file is None) == (data.columns is None):
+        raise InputError("data: needs either `file` or `columns`, and not both")
+    problems = Problems()
+    with problems.under("data.file" if data.columns is None else "data.columns"):
+        columns = _read(data.file, needed, folder) if data.columns is None else _inline(data.columns, needed)
+        if not 0 < columns.rows <= MAX_ROWS:
+            raise InputError(f"has {columns.rows:,} rows, and must have 1 to {MAX_ROWS:,}")
+    problems.raise_any()
+    return columns
+
+
+def _read(file: Any, needed: list[str], folder: Path) -> _Columns:
+    from pandas import DataFrame
+
+    from milp_mech.tables import read_table
+
+    if not isinstance(file, str | DataFrame):
+        raise InputError(f"should be a path or a DataFrame, not {file!r:.60}")
+    files = (folder / file,) if isinstance(file, str) else ()
+    table = read_table(files[0] if files else file, list(dict.fromkeys(needed)))
+    return _Columns(table.columns, len(table), table.numbers, table.place, files)
+
+
+def _inline(columns: Mapping[str, list[float]], needed: list[str]) -> _Columns:
+    if missing := [name for name in needed if name not in columns]:
+        raise InputError(*(f"has no column {name!r}{suggestion(name, list(columns))}" for name in missing))
+    lengths = {name: len(values) for name, values in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"must have one length, not {', '.join(f'{n} ({c})' for c, n in lengths.items())}")
+    rows = lengths[needed[0]]
+    return _Columns(
+        list(columns), rows, lambda name: np.array(columns[name], float), lambda i: f"row {i + 1}"
+    )
+
+
+def _feature_names(given: list[str] | None, roles: list[str], columns: _Columns) -> tuple[str, ...]:
+    names = [name for name in columns.names if name not in roles] if given is None else given
+    if not 0 < len(names) <= MAX_FEATURES:
+        raise InputError(f"data.features: there are {len(names):,}, and there must be 1 to {MAX_FEATURES}")
+    faults = [f"{name!r} is listed twice" for name, count in Counter(names).items() if count > 1]
+    faults += [f"{roles[0]!r} is the label, so it cannot be a feature"] * (roles[0] in names)
+    if faults:
+        raise InputError(*(f"data.features: {fault}" for fault in faults))
+    return tuple(names)
+
+
+def _numbers(columns: _Columns, name: str) -> Floats:
+    values = columns.numbers(name)
+    for index in np.flatnonzero(np.abs(values) > LARGEST)[:1].tolist():
+        raise InputError(
+            f"{columns.place(index)}: {name} is {values[index]:g}, past the limit of {LARGEST:g}"
+        )
+    return values
+
+
+def _labels(columns: _Columns, name: str) -> Flags:
+    values = columns.numbers(name)
+    others = values[np.isin(values, (0, -1))]
+    negative = others[0] if len(others) else 0
+    for index in np.flatnonzero((values != 1) & (values != negative))[:1].tolist():
+        raise InputError(
+            f"{columns.place(index)}: {name} is {values[index]:g}; labels are 0 and 1, or -1 and 1"
+        )
+    return values == 1
+
+
+def _rewards(columns: _Columns, reward: Any, labels: Flags) -> Floats:
+    if isinstance(reward, str):
+        return np.where(labels, -1.0, 1.0) if reward == ADVERSARIAL else _numbers(columns, reward)
+    if not (_is_number(reward) and abs(reward) <= LARGEST):
+        raise InputError(f'should be a column, a finite number or "{ADVERSARIAL}", not {reward!r:.60}')
+    return np.full(columns.rows, float(reward))
+
+
+def _cost(cost: _Cost, names: tuple[str, ...], features: Floats) -> Cost:
+    problems = Problems()
+    with problems.under("cost.weights" if cost.matrix is None else "cost.matrix"):
+        if cost.matrix is None:
+            return Cost.weighted(cost.norm, _weights(cost.weights, names, features))
+        if cost.norm != "l2" or cost.weights is not None:
+            raise InputError('goes with norm = "l2" only, and instead of weights')
+        if [len(row) for row in cost.matrix] != [len(names)] * len(names):
+            raise InputError(f"must be {len(names)} by {len(names)}: a row and a column for each feature")
+        if np.abs(cost.matrix).max() > LARGEST**2:
+            raise InputError(f"has an entry past the limit of {LARGEST**2:g}")
+        return Cost.quadratic(np.array(cost.matrix))
+    raise InputError(*problems.found)
+
+
+def _weights(given: Any, names: tuple[str, ...], features: Floats) -> Floats:
+    if given is None:
+        return np.ones(len(names))
+    if isinstance(given, str) and given == STANDARDISED:
+        # Sorted, so that the order of the rows cannot change the last digit.
+        deviations = np.sort(features, axis=0).std(axis=0) * (np.ptp(features, axis=0) > 0)
+        return np.divide(1, deviations, out=np.full(len(names), np.inf), where=deviations > SMALLEST)
+    if not isinstance(given, list | Mapping):
+        raise InputError(f'should be a list, a table by feature or "{STANDARDISED}", not {given!r:.60}')
+    # JSON has no infinity.
+    weights = [math.inf if weight == "inf" else weight for weight in by_feature(given, names)]
+    faults = [
+        f"{weight!r:.60} for {name} should be 0 (free), inf (immutable), or from {SMALLEST:g} to {LARGEST:g}"
+        for name, weight in zip(names, weights, strict=True)
+        if not (_is_number(weight) and (weight in (0, math.inf) or SMALLEST <= weight <= LARGEST))
+    ]
+    if faults:
+        raise InputError(*faults)
+    return np.array(weights, dtype=float)
+
+
+def by_feature(given: Sequence[Any] | Mapping[str, Any], names: Sequence[str]) -> list[Any]:
+    """One value for each feature, from a list in their order or a table by name."""
+    if not isinstance(given, Mapping):
+        if len(given) != len(names):
+            raise InputError(f"has {len(given)} values for {len(names)} features ({', '.join(names):.200})")
+        return list(given)
+    faults = [
+        f"{name!r} is not a feature of this instance{suggestion(str(name), list(names))}"
+        for name in given
+        if name not in names
+    ]
+    faults += [f"has no value for the feature {name!r}" for name in names if name not in given]
+    if faults:
+        raise InputError(*faults)
+    return [given[name] for name in names]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,0 +1,171 @@
+"""Closing the boxes that splitting never closes.
+
+Where points tie, as a negative on the line between two positives does, each has a favourable score
+somewhere in every box around the tie, though no one direction suits them all. Two arguments end this.
+
+Sliding. If the contested points' scores are linear in a box and span fewer dimensions than it has, a
+direction can slide to the box's boundary without changing their order. The facets then stand for the box.
+
+Conflicts. The Euclidean reach is not linear. There, Gordan's theorem finds sets of points that cannot all be
+right, and a short search shows that too many must be given up.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from milp_mech.erm.boxes import reach_range
+from milp_mech.erm.cost import Counts, Floats
+from milp_mech.erm.game import ROUNDING
+from milp_mech.erm.space import Space
+
+# The search for conflicts gives up after this many systems, and the box is split again.
+MAX_SYSTEMS = 60
+
+
+class Verdict(Enum):
+    CLOSED = auto()  # no direction in the box beats the best known
+    FACETS = auto()  # if one does, so does one on its boundary
+    OPEN = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """For one threshold: the points whose order is in doubt, and how many more errors a winner can afford."""
+
+    members: Counts
+    slack: int
+
+
+class Close:
+    """One box, seen closely: a score is `scores + gradients @ step + rewards * q`, with q in [0, bend]."""
+
+    def __init__(self, space: Space, centre: Floats, half: Floats) -> None:
+        self.space, self.centre, self.half = space, centre, half
+        self.sides = half > 0
+        self.scores = space.scores(centre)
+        self.gradients = space.points + np.outer(space.rewards, space.slope(centre))
+        self.kinks = _kinks(space, centre, half)
+        self.bend = _bend(space, centre, half) if space.norm == "l2" or len(self.kinks) else 0.0
+        self.noise = space.noise(np.maximum(np.abs(centre) - half, 0)) / 2
+
+    def verdict(self, best: int) -> Verdict:
+        verdict = Verdict.CLOSED
+        for contest in self._contests(best):
+            if self.sides.any() and self._slides(contest.members):
+                verdict = Verdict.FACETS
+            elif not (self.space.norm == "l2" and self.bend and self._conflicts_exceed(contest)):
+                return Verdict.OPEN
+        return verdict
+
+    def _contests(self, best: int) -> Iterator[Contest]:
+        """One contest for each locally best threshold at which the box might beat `best`."""
+        space = self.space
+        sign = np.sign(space.net)
+        radius = np.abs(self.gradients) @ self.half + np.abs(space.rewards) * self.bend / 2
+        middle = self.scores + space.rewards * self.bend / 2 - sign * self.noise
+        order = np.lexsort((-sign, middle + sign * radius))
+        worst, positive = (middle - sign * radius)[order], sign[order] > 0
+        errors = space.accepting_all + np.concatenate([[0], np.cumsum(space.net[order])])
+        locally_best = np.append(True, ~positive) & np.append(positive, True)
+        for cut in np.flatnonzero(locally_best & (errors < best)):
+            above = np.arange(len(order)) >= cut
+            accepted, rejected = positive & above, ~positive & ~above
+            contested = accepted & (worst <= worst.max(where=rejected, initial=-np.inf))
+            contested |= rejected & (worst >= worst.min(where=accepted, initial=np.inf))
+            yield Contest(order[contested], best - 1 - int(errors[cut]))
+
+    def _slides(self, members: Counts) -> bool:
+        if not len(members):
+            return True
+        space = self.space
+        rewards = np.ptp(space.rewards[members])
+        noise = self.noise[members].max()
+        if space.norm == "l2" and rewards * self.bend > noise:
+            return False
+        rows = np.column_stack([self.gradients[members][:, self.sides], self.scores[members]])
+        rows -= rows[0]
+        sizes = space.sizes[members].max(axis=0)
+        scale = np.append((sizes[:-1] + sizes[-1] * space.priced)[self.sides], 2 * noise / ROUNDING)
+        rows /= np.where(scale > 0, scale, 1.0)
+        if rewards and len(self.kinks):
+            kinks = np.column_stack([self.kinks[:, self.sides], self.kinks @ self.centre])
+            kinks /= np.where(scale > 0, scale, 1.0)
+            rows = np.vstack([rows, kinks / np.abs(kinks).max(axis=1, keepdims=True).clip(1e-300)])
+        if len(rows) <= self.sides.sum():
+            return True
+        return bool(np.abs(rows @ np.linalg.svd(rows, full_matrices=False)[2][-1]).max() <= ROUNDING)
+
+    def _conflicts_exceed(self, contest: Contest) -> bool:
+        """Whether every way to give up `slack` errors leaves a set of points that cannot all be right."""
+        if not len(contest.members):
+            return False
+        rows, weights = self._system(contest.members), np.abs(self.space.net[contest.members])
+        pending = [frozenset[int]()]
+        seen = set(pending)
+        for _ in range(MAX_SYSTEMS):
+            dropped = pending.pop()
+            kept = np.delete(np.arange(len(rows)), list(dropped))
+            conflict = _conflict(rows[kept])
+            if conflict is None:
+                return False
+            for member in kept[conflict].tolist():
+                more = dropped | {member}
+                if more not in seen and weights[list(more)].sum() <= contest.slack:
+                    seen.add(more)
+                    pending.append(more)
+            if not pending:
+                return True
+        return False
+
+    def _system(self, members: Counts) -> Floats:
+        """Rows that are positive where each point is right, in (threshold, 1, steps in [-1, 1])."""
+        rewards, sign = self.space.rewards[members], np.sign(self.space.net[members])
+        rows = np.column_stack(
+            [
+                self.scores[members] + rewards * self.bend / 2 - sign * self.noise[members],
+                (self.gradients[members] * self.half)[:, self.sides],
+                rewards * self.bend / 2,
+            ]
+        )
+        rows -= rows[0]
+        return sign[:, None] * np.column_stack([np.ones(len(rows)), rows / (np.abs(rows).max() or 1.0)])
+
+
+def _conflict(rows: Floats) -> Counts | None:
+    """Rows with a convex combination that is nowhere positive in the box, if there are any."""
+    from scipy.optimize import nnls
+
+    steps = np.eye(rows.shape[1])[2:]
+    walls = np.vstack([steps, -steps]) + np.eye(rows.shape[1])[1]
+    matrix = np.vstack([np.vstack([rows, walls]).T, np.arange(len(rows) + len(walls)) < len(rows)])
+    target = np.eye(len(matrix))[-1]
+    try:
+        shares, _ = nnls(matrix, target)
+    except RuntimeError:  # its iteration limit
+        return None
+    return np.flatnonzero(shares[: len(rows)]) if np.abs(matrix @ shares - target).max() < 1e-13 else None
+
+
+def _kinks(space: Space, centre: Floats, half: Floats) -> Floats:
+    """The normals of the planes within the box on which a polyhedral reach changes slope."""
+    axes = np.eye(space.dimension)
+    if space.norm == "l2":
+        return axes[:0]
+    if space.norm == "linf":
+        return axes[space.priced & (np.abs(centre) < half)]
+    rivals = np.vstack([axes[space.priced], -axes[space.priced]]) - space.slope(centre)
+    return rivals[rivals @ centre + np.abs(rivals) @ half > 0]
+
+
+def _bend(space: Space, centre: Floats, half: Floats) -> float:
+    """How far the reach can rise above its tangent at the centre."""
+    loose = float(
+        reach_range(space, centre, half)[1] - space.reach(centre) + np.abs(space.slope(centre)) @ half
+    )
+    if space.norm != "l2" or not space.reach(centre):
+        return loose
+    # The square root lies under its own tangent: |c + s| <= |c| + (2 c.s + |s|^2) / (2 |c|).
+    return min(loose, float(space.reach(half) ** 2 / (2 * space.reach(centre))))
