@@ -1,7 +1,24 @@
 """The subsidy family, as milp_mech.families describes it."""
 
+from milp_mech.subsidy.describe import describe
+from milp_mech.subsidy.describe.accounts import headline, tabulate
+from milp_mech.subsidy.five_outcomes import appendix
+from milp_mech.subsidy.generate import random_spec
 from milp_mech.subsidy.given import evaluate
+from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.optimum import build_model, solve, solve_model
 from milp_mech.subsidy.reading import load
 
-__all__ = ["build_model", "evaluate", "load", "solve", "solve_model"]
+__all__ = [
+    "appendix",
+    "build_model",
+    "describe",
+    "evaluate",
+    "headline",
+    "heuristics",
+    "load",
+    "random_spec",
+    "solve",
+    "solve_model",
+    "tabulate",
+]

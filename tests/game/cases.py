@@ -101,3 +101,14 @@ def random_spec(seed, density=False, power=1, groups=1, size=12, threshold=None)
         },
         "groups": {f"g{index}": group() for index in range(groups)},
     }
+
+
+def random_offer(rng, instance, group, ties=True):
+    """Discounts on any improvements, some of them exactly the minimum effective one."""
+    costs, score = group.costs, instance.score_effects
+    rates = costs * rng.uniform(0.1, 0.8, len(costs)) * (rng.random(len(costs)) < 0.8)
+    least = costs - score / (score / costs).max()
+    tied = (rng.random(len(costs)) < 0.3 * ties) & (least > 1e-6) & (score > 0)
+    floor, cap = np.sort(rng.uniform(0, 1, 2)) * instance.reward
+    floor, cap = [(floor, cap), (0, cap), (floor, np.inf), (cap, cap)][rng.integers(4)]
+    return mm.Offer.from_rates(instance, np.where(tied, least, rates) * instance.improves, floor, cap)

@@ -69,7 +69,7 @@ class Crowd:
         return (values * self.mass).sum(axis=1)
 
     def _mean_payoff(self, piece: Indices, threshold: Floats) -> Floats:
-        """Over pieces whose agents are, from the lowest score up, rejected, moved and accepted as they are."""
+        """Over pieces whose far agents stay rejected, whose nearer ones act, and whose others need not."""
         score, quality = self.score[:, piece], self.quality[:, piece]
         width = score[1] - score[0]
         if not width.any():
@@ -114,7 +114,7 @@ class Crowd:
     def bends(self, low: float, high: float) -> NDArray[np.bool_]:
         """Which pieces have a breakpoint in the range."""
         edges = self._edges()
-        found = ((edges >= low) & (edges <= high)).any(axis=0)
+        found = np.logical_or.reduce((edges >= low) & (edges <= high))
         for piece, _, _, first, last in self._passes(low, high):
             found[piece[last > first]] = True
         return found

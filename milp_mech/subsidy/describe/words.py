@@ -1,0 +1,36 @@
+"""Numbers and lists as people say them."""
+
+from collections.abc import Sequence
+
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.text import show
+
+
+def percent(share: float) -> str:
+    """Three digits, though never rounded to none or all."""
+    if 0.9995 <= share < 1 - 1e-9:
+        return "over 99.9%"
+    return "under 0.001%" if 1e-12 < share < 1e-5 else f"{show(round(100 * share, 10), 3)}%"
+
+
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    if most is not None and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def money(instance: SubsidyInstance, amount: float) -> str:
+    """A mean over applicants, with its currency and its total where the instance gives them."""
+    currency, applicants = instance.payoffs.currency, instance.payoffs.applicants
+    unit = f" {currency}" if currency else ""
+    in_all = f" ({show(amount * applicants)}{unit} in all)" if applicants else ""
+    return f"{show(amount)}{unit}{in_all}"
+
+
+def difference(after: float, before: float) -> float:
+    """after - before, or 0 where that is only rounding."""
+    return tidy(after - before, max(abs(after), abs(before)))
+
+
+def tidy(value: float, scale: float = 1.0) -> float:
+    return 0.0 if abs(value) <= 1e-9 * scale else value

@@ -1,0 +1,163 @@
+"""The paper's five outcomes side by side, with the best uniform offer and the groups' disadvantages."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from milp_mech.comparison import OPTIMAL
+from milp_mech.families import Appendix
+from milp_mech.result import Result
+from milp_mech.settings import Clock, Settings
+from milp_mech.subsidy import optimum, outcome
+from milp_mech.subsidy.classification.thresholds import best_threshold
+from milp_mech.subsidy.describe.accounts import gaps_of, tidy_gap
+from milp_mech.subsidy.describe.words import listed
+from milp_mech.subsidy.disadvantage import Disadvantage, disadvantages
+from milp_mech.subsidy.figures import GAP_FIGURES
+from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.text import Block, Cell, Table
+
+# The solves beside the one that was asked for get at most this long each, and this gap.
+EXTRA_SECONDS = 5.0
+EXTRA_GAP = 1e-4
+
+_KINDS = {"attributes": "attributes", "positives": "the attributes of its positives", "cost": "costs"}
+
+
+class Share(Clock):
+    """A part of another clock's time. Ctrl-C on that clock stops this one."""
+
+    def __init__(self, whole: Clock, seconds: float) -> None:
+        self.whole, self.deadline = whole, min(whole.deadline, time.monotonic() + seconds)
+
+    @property
+    def interrupted(self) -> bool:
+        return self.whole.interrupted
+
+    @interrupted.setter
+    def interrupted(self, value: bool) -> None:
+        self.whole.interrupted = value
+
+
+class _Outcome(NamedTuple):
+    status: str
+    result: Result | None  # None where no time was left to start
+
+
+def appendix(instance: SubsidyInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
+    if len(instance.groups) == 1:
+        return Appendix({}, ())
+    fixed = cast(SubsidyInstance, results[OPTIMAL].instance)
+    outcomes = _without_mechanism(fixed) | _with_mechanism(results[OPTIMAL], settings)
+    behind = disadvantages(instance)
+    data = {
+        "outcomes": {
+            name: own.result.to_dict() if own.result else {"status": own.status, "outcome": None}
+            for name, own in outcomes.items()
+        },
+        "disadvantages": [own._asdict() for own in behind],
+    }
+    tables = _totals(fixed, outcomes), *_by_group(fixed, outcomes)
+    return Appendix(data, (_legend(fixed), *tables, _disadvantages(fixed, behind)))
+
+
+def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Outcome]:
+    free = replace(fixed, design=Design(), strategic_utility=None)
+    if fixed.problem == "regression":
+        rules = {"LS": replace(free, weights=free.quality), "CS": free}
+    else:
+        naive, strategic = best_threshold(free, "naive"), best_threshold(free, "strategic")
+        rules = {"LS": replace(free, threshold=naive), "CS": replace(free, threshold=strategic)}
+        if fixed.threshold not in (naive, strategic):
+            rules["baseline"] = free
+    scored = {name: outcome.score(own, outcome.no_offers(own)) for name, own in rules.items()}
+    return {name: _Outcome(result.status.value, result) for name, result in scored.items()}
+
+
+def _with_mechanism(best: Result, settings: Settings) -> dict[str, _Outcome]:
+    """Each designer at the optimum's rule, under the instance's limits."""
+    fixed = cast(SubsidyInstance, best.instance)
+    asked = fixed.design
+    designs = {
+        "AS-dm": replace(asked, objective="utility"),
+        "AS-eff": replace(asked, objective="efficiency"),
+        "AS-fair": replace(asked, objective="fairness", fairness=_fairness(fixed)),
+        "uniform": replace(asked, offers="uniform"),
+    }
+    known, found = _Outcome(best.status.value, best), {}
+    waiting = [name for name, design in designs.items() if design != asked]
+    for done, name in enumerate(waiting):
+        clock = Share(settings.clock, min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
+        if clock.expired:
+            found[name] = _Outcome(clock.stop_status.value, None)
+            continue
+        own = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=clock)
+        result = optimum.solve(replace(fixed, design=designs[name]), own)
+        found[name] = _Outcome(result.status.value, result)
+    return {name: found.get(name, known) for name in designs}
+
+
+def _fairness(instance: SubsidyInstance) -> Mapping[str, float]:
+    return instance.design.fairness or {"dp" if instance.problem == "classification" else "quality": 1.0}
+
+
+def _legend(instance: SubsidyInstance) -> str:
+    if instance.problem == "classification":
+        rules = "LS and CS make no offer, at the best threshold if nobody acted and if agents act"
+    else:
+        rules = "LS and CS make no offer, with weights equal to quality and with the instance's"
+    return (
+        f"Outcomes by designer. {rules}. At the instance's rule, AS-dm has the most utility, AS-eff the most "
+        f"quality gain, and AS-fair the least gap in {listed(list(_fairness(instance)))}; uniform is the "
+        f"best single offer to all groups, for {instance.design.objective}."
+    )
+
+
+def _summary(own: _Outcome) -> dict[str, Any] | None:
+    return None if own.result is None else own.result.details["outcome"]
+
+
+def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> Table:
+    totals, gaps, rows = ("utility", "subsidy", "quality_gain"), gaps_of(instance), []
+    rule = ["threshold"] * (instance.problem == "classification")
+    for name, own in outcomes.items():
+        summary = _summary(own)
+        figures: list[Cell] = [None] * (len(rule) + len(totals) + len(gaps))
+        if summary is not None and own.result is not None:
+            figures = [own.result.rule[key] for key in rule] + [summary[total] for total in totals]
+            figures += [tidy_gap(summary, gap) for gap in gaps]
+        rows.append([name, *figures, own.status])
+    header = ["outcome", *rule, *totals, *(f"{gap} gap" for gap in gaps), "status"]
+    return Table([title.replace("_", " ") for title in header], rows)
+
+
+def _by_group(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> list[Block]:
+    """One table for each figure that has a gap, with one row a group."""
+    summaries = [_summary(own) for own in outcomes.values()]
+    return [
+        Table(
+            [GAP_FIGURES[gap].replace("_", " "), *outcomes],
+            [
+                [
+                    group.name,
+                    *(own["groups"][group.name][GAP_FIGURES[gap]] if own else None for own in summaries),
+                ]
+                for group in instance.groups
+            ],
+        )
+        for gap in gaps_of(instance)
+    ]
+
+
+def _disadvantages(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
+    lines = []
+    for group in instance.groups:
+        ahead: dict[str, list[str]] = {}
+        for kind, words in _KINDS.items():
+            if names := [own.relative_to for own in found if (own.group, own.kind) == (group.name, kind)]:
+                ahead.setdefault(listed(names, most=4), []).append(words)
+        if ahead:
+            parts = [f"to {names} in {listed(kinds)}" for names, kinds in ahead.items()]
+            lines.append(f"{group.name} is at a disadvantage {'; '.join(parts)}.")
+    return "\n".join(lines) or "No group is at a disadvantage throughout, in attributes or in costs."

@@ -1,0 +1,144 @@
+"""Choosing one offer for each group from long lists, under the designer's objective and limits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milp_mech.subsidy import outcome
+from milp_mech.subsidy.figures import GAP_FIGURES, Figures
+from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.subsidy.offers import Mechanism, Offer
+from milp_mech.subsidy.piecewise import Floats, Indices
+
+ROWS = ("payoff", "subsidy", *GAP_FIGURES.values())
+# How many times a choice made on estimates is checked against the game before estimates are given up.
+_ROUNDS = 6
+# Smaller improvements, as a share of the figure's scale, are rounding.
+_SMALL = 1e-11
+
+
+def table_of(figures: Figures) -> Floats:
+    """The figures that a designer weighs, one row each. One that does not exist counts as 0."""
+    rows = [getattr(figures, name) for name in ROWS]
+    return np.nan_to_num(np.array([0 * figures.payoff if row is None else row for row in rows], float))
+
+
+@dataclass(frozen=True, eq=False)
+class Menu:
+    """One group's offers. The first is no offer."""
+
+    offer: Callable[[int], Offer]
+    changes: Floats  # estimates of how each offer changes the baseline's ROWS, one column an offer
+
+
+class Standing(NamedTuple):
+    """Less is better, in this order. Each is scaled to about 1."""
+
+    excess: Floats  # over the limits and the budget
+    loss: Floats  # in the objective
+    deficit: Floats  # minus the surplus
+
+
+class Chooser:
+    """A greedy search on estimates, in which each choice is then scored by the game itself.
+
+    A choice holds, for each group, a column of the table that joins all the menus.
+    """
+
+    def __init__(self, instance: SubsidyInstance, menus: Sequence[Menu], baseline: Sequence[Figures]) -> None:
+        self.instance, self.menus = instance, menus
+        self.owner = np.repeat(np.arange(len(menus)), [menu.changes.shape[1] for menu in menus])
+        self.nothing = np.searchsorted(self.owner, np.arange(len(menus)))
+        self.table = np.hstack(
+            [table_of(own)[:, None] + menu.changes for own, menu in zip(baseline, menus, strict=True)]
+        )
+        self.exact = np.isin(np.arange(len(self.owner)), self.nothing)
+        self.baseline = float(self.table[0, self.nothing] @ instance.shares)
+        self.money = outcome.money_scale(instance, baseline)
+
+    def mechanism(self, choice: Indices) -> Mechanism:
+        return tuple(menu.offer(own) for menu, own in zip(self.menus, choice - self.nothing, strict=True))
+
+    def standing(self, design: Design, choice: Indices) -> tuple[float, ...]:
+        return tuple(float(value[0]) for value in self._of_choices(design, choice[:, None]))
+
+    def per_group(self, design: Design, start: Indices, frozen: Sequence[int] = ()) -> Indices:
+        """Climb from `start`, an exactly scored choice, and return one that is no worse."""
+        movable = ~np.isin(self.owner, frozen)
+        return self._checked(design, start, lambda now, usable: self._climb(design, now, usable & movable))
+
+    def uniform(self, design: Design) -> Indices:
+        """The best choice of the same position in every menu."""
+        choices = self.nothing[:, None] + np.arange(self.menus[0].changes.shape[1])
+
+        def best(_: Indices, usable: NDArray[np.bool_]) -> Indices:
+            allowed = choices[:, usable[choices].all(axis=0)]
+            excess, loss, deficit = self._of_choices(design, allowed)
+            return allowed[:, np.lexsort((deficit, np.round(loss / _SMALL), excess))[0]]
+
+        return self._checked(design, self.nothing, best)
+
+    def _checked(
+        self, design: Design, start: Indices, search: Callable[[Indices, NDArray[np.bool_]], Indices]
+    ) -> Indices:
+        tried = [start]
+        for _ in range(_ROUNDS):
+            tried.append(search(tried[-1], np.ones_like(self.exact)))
+            if self.exact[tried[-1]].all():
+                break
+            self._score(tried[-1])
+        tried.append(search(tried[-1], self.exact))
+        return min(tried, key=lambda choice: self.standing(design, choice))
+
+    def _score(self, choice: Indices) -> None:
+        score_group = outcome.scoring(self.instance).score_group
+        for group, column, offer in zip(self.instance.groups, choice, self.mechanism(choice), strict=True):
+            if not self.exact[column]:
+                self.table[:, column] = table_of(score_group(self.instance, group, offer))
+                self.exact[column] = True
+
+    def _climb(self, design: Design, start: Indices, usable: NDArray[np.bool_]) -> Indices:
+        """Change one group's offer at a time: first to meet the limits, then to gain on the objective."""
+        choice = start.copy()
+        for _ in range(50 * len(choice) + 100):
+            moves = self._of_moves(design, choice)
+            excess, loss, deficit = (value[choice[0]] for value in moves)
+            gain = excess - moves.excess if excess > 0 else np.where(moves.excess > 0, 0, loss - moves.loss)
+            better = np.flatnonzero(usable & ((gain > _SMALL) | ((excess > 0) & (moves.excess == 0))))
+            if not len(better):
+                break
+            # The most gain for the surplus that it spends; free gains come first.
+            move = better[np.argmax(gain[better] / np.maximum(moves.deficit[better] - deficit, _SMALL))]
+            choice[self.owner[move]] = move
+        return choice
+
+    def _of_choices(self, design: Design, choices: Indices) -> Standing:
+        values = self.table[:, choices]
+        return self._standing(design, self.instance.shares @ values, np.ptp(values, axis=1))
+
+    def _of_moves(self, design: Design, choice: Indices) -> Standing:
+        """The standing after putting each column in the place of its group's present one."""
+        now, shares, own = self.table[:, choice], self.instance.shares, np.eye(len(choice), dtype=bool)
+        totals = (now @ shares)[:, None] + shares[self.owner] * (self.table - now[:, self.owner])
+        highest = np.where(own, -np.inf, now[:, None]).max(axis=2)[:, self.owner]
+        lowest = np.where(own, np.inf, now[:, None]).min(axis=2)[:, self.owner]
+        return self._standing(
+            design, totals, np.maximum(highest, self.table) - np.minimum(lowest, self.table)
+        )
+
+    def _standing(self, design: Design, totals: Floats, spreads: Floats) -> Standing:
+        payoff, subsidy, *_, quality_gain = totals
+        gaps = dict(zip(GAP_FIGURES, spreads[2:], strict=True))
+        deficit = (self.baseline + subsidy - payoff) / self.money
+        over = [
+            deficit - design.funds / self.money,
+            *(gaps[gap] - most for gap, most in design.max_gap.items()),
+        ]
+        if design.max_subsidy is not None:
+            over.append((subsidy - design.max_subsidy) / self.money)
+        unfairness = sum((weight * gaps[gap] for gap, weight in design.fairness.items()), 0 * deficit)
+        loss = {"utility": deficit, "efficiency": -quality_gain, "fairness": unfairness}[design.objective]
+        return Standing(np.maximum(np.array(over) - _SMALL, 0).sum(axis=0), loss, deficit)
