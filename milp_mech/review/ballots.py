@@ -129,12 +129,12 @@ class Reader:
             table.text(self.names[role], allow_missing=True).tolist() for role in ("owner", "item")
         )
         ballots: dict[str, Ballot] = defaultdict(Ballot)
-        repeats, problems = [], []
+        unanswered, repeats, problems = [], [], []
         for row, rank in enumerate(self._numbers(table, "rank")):
-            if math.isnan(rank):
-                continue
             owner, item = owners[row], items[row]
-            if not (owner and item):
+            if math.isnan(rank):
+                unanswered.append(row)
+            elif not (owner and item):
                 problems.append(
                     f"{table.place(row)}: has a rank, but no {self.names['item' if owner else 'owner']}"
                 )
@@ -144,6 +144,7 @@ class Reader:
                 repeats.append(row)
         refuse(problems)
         self._note("repeated rows, counted once", table, repeats)
+        self._note("rows with no rank, taken as unanswered", table, unanswered)
         return dict(ballots)
 
     def _pairs(self, table: Table) -> dict[str, Ballot]:

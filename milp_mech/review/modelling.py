@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from pyomo.core import ConcreteModel, Objective, maximize, value
 
-from milp_mech import highs
 from milp_mech.errors import InputError, SolverError
 from milp_mech.program import Program, compile_model
 from milp_mech.result import Result
 from milp_mech.review.formulations.assignment import build_assignment, read_assignment
 from milp_mech.review.formulations.levels import build_levels
+from milp_mech.review.formulations.solving import solve_loaded
 from milp_mech.review.game import certify, score
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.reductions import reduce_candidates
-from milp_mech.review.search import HIGHS_OPTIONS, search
+from milp_mech.review.search import search
 from milp_mech.settings import Clock, Settings
 from milp_mech.status import Status
 
@@ -40,8 +40,10 @@ def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Set
 def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
     # HiGHS measures its gap on the gain, which is at most the wellness unless w(1) is negative.
     gap = settings.tolerance(0) / 2 if instance.reference >= 0 else 0.0
-    answer = highs.solve(model, settings.clock, mip_rel_gap=gap, **HIGHS_OPTIONS)
-    bound = answer.bound if _maximises_wellness(model) else None
+    # A tolerance as tight as the default's could make a user's rows seem infeasible.
+    answer = solve_loaded(model, settings.clock, gap, tolerance=1e-8)
+    doubt = _doubt(instance, model, answer.bound)
+    bound = None if doubt else answer.bound
     if answer.values is None:
         nothing = Result(
             instance=instance, objective=None, maximise=True, reference=instance.reference, details={}
@@ -51,9 +53,7 @@ def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, setting
         return replace(nothing, status=answer.status, bound=bound)
     result = score(instance, read_assignment(model))
     _check_rows(model, result)
-    if bound is None and not _maximises_wellness(model):
-        result = result.noting("the model has another objective, so no bound on the wellness is claimed")
-    return certify(result, bound, settings)
+    return certify(result.noting(f"{doubt}, so no bound is claimed") if doubt else result, bound, settings)
 
 
 def _check_rows(model: ConcreteModel, result: Result) -> None:
@@ -71,9 +71,16 @@ def _check_rows(model: ConcreteModel, result: Result) -> None:
         )
 
 
-def _maximises_wellness(model: ConcreteModel) -> bool:
+def _doubt(instance: PartitionInstance, model: ConcreteModel, bound: float | None) -> str:
+    """Why HiGHS's bound may not hold for the wellness, or else nothing."""
     objective = next(model.component_data_objects(Objective, active=True))
-    return objective.expr is model.wellness and objective.sense == maximize
+    if objective.expr is not model.wellness or objective.sense != maximize:
+        return "the model's objective is not the wellness"
+    rises = np.diff(instance.wellness.gains)
+    faint = ((rises > 0) & (rises < 1e-6 * rises[-1])).any()
+    if faint and bound is not None and bound - instance.reference < rises[-1]:
+        return "the wellness is too steep for HiGHS to weigh the small blocks that the added rows leave"
+    return ""
 
 
 def _same(first: Program, second: Program) -> bool:

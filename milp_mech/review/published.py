@@ -144,10 +144,13 @@ def _from_table(source: Any) -> list[Block]:
             problems.append(f"{table.place(row)}: the paper {item!r} is already in block {home[item]}")
         owners_of[label][item].add(owner)
     refuse(problems or [f"{table.name}: has no blocks"] * (not home))
-    return [
+    blocks = [
         Block(_label(label), tuple(sorted(members)), frozenset(set.intersection(*members.values()) - {""}))
         for label, members in sorted(owners_of.items(), key=lambda entry: (len(entry[0]), entry[0]))
     ]
+    unowned = [block.label for block in blocks if len(block.items) > 1 and not block.owners]
+    refuse([f"{table.name}: no owner is listed on every paper of block {label}" for label in unowned])
+    return blocks
 
 
 def _label(text: str) -> int | str:

@@ -128,6 +128,8 @@ def _checked(pairs: list[tuple[str, str]]) -> Ownership:
     ownership = Ownership.from_pairs(pairs)
     if not ownership.items[0]:
         raise InputError("ownership.items: a paper's name is empty")
+    if not ownership.owners:
+        raise InputError("ownership: no paper has an owner")
     if len(ownership.items) > MAX_PAPERS:
         raise InputError(f"ownership: has {len(ownership.items):,} papers, and the limit is {MAX_PAPERS:,}")
     for owner, items in zip(ownership.owners, ownership.items_of, strict=True):

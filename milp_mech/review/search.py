@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from milp_mech.errors import SolverError
@@ -20,8 +19,6 @@ from milp_mech.status import Status
 PRICED_ENTRIES = 10_000
 # HiGHS does not keep its time limit on models with more entries than this.
 MAX_ENTRIES = 300_000
-# A steep wellness has costs many orders apart, and the default tolerance would overlook the small ones.
-HIGHS_OPTIONS = {"dual_feasibility_tolerance": 1e-10}
 
 
 def search(instance: PartitionInstance, settings: Settings) -> Result:
@@ -44,7 +41,7 @@ def search(instance: PartitionInstance, settings: Settings) -> Result:
     # A search that was cut short must still not lose to the heuristic.
     best = max(found, largest_first(instance.candidates), key=lambda blocks: gain_of(blocks, wellness.gains))
     result = certify(score(instance, best), base + math.fsum(part.bound for part in parts), settings)
-    if result.status == Status.GRID_OPTIMAL:
+    if result.status == Status.GRID_OPTIMAL and any(part.entries > MAX_ENTRIES for part in parts):
         return result.noting(
             "the owners overlap too much for the solver, so the bound comes from item prices"
         )
@@ -90,25 +87,19 @@ class Component:
                 self._offer(in_turn(self.candidates, sizes.tolist()))
 
     def _solve(self, gap: float, *, integer: bool) -> None:
-        from milp_mech import highs
-        from milp_mech.program import compile_model
         from milp_mech.review.formulations.levels import build_levels, read_levels
+        from milp_mech.review.formulations.solving import solve_loaded
 
         if self.entries > MAX_ENTRIES:
             return
-        unit = float(self.wellness.bends[: max(map(len, self.candidates))].max())
-        model = build_levels(self.candidates, self.wellness.bends / unit)
-        program, variables, _ = compile_model(model)
+        model = build_levels(self.candidates, self.wellness.bends)
         if self.clock.expired:
             return
-        program = replace(program, integer=program.integer & integer)
-        answer = highs.solve_program(program, self.clock, gap * self.gain / unit, **HIGHS_OPTIONS)
+        answer = solve_loaded(model, self.clock, gap, integer=integer)
         if answer.values is not None:
-            for variable, value in zip(variables, answer.values.tolist(), strict=True):
-                variable.set_value(value, skip_validation=True)
             self._offer(read_levels(model))
         if answer.bound is not None:
-            self._tighten(answer.bound * unit)
+            self._tighten(answer.bound)
 
     def _offer(self, partition: Partition) -> None:
         partition = improved(partition, self.candidates, self.wellness.gains, self.clock)

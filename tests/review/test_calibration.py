@@ -141,6 +141,7 @@ def test_blocks_that_cannot_be_used_are_refused(blocks, tmp_path):
             "row 3: the paper 'a' is already in block 1",
         ),
         (mm.evaluate(spec(ITEMS), [["a", "d"]]), "violations"),
+        (blocks.to_frame().assign(owner=""), "no owner is listed on every paper of block 1"),
         (mm.solve("conference"), "none is for a paper in the blocks"),
         ({"problem": "erm"}, "is for erm"),
         ("conference.toml", "is an instance"),
@@ -190,3 +191,4 @@ def test_the_published_table_with_a_rank_column_is_a_rankings_table(blocks):
     calibration = mm.calibrate(blocks, SCORES, form)
     assert calibration.adjusted == SCORES | {"d": 4, "e": 4}
     assert calibration.summary["rankings_used"] == 1
+    assert calibration.notes[0].startswith("rows with no rank, taken as unanswered (7)")

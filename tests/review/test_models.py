@@ -59,6 +59,11 @@ def test_another_objective_claims_no_bound():
     assert (result.status, result.objective, result.bound) == ("grid-optimal", 12, None)
 
 
+def test_a_wellness_too_steep_for_the_blocks_that_are_left_claims_no_bound():
+    result = mm.solve(spec({f"p{i}": ["ann"] for i in range(12)}, 20), extend=capped(2))
+    assert (result.status, result.bound) == ("grid-optimal", None)
+
+
 def test_removing_the_models_own_rows_is_caught():
     model = mm.build_model(ONE_OWNER)
     for rows in (model.once, model.level):

@@ -42,6 +42,17 @@ def test_the_levels_model_alone_is_exact(seed):
     assert score(instance, read_levels(model)).objective == pytest.approx(best)
 
 
+@pytest.mark.parametrize("formulation", ["levels", "assignment"])
+@pytest.mark.parametrize("seed", [145, 151, 301, 437, 613])
+def test_small_blocks_count_beside_large_ones_under_a_steep_wellness(seed, formulation):
+    rng = random.Random(seed)
+    power = rng.choice([7, 12, 15, 20])
+    instance = spec(random_items(seed, rng.randint(8, 10), rng.randint(7, 12), (2, 3)), power)
+    result = mm.solve(instance, gap=1e-9, formulation=formulation)
+    best = brute_force(instance, lambda size: size**power)
+    assert (result.objective, result.bound) == pytest.approx((best, best), rel=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_candidates_are_the_maximal_blocks(seed):
     instance, _ = random_case(seed)
@@ -123,11 +134,12 @@ def test_the_order_of_rows_does_not_change_the_blocks():
 
 
 @pytest.mark.parametrize("unit", [1e-12, 0.1, 1e30])
-def test_the_unit_of_wellness_does_not_matter(unit):
+@pytest.mark.parametrize("formulation", ["levels", "assignment"])
+def test_the_unit_of_wellness_does_not_matter(unit, formulation):
     items = random_items(4, 60, 45, (1, 3))
     comparison = mm.compare(spec(items))
     assert comparison["greedy"].objective < comparison.optimum.objective
-    scaled = mm.solve(spec(items, [unit * size**2 for size in range(30)]))
+    scaled = mm.solve(spec(items, [unit * size**2 for size in range(30)]), formulation=formulation)
     assert (scaled.status, scaled.objective / unit) == (
         "optimal",
         pytest.approx(comparison.optimum.objective),

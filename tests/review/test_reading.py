@@ -63,6 +63,7 @@ def test_author_lists_in_one_cell_are_split_only_when_asked(tmp_path):
         ({"ownership": {"file": pd.DataFrame({"item": ["a"]})}}, "owner"),
         ({"ownership": {"file": "x.csv", "owner": "item"}}, "both name the column"),
         ({"ownership": {"items": {}}}, "has 0 rows"),
+        ({"ownership": {"items": {"a": []}}}, "no paper has an owner"),
         ({"ownership": {"items": {" ": ["ann"]}}}, "name is empty"),
         ({"ownership": {"generate": 10**9}}, "ownership.generate"),
     ],
