@@ -33,8 +33,10 @@ class Crowd:
         market, label = game.market, game.labels(population.quality)
         margin = market.margin if acting else 0.0
         rise = market.quality[market.cheapest] / market.score[market.cheapest] if margin else 0.0
-        ends = population.score.T.copy(), population.quality.T.copy()
-        return cls(*ends, group.share * population.mass, label, game, margin, rise)
+        # In order of the quality at the threshold, look-ups in the likelihood are quicker.
+        order = np.argsort(population.quality[:, 0] - rise * population.score[:, 0]) if rise else slice(None)
+        ends = population.score[order].T.copy(), population.quality[order].T.copy()
+        return cls(*ends, group.share * population.mass[order], label[order], game, margin, rise)
 
     @property
     def tie(self) -> float:
