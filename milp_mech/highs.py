@@ -20,7 +20,7 @@ SMALLEST_COEFFICIENT = 1e-12
 INTERRUPTIBLE_SIZE = 20_000
 
 _MODEL = highspy.HighsModelStatus
-_STOPPED = (_MODEL.kTimeLimit, _MODEL.kInterrupt)
+_STOPPED = (_MODEL.kTimeLimit, _MODEL.kInterrupt, _MODEL.kSolutionLimit)
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,16 @@ def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) 
     return answer
 
 
-def solve_program(program: Program, clock: Clock, gap: float = 0.0, **options: Any) -> Answer:
-    """Solve a matrix. `options` are HiGHS's own; those in the objective's unit see it scaled."""
+def solve_program(program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: Any) -> Answer:
+    """Solve a matrix. `options` are HiGHS's own; those in the objective's unit see it divided by `size`.
+
+    `size` is the objective's largest coefficient by default. Give it where that is only a penalty.
+    """
     _check_numbers(program)
     if not len(program.cost):
         return _solve_constant(program)
     quadratic = np.zeros(0) if program.squares is None else program.squares
-    size = float(max(np.abs(program.cost).max(), quadratic.max(initial=0))) or 1.0
+    size = size or float(max(np.abs(program.cost).max(), quadratic.max(initial=0))) or 1.0
     objective_scale = -size if program.maximise else size
     row_scale = np.zeros(len(program.row_lower))
     np.maximum.at(row_scale, program.rows, np.abs(program.values))

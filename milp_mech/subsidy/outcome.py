@@ -82,11 +82,9 @@ def money_scale(instance: SubsidyInstance, baseline: Sequence[Figures]) -> float
     return max(stakes) - min(stakes) or instance.reward
 
 
-def broken_limits(
-    instance: SubsidyInstance, before: Sequence[Figures], after: Sequence[Figures]
-) -> list[str]:
-    """The designer's rows that these figures break."""
-    design, slack = instance.design, TIE * money_scale(instance, before)
+def broken_limits(instance: SubsidyInstance, before: Sequence[Figures], after: Sequence[Figures], rounding: float = TIE) -> list[str]:
+    """The designer's rows that these figures break. Sums of money may be off by the share `rounding`."""
+    design, slack = instance.design, rounding * money_scale(instance, before)
     subsidy = total(instance, after, "subsidy")
     gain = total(instance, after, "payoff") - total(instance, before, "payoff")
     broken = []

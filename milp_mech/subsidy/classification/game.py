@@ -37,6 +37,7 @@ class Stretches:
 
     pieces: Population
     offer: Indices
+    interval: Indices  # pieces between the same two cuts share a number
     terms: Terms  # of each piece's offer
     ways: list[Way]
     responses: Response  # at the middle of each piece, one row a way
@@ -139,7 +140,7 @@ class Game:
         offer = interval // (scores.shape[1] - 1)
         own = terms.take(offer)
         middle = self.threshold - pieces.score.mean(axis=1)
-        return Stretches(pieces, offer, own, ways, responses.respond_all(self.market, own, middle, ways))
+        return Stretches(pieces, offer, interval, own, ways, responses.respond_all(self.market, own, middle, ways))
 
     def unadvised(self, stretches: Stretches) -> Floats:
         """The sums of each piece, one column a piece, when ties go to the most improvement."""

@@ -1,0 +1,193 @@
+"""Enclosing cells: every figure and condition, as a linear function of the box give or take a known error."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.subsidy.classification.proof import integrals
+from milp_mech.subsidy.classification.proof.blocks import Block, Member
+from milp_mech.subsidy.classification.proof.cells import ROUNDING, Cells, Conditions, Row
+from milp_mech.subsidy.classification.proof.forms import Form, ratio
+from milp_mech.subsidy.classification.proof.outline import FORGIVEN, Boxes
+from milp_mech.subsidy.classification.proof.probes import cost_at
+from milp_mech.subsidy.piecewise import Floats
+
+# Cells are enclosed in batches of about this many slabs, which bounds memory and the wait for Ctrl-C.
+BATCH = 400_000
+
+
+class Condition(NamedTuple):
+    kind: Row
+    form: Form  # not negative
+    exact: np.ndarray | bool = False  # where it is also not positive
+
+
+def batches(block: Block, cells: Cells) -> Iterator[Cells]:
+    """Cells that share a regime, a few at a time."""
+    levels, which = np.unique(cells.level, return_inverse=True)
+    sizes = np.array([sum(member.slabs.count(level) for member in block.members) + 20 for level in levels.tolist()])[which]
+    for regime in np.unique(cells.regime):
+        chosen = np.flatnonzero(cells.regime == regime)
+        tied = any(block.has_ties(block.regimes[regime], member) for member in block.members)
+        batch = np.cumsum(sizes[chosen]) * (20 if tied else 1) // BATCH
+        yield from map(cells.take, np.split(chosen, np.flatnonzero(np.diff(batch)) + 1))
+
+
+def conditions(block: Block, boxes: Boxes, window: Floats) -> list[Condition]:
+    """What a mechanism must meet to belong to its cell."""
+    regime = boxes.regime
+    found = [Condition(Row.ic, boxes.linear(row)) for row in regime.at_least_zero]
+    found += [Condition(Row.ic, boxes.linear(row), True) for row in (*regime.zero, *-regime.zero)]
+    for view, pattern in zip(boxes.views, regime.patterns, strict=True):
+        found += [Condition(Row[name], form) for name, form in view.conditions(pattern)]
+    for member, start in zip(block.members, block.windows, strict=False):
+        view, pattern = boxes.views[member.view], block.pattern(regime, member)
+        for number, score in enumerate(view.scores(pattern)):
+            least, most = window[:, start + number].T
+            kind = Row.ir if number == len(pattern.bands) else Row.ic
+            for limit, sign in ((least, 1), (most, -1)):
+                if (used := np.isfinite(limit)).any():
+                    room = (score - np.where(used, limit, 0)) * (sign / view.margin)
+                    found.append(Condition(kind, room.where(used, boxes.form(1.0)), least == most))
+    return found
+
+
+class _Enclosure:
+    """Forms here have one row for each cause of error, of which the first are the coordinates."""
+
+    def __init__(self, block: Block, cells: Cells) -> None:
+        self.block, self.cells, self.causes = block, cells, block.data + 1
+        self.boxes = Boxes(block, block.regimes[cells.regime[0]], cells.low, cells.high)
+        self.alive = np.ones(len(cells), dtype=bool)
+        self.cut_at, self.advice_error = np.full(cells.cut_at.shape, np.nan), np.zeros(cells.advice_error.shape)
+        self.conditions = [(kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells.window)]
+        self.figures = [form for number in range(len(block.members)) for form in self._member(number)]
+        if block.frame.chooses_threshold:
+            self.figures.append(self._widened((self.boxes.threshold - block.frame.thresholds[0]) * (1 / block.frame.span)))
+
+    def result(self) -> Cells:
+        center, slope, error = self._stacked(self.figures)
+        known = self.cells.conditions
+        if self.conditions:
+            slack, rows, blame = self._stacked([form for _, form in self.conditions])
+            kinds = np.tile([kind.value for kind, _ in self.conditions], (len(self.cells), 1))
+            slack = slack + blame.sum(axis=2) + ROUNDING
+            self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
+            known = known.joined(Conditions(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
+        enclosed = replace(self.cells, center=center, slope=slope, error=error, cut_at=self.cut_at)
+        return replace(enclosed, advice_error=self.advice_error, conditions=known.compact(self.alive[:, None])).take(self.alive)
+
+    def _stacked(self, forms: list[Form]) -> tuple[Floats, Floats, Floats]:
+        slope = np.array([form.slope[: self.block.width] for form in forms]).transpose(2, 0, 1)
+        return np.array([form.center for form in forms]).T, slope, np.array([form.error for form in forms]).transpose(2, 0, 1)
+
+    def _widened(self, form: Form) -> Form:
+        slope, error = np.zeros((2, self.causes, len(form.center)))
+        width = self.block.offer_width
+        slope[:width], error[:width] = form.slope[:width], form.error[:width]
+        error[self.block.detail] = form.error[width:].sum(axis=0)
+        return Form(form.center, slope, error)
+
+    def _coordinate(self, row: int) -> Form:
+        half = self.cells.half[:, row]
+        return Form.coordinate(self.cells.low[:, row] + half, half, row, self.causes)
+
+    def _ranges(self, number: int, scores: list[Form]) -> Floats:
+        """Where each cutoff can be, given its form, its window and its neighbours."""
+        member, start = self.block.members[number], self.block.windows[number]
+        margin = self.boxes.views[member.view].margin
+        low, high = np.array([score.range for score in scores]).transpose(1, 0, 2)
+        rounding = 10 * ROUNDING * margin + 2 * np.spacing(np.abs(high[0]))
+        high[-1] = np.minimum(high[-1], high[0] - (1 + FORGIVEN) * margin)
+        window = self.cells.window[:, start : start + len(scores)].transpose(2, 1, 0)
+        low = np.maximum.accumulate(np.maximum(low - rounding, window[0])[::-1])[::-1]
+        high = np.minimum.accumulate(np.minimum(high + rounding, window[1]))
+        # Two cutoffs that put one atom on opposite sides describe no response.
+        self.alive &= ((low < high) | ((low == high) & (window[0] == window[1]))).all(axis=0)
+        return np.array([low, np.maximum(low, high)]).transpose(1, 0, 2)
+
+    def _member(self, number: int) -> list[Form]:
+        member = self.block.members[number]
+        view, pattern = self.boxes.views[member.view], self.block.pattern(self.boxes.regime, member)
+        scores = view.scores(pattern)
+        ranges = self._ranges(number, scores)
+        figures = self._integrated(number, scores, ranges) if member.names else []
+        for probe in member.probes:
+            cost, errors = cost_at(probe, view, pattern, ranges)
+            figures.append(self._widened(cost))
+            for cutoff, error in enumerate(errors, self.block.windows[number]):
+                figures[-1].error[self.block.width + cutoff] = error
+                self.cut_at[error > 0, cutoff] = probe
+        return figures
+
+    def _integrated(self, number: int, scores: list[Form], ranges: Floats) -> list[Form]:
+        block, member = self.block, self.block.members[number]
+        names = [name for name in member.names if name != "true_positive_rate"]
+        names += ["missed", "quality_gain"] if len(names) < len(member.names) else []
+        constants, weights = integrals.weights(member, names, block.frame.money)
+        directions = self._directions(number)
+        prices = directions * np.array([1, member.game.market.reward / block.frame.money])[:, None]
+        totals = integrals.Integrator(self.boxes, member, self.cells.level, weights, prices).totals(scores, ranges)
+        cutoffs = slice(block.windows[number], block.windows[number] + len(scores))
+        self.cut_at[:, cutoffs] = totals.cut_at.T
+        forms = [self._widened(Form(*parts)) for parts in zip(totals.center, totals.slope, totals.error, strict=True)]
+        for form, errors in zip(forms, totals.window_error, strict=True):
+            form.error[block.width :][cutoffs] = errors
+        figures = [form + constant for form, constant in zip(forms, constants, strict=False)]
+        for figure, weight in zip(figures, weights, strict=True):
+            figure.error[block.data] += self._data_error(member, weight, len(scores))
+        if len(directions):
+            figures = self._advised(number, figures, weights, directions, forms[len(names) :])
+        known = dict(zip(names, figures, strict=True))
+        if "missed" in known:
+            known["true_positive_rate"] = 1 - ratio(known["missed"], known["quality_gain"] + member.game.positives, 1.0)
+        return [known[name] for name in member.names]
+
+    def _directions(self, number: int) -> Floats:
+        """The prices of quality and of subsidy at which advice is bounded anew: (direction, price, cell)."""
+        start = self.block.advice.get(number)
+        if start is None or not self.cells.half[:, start : start + 2].any():
+            return np.zeros((0, 2, len(self.cells)))
+        place = list(self.block.advice).index(number)
+        sides = np.array([0] if self.block.frame.linear else [0, 1, -1])
+        angles = self.cells.aim[:, place] + sides[:, None] * self.cells.fan[:, place]
+        return np.array([np.cos(angles), np.sin(angles)]).transpose(1, 0, 2)
+
+    def _advised(self, number: int, figures: list[Form], weights: Floats, directions: Floats, bonuses: list[Form]) -> list[Form]:
+        """Add what advice changes, which is at most each bonus in its direction."""
+        block, start = self.block, self.block.advice[number]
+        quality, subsidy = self._coordinate(start), self._coordinate(start + 1)
+        for (gain_price, pay_price), bonus in zip(directions, bonuses, strict=True):
+            self.conditions.append((Row.tie_break, bonus - quality * gain_price + subsidy * pay_price))
+        self.advice_error[:, list(block.advice).index(number)] = bonuses[0].error.T
+        unit = block.frame.money / block.members[number].game.market.reward
+        advised = []
+        for figure, weight in zip(figures, weights.tolist(), strict=True):
+            advised.append(figure + quality * weight[integrals.GAIN] + subsidy * (unit * weight[integrals.PAID]))
+            # Advice can leave any of the agents unpaid.
+            advised[-1].error[block.data] += abs(weight[integrals.TAKERS])
+        return advised
+
+    def _data_error(self, member: Member, weight: Floats, cutoffs: int) -> Floats:
+        """How far the discretizer's error can move a figure: its error in mass times the integrand's variation."""
+        accepted, prior, gain, paid, takers, cost = np.abs(weight)
+        view, swing = self.boxes.views[member.view], member.likelihood.variation
+        most_paid = view.most**view.power
+        if self.boxes.regime.reference is not None:
+            most_paid = np.minimum(view.level("cap").range[1], most_paid)
+        elif self.boxes.regime.depths is not None:
+            most_paid = (1 - self.boxes.regime.depths.max(initial=0)) ** -view.power
+        variation = accepted + prior * (1 + swing) + 2 * cutoffs * gain * swing + 2 * (paid * most_paid + takers + cost)
+        error = (member.game.group.population.error or 0) * variation / 2 + member.game.likelihood.error * (prior + 2 * gain)
+        # A limit on the surplus also carries the baseline's error.
+        return error * (1 if self.block.frame.linear else 2)
+
+
+def enclose(block: Block, cells: Cells) -> Cells:
+    """Enclose a batch of cells of one regime, and drop those that hold no mechanism."""
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        enclosed = _Enclosure(block, cells).result()
+    assert np.isfinite(enclosed.error).all() and np.isfinite(enclosed.conditions.slack).all()
+    return enclosed

@@ -1,0 +1,173 @@
+"""Affine arithmetic: the one mechanism that turns a formula into an enclosure over many boxes at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from milp_mech.subsidy.piecewise import Curve, Floats, Indices
+
+# Denominators are taken to be at least this, far below the game's tolerance for ties.
+SMALLEST = 1e-12
+
+
+class Form:
+    """For each item, a function of e in [-1, 1]^rows that is within `error.sum(0)` of `center + slope @ e`.
+
+    The error is kept by row, to show which coordinate is worth splitting. It shrinks with the square of a box.
+    """
+
+    __slots__ = ("center", "error", "slope")
+    __array_ufunc__ = None  # so that `array * form` comes here
+
+    def __init__(self, center: Floats, slope: Floats, error: Floats) -> None:
+        self.center, self.slope, self.error = center, slope, error
+
+    @classmethod
+    def constant(cls, values: Floats, rows: int) -> Form:
+        zeros = np.zeros((rows, len(values)))
+        return cls(values, zeros, zeros)
+
+    @classmethod
+    def coordinate(cls, center: Floats, radius: Floats, row: int, rows: int) -> Form:
+        slope = np.zeros((rows, len(center)))
+        slope[row] = radius
+        return cls(center, slope, np.zeros_like(slope))
+
+    @property
+    def spread(self) -> Floats:
+        return np.abs(self.slope) + self.error
+
+    @property
+    def range(self) -> tuple[Floats, Floats]:
+        radius = self.spread.sum(axis=0) * (1 + 1e-14)
+        return self.center - radius, self.center + radius
+
+    def take(self, items: Indices) -> Form:
+        return Form(self.center[items], self.slope.take(items, axis=1), self.error.take(items, axis=1))
+
+    def where(self, keep: Any, other: Form) -> Form:
+        parts = zip((self.center, self.slope, self.error), (other.center, other.slope, other.error), strict=True)
+        return Form(*(np.where(keep, mine, theirs) for mine, theirs in parts))
+
+    def __add__(self, other: Any) -> Form:
+        if isinstance(other, Form):
+            return Form(self.center + other.center, self.slope + other.slope, self.error + other.error)
+        return Form(self.center + other, self.slope, self.error)
+
+    def __sub__(self, other: Any) -> Form:
+        if isinstance(other, Form):
+            return Form(self.center - other.center, self.slope - other.slope, self.error + other.error)
+        return Form(self.center - other, self.slope, self.error)
+
+    def __rsub__(self, other: Any) -> Form:
+        return Form(other - self.center, -self.slope, self.error)
+
+    def __mul__(self, other: Any) -> Any:
+        """A product with the number 0 is the number 0, which spares all later work on it."""
+        if isinstance(other, Form):
+            mine, theirs = self.spread, other.spread
+            error = np.abs(self.center) * other.error + np.abs(other.center) * self.error
+            error += mine * (theirs.sum(axis=0) / 2) + theirs * (mine.sum(axis=0) / 2)
+            return Form(self.center * other.center, self.center * other.slope + other.center * self.slope, error)
+        if isinstance(other, float | int) and other in (0, 1):
+            return self if other else 0.0
+        return Form(self.center * other, self.slope * other, self.error * np.abs(other))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __pow__(self, power: float) -> Form:
+        """The powers that costs need: 1, 2, and 1/2 of a quantity that is not negative."""
+        if power == 1:
+            return self
+        low, high = self.range
+        if power == 2:
+            sag = (high - low) ** 2 / 8
+            return self.mapped(self.center, self.center**2 + sag, 2 * self.center, sag)
+        low = np.sqrt(np.maximum(low, 0))
+        high = np.sqrt(np.maximum(high, low**2 + SMALLEST**2))
+        bulge = (high - low) ** 2 / (8 * (low + high))
+        return self.mapped(low**2, low + bulge, 1 / (low + high), bulge)
+
+    def mapped(self, at: Floats, value: Floats, slope: Floats, error: Floats) -> Form:
+        """Apply a function that is within `error` of the line through (`at`, `value`) with this slope."""
+        spread = self.spread
+        blame = spread * (error / np.maximum(spread.sum(axis=0), 1e-300))
+        return Form(value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame)
+
+    def within(self, low: Any, high: Any) -> Form:
+        """Use a range that is known from elsewhere, for the items where it says more than the slopes do."""
+        own_low, own_high = self.range
+        low = np.maximum(low, own_low)
+        half = np.maximum(np.minimum(high, own_high) - low, 0) / 2
+        loose = (self.error.sum(axis=0) > half) & (half > 0)
+        return self.mapped(low, low + half, 0 * half, half).where(loose, self) if loose.any() else self
+
+
+def ratio(top: Any, bottom: Any, most: float = np.inf) -> Any:
+    """A quotient of quantities that are not negative, and that is at most `most`."""
+    if not isinstance(bottom, Form):
+        return top * (1 / max(bottom, SMALLEST))
+    low, high = bottom.range
+    low = np.maximum(low, SMALLEST)
+    high = np.maximum(high, low)
+    sag = (low**-0.5 - high**-0.5) ** 2 / 2
+    quotient = top * bottom.mapped(low, 1 / low - sag, -1 / (low * high), sag * (1 + 1e-14))
+    if not isinstance(quotient, Form):
+        return quotient
+    least, largest = top.range if isinstance(top, Form) else (top, top)
+    return quotient.within(np.maximum(least, 0) / high, np.minimum(np.maximum(largest, 0) / low, most))
+
+
+def take(value: Any, items: Indices) -> Any:
+    return value.take(items) if isinstance(value, Form) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A curve that forms can pass through, at a cost that does not grow with its knots."""
+
+    curve: Curve
+    tie: float
+
+    @cached_property
+    def _running(self) -> Floats:
+        """Up to each piece: upward bends, downward bends, upward steps, downward steps, and all movement."""
+        bends = np.diff(self.curve.slopes)
+        rises = np.append(0, np.diff(self.curve.y))
+        steps = np.where(np.append(False, np.diff(self.curve.x) == 0), rises, 0)
+        changes = np.maximum([bends, -bends, steps, -steps, -rises], 0)
+        return np.hstack([np.zeros((5, 1)), np.cumsum(changes, axis=1)])
+
+    @property
+    def variation(self) -> float:
+        return float(np.abs(np.diff(self.curve.y)).sum())
+
+    def __call__(self, quality: Form) -> Form:
+        low, high = quality.range
+        first, last = self.curve.piece(low + self.tie), self.curve.piece(high + self.tie)
+        start, slope = self.curve.on_piece(first, low), self.curve.slopes[first]
+        error = np.zeros(len(low))
+        bent = np.flatnonzero(last > first)
+        if len(bent):
+            start[bent], slope[bent], error[bent] = self._chords(low[bent], high[bent], first[bent], last[bent])
+        return quality.mapped(low, start, slope, error)
+
+    def _chords(self, low: Floats, high: Floats, first: Indices, last: Indices) -> tuple[Floats, Floats, Floats]:
+        """A bend of b moves a curve at most b * width / 4 from its chord, and a step at most its height."""
+        start, end, width = self.curve.on_piece(first, low), self.curve.on_piece(last, high), high - low
+        up, down, step_up, step_down, _ = self._running[:, last] - self._running[:, first]
+        above, below = down * width / 4 + step_up, up * width / 4 + step_down
+        slope = (end - start - step_up + step_down) / width
+        # Over a wide range it is tighter to say only how far the curve can rise and fall.
+        fall = self._running[4, np.minimum(last + 1, len(self.curve.x))] - self._running[4, first]
+        movement = end - start + 2 * fall
+        wide = above + below > movement
+        return (
+            np.where(wide, (start + end) / 2, start + (above - below) / 2),
+            np.where(wide, 0, slope),
+            np.where(wide, movement, above + below) / 2,
+        )

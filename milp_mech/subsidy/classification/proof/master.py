@@ -1,0 +1,74 @@
+"""The master LP: the designer's rows over mixtures of each block's optimistic figures. Its duals price them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech import highs
+from milp_mech.settings import Clock
+from milp_mech.subsidy.classification.proof.blocks import Block
+from milp_mech.subsidy.classification.proof.goal import Goal
+from milp_mech.subsidy.piecewise import Floats
+
+# Figures may be bought at this price, so that the LP is feasible before it has the right columns.
+PENALTY = 1e5
+TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": "off"}
+
+Limits = Mapping[Hashable, tuple[float, float]]
+
+
+class Mixture(NamedTuple):
+    value: float
+    prices: list[Floats]  # for each block's figures
+    rest: float  # this, plus the most that each block is worth at its prices, bounds the objective
+    weights: list[Floats]  # of each block's columns
+
+
+class Master:
+    def __init__(self, goal: Goal, blocks: Sequence[Block]) -> None:
+        model = goal.model()
+        self.size, self.keys = goal.size, list(model.link)
+        self.designer, _ = goal.compile(model)
+        self.linked = [np.array([self.keys.index(key) for key in block.keys]) for block in blocks]
+
+    def solve(self, columns: Sequence[Floats], limits: Limits) -> Mixture | None:
+        """`columns` has some figures for each block, one row each. None if the designer's own rows conflict."""
+        base = self.designer
+        lower, upper = base.lower.copy(), base.upper.copy()
+        for key, (least, most) in limits.items():
+            lower[self.keys.index(key)], upper[self.keys.index(key)] = least, most
+        entries, costs = [(base.rows, base.columns, base.values)], [base.cost]
+        row, column, places = len(base.row_lower), len(base.cost), []
+        for linked, figures in zip(self.linked, columns, strict=True):
+            # figure - mixture - bought + sold = 0 for each figure, and then the weights sum to 1.
+            count, width = figures.shape
+            own, eye = row + np.arange(width + 1), np.eye(width + 1, width)
+            matrix = np.hstack([np.vstack([-figures.T, np.ones(count)]), -eye, eye])
+            at_row, at_column = np.nonzero(matrix)
+            entries += [(own[:-1], linked, np.ones(width)), (row + at_row, column + at_column, matrix[at_row, at_column])]
+            costs += [np.zeros(count), np.full(2 * width, -PENALTY * self.size)]
+            places.append((own, slice(column, column + count)))
+            row, column = row + width + 1, column + count + 2 * width
+        sums = np.isin(np.arange(len(base.row_lower), row), [own[-1] for own, _ in places]) * 1.0
+        rows, columns_used, values = map(np.concatenate, zip(*entries, strict=True))
+        added = column - len(lower)
+        program = replace(
+            base,
+            cost=np.concatenate(costs),
+            lower=np.append(lower, np.zeros(added)),
+            upper=np.append(upper, np.full(added, np.inf)),
+            integer=np.zeros(column, dtype=bool),
+            rows=rows,
+            columns=columns_used,
+            values=values,
+            row_lower=np.append(base.row_lower, sums),
+            row_upper=np.append(base.row_upper, sums),
+        )
+        answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
+        if answer.values is None or answer.duals is None or answer.objective is None:
+            return None
+        rest = answer.objective - sum(answer.duals[own[-1]] for own, _ in places)
+        prices = [answer.duals[own[:-1]] for own, _ in places]
+        return Mixture(answer.objective, prices, rest, [answer.values[chosen] for _, chosen in places])

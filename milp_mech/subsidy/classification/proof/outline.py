@@ -1,0 +1,191 @@
+"""A pattern's cutoffs, conditions and moves, as forms over boxes of offers.
+
+Money is in units of the most that an agent spends, so the reward is 1. `outlay` is spending at full price.
+"""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from milp_mech.subsidy.classification.proof.blocks import Block, Regime
+from milp_mech.subsidy.classification.proof.forms import Form, ratio, take
+from milp_mech.subsidy.classification.proof.regimes import Affordable, Cutoff, Level, Move, Order, Pattern
+from milp_mech.subsidy.piecewise import TIE, Floats, Indices
+
+# The game accepts an agent who falls short by rounding alone. So does the farthest cutoff, by less.
+FORGIVEN = TIE / 4
+
+
+class Effect(NamedTuple):
+    """What a move does for an agent. Each part is a form or a number."""
+
+    gain: Any  # in quality
+    paid: Any
+    outlay: Any
+    net: Any
+
+
+class Boxes:
+    """The coordinates of some boxes of one regime. Two more rows place an agent within a slab."""
+
+    def __init__(self, block: Block, regime: Regime, low: Floats, high: Floats) -> None:
+        self.block, self.regime, self.count, self.rows = block, regime, len(low), block.offer_width + 2
+        center, radius = ((high + low) / 2).T, ((high - low) / 2).T
+        self.coordinates = [Form.coordinate(center[k], radius[k], k, self.rows) for k in range(block.offer_width)]
+        self.views = [View(self, number) for number in range(len(block.views))]
+
+    @cached_property
+    def threshold(self) -> Form:
+        frame = self.block.frame
+        return self.coordinates[self.block.threshold] if frame.chooses_threshold else self.form(frame.thresholds[0])
+
+    def form(self, value: Any) -> Form:
+        return value if isinstance(value, Form) else Form.constant(np.full(self.count, value, dtype=float), self.rows)
+
+    def linear(self, row: Floats) -> Form:
+        return self.form(sum((self.coordinates[k] * float(weight) for k, weight in enumerate(row[:-1])), row[-1]))
+
+
+class View:
+    """One market's side of the boxes."""
+
+    def __init__(self, boxes: Boxes, number: int) -> None:
+        block, market = boxes.block, boxes.block.markets[number]
+        self.boxes, self.number, self.power = boxes, number, market.power
+        self.reach = (block.views[number].reach * market.outlay).tolist()
+        self.gain = (market.quality / market.cost * market.outlay).tolist()
+        self.margin, self.most = max(self.reach), 1 / block.least_price
+        self.depth: list[Any] = [0.0] * len(self.reach)
+        for k, i in enumerate(block.actions):
+            own = boxes.coordinates[k] if boxes.regime.depths is None else float(boxes.regime.depths[k])
+            self.depth[i] = own * float(block.unit_cost[i] / market.cost[i])
+        # Each of these is worked out once for the boxes, however many bands use it.
+        self.alone, self.distance, self.share = cache(self._alone), cache(self._distance), cache(self._share)
+        self.level = cache(self._level)
+
+    def amount(self, depth: Any) -> Any:
+        """The subsidy on one unit of outlay."""
+        return depth if self.power == 1 else 1 - (1 - depth) ** 2
+
+    def _share(self, i: int, j: int) -> Any:
+        """The depth of j's discount over that of i, which is earlier on the chain."""
+        return ratio(self.depth[j], self.depth[i], 1.0)
+
+    def _alone(self, action: int, level: Level) -> Form:
+        """The outlay at which one action alone is paid the floor or the cap."""
+        boxes, block = self.boxes, self.boxes.block
+        assert boxes.regime.reference is not None
+        view, deepest = boxes.regime.reference
+        if (view, deepest) == (self.number, action):
+            cap = boxes.coordinates[block.cap]
+            return cap if level == "cap" else cap * boxes.coordinates[block.floor]
+        reference = boxes.views[view]
+        scale = float(block.markets[self.number].cost[action] / block.markets[view].cost[action])
+        if action != deepest:
+            scale = ratio(reference.depth[deepest], self.depth[action])
+        if self.power == 2:
+            scale = (scale * ratio(2 - reference.depth[deepest], 2 - self.depth[action])) ** 0.5
+        return reference.alone(deepest, level) * scale
+
+    def affordable(self, action: int, level: Level) -> Form:
+        """`alone`, where some agent is known to pay for it."""
+        return self.alone(action, level).within(0, self.most)
+
+    def _level(self, level: Level) -> Form:
+        assert self.boxes.regime.reference is not None
+        view, deepest = self.boxes.regime.reference
+        reference = self.boxes.views[view]
+        return reference.amount(reference.depth[deepest]) * reference.alone(deepest, level) ** self.power
+
+    def _distance(self, cutoff: Cutoff) -> Any:
+        (i, j, level), reach = cutoff.move, self.reach
+        if cutoff.kind == "pure":
+            return self.alone(i, level) * reach[i]
+        if level in ("unpaid", "exact"):
+            return reach[i] if level == "unpaid" else ratio(reach[i], 1 - self.depth[i])
+        if j is None:
+            return (1 - self.depth[i]) * self.alone(i, level) * self.margin
+        return self._mix_spent(i, j, level) if cutoff.kind == "spent" else self._mix_even(i, j, level)
+
+    def _mix_spent(self, i: int, j: int, level: Level) -> Form:
+        """Where the net cost of the mix is 1. `saved` is the discount, over the depth of i."""
+        saved, share = self.affordable(i, level), self.share(i, j)
+        if self.power == 1:
+            rest = 1 - (1 - self.depth[i]) * saved
+        else:
+            outlay = (1 + self.level(level)) ** 0.5
+            saved = ratio(saved**2 * (2 - self.depth[i]), outlay + 1, self.most)
+            rest = 1 - (1 - self.depth[i]) * saved
+        if isinstance(share, Form):
+            rest = _signed_ratio(rest, 1 - share).within(0, self.most)
+        return saved * self.reach[i] + rest * (self.reach[j] - share * self.reach[i])
+
+    def _mix_even(self, i: int, j: int, level: Level) -> Form:
+        """Where the mix costs as much as going unaided: that fixes the part of j in it."""
+        excess_i, excess_j = (1 - self.depth[k] - self.reach[k] / self.margin for k in (i, j))
+        sign = 1 if level == "floor" else -1
+        part = _signed_ratio(excess_i * sign, (excess_i - excess_j) * sign).within(0, 1)
+        scale = ratio(1.0, 1 + part * (self.share(i, j) - 1))
+        if self.power == 2:
+            mixed = self.depth[i] + part * (self.depth[j] - self.depth[i])
+            scale = (scale * ratio(2 - self.depth[i], 2 - mixed)) ** 0.5
+        return self.alone(i, level) * scale * (part * (self.reach[j] - self.reach[i]) + self.reach[i])
+
+    def scores(self, pattern: Pattern) -> list[Form]:
+        """The threshold, and the score at the far end of each band."""
+        distances = [0.0, *(self.distance(band.end) for band in pattern.bands)]
+        distances[-1] = distances[-1] + FORGIVEN * self.margin
+        return [self.boxes.threshold - distance for distance in distances]
+
+    def conditions(self, pattern: Pattern) -> Iterator[tuple[str, Form]]:
+        """Forms that are not negative where the pattern holds, each with the rows that it belongs to."""
+        for condition in pattern.conditions:
+            if isinstance(condition, Order):
+                room = self.boxes.form(self.distance(condition.farther) - self.distance(condition.nearer))
+                yield "ic", room * (1 / self.margin)
+            else:
+                yield "ir", self._room_to_pay(condition) * (1 if condition.holds else -1)
+
+    def _room_to_pay(self, condition: Affordable) -> Form:
+        i, _, level = condition.move
+        if self.boxes.regime.reference == (self.number, i):
+            return 1 - (1 - self.depth[i]) * self.alone(i, level)
+        return self.amount(self.depth[i]) - (1 - self.depth[i]) ** self.power * self.level(level)
+
+    def effect(self, move: Move, distance: Form, box: Indices, with_costs: bool) -> Effect:
+        """A move's effect at each distance, under the offers of its `box`. Outlays are None unless asked for."""
+        i, j, level = move
+        if level in ("unpaid", "exact"):
+            outlay, depth = distance * (1 / self.reach[i]), self.depth[i] if level == "exact" else 0.0
+            paid = outlay**self.power * take(self.amount(depth), box) if level == "exact" else 0.0
+            return Effect(outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None)
+        saved = self.affordable(i, level).take(box)
+        first, outlay, second = saved, saved, 0.0
+        if j is not None:
+            first, outlay, saved = self._mix(i, j, saved, distance, box, with_costs or self.gain[j] != 0)
+            second = self.gain[j] and (outlay - first) * self.gain[j]
+        net = outlay - take(self.depth[i], box) * saved if with_costs else None
+        return Effect(first * self.gain[i] + second, self.level(level).take(box), outlay, net)
+
+    def _mix(self, i: int, j: int, alone: Form, distance: Form, box: Indices, with_outlay: bool) -> tuple[Any, Any, Any]:
+        """The outlay on i, the whole outlay, and the discount over the depth of i."""
+        swap, share, saved = self.reach[i] / self.reach[j], self.share(i, j), alone
+        if self.power == 1 and not isinstance(share, Form) and not with_outlay:
+            return saved, None, saved
+        with_j = distance * (1 / self.reach[j])
+        lever = ratio(1.0, 1 - share * swap)
+        slope = lever * (1 - swap)
+        start = with_j * take(1 - share * slope, box)
+        if self.power == 2:
+            constant = take(2 - self.depth[i], box) * alone**2
+            radical = (start**2 + take(2 * slope - self.depth[i], box) * constant) ** 0.5
+            saved = ratio(constant, start + radical, 2 * self.most)
+        first = ((saved - take(share, box) * with_j) * take(lever, box)).within(0, self.most)
+        return first, with_j + first * (1 - swap), saved
+
+
+def _signed_ratio(top: Any, bottom: Form) -> Form:
+    """A quotient whose top may dip below 0 just outside the regime, where its conditions need its true sign."""
+    return top * ratio(1.0, bottom)

@@ -1,0 +1,229 @@
+"""From promising cells to real mechanisms: choose with the MILP, play the game, and correct until they agree."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.settings import Clock
+from milp_mech.subsidy.classification.advice import Adviser, Policy
+from milp_mech.subsidy.classification.game import Game, Sums
+from milp_mech.subsidy.classification.proof.blocks import Block, Member
+from milp_mech.subsidy.classification.proof.cell_model import Patch, choose
+from milp_mech.subsidy.classification.proof.cells import Cells, Row
+from milp_mech.subsidy.classification.proof.enclosure import conditions
+from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
+from milp_mech.subsidy.classification.proof.outline import Boxes
+from milp_mech.subsidy.classification.responses import Terms
+from milp_mech.subsidy.classification.scoring import least_cost, play
+from milp_mech.subsidy.figures import Figures
+from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.piecewise import Floats
+
+# A cell's edge can belong to its neighbour. A point this far inside is clear of the game's tolerance for ties.
+CLEARANCE = 3e-8
+# Corrections aim this far inside the budget, so that rounding cannot break it.
+RESERVE = 3e-10
+CORRECTIONS = 6
+_ADVISED = [Sums._fields.index("quality_gain"), Sums._fields.index("subsidy")]
+
+
+class Played(NamedTuple):
+    offers: dict[int, Offer]  # by group
+    groups: dict[int, Figures]
+    figures: Floats  # as the block's keys order and scale them
+    advice: dict[int, Floats]  # see Patch
+
+
+@dataclass(eq=False)
+class Trial:
+    """A point of one block, on its way to being a mechanism."""
+
+    block: Block
+    cell: Cells
+    aim: Floats
+    point: Floats
+    clearance: float = 0.0
+    shares: dict[int, Floats] = field(default_factory=dict)
+    policies: dict[int, list[Policy]] = field(default_factory=dict)
+
+    def linearised(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
+        """The cell's conditions at the point: values less the clearance, slopes across the box, kinds, and which are equalities."""
+        probe = 1e-4 * self.cell.half
+        with np.errstate(all="ignore"):
+            boxes = Boxes(self.block, self.block.regimes[self.cell.regime[0]], self.point - probe, self.point + probe)
+            found = conditions(self.block, boxes, self.cell.window)
+        width = self.block.offer_width
+        rows = np.zeros((len(found), self.block.width))
+        rows[:, :width] = np.reshape([own.form.slope[:width, 0] * 1e4 for own in found], (-1, width))
+        exact = np.array([np.any(own.exact) for own in found], dtype=bool)
+        values = np.array([own.form.center[0] for own in found]) - self.clearance * (~exact & rows.any(axis=1))
+        return values, rows, np.array([own.kind for own in found]), exact
+
+    def settle(self) -> None:
+        """Move the least distance that meets the cell's true conditions, by Newton's method."""
+        low, high = self.block.box(self.block.regimes[self.cell.regime[0]])
+        half, held = self.cell.half[0], None
+        for _ in range(5 if self.cell.conditions.slack.size else 0):
+            values, rows, _, exact = self.linearised()
+            if not (values < -1e-13).any():
+                return
+            held = (values < 0) | exact | (False if held is None else held)
+            free = half > 0
+            for _ in range(2):
+                step = np.linalg.lstsq(rows[held] * free, -values[held], rcond=1e-9)[0] * half
+                free &= (self.point + step >= low) & (self.point + step <= high) | ((self.point > low) & (self.point < high))
+            self.point = np.clip(self.point + step, low, high)
+
+    def predicted(self) -> Floats:
+        across = (self.point - self.cell.low[0]) / np.maximum(self.cell.half[0], 1e-300) - 1
+        return self.cell.center[0] + self.cell.slope[0] @ across
+
+
+class Polisher:
+    def __init__(self, goal: Goal, blocks: Sequence[Block], tolerance: float) -> None:
+        self.goal, self.blocks, self.tolerance = goal, blocks, tolerance
+        self.fineness = float(np.clip(np.sqrt(1e-6 * goal.size / max(tolerance, 1e-300)), 0.5, 16))
+        self.game = lru_cache(4 * len(goal.baseline))(self._game)
+        self.adviser = lru_cache(2 * len(goal.baseline))(self._adviser)
+        self.policy = lru_cache(16 * len(goal.baseline))(Adviser.best)
+
+    def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
+        """Mechanisms in or near the given cells of each block. Later ones are more likely to meet every row."""
+        chosen = choose(self.goal, self.blocks, [[_patch(own, c) for c in range(len(own))] for own in cells], clock)
+        if chosen is None:
+            return
+        promise, choices = chosen
+        trials = []
+        for block, own, aim, choice in zip(self.blocks, cells, aims, choices, strict=True):
+            cell = own.take(slice(choice.patch, choice.patch + 1))
+            trials.append(Trial(block, cell, aim[choice.patch], cell.at(choice.step[None])[0]))
+        played, radius = [self._first_play(trial, trials) for trial in trials], 1.0
+        for correction in range(CORRECTIONS + 1):
+            if correction or self.goal.chooses_threshold:
+                played = [self._play(trial) for trial in trials]
+            candidate = self._candidate(trials, played)
+            yield candidate
+            if self.goal.is_linear or self.goal.value(candidate) > promise - self.tolerance / 20 or clock.expired:
+                return
+            for _ in range(4):
+                chosen = choose(self.goal, self.blocks, [[self._patch(*both, radius)] for both in zip(trials, played, strict=True)], clock)
+                radius *= 0.03 if chosen else 8
+                if chosen:
+                    break
+            else:
+                return
+            promise, choices = chosen
+            for trial, choice in zip(trials, choices, strict=True):
+                trial.point, trial.shares = trial.point + choice.step * trial.cell.half[0], choice.shares
+                self._settle(trial, trials)
+
+    def _settle(self, trial: Trial, trials: Sequence[Trial]) -> None:
+        trial.settle()
+        for other in trials if self.goal.chooses_threshold else ():
+            other.point[other.block.threshold] = trial.point[trial.block.threshold]
+
+    def _first_play(self, trial: Trial, trials: Sequence[Trial]) -> Played:
+        """Play at the cell's edge if the game agrees with the cell there, and otherwise just inside it."""
+        attempts = []
+        for trial.clearance in (0.0, CLEARANCE):
+            self._settle(trial, trials)
+            trial.policies.clear()
+            played = self._play(trial)
+            miss = np.maximum(np.abs(played.figures - trial.predicted()) - trial.cell.error[0].sum(axis=1), 0).sum()
+            attempts.append((miss, trial.clearance, trial.point, dict(trial.policies), played))
+            if miss < 1e-7 or not trial.cell.conditions.slack.size or not trial.cell.half[0, : trial.block.offer_width].any():
+                break
+        _, trial.clearance, trial.point, trial.policies, played = min(attempts, key=lambda attempt: attempt[0] + attempt[1])
+        return played
+
+    def _game(self, member: Member, threshold: float) -> Game:
+        return member.game if threshold == member.game.threshold else replace(member.game, threshold=threshold)
+
+    def _adviser(self, game: Game, rates: tuple[tuple[str, float], ...], floor: float, cap: float | None) -> Adviser:
+        return Adviser(game, Offer(dict(rates), floor, cap), self.fineness)
+
+    def _threshold(self, trial: Trial) -> float:
+        return float(trial.point[trial.block.threshold]) if self.goal.chooses_threshold else trial.block.frame.thresholds[0]
+
+    def _play(self, trial: Trial) -> Played:
+        block, threshold = trial.block, self._threshold(trial)
+        offer = block.offer(block.regimes[trial.cell.regime[0]], trial.point)
+        played = Played({}, {}, np.zeros(len(block.keys)), {})
+        known: dict[Hashable, float] = {"threshold": (threshold - block.frame.thresholds[0]) / block.frame.span}
+        for number, member in enumerate(block.members):
+            game, g = self.game(member, threshold), member.group
+            if member.unaided:
+                known[g, "baseline"] = game.baseline.payoff
+            elif member.names:
+                played.offers[g] = self._advised(trial, number, game, offer, played.advice)
+                own = played.groups[g] = play(game, played.offers[g], forgive=True)
+                known |= {(g, name): value for name, value in {**vars(own), "utility": own.payoff - own.subsidy}.items()}
+            if member.probes:
+                costs = least_cost(game, Terms.of(game.instance, offer), np.array(member.probes)) / game.market.reward
+                known |= {(g, "cost" if member.names else "cost_unstated", s): c for s, c in zip(member.probes, costs, strict=True)}
+        played.figures[:] = [(known[key] or 0.0) / self.goal.unit(key) for key in block.keys]
+        return played
+
+    def _advised(self, trial: Trial, number: int, game: Game, offer: Offer, advice: dict[int, Floats]) -> Offer:
+        """The offer with the trial's mix of recommendations. Also notes what each one would change."""
+        start = trial.block.advice.get(number)
+        if start is None or not trial.cell.half[0, start : start + 2].any():
+            return offer
+        adviser, money = self.adviser(game, tuple(offer.discount.items()), offer.floor, offer.cap), self.goal.money
+        if start not in trial.policies:
+            angles = [trial.aim[list(trial.block.advice).index(number)]]
+            angles += [] if self.goal.is_linear else _nearby_angles(trial, start)
+            trial.policies[start] = [self.policy(adviser, np.cos(angle), np.sin(angle) / money) for angle in angles]
+        policies = trial.policies[start]
+        shares = np.maximum(trial.shares.get(start, np.eye(len(policies))[0]), 0)
+        changes = np.array([policy.sums[_ADVISED] for policy in policies]) / [1, money]
+        advice[start] = (changes - shares @ changes) / np.maximum(trial.cell.half[0, start : start + 2], 1e-300)
+        used = np.flatnonzero(shares > 1e-12)
+        bands = adviser.recommend([policies[k] for k in used], shares[used] / shares[used].sum())
+        return replace(offer, recommendation=bands or None)
+
+    def _patch(self, trial: Trial, played: Played, radius: float) -> Patch:
+        """The true figures at the trial's point, with its cell's slopes. An advised offer moves only its advice."""
+        block, half = trial.block, np.maximum(trial.cell.half[0], 1e-300)
+        low, high = (np.clip((end - trial.point) / half, -radius, radius) for end in block.box(block.regimes[trial.cell.regime[0]]))
+        frozen = (trial.cell.half[0] == 0) | bool(played.advice) | (np.arange(block.width) >= block.offer_width)
+        low[frozen], high[frozen] = 0, 0
+        for start in played.advice:
+            low[start : start + 2], high[start : start + 2] = -np.inf, np.inf
+        values, rows, kinds, _ = trial.linearised()
+        size = np.maximum(np.abs(rows).sum(axis=1), 1e-300)
+        near = np.flatnonzero(values < size * radius)
+        costs = {"utility": -RESERVE, "payoff": -RESERVE, "subsidy": RESERVE}
+        offered = any(offer.discount for offer in played.offers.values())
+        reserve = [costs.get(key[1], 0.0) * offered if isinstance(key, tuple) else 0.0 for key in block.keys]
+        slack = np.maximum(values[near], 0) / size[near]
+        return Patch(played.figures + reserve, trial.cell.slope[0], low, high, rows[near] / size[near, None], slack, kinds[near], played.advice)
+
+    def _candidate(self, trials: Sequence[Trial], played: Sequence[Played]) -> Candidate:
+        threshold = self._threshold(trials[0])
+        offers = {g: offer for own in played for g, offer in own.offers.items()}
+        groups = {g: figures for own in played for g, figures in own.groups.items()}
+        members = {m.group: m for block in self.blocks for m in block.members if m.names and not m.unaided}
+        order = range(len(members))
+        baseline = [self.game(members[g], threshold).baseline for g in order]
+        return Candidate(tuple(offers[g] for g in order), threshold, [groups[g] for g in order], baseline)
+
+
+def _patch(cells: Cells, c: int) -> Patch:
+    known, moving = cells.conditions, (cells.half[c] > 0) * 1.0
+    return Patch(cells.center[c], cells.slope[c], -moving, moving, known.rows[c], known.slack[c], known.kind[c])
+
+
+def _nearby_angles(trial: Trial, start: int) -> list[float]:
+    """The directions of the bounds on advice that the point is nearest to, whose policies surround it."""
+    known, half = trial.cell.conditions, np.maximum(trial.cell.half[0], 1e-300)
+    rows = known.rows[0]
+    room = rows @ ((trial.point - trial.cell.low[0]) / half - 1) + known.slack[0]
+    mine = np.flatnonzero((known.kind[0] == Row.tie_break) & rows[:, start : start + 2].any(axis=1))
+    quality, subsidy = (rows[mine[np.argsort(room[mine])], start : start + 2] / half[start : start + 2]).T
+    angles = list(dict.fromkeys(np.arctan2(subsidy, -quality).round(12).tolist()))[:3]
+    # A flat stretch of the frontier has one direction and two ends.
+    return [angle + side for angle in angles[:1] for side in (-1e-6, 1e-6)] + angles[1:]

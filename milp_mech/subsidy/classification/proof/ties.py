@@ -1,0 +1,87 @@
+"""A bound on what advice can add, for agents who are indifferent between several moves."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.subsidy.classification.advice import Mixing, outlay_for_quality, peaks
+from milp_mech.subsidy.classification.proof.forms import Form
+from milp_mech.subsidy.classification.proof.outline import Effect
+from milp_mech.subsidy.classification.proof.regimes import Move
+from milp_mech.subsidy.classification.responses import Market
+from milp_mech.subsidy.piecewise import Curve, Floats
+
+
+class Option(NamedTuple):
+    """A move, as some agents would make it."""
+
+    move: Move
+    effect: Effect
+    quality: Form
+    label: Form
+
+
+def worth(option: Option, gain_price: Floats, pay_price: Floats) -> Form:
+    return option.label * gain_price - option.effect.paid * pay_price
+
+
+def best_worth(options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats) -> Form:
+    """A form whose upper side is at least the worth of every option, and of every mix that is as cheap."""
+    forms = [worth(option, gain_price, pay_price) for option in options]
+    for one, other, slope in _mixes(options, market):
+        forms.append(_peak(one, other, slope, market.power, curve, gain_price, pay_price, forms[0]))
+    best = highest(forms)
+    if curve.error:
+        # `curve` is a thinned likelihood. Finer slabs get a finer one, so they take the blame.
+        slack = np.abs(gain_price) * curve.error
+        best = best + slack
+        best.error = best.error + np.eye(len(best.error))[:, -1:] * slack
+    return best
+
+
+def highest(forms: Sequence[Form]) -> Form:
+    """A form whose upper side is at least each of these: the one that is highest at the center, lifted."""
+    best = forms[0]
+    for form in forms[1:]:
+        best = form.where(form.center > best.center, best)
+    lift, blame = np.zeros(len(best.center)), np.zeros(best.error.shape)
+    for form in forms:
+        spread = np.abs(form.slope - best.slope) + form.error
+        total = spread.sum(axis=0)
+        needed = form.center - best.center + total - best.error.sum(axis=0)
+        blame = np.where(needed > lift, spread * (needed / np.maximum(total, 1e-300)), blame)
+        lift = np.maximum(lift, needed)
+    return Form(best.center + lift / 2, best.slope, best.error + blame / 2)
+
+
+def _mixes(options: Sequence[Option], market: Market) -> Iterator[tuple[Option, Option, float]]:
+    """The edges of the set of cheapest responses, each with the outlay that a unit of quality takes along it."""
+    for one, other in combinations(options, 2):
+        levels = {one.move.level, other.move.level}
+        actions = {one.move.first, one.move.second, other.move.first, other.move.second} - {None}
+        if len(levels) == 1 and levels != {"exact"}:
+            yield one, other, 0.0
+        elif "unpaid" not in levels and len(actions) == 2:
+            slope = outlay_for_quality(market, *actions) / market.outlay  # type: ignore[arg-type]
+            if np.isfinite(slope):
+                yield one, other, slope
+
+
+def _peak(
+    one: Option, other: Option, slope: float, power: int, curve: Curve, gain_price: Floats, pay_price: Floats, fallback: Form
+) -> Form:
+    """The best mix strictly between two options. Where there is none, `fallback`."""
+    ranges = np.array([one.quality.range, other.quality.range])
+    gross = one.effect.outlay - (one.quality - one.quality.center) * slope
+    ends = np.array(gross.range)
+    mix = Mixing(ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0), one.quality.center, ends, slope, power)
+    values, _ = peaks(curve, mix, gain_price, pay_price)
+    found = np.isfinite(values[0])
+    start, end = np.where(found, values, 0)
+    width = np.maximum(ends[1] - ends[0], 1e-12)
+    # The chord of a convex function lies above it, by about its bend times a quarter of the width squared.
+    sag = (power - 1) * np.abs(pay_price) * width**2 / 8
+    chord = gross.mapped(ends[0], start - sag, (end - start) / width, sag)
+    return (chord - (gross**power - one.effect.net**power) * pay_price).where(found, fallback)
