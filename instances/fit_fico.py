@@ -20,8 +20,8 @@ COLUMNS = {"white": "Non- Hispanic white", "black": "Black", "hispanic": "Hispan
 CREDIT = f"""\
 The curves are fitted to the TransRisk score distribution and repayment rate in the US Federal Reserve's
 Report to the Congress on Credit Scoring (2007), as tabulated by Hardt, Price and Srebro (2016) in
-github.com/fairmlbook/fairmlbook.github.io. At every score, each CDF is within {TOLERANCES["cdf"]} of its table
-and each repayment rate within {TOLERANCES["y"]}. Scores are rescaled to [0, 1].
+github.com/fairmlbook/fairmlbook.github.io. At every score, each CDF is within {TOLERANCES["cdf"]}
+of its table and each repayment rate within {TOLERANCES["y"]}. Scores are rescaled to [0, 1].
 The actions, costs, payoffs and threshold are chosen, not measured. Written by
 fit_fico.py."""
 HEAD = 'problem = "classification"\nattributes = ["score"]\nquality = [1.0]\n'

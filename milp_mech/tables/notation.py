@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _TRUTH = {"true": 1.0, "false": 0.0}
-_PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '", "$€£¥")
+_PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\uff0e", "--   '.", "$€£¥")
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:

@@ -188,7 +188,7 @@ def _is_data(place: str, row: list[str], names: list[str]) -> bool:
             if len(row) < len(names)
             else "put quotation marks around a value that holds the separator"
         )
-        raise InputError(f"{place}: has {len(row)} cells, but the header has {len(names)}; {cause}")
+        raise InputError(f"{place}: the header has {len(names)} cells, but this row has {len(row)}; {cause}")
     if row[len(names) - 1].strip() == names[-1] and as_header(0, row, []).names == names:
         raise InputError(f"{place}: repeats the header; delete it")
     return True

@@ -23,7 +23,8 @@ def write_csv(frame: DataFrame, path: Path | str, inputs: Iterable[Path] = ()) -
     for position, kind in enumerate(flat.dtypes):
         if kind.kind not in "biuf":
             flat.isetitem(position, flat.iloc[:, position].astype(object).map(escape))
-    write_text(path, flat.to_csv(index=False, lineterminator="\n"), inputs)
+    # With this ending, text that holds either character is quoted, and so cannot start a row of its own.
+    write_text(path, flat.to_csv(index=False, lineterminator="\r\n"), inputs)
 
 
 def escape(value: Any) -> Any:

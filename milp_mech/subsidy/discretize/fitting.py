@@ -55,6 +55,9 @@ def isotonic_curve(quality: Floats, outcomes: Floats, weights: Floats) -> Curve:
 
     held = weights > 0
     x, index = np.unique(quality[held], return_inverse=True)
+    # Qualities that differ only by rounding must share one value.
+    distinct = np.r_[True, np.diff(x) > 1e-13 * np.abs(x).max()]
+    x, index = x[distinct], (np.cumsum(distinct) - 1)[index]
     mass = np.bincount(index, weights[held])
     fit = isotonic_regression(np.bincount(index, (weights * outcomes)[held]) / mass, weights=mass)
     ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)

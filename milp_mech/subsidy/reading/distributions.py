@@ -17,8 +17,11 @@ from milp_mech.subsidy.reading.context import strictly
 from milp_mech.subsidy.reading.values import array, is_pandas, listed, vector
 
 _NORMALS = ("norm", "normal")
-# scipy integrates for each value of these CDFs, and knots need some 100,000 values.
-_SLOW = ("levy_stable", "studentized_range")
+# scipy computes these CDFs one value at a time, and knots need some 100,000 values.
+_SLOW = frozenset({
+    "gausshyper", "genhyperbolic", "geninvgauss", "irwinhall", "ksone", "kstwo", "levy_stable",
+    "norminvgauss", "studentized_range",
+})  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,9 @@ def read_group(
 ) -> Group | None:
     key, costs = f"groups.{name}", None
     if spec.costs is not None and setting.actions:
-        costs = context.attempt(_costs, spec.costs, f"{key}.costs", setting.actions)
+        costs = context.attempt(
+            partial(vector, positive=True), spec.costs, f"{key}.costs", setting.actions, "action"
+        )
     curve = context.attempt(_likelihood, spec.likelihood, f"{key}.likelihood", people, setting, context)
     if people is None or setting.quality is None or setting.weights is None:
         return None
@@ -79,18 +82,6 @@ def read_shares(
             if key not in faulty:
                 context.problems.add(key, "is required, because another group states its share")
     return shares / shares.sum()
-
-
-def _costs(data: Any, key: str, actions: Sequence[str]) -> Floats:
-    costs = vector(data, key, actions, "action")
-    problems = [
-        f"{key}.{action}: should be {'greater than 0' if cost <= 0 else 'at least 1e-30'}, not {cost:g}"
-        for action, cost in zip(actions, costs, strict=True)
-        if cost < 1 / schemas.LARGEST
-    ]
-    if problems:
-        raise InputError(*problems)
-    return costs
 
 
 def _likelihood(

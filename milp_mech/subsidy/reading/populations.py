@@ -11,7 +11,7 @@ from milp_mech.source import suggestion
 from milp_mech.subsidy.discretize.exact import cdf_moments, from_cdf, from_points, point_moments
 from milp_mech.subsidy.piecewise import Floats, Population
 from milp_mech.subsidy.reading import schemas
-from milp_mech.subsidy.reading.context import Context, strictly, under
+from milp_mech.subsidy.reading.context import Context, under
 from milp_mech.subsidy.reading.distributions import Distribution, read_distribution
 from milp_mech.subsidy.reading.rows import Selection, read_rows
 from milp_mech.subsidy.reading.tabulated import read_cdf
@@ -53,25 +53,44 @@ def project(points: Floats, direction: Floats) -> Floats:
     return total
 
 
-def read_population(data: Any, key: str, context: Context, attributes: Sequence[str]) -> People:
+def read_population(data: Any, key: str, context: Context, attributes: Sequence[str]) -> People | None:
+    """None, or an InputError, where the population has problems."""
     if not isinstance(data, Mapping):
         raise InputError(f"{key}: should be a table, such as {{ x = [0, 1], cdf = [0, 1] }}")
     if "distribution" in data:
         return read_distribution(data, key, attributes)
     if "points" in data:
-        return _points(strictly(schemas.Points, data, key), key, attributes)
+        return _points(context.section(schemas.Points, data, key), key, context, attributes)
     if "x" in data or "cdf" in data:
-        x, cdf = read_cdf(data, key, context)
-        if len(attributes) != 1:
-            raise InputError(f"{key}: a CDF describes one attribute, but there are {len(attributes)}")
-        mean, variance = cdf_moments(x, cdf)
-        return Tabulated(np.array([mean]), np.array([[variance]]), x, cdf)
+        return _tabulated(data, key, context, attributes)
     if "file" in data:
-        spec = strictly(schemas.Rows, data, key)
-        points, weights, rows = read_rows(spec, key, context, _columns(spec.attributes, key, attributes))
-        return Finite(*point_moments(points, weights), points, weights, rows)
+        return _rows(data, key, context, attributes)
     hints = (suggestion(str(name), ["cdf", "points", "file", "distribution"]) for name in data)
     raise InputError(f"{key}: needs x and cdf, or points, or file, or distribution{max(hints, default='')}")
+
+
+def _tabulated(
+    data: Mapping[str, Any], key: str, context: Context, attributes: Sequence[str]
+) -> Tabulated | None:
+    knots = context.attempt(read_cdf, data, key, context)
+    if len(attributes) != 1:
+        raise InputError(f"{key}: a CDF describes one attribute, but there are {len(attributes)}")
+    if knots is None:
+        return None
+    mean, variance = cdf_moments(*knots)
+    return Tabulated(np.array([mean]), np.array([[variance]]), *knots)
+
+
+def _rows(data: Mapping[str, Any], key: str, context: Context, attributes: Sequence[str]) -> Finite | None:
+    spec = context.section(schemas.Rows, data, key)
+    # A misspelt or faulty key would read other rows or columns than were meant, but the file can be checked.
+    sound = all(data[name] is None or getattr(spec, str(name), None) is not None for name in data)
+    if spec.file is None or not sound:
+        if spec.file is not None:
+            context.table(spec, key, spec.attributes or [])
+        return None
+    points, weights, rows = read_rows(spec, key, context, _columns(spec.attributes, key, attributes))
+    return Finite(*point_moments(points, weights), points, weights, rows)
 
 
 def _columns(named: Sequence[str] | None, key: str, attributes: Sequence[str]) -> Sequence[str]:
@@ -86,21 +105,28 @@ def _columns(named: Sequence[str] | None, key: str, attributes: Sequence[str]) -
     return named
 
 
-def _points(spec: schemas.Points, key: str, attributes: Sequence[str]) -> Finite:
-    points = _coordinates(spec.points, f"{key}.points", attributes)
-    if points.shape[1] != len(attributes):
-        raise InputError(
-            f"{key}.points: each has length {points.shape[1]}, but needs one number for each attribute: "
-            f"{listed(attributes)}"
-        )
-    weights = np.ones(len(points)) if spec.weights is None else array(spec.weights, f"{key}.weights")
+def _points(spec: schemas.Points, key: str, context: Context, attributes: Sequence[str]) -> Finite | None:
+    points = (
+        None
+        if spec.points is None
+        else context.attempt(_coordinates, spec.points, f"{key}.points", attributes)
+    )
+    weights = None if spec.weights is None else _weights(spec.weights, f"{key}.weights")
+    if points is None:
+        return None
+    weights = np.ones(len(points)) if weights is None else weights
     if len(weights) != len(points):
         raise InputError(f"{key}.weights: has length {len(weights)}, but there are {len(points)} points")
-    if weights.min() < 0:
-        raise InputError(f"{key}.weights.{weights.argmin()}: should be at least 0, not {weights.min():g}")
-    if not weights.any():
-        raise InputError(f"{key}.weights: are all 0, so the group holds nobody")
     return Finite(*point_moments(points, weights), points, weights)
+
+
+def _weights(value: Any, key: str) -> Floats:
+    weights = array(value, key)
+    if weights.min() < 0:
+        raise InputError(f"{key}.{weights.argmin()}: should be at least 0, not {weights.min():g}")
+    if not weights.any():
+        raise InputError(f"{key}: are all 0, so the group holds nobody")
+    return weights
 
 
 def _coordinates(value: Any, key: str, attributes: Sequence[str]) -> Floats:
@@ -121,4 +147,9 @@ def _coordinates(value: Any, key: str, attributes: Sequence[str]) -> Floats:
     elif isinstance(value, list | tuple) and value and by_name(value[0]) is not None:
         value = [vector(row, f"{key}.{index}", attributes, "attribute") for index, row in enumerate(value)]
     points = array(value, key, [1, 2])
-    return points.reshape(len(points), -1)
+    points = points.reshape(len(points), -1)
+    if points.shape[1] != len(attributes):
+        raise InputError(
+            f"{key}: each has length {points.shape[1]}, but needs one number for each of {listed(attributes)}"
+        )
+    return points

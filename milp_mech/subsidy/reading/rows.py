@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,12 +118,13 @@ def _in_range(table: Table, column: str, condition: Any, key: str) -> Mask:
 def _among(table: Table, column: str, condition: Any, key: str) -> Mask:
     """Text is matched as text and numbers as numbers, so "007" and 7 differ."""
     wanted = condition if isinstance(condition, list) else [condition]
-    words = {value.strip() for value in wanted if isinstance(value, str)}
+    words = {normalize("NFC", value.strip()) for value in wanted if isinstance(value, str)}
     figures = [int(v) if isinstance(v, bool) else number(v, key) for v in wanted if not isinstance(v, str)]
     chosen = np.isin(_numbers(table, column, key), figures) if figures else np.zeros(len(table), bool)
     if words:
         cells = table.text(column, allow_missing=True).tolist()
-        chosen |= np.fromiter(map(words.__contains__, cells), bool, len(cells))
+        spellings = {cell for cell in set(cells) if normalize("NFC", cell) in words}
+        chosen |= np.fromiter(map(spellings.__contains__, cells), bool, len(cells))
         if not chosen.any():
             hint = suggestion(min(words), sorted(set(cells))[:1000])
             raise InputError(f"{key}: no row of {table.name} has {condition!r:.60}{hint}")

@@ -7,51 +7,46 @@ from typing import Any
 import numpy as np
 
 from milp_mech.errors import InputError
-from milp_mech.schema import Problems
 from milp_mech.subsidy.piecewise import Curve, Floats
 from milp_mech.subsidy.reading import schemas
-from milp_mech.subsidy.reading.context import Context, strictly
+from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.values import array
+from milp_mech.tables import Table
 
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class _Knots:
-    x: Floats
+    x: Floats | None  # None if it has problems, which leaves y to be checked
     y: Floats
     place: Callable[[int], str]  # of a value of y
 
 
-def read_cdf(data: Mapping[str, Any], key: str, context: Context) -> tuple[Floats, Floats]:
-    if "file" in data:
-        spec = strictly(schemas.FileCdf, data, key)
-        knots = _from_table(spec, key, context, {"x": spec.x_scale, "cdf": 1.0})
-    else:
-        inline = strictly(schemas.InlineCdf, data, key)
-        knots = _inline(inline, key, {"x": inline.x_scale, "cdf": 1.0})
-    x, cdf = knots.x, knots.y
+def read_cdf(data: Mapping[str, Any], key: str, context: Context) -> tuple[Floats, Floats] | None:
+    spec: Any = context.section(schemas.FileCdf if "file" in data else schemas.InlineCdf, data, key)
+    knots = _read(spec, key, context, "cdf", 1.0)
+    if knots is None:
+        return None
+    cdf = knots.y
     if cdf.min() < 0:
         raise InputError(f"{knots.place(int(cdf.argmin()))}: a CDF cannot be negative, but is {cdf.min():g}")
     if (falls := np.maximum.accumulate(cdf) - cdf > _ROUNDING * cdf.max()).any():
         at = int(falls.argmax())
         raise InputError(
-            f"{knots.place(at)}: the CDF falls from {cdf[at - 1]:.10g} to {cdf[at]:.10g} at x = {x[at]:g}; "
+            f"{knots.place(at)}: the CDF falls from {cdf[at - 1]:.10g} to {cdf[at]:.10g}; "
             "it should give the share at or below each x"
         )
     if cdf[-1] == 0:
         raise InputError(f"{key}.cdf: is 0 everywhere, so the group holds nobody")
-    return x, np.maximum.accumulate(cdf)
+    return None if knots.x is None else (knots.x, np.maximum.accumulate(cdf))
 
 
-def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve:
-    spec: schemas.FileCurve | schemas.InlineCurve
-    if "file" in data:
-        spec = strictly(schemas.FileCurve, data, key)
-        knots = _from_table(spec, key, context, {"x": spec.x_scale, "y": spec.y_scale})
-    else:
-        spec = strictly(schemas.InlineCurve, data, key)
-        knots = _inline(spec, key, {"x": spec.x_scale, "y": spec.y_scale})
+def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve | None:
+    spec: Any = context.section(schemas.FileCurve if "file" in data else schemas.InlineCurve, data, key)
+    knots = _read(spec, key, context, "y", spec.y_scale or 1.0)
+    if knots is None or spec.y_scale is None:
+        return None
     if (outside := np.abs(knots.y - 0.5) > 0.5 + _ROUNDING).any():
         at = int(outside.argmax())
         percent = spec.y_scale == 1 and knots.y.min() >= 0 and knots.y.max() <= 100
@@ -60,35 +55,43 @@ def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve:
     if spec.y_scale == 0.01 and 0 < knots.y.max() <= 0.01:
         context.notes.append(f"{key}: y_scale = 0.01 leaves no value above 1%; are they fractions already?")
     y = np.clip(knots.y, 0, 1)
+    if knots.x is None or spec.complement is None:
+        return None
     return Curve(knots.x, 1 - y if spec.complement else y)
 
 
-def _inline(spec: Any, key: str, scales: Mapping[str, float]) -> _Knots:
-    problems, values = Problems(), []
-    for name, scale in scales.items():
-        with problems.under():
-            values.append(array(getattr(spec, name), f"{key}.{name}") * scale)
-    problems.raise_any()
-    (x, y), height = values, list(scales)[1]
-    if len(x) != len(y):
-        raise InputError(f"{key}.{height}: has length {len(y)}, but x has length {len(x)}")
+def _read(spec: Any, key: str, context: Context, height: str, scale: float) -> _Knots | None:
+    if isinstance(spec, schemas.InFile):
+        return _from_table(spec, key, context, height, scale)
+    x = None if spec.x is None else context.attempt(_rising, spec.x, f"{key}.x")
+    given = getattr(spec, height)
+    y = None if given is None else context.attempt(array, given, f"{key}.{height}")
+    if y is None:
+        return None
+    if x is not None and len(x) != len(y):
+        context.problems.add(f"{key}.{height}", f"has length {len(y)}, but x has length {len(x)}")
+        x = None
+    x = None if x is None else x * (spec.x_scale or 1)
+    return _Knots(x, y * scale, lambda index: f"{key}.{height}.{index}")
+
+
+def _rising(values: Any, key: str) -> Floats:
+    x = array(values, key)
     if (falls := np.diff(x) < 0).any():
         at = int(falls.argmax()) + 1
-        raise InputError(
-            f"{key}.x.{at}: falls from {x[at - 1]:g} to {x[at]:g}; list the knots in rising order"
-        )
-    return _Knots(x, y, lambda index: f"{key}.{height}.{index}")
+        raise InputError(f"{key}.{at}: falls from {x[at - 1]:g} to {x[at]:g}; list the knots in rising order")
+    return x
 
 
-def _from_table(spec: Any, key: str, context: Context, scales: Mapping[str, float]) -> _Knots:
-    table = context.table(spec, key, [getattr(spec, name) for name in scales])
-    problems, values = Problems(), []
-    for name, scale in scales.items():
-        with problems.under(f"{key}.{name}"):
-            values.append(table.numbers(getattr(spec, name), scale=scale))
-    problems.raise_any()
-    (x, y), height = values, list(scales)[1]
-    array(x, f"{key}.x")
+def _from_table(spec: Any, key: str, context: Context, height: str, scale: float) -> _Knots | None:
+    columns = [spec.x, getattr(spec, height)]
+    if spec.file is None or None in columns:
+        return None
+    table = context.table(spec, key, columns)
+    x = context.attempt(_column, table, columns[0], spec.x_scale or 1, key=f"{key}.x")
+    y = context.attempt(_column, table, columns[1], scale, key=f"{key}.{height}")
+    if x is None or y is None:
+        return None
     order = np.lexsort((y, x)) if height == "cdf" else _curve_order(x)
     steps = (np.diff(x[order]) == 0) & (np.diff(y[order]) != 0)
     if height == "y" and steps.any() and (np.abs(np.diff(order)) != 1).any():
@@ -98,6 +101,10 @@ def _from_table(spec: Any, key: str, context: Context, scales: Mapping[str, floa
             f"{spec.y}; sort the rows by {spec.x}, so that the step has a direction"
         )
     return _Knots(x[order], y[order], lambda index: f"{key}.{height}: {table.place(order[index])}")
+
+
+def _column(table: Table, column: str, scale: float) -> Floats:
+    return array(table.numbers(column, scale=scale), column)
 
 
 def _curve_order(x: Floats) -> np.ndarray:

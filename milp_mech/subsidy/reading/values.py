@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from milp_mech.errors import InputError
+from milp_mech.schema import Problems
 from milp_mech.source import suggestion
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading.schemas import LARGEST
@@ -48,29 +49,40 @@ def number(value: Any, key: str) -> float:
     return float(array(value, key, [0]))
 
 
-def vector(value: Any, key: str, names: Sequence[str], kind: str, default: float | None = None) -> Floats:
+def vector(
+    value: Any,
+    key: str,
+    names: Sequence[str],
+    kind: str,
+    default: float | None = None,
+    *,
+    positive: bool = False,
+) -> Floats:
     """One number for each name: a list in order, or a table whose absent names take `default`."""
     if (table := by_name(value)) is None:
-        values = np.atleast_1d(array(value, key, [0, 1]))
-        if len(values) != len(names):
-            raise InputError(
-                f"{key}: has length {len(values)}, but should have one number for each {kind}: "
-                f"{listed(names)}"
-            )
-        return values
-    problems = [
-        f"{key}.{n}: unknown {kind}{suggestion(str(n), list(names))}" for n in table if n not in names
-    ]
-    values = np.zeros(len(names))
+        table = dict(zip(names, _in_order(value, key, names, kind), strict=True))
+    problems, values = Problems(), np.zeros(len(names))
+    for name in table:
+        if name not in names:
+            problems.add(f"{key}.{name}", f"unknown {kind}{suggestion(str(name), list(names))}")
     for index, name in enumerate(names):
-        try:
+        with problems.under():
             if name not in table and default is None:
                 raise InputError(f"{key}.{name}: is required")
             values[index] = number(table.get(name, default), f"{key}.{name}")
-        except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError(*problems)
+            if positive and values[index] < 1 / LARGEST:
+                least = "greater than 0" if values[index] <= 0 else f"at least {1 / LARGEST:g}"
+                raise InputError(f"{key}.{name}: should be {least}, not {values[index]:g}")
+    problems.raise_any()
+    return values
+
+
+def _in_order(value: Any, key: str, names: Sequence[str], kind: str) -> Floats:
+    values = np.atleast_1d(array(value, key, [0, 1]))
+    if len(values) != len(names):
+        raise InputError(
+            f"{key}: has length {len(values)}, but needs one number for each {kind}: {listed(names)}"
+        )
     return values
 
 

@@ -1,0 +1,210 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from milp_mech import InputError
+from milp_mech.tables import read_table, reading, write_csv
+
+CLEAN = "name,Größe,rate\nNA,1234.5,0.25\n007,-2,0.5\nZoë,0.125,1\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+COLUMNS = ["name", "Größe", "rate"]
+SAVED = {
+    "clean": CLEAN.encode(),
+    "semicolons": SEMICOLONS.encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "titles": ("sep=;\nrate\nLoans, 2024;;\n\n" + SEMICOLONS).encode(),
+    "empty rows": CLEAN.replace("\n0", "\n\n,,\n  \n0").encode() + b"\n\n",
+    "headers": CLEAN.replace("name,Größe,rate", " NAME ,grösse,Ra te").encode(),
+    "padding": CLEAN.replace(",", " , ").encode(),
+    "trailing separators": CLEAN.replace("\n", ",\n").encode(),
+    "index column": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())).encode(),
+    "thousands": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2", "(2)").encode(),
+    "european thousands": SEMICOLONS.replace("1234,5", "1.234,5").replace("-2", "\u22122").encode(),
+    "percent": SEMICOLONS.replace("0,25", "25%").replace("0,5", "50,0 %").replace(";1\n", ";100%\n").encode(),
+}
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(content, columns):
+        (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(tmp_path / "t.csv", columns)
+
+    return read
+
+
+def assert_clean(found):
+    assert found.columns == COLUMNS
+    assert found.text("name").tolist() == ["NA", "007", "Zoë"]
+    assert found.numbers("Größe").tolist() == [1234.5, -2, 0.125]
+    assert found.numbers("rate").tolist() == [0.25, 0.5, 1]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_saved_form_reads_as_the_clean_file(table, form):
+    assert_clean(table(SAVED[form], COLUMNS))
+
+
+def test_a_workbook_reads_as_the_clean_file_and_keeps_its_row_numbers(tmp_path):
+    rows = [
+        [],
+        ["Loans"],
+        COLUMNS,
+        ["NA", 1234.5, 0.25, None, "remark"],
+        [],
+        ["007", -2, "0.5"],
+        ["Zoë", 0.125, 1],
+    ]
+    found = read_table(workbook(tmp_path / "t.xlsx", notes=[["hello"]], data=rows), COLUMNS)
+    assert_clean(found)
+    assert found.row_numbers.tolist() == [4, 6, 7]
+
+
+def test_two_sheets_that_fit_need_a_choice(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", old=[["x"], [1]], new=[["x"], [2]])
+    with pytest.raises(InputError, match="'old' and 'new' both fit"):
+        read_table(path, ["x"])
+    assert read_table(path, ["x"], "new").text("x").tolist() == ["2"]
+
+
+def test_a_typed_number_is_never_read_as_thousands(tmp_path):
+    with pytest.raises(InputError, match=r"row 3: x is '0,5', but other rows have '\.'"):
+        read_table(workbook(tmp_path / "t.xlsx", a=[["x"], [1.234], ["0,5"]]), ["x"]).numbers("x")
+
+
+def test_percent_cells_in_a_workbook_are_not_scaled_twice(tmp_path):
+    with pytest.raises(InputError, match=r"stores a cell shown as 50% as 0\.5"):
+        read_table(workbook(tmp_path / "t.xlsx", a=[["x"], [0.9854]]), ["x"]).numbers("x", scale=0.01)
+
+
+@pytest.mark.parametrize(("cell", "scale"), [("98.54", 0.01), ("98.54%", 0.01), ("98.54%", 1), ("0.9854", 1)])
+def test_a_percentage_is_divided_once(table, cell, scale):
+    assert table(f"y\n{cell}\n0\n", ["y"]).numbers("y", scale=scale) == pytest.approx([0.9854, 0])
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("x\n0,5\n1,25\n", [0.5, 1.25]),
+        ("x,y\n1.234,1\n", [1.234]),
+        ("x;y\n1.234;0,5\n", [1234]),
+        ("x;y\n1.234;0.5\n", [1.234]),
+        ("x;y\n1,234;1\n0,5;1\n", [1.234, 0.5]),
+        ('x,y\n"1,234",1\n"1,234,567",1\n', [1234, 1234567]),
+        ("x;y\n1 234,5;1\n1,5E3;1\n", [1234.5, 1500]),
+        ("x,y\nTrue,1\nFALSE,1\n", [1, 0]),
+        ("x,y\n", []),
+    ],
+)
+def test_the_decimal_mark_follows_the_evidence(table, content, values):
+    assert table(content, ["x"]).numbers("x").tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n1;1\n1.234;1\n", r"row 3: x is '1.234', which could be 1234 or"),
+        ('x,y\n"12,500",1\n', r"row 2: x is '12,500', which could be 12500 or"),
+        ("x;y\n0,5;1\n0.5;1\n", r"row 3: x is '0.5', but other rows have ','"),
+        ("x,y\n5%,1\n7,1\n", "row 3: x is '7', but other rows have a percent sign"),
+        ("Title\n\nx,y\n1,1\n\n,1\n", "row 6: x is empty"),
+        ('x\n1\n""\n2\n', "row 3: x is empty"),
+        ("x,y\nNA,1\n", "row 2: x is 'NA', a missing value"),
+        ("x,y\ninf,1\n1e999,1\n", r"row 2: x is 'inf', not a finite number \(and 1 more row\)"),
+        ("x,y\n1_0,1\n", "row 2: x is '1_0', not a finite"),
+        ("x,y\n1,1\n2\n", "row 3: the header has 2 cells, but this row has 1"),
+        ("x,y\n0,5,1\n", "row 2: the header has 2 cells, but this row has 3"),
+        ("x,y,\n0,5,1\n", "row 2: the header has 2 cells, but this row has 3"),
+        ("x,y,x\n1,2,3\n", "row 1: two columns are named 'x'"),
+        ("X,y, x_\n1,2,3\n", "'x' could be the column 'X' or 'x_'"),
+        ("x,y\n1,2\nx,y\n3,4\n", "row 3: repeats the header"),
+        ("1,2\nx,y\n3,4\n", "row 1: is data above the header"),
+        ('x,y\n1,"a\n2,b\n', "row 2: a quotation mark is not closed"),
+        ("who,x\nann,1\nbo,2\nTotal,3\n", "row 4: 'Total' looks like a total"),
+        ("xx,y\n1,2\n", "has no column 'x'; did you mean 'xx'"),
+        ("", "is empty"),
+        ("x\0,y", "not a text"),
+    ],
+)
+def test_doubtful_files_are_refused_by_row_and_cause(table, content, message):
+    with pytest.raises(InputError, match=f"t.csv.*{message}"):
+        table(content, ["x"]).numbers("x")
+
+
+def test_missing_values_are_nan_where_allowed(table):
+    values = table("x,y\n,1\nn/a,1\n2,1\n", ["x"]).numbers("x", allow_missing=True)
+    np.testing.assert_array_equal(values, [np.nan, np.nan, 2])
+
+
+def test_long_files_keep_every_row_and_its_number(table):
+    lines = ["x,y", *("" if 700 <= i < 1700 or i % 97 == 0 else f"{i},a" for i in range(2, 3000))]
+    found = table("\n".join(lines), ["x"])
+    assert len(found) == sum(map(bool, lines)) - 1
+    assert found.numbers("x").tolist() == found.row_numbers.tolist()
+
+
+def test_too_many_rows_are_refused(table, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_ROWS", 10)
+    assert len(table("x\n" + "1\n" * 10, ["x"])) == 10
+    with pytest.raises(InputError, match="more than 10 rows"):
+        table("x\n" + "1\n" * 11, ["x"])
+
+
+def test_frames_of_any_dtype():
+    frame = pd.DataFrame(
+        {
+            "id": pd.array([2**60 + 1, None], "Int64"),
+            "whole": [7.0, np.nan],
+            "kind": pd.Categorical(["NA", None]),
+            "flag": [True, False],
+            "mixed": [1.234, "2"],
+        }
+    ).set_index(pd.Index(["a", "b"], name="who"))
+    found = read_table(frame, ["who", "FLAG"])
+    texts = [found.text(name, allow_missing=True).tolist() for name in ("who", "id", "whole", "kind")]
+    assert texts == [["a", "b"], [str(2**60 + 1), ""], ["7", ""], ["NA", ""]]
+    assert (found.numbers("FLAG").tolist(), found.numbers("mixed").tolist()) == ([1, 0], [1.234, 2])
+    with pytest.raises(InputError, match="DataFrame, row 2: whole is empty"):
+        found.numbers("whole")
+
+
+def test_written_text_stays_text_and_reads_back(tmp_path):
+    names = ["=1+1", "+a", "-b", "@c", "'=d", "'plain", "NA", "007", 'a,"b"', "two\nlines", "old\rmac", "Zoë"]
+    frame = pd.DataFrame({"=head": pd.Categorical(names), "-x": -np.arange(len(names)) / 8})
+    write_csv(frame.set_index(pd.Index(names, name="@id")), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert not any(cell[0] in "=+-@" for cell in [*header, *(cell for row in rows for cell in row[:2])])
+    assert rows[1][2] == "-0.125"
+    found = read_table(tmp_path / "t.csv", ["@id", "=head", "-x"])
+    assert found.text("@id").tolist() == found.text("=head").tolist() == names
+    assert found.numbers("-x").tolist() == frame["-x"].tolist()
+
+
+def test_files_and_normals_load_without_the_heavy_libraries(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    script = (
+        "import sys, milp_mech as mm; from milp_mech.tables import read_table;"
+        "read_table(sys.argv[1], ['rate']).numbers('rate'); mm.load('fico'); mm.load('regression');"
+        "print(*sorted({'pandas', 'scipy', 'sklearn'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "t.csv"], text=True) == "\n"
