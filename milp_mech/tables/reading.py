@@ -108,7 +108,8 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Tabl
                 raise InputError(f"{path.name}: has no sheet {sheet!r}; it has {', '.join(book.sheet_names)}")
             titles = book.sheet_names if sheet is None else [sheet]
             sheets = {
-                title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+                for title in titles
             }
     except (CalamineError, OSError) as error:
         raise InputError(f"{path.name}: cannot be read as a workbook: {error}") from None

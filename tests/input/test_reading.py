@@ -86,6 +86,11 @@ def test_where_picks_rows_and_their_weight_is_the_share():
     assert f"left out: {(~(masks[0] | masks[1])).sum()} of 400 rows" in instance.notes[0]
 
 
+def test_where_matches_accents_however_they_are_encoded():
+    frame = people().assign(region=["Su\u0308d", "S\u00fcd", "Sud", "Nord"] * 100)
+    assert len(group(TWO, row_groups(frame, south={"region": "S\u00fcd"})).points) == 200
+
+
 def test_rows_outside_every_group_may_have_gaps():
     frame = people()
     frame.loc[frame.age >= 40, "debt"] = np.nan
