@@ -16,6 +16,7 @@ from milp_mech.erm.space import Space
 CHUNK = 50_000
 # Past this many bytes of open boxes, the search finishes boxes instead of raising the bound.
 MEMORY = 200e6
+REMEMBERED = 4096
 
 
 def box_type(dimension: int) -> np.dtype:
@@ -33,6 +34,11 @@ def cube_faces(dimension: int) -> np.ndarray:
     return boxes
 
 
+def joined(parts: list[np.ndarray]) -> np.ndarray:
+    # As raw bytes, which skips numpy's slow matching of fields.
+    return np.concatenate([boxes.view(np.uint8) for boxes in parts]).view(parts[0].dtype)
+
+
 def halves(boxes: np.ndarray, spreads: Floats) -> np.ndarray:
     """Split each box across the side along which scores change most."""
     side = np.repeat((boxes["half"] * (spreads + np.finfo(float).tiny)).argmax(axis=1), 2)
@@ -42,6 +48,12 @@ def halves(boxes: np.ndarray, spreads: Floats) -> np.ndarray:
     children["centre"][rows, side] += children["half"][rows, side] * (rows % 2 * 2 - 1)
     children["age"] += 1
     return children
+
+
+def doubled(centre: Floats, half: Floats) -> tuple[Floats, Floats]:
+    """The box from which halving every side gives this one."""
+    side = np.where(half > 0, 4 * half, 1.0)
+    return np.where(half > 0, (np.floor((centre + 1) / side) + 0.5) * side - 1, centre), 2 * half
 
 
 def facets(box: np.void) -> np.ndarray:
@@ -103,6 +115,22 @@ class Sweeper:
         return self.space.accepting_all + extra
 
 
+class Closed:
+    """The latest boxes that were shown to hold no better direction."""
+
+    def __init__(self, dimension: int) -> None:
+        self._limits = np.full((2 * dimension, REMEMBERED), -np.inf)
+        self._count = 0
+
+    def add(self, centre: Floats, half: Floats) -> None:
+        self._limits[:, self._count % REMEMBERED] = np.append(half + centre, half - centre)
+        self._count += 1
+
+    def cover(self, centre: Floats, half: Floats) -> bool:
+        limits = np.append(half + centre, half - centre)[:, None]
+        return bool((limits <= self._limits[:, : self._count]).all(axis=0).any())
+
+
 class Frontier:
     """The open boxes, by bound."""
 
@@ -137,5 +165,4 @@ class Frontier:
                 self._bytes -= boxes.nbytes
             if not pile:
                 del self._piles[bound]
-        # Joining records as raw bytes skips numpy's slow matching of their fields.
-        return np.concatenate([boxes.view(np.uint8) for boxes in taken]).view(taken[0].dtype)
+        return joined(taken)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milp_mech.erm import game
-from milp_mech.erm.boxes import Frontier, Sweeper, cube_faces, facets, halves
+from milp_mech.erm.boxes import Closed, Frontier, Sweeper, cube_faces, doubled, facets, halves, joined
 from milp_mech.erm.cost import Floats
 from milp_mech.erm.space import Space
 from milp_mech.erm.ties import Close, Verdict
@@ -13,6 +13,10 @@ from milp_mech.settings import Clock
 
 # One step bounds about this many scores.
 STEP = 400_000
+# A box has stalled when its sides have been halved this often without its bound rising.
+PATIENCE = 2
+# A few ties close by sliding sooner than scipy, which finds conflicts, can be imported.
+BEFORE_CONFLICTS = 100
 # A side this short cannot be split in double precision.
 SHORTEST_SIDE = 2.0**-50
 
@@ -41,6 +45,8 @@ class Search:
         self.floor = space.unavoidable  # a bound from elsewhere
         self._sweeper, self._frontier = Sweeper(space), Frontier()
         self._undecided = np.inf  # the least bound among boxes that are too small to split
+        self._examined = 0
+        self._closed = Closed(space.dimension)
         self._facets_seen: set[bytes] = set()
         self._batch = int(np.clip(STEP // (2 * len(space.net) + 1), 2, 2000))
         faces = cube_faces(space.dimension)
@@ -59,11 +65,10 @@ class Search:
     def step(self) -> None:
         """Replace the most promising boxes by smaller ones."""
         boxes = self._frontier.take(self._batch, self.best.errors)
-        sides = np.count_nonzero(boxes["half"], axis=1)
-        stalled = (boxes["age"] > 2 * sides) | (boxes["half"].max(axis=1) < SHORTEST_SIDE)
-        children = halves(boxes[~stalled], self.space.spreads)
-        if stalled.any():
-            children = np.concatenate([children, *map(self._examine, boxes[stalled])])
+        stalled = boxes["age"] > PATIENCE * np.count_nonzero(boxes["half"], axis=1)
+        stalled |= boxes["half"].max(axis=1) < SHORTEST_SIDE
+        examined = [part for box in boxes[stalled].reshape(-1, 1) for part in self._examine(box)]
+        children = joined([halves(boxes[~stalled], self.space.spreads), *examined])
         bounds = self._sweeper.bounds(children)
         children["age"][bounds > children["bound"]] = 0
         children["bound"] = np.maximum(bounds, children["bound"])
@@ -80,22 +85,40 @@ class Search:
             if errors.min() < self.best.errors:
                 self.best.offer(self.space, centres[errors.argmin()])
 
-    def _examine(self, box: np.void) -> np.ndarray:
+    def _examine(self, alone: np.ndarray) -> list[np.ndarray]:
         """What replaces a box whose bound has stopped rising."""
-        alone = np.full(1, box, box.dtype)
+        centre, half = alone["centre"][0], alone["half"][0]
+        if self._closed.cover(centre, half):
+            return []
         if self.clock.expired:
-            return alone
-        self.work += 20 * len(self.space.net) + 40_000
-        self.best.offer(self.space, box["centre"])
-        verdict = Close(self.space, box["centre"], box["half"]).verdict(self.best.errors)
-        if verdict is Verdict.FACETS:
-            return self._unseen(facets(box))
-        if verdict is Verdict.OPEN and box["half"].max() >= SHORTEST_SIDE:
-            alone["age"] = np.count_nonzero(box["half"])
-            return halves(alone, self.space.spreads)
-        if verdict is Verdict.OPEN:
-            self._undecided = min(self._undecided, box["bound"])
-        return alone[:0]
+            return [alone]
+        self.best.offer(self.space, centre)
+        verdict = self._verdict(centre, half)
+        if verdict is Verdict.CLOSED:
+            self._close_around(centre, half)
+        elif verdict is Verdict.FACETS:
+            return [self._unseen(facets(alone[0]))]
+        elif half.max() < SHORTEST_SIDE:
+            self._undecided = min(self._undecided, alone["bound"][0])
+        else:
+            alone["age"] //= 2
+            return [halves(alone, self.space.spreads)]
+        return []
+
+    def _verdict(self, centre: Floats, half: Floats) -> Verdict:
+        self.work += 20 * len(self.space.net) + 100_000
+        self._examined += 1
+        return Close(self.space, centre, half).verdict(
+            self.best.errors, conflicts=self._examined > BEFORE_CONFLICTS
+        )
+
+    def _close_around(self, centre: Floats, half: Floats) -> None:
+        """A tie stalls many neighbours at once, so close the largest box around this one that can be."""
+        doublings = 0
+        while 0 < half.max() < 1 and self._verdict(*(wider := doubled(centre, half))) is Verdict.CLOSED:
+            (centre, half), doublings = wider, doublings + 1
+        if doublings:
+            self._closed.add(centre, half)
 
     def _unseen(self, boxes: np.ndarray) -> np.ndarray:
         """Neighbours share facets, and each needs searching once."""

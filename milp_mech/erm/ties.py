@@ -6,8 +6,8 @@ somewhere in every box around the tie, though no one direction suits them all. T
 Sliding. If the contested points' scores are linear in a box and span fewer dimensions than it has, a
 direction can slide to the box's boundary without changing their order. The facets then stand for the box.
 
-Conflicts. The Euclidean reach is not linear. There, Gordan's theorem finds sets of points that cannot all be
-right, and a short search shows that too many must be given up.
+Conflicts. Gordan's theorem finds sets of points that cannot all be right, and a short search shows that too
+many must be given up. This suits small ties only, but it also holds where the Euclidean reach bends.
 """
 
 from collections.abc import Iterator
@@ -45,19 +45,23 @@ class Close:
     def __init__(self, space: Space, centre: Floats, half: Floats) -> None:
         self.space, self.centre, self.half = space, centre, half
         self.sides = half > 0
-        self.scores = space.scores(centre)
-        self.gradients = space.points + np.outer(space.rewards, space.slope(centre))
+        # Ties that only touch a Euclidean ball mostly do so where a weight is 0, so the tangent is taken there.
+        anchor = np.where(np.abs(centre) > half, centre, 0.0)
+        anchor = anchor if space.norm == "l2" and space.reach(anchor) else centre
+        self.gradients = space.points + np.outer(space.rewards, space.slope(anchor))
+        self.scores = self.gradients @ centre
         self.kinks = _kinks(space, centre, half)
-        self.bend = _bend(space, centre, half) if space.norm == "l2" or len(self.kinks) else 0.0
+        self.bend = _bend(space, centre, half, anchor) if len(self.kinks) else 0.0
         self.noise = space.noise(np.maximum(np.abs(centre) - half, 0)) / 2
 
-    def verdict(self, best: int) -> Verdict:
+    def verdict(self, best: int, *, conflicts: bool) -> Verdict:
         verdict = Verdict.CLOSED
         for contest in self._contests(best):
-            if self.sides.any() and self._slides(contest.members):
-                verdict = Verdict.FACETS
-            elif not (self.space.norm == "l2" and self.bend and self._conflicts_exceed(contest)):
+            if conflicts and self._conflicts_exceed(contest):
+                continue
+            if not (self.sides.any() and self._slides(contest.members)):
                 return Verdict.OPEN
+            verdict = Verdict.FACETS
         return verdict
 
     def _contests(self, best: int) -> Iterator[Contest]:
@@ -83,14 +87,12 @@ class Close:
         space = self.space
         rewards = np.ptp(space.rewards[members])
         noise = self.noise[members].max()
-        if space.norm == "l2" and rewards * self.bend > noise:
-            return False
         rows = np.column_stack([self.gradients[members][:, self.sides], self.scores[members]])
         rows -= rows[0]
         sizes = space.sizes[members].max(axis=0)
         scale = np.append((sizes[:-1] + sizes[-1] * space.priced)[self.sides], 2 * noise / ROUNDING)
         rows /= np.where(scale > 0, scale, 1.0)
-        if rewards and len(self.kinks):
+        if rewards * self.bend > noise:
             kinks = np.column_stack([self.kinks[:, self.sides], self.kinks @ self.centre])
             kinks /= np.where(scale > 0, scale, 1.0)
             rows = np.vstack([rows, kinks / np.abs(kinks).max(axis=1, keepdims=True).clip(1e-300)])
@@ -150,22 +152,26 @@ def _conflict(rows: Floats) -> Counts | None:
 
 
 def _kinks(space: Space, centre: Floats, half: Floats) -> Floats:
-    """The normals of the planes within the box on which a polyhedral reach changes slope."""
+    """The reach is linear, within the box, along any line that is at right angles to all of these."""
     axes = np.eye(space.dimension)
-    if space.norm == "l2":
-        return axes[:0]
-    if space.norm == "linf":
+    used = space.priced & ((centre != 0) | (half > 0))
+    if space.norm == "l2" and used.sum() > 1:
+        return axes[used]
+    if space.norm != "l1":
         return axes[space.priced & (np.abs(centre) < half)]
     rivals = np.vstack([axes[space.priced], -axes[space.priced]]) - space.slope(centre)
     return rivals[rivals @ centre + np.abs(rivals) @ half > 0]
 
 
-def _bend(space: Space, centre: Floats, half: Floats) -> float:
-    """How far the reach can rise above its tangent at the centre."""
-    loose = float(
-        reach_range(space, centre, half)[1] - space.reach(centre) + np.abs(space.slope(centre)) @ half
-    )
-    if space.norm != "l2" or not space.reach(centre):
+def _bend(space: Space, centre: Floats, half: Floats, anchor: Floats) -> float:
+    """How far the reach can rise above its tangent at the anchor."""
+    slope = space.slope(anchor)
+    tangent = float(slope @ centre - np.abs(slope) @ half)  # at its lowest
+    loose = float(reach_range(space, centre, half)[1]) - tangent
+    if space.norm != "l2" or tangent <= 0:
         return loose
-    # The square root lies under its own tangent: |c + s| <= |c| + (2 c.s + |s|^2) / (2 |c|).
-    return min(loose, float(space.reach(half) ** 2 / (2 * space.reach(centre))))
+    # With v = a along the slope and b across it, |v| - a = b^2 / (|v| + a).
+    others = (1 - np.eye(space.dimension)) @ slope**2
+    step = (np.abs(centre - anchor) + half) * space.priced
+    across = min(float(space.reach(step)), step @ np.sqrt(others))
+    return min(loose, across**2 / (2 * tangent))
