@@ -82,10 +82,14 @@ class Game:
         score, quality = float(instance.score_effects @ units), float(instance.quality_effects @ units)
         return Response(units, score, quality, cost, amount * qualifies)
 
+    def options(self, offer: Offer) -> list[Response]:
+        """Responses within the budget, among which are the best of all and the best of those that are paid."""
+        tried = (self.buy(offer, units) for units in self._purchases(offer))
+        return [response for response in tried if response.cost <= self.budget * (1 + TIE)]
+
     def best_responses(self, offer: Offer) -> list[Response]:
         """The extreme best responses."""
-        tried = (self.buy(offer, units) for units in self._purchases(offer))
-        allowed = [response for response in tried if response.cost <= self.budget * (1 + TIE)]
+        allowed = self.options(offer)
         best = max(allowed, key=lambda response: response.payoff)
         return [response for response in allowed if response.matches(best)]
 

@@ -1,0 +1,110 @@
+"""From a point of a relaxation to a solution nearby, by Newton's method with an LP for each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milp_mech import highs
+from milp_mech.errors import SolverError
+from milp_mech.program import Program
+from milp_mech.settings import Clock
+from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.regression.bilinear import Bilinear, Box, Planes
+
+_STEPS = 12
+# A solution misses no row by more than this share of the row's terms, which is well inside the game's ties.
+_PRECISION = 2e-12
+# Above this miss the linearisation is a guess, so what it did to the outcome is undone in the next step.
+_ROUGH = 1e-2
+# The price of moving any other variable across its range, if that of an outcome is 1.
+_CHEAP = 1e-4
+# Products may be missed in a step, at this price, since their linearisations can contradict each other.
+_PENALTY = 100.0
+
+
+def project(problem: Bilinear, start: Floats, outcome: NDArray[np.bool_], clock: Clock) -> Floats | None:
+    """A solution with the integers of `start`, which moves the `outcome` variables as little as it can."""
+    integer = problem.program.integer
+    whole = np.round(start[integer])
+    box = problem.box.narrowed(integer, whole, whole)
+    implied = problem.propagate(box, -np.inf)
+    if implied is None:
+        return None
+    size = np.maximum(np.minimum(implied.size, box.size), 1e-4 * box.size)
+    newton = Newton(problem, box, size, np.where(outcome, 1.0, _CHEAP), clock)
+    start = point = np.clip(start, *box)
+    misses = [np.inf] * 3
+    for _ in range(_STEPS):
+        rows = newton.linearised(point)
+        miss = newton.miss(rows, point)
+        if miss <= _PRECISION:
+            return point
+        origin = np.where(outcome, start, point) if miss > _ROUGH and len(misses) < 7 else point
+        step = newton.step(rows, origin) if miss < misses[-3] * 0.9 else None
+        if step is None:
+            return None
+        point = np.clip(origin + step, *box)
+        misses.append(miss)
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Newton:
+    problem: Bilinear
+    box: Box
+    size: Floats  # of each variable
+    prices: Floats
+    clock: Clock
+
+    def linearised(self, point: Floats) -> Program:
+        """The linear rows, and last the tangent plane of each product."""
+        first, second = self.problem.first, self.problem.second
+        return self.problem.with_planes(Planes(np.arange(len(first)), point[first], point[second]), 0, 0)
+
+    def scaled(self, rows: Program, point: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each variable's scale, then the rows' entries and limits for a step from `point`, all near 1."""
+        scale, count = np.maximum(np.abs(point), 1e-2 * self.size), len(rows.row_lower)
+        level = np.bincount(rows.rows, rows.values * point[rows.columns], count)
+        values, norm = rows.values * scale[rows.columns], np.full(count, 1e-300)
+        np.maximum.at(norm, rows.rows, np.abs(values))
+        return (
+            scale,
+            values / norm[rows.rows],
+            (rows.row_lower - level) / norm,
+            (rows.row_upper - level) / norm,
+        )
+
+    def miss(self, rows: Program, point: Floats) -> float:
+        *_, lower, upper = self.scaled(rows, point)
+        return float(max(lower.max(), -upper.min()))
+
+    def step(self, rows: Program, point: Floats) -> Floats | None:
+        """The cheapest step onto the rows. Each variable has a column for rising and one for falling."""
+        scale, values, lower, upper = self.scaled(rows, point)
+        zoom = max(self.miss(rows, point), 1e-6)  # the solver's tolerance is then a share of the miss
+        soft, width = len(lower), len(point)
+        entry_rows = np.append(rows.rows, np.arange(soft))
+        columns, values = np.append(rows.columns, width + np.arange(soft)), np.append(values, np.ones(soft))
+        gaps = self.box.upper - point, point - self.box.lower
+        room = np.concatenate([np.append(gap / scale / zoom, np.full(soft, np.inf)) for gap in gaps])
+        cost = np.tile(
+            np.append(
+                self.prices * scale / self.size,
+                _PENALTY * np.where(np.arange(soft) < len(self.problem.program.row_lower), 100, 1),
+            ),
+            2,
+        )
+        program = Program(
+            False, cost, 0 * cost, room, np.zeros(len(cost), bool),
+            np.tile(entry_rows, 2), np.append(columns, columns + width + soft), np.append(values, -values),
+            lower / zoom, upper / zoom,
+        )  # fmt: skip
+        try:
+            moves = highs.solve_program(program, self.clock, dual_feasibility_tolerance=1e-10).values
+        except SolverError:
+            moves = None
+        if moves is None:
+            return None
+        up, down = moves.reshape(2, -1)[:, :width]
+        return (up - down) * scale * zoom

@@ -1,0 +1,137 @@
+"""From a solution of the bilinear model to offers."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pyomo.core import ConcreteModel
+
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.offers import Mechanism, Offer
+from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.subsidy.regression.game import Game
+from milp_mech.subsidy.regression.incentives import Detour
+
+# Smaller shares of a discount's or an outlay's range are the solver's rounding.
+_NOISE = 1e-12
+# The share of an agent's score that is just enough to break a tie.
+_TOKEN = 20 * TIE
+
+
+def mechanisms_of(model: ConcreteModel) -> Iterator[Mechanism]:
+    """The solution as it stands and, where agents take no advice, with offers that stand in for it."""
+    offers = [_offer(model, o) for o in model.offer]
+    yield _mechanism(model, offers)
+    if model.markets[0].game.instance.ties != "recommended":
+        yield _mechanism(model, [_insistent(model, o, offer) for o, offer in enumerate(offers)])
+
+
+def advising(game: Game, offer: Offer, units: Floats) -> Offer:
+    """The offer with advice to buy these units, if agents listen and would obey."""
+    if game.instance.ties != "recommended" or not game.obeys(offer, game.buy(offer, units)):
+        return offer
+    pairs = zip(game.instance.action_names, units.tolist(), strict=True)
+    return replace(offer, recommendation={name: amount for name, amount in pairs if amount > 0})
+
+
+def missed_detours(model: ConcreteModel) -> Iterator[Detour]:
+    """Responses at a cap that are better than the local optima which the model's solution took for best."""
+    for (g, o), response in model.response.items():
+        market, terms = response.market, model.offer[o]
+        offer = Offer.from_rates(market.game.instance, _rates(terms), terms.least.value, terms.most.value)
+        capped = [own for own in market.game.options(offer) if own.paid >= offer.ceiling * (1 - TIE) > 0]
+        best = max(capped, key=lambda own: own.payoff, default=None)
+        if best is None or best.payoff <= response.score.value - response.cost.value + TIE * best.score:
+            continue
+        rates = (_rates(terms) / market.game.group.costs)[market.actions]
+        used = sorted(np.flatnonzero(best.units[market.actions]).tolist(), key=lambda k: -rates[k])
+        if len(used) == np.count_nonzero(best.units):
+            yield Detour(g, o, used[0], used[-1], math.sqrt(best.cost if len(used) == 2 else market.budget))
+
+
+def simplest(
+    instance: SubsidyInstance, mechanism: Mechanism, as_good: Callable[[Mechanism], bool]
+) -> Mechanism:
+    """Drop each offer, discount, floor, cap and piece of advice that the mechanism is as good without."""
+    names, count = instance.action_names, len(mechanism)
+    changes: list[Callable[[Offer], Offer]] = [
+        lambda offer: Offer(),
+        *(_without(name) for name in names),
+        lambda offer: replace(offer, floor=0.0),
+        lambda offer: replace(offer, cap=None),
+    ]
+    sharers = (
+        [range(count)] if instance.design.offers == "uniform" else [range(g, g + 1) for g in range(count)]
+    )
+    trials = [(groups, change) for groups in sharers for change in changes]
+    trials += [(range(g, g + 1), lambda offer: replace(offer, recommendation=None)) for g in range(count)]
+    for groups, change in trials:
+        simpler = tuple(change(offer) if g in groups else offer for g, offer in enumerate(mechanism))
+        mechanism = simpler if simpler != mechanism and as_good(simpler) else mechanism
+    return mechanism
+
+
+def _without(action: str) -> Callable[[Offer], Offer]:
+    def change(offer: Offer) -> Offer:
+        discount = {name: rate for name, rate in offer.discount.items() if name != action}
+        return replace(offer, discount=discount) if discount else offer
+
+    return change
+
+
+def _mechanism(model: ConcreteModel, offers: list[Offer]) -> Mechanism:
+    own = [g if g in model.offer else 0 for g in range(len(model.markets))]
+    return tuple(
+        advising(model.markets[g].game, offers[o], _units(model.response[g, o])) for g, o in enumerate(own)
+    )
+
+
+def _takers(model: ConcreteModel, o: int) -> list[Any]:
+    return [
+        response for (_, own), response in model.response.items() if own == o and response.takes.value > 0.5
+    ]
+
+
+def _offer(model: ConcreteModel, o: int) -> Offer:
+    market = model.markets[o]
+    paid = [taker.amount.value for taker in _takers(model, o)]
+    if max(paid, default=0) <= _NOISE * market.usual_score:
+        return Offer()
+    return Offer.from_rates(market.game.instance, _rates(model.offer[o]), min(paid), max(paid))
+
+
+def _insistent(model: ConcreteModel, o: int, offer: Offer) -> Offer:
+    """Actions that no taker buys get the deepest discount, so that a little of them would overfill the cap.
+
+    An offer that pays nothing becomes one that pays a token for exactly what its taker is to buy.
+    """
+    takers, deepest = _takers(model, o), model.offer[o].deepest
+    if not takers:
+        return offer
+    game, units, token = takers[0].market.game, _units(takers[0]), _TOKEN * takers[0].market.usual_score
+    instance, unused = game.instance, sum(_units(taker) for taker in takers) == 0
+    rates = np.where(unused, deepest, offer.rates(instance))
+    if offer.discount:
+        return Offer.from_rates(instance, rates, offer.floor, offer.ceiling)
+    if len(bought := np.flatnonzero(instance.improves & (units > 0))):
+        j = bought[np.argmax((instance.quality_effects / game.group.costs)[bought])]
+        rates[j] = min(token / units[j], deepest[j])
+        token = game.buy(Offer.from_rates(instance, rates, 0, math.inf), units).paid
+    return Offer.from_rates(instance, rates, token, token)
+
+
+def _rates(offer: Any) -> Floats:
+    depth = np.array([offer.depth[j].value if j in offer.depth else 0.0 for j in range(len(offer.deepest))])
+    return offer.deepest * depth * (depth > _NOISE)
+
+
+def _units(response: Any) -> Floats:
+    market = response.market
+    if response.takes.value < 0.5 and response.component("advice") is not None:
+        weights = np.array([weight.value for weight in response.advice.values()])
+        return weights @ np.array([own.units for own in response.unaided])
+    spent = np.zeros(len(market.game.group.costs))
+    spent[market.actions] = [variable.value for variable in response.spent.values()]
+    return spent * (spent > _NOISE * spent.sum()) / market.game.group.costs

@@ -1,0 +1,183 @@
+"""The search for one objective: solve the bilinear model, and keep the mechanisms that the game confirms."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyomo.core import ConcreteModel, Objective, Var, maximize, value
+
+from milp_mech.settings import Settings
+from milp_mech.subsidy import designer, figures, outcome
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.offers import Mechanism
+from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.regression import incentives
+from milp_mech.subsidy.regression.bilinear import Bilinear
+from milp_mech.subsidy.regression.incentives import Caution, Detour
+from milp_mech.subsidy.regression.projection import project
+from milp_mech.subsidy.regression.search import Roles, Search
+from milp_mech.subsidy.regression.solutions import mechanisms_of, missed_detours
+
+EVERYTHING = Caution()
+# Tried in turn, until a solution of the model becomes a mechanism that is worth as much.
+CAUTIONS = (
+    Caution(0.02),
+    Caution(1e-6),
+    Caution(1e-6, 5e-9, unique=True),
+    Caution(1e-6, 1e-8),
+    Caution(1e-6, 1e-7, unique=True),
+    Caution(1e-4, 1e-5, unique=True),
+)
+# A search that proves nothing stops after this many boxes, so that its result does not depend on the machine.
+UNPROVED_NODES = 150
+_DETOURS = 10  # at most, for each group
+_FINEST_GAP = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """A model with the user's rows, and its matrix."""
+
+    model: ConcreteModel
+    problem: Bilinear
+    variables: list[Any]
+    provable: bool  # the user added only rows on the named figures
+
+    def columns(self, *names: str) -> NDArray[np.bool_]:
+        """Where these variables of each response are."""
+        parts = (response.component(name) for response in self.model.response.values() for name in names)
+        wanted = {id(variable) for part in parts for variable in part.values()}
+        return np.array([id(variable) in wanted for variable in self.variables])
+
+    @cached_property
+    def roles(self) -> Roles:
+        outcome = self.columns("score", "quality", "amount")
+        return Roles(self.columns("spent"), outcome, self.columns("broke", "falling"))
+
+    def load(self, point: Floats) -> None:
+        for variable, number in zip(self.variables, point.tolist(), strict=True):
+            variable.set_value(number, skip_validation=True)
+
+
+@dataclass
+class Stage:
+    """Values are signed so that more is better."""
+
+    instance: SubsidyInstance
+    settings: Settings
+    size: float  # of the objective
+    worst_first: float | None = None  # given for the second objective
+    detours: list[Detour] = field(default_factory=list)
+    mechanism: Mechanism | None = None
+    best: float = -math.inf
+    _posed: dict[Caution, Posed] = field(default_factory=dict)
+
+    def solve(self, start: Mechanism, node_limit: float = math.inf) -> float:
+        """Find the best mechanism, and return a bound on all."""
+        if self.posed().provable:
+            self.consider(start, self.posed())
+        bound, promised = self.search(EVERYTHING, node_limit)
+        if not self.delivers(promised):
+            # The model's optimum is no mechanism, and may have hidden good ones.
+            self.search(
+                Caution(1e-4, 1e-7, unique=True, concave=self.instance.cost_power == 2), UNPROVED_NODES
+            )
+        return bound
+
+    def search(self, caution: Caution, node_limit: float) -> tuple[float, float]:
+        """The model's bound and best value. The search starts again whenever the model gains a detour."""
+        bound, clock = math.inf, self.settings.clock
+        while True:
+            posed = self.posed(caution)
+            report = self.report if caution == EVERYTHING and self.worst_first is None else lambda _: None
+            search = Search(
+                posed.problem, posed.roles,
+                lambda worth: self.tolerance(worth) / 2, self.learn, report, clock, self.best,
+            )  # fmt: skip
+            bound = min(bound, search.run(node_limit))
+            node_limit -= search.nodes
+            if not search.stopped or clock.expired:
+                return bound, search.best
+
+    def posed(self, caution: Caution = EVERYTHING) -> Posed:
+        if caution not in self._posed:
+            model = incentives.build(self.instance, caution, self.detours)
+            ranges = _ranges(model)
+            if self.settings.extend is not None:
+                self.settings.extend(model)
+            provable = designer.only_limits_figures(model) and _ranges(model) == ranges
+            if self.worst_first is not None:
+                designer.pursue_second(model, self.worst_first)
+            self._posed[caution] = Posed(model, *Bilinear.of(model), provable)
+        return self._posed[caution]
+
+    def learn(self, point: Floats) -> bool:
+        """Take in a solution of the model. True if it showed that the model needs more rows."""
+        missed = []
+        if self.instance.cost_power == 2 and len(self.detours) < _DETOURS * len(self.instance.groups):
+            self.posed().load(point)
+            missed = [new for new in missed_detours(self.posed().model) if new not in self.detours]
+        self.realise(point, CAUTIONS[:1] if missed else CAUTIONS)
+        if missed:
+            self.detours += missed
+            self._posed.clear()
+        return bool(missed)
+
+    def realise(self, point: Floats, cautions: Iterable[Caution]) -> None:
+        """Turn a solution of the model, which may be only a limit of mechanisms, into a mechanism."""
+        promised = self.posed().problem.value(point)
+        for caution in cautions:
+            posed = self.posed(caution)
+            solution = project(posed.problem, point, posed.roles.outcome, self.settings.clock)
+            if solution is not None:
+                posed.load(solution)
+                for mechanism in list(mechanisms_of(posed.model)):
+                    self.consider(mechanism, posed)
+            if self.delivers(promised) or self.settings.clock.expired:
+                return
+
+    def delivers(self, promised: float) -> bool:
+        return promised == -math.inf or self.best >= promised - self.tolerance(promised) / 4
+
+    def consider(self, mechanism: Mechanism, posed: Posed) -> None:
+        worth = self.worth(mechanism, posed)
+        if worth > -math.inf and worth > self.best + self.tolerance(worth) / 100:
+            self.mechanism, self.best = mechanism, worth
+
+    def worth(self, mechanism: Mechanism, posed: Posed) -> float:
+        """The objective when the game is played, or -inf if that breaks a limit or an added row."""
+        instance, model = self.instance, posed.model
+        groups = outcome.score_groups(instance, mechanism)
+        baseline = [market.game.figures(market.game.unaided) for market in model.markets]
+        model.tax.set_value(figures.total(instance, groups, "subsidy") - instance.design.funds, True)
+        if (
+            outcome.broken_limits(instance, baseline, groups)
+            or outcome.broken_terms(instance, mechanism)
+            or designer.broken_added_rows(model, groups, model.baseline_utility.value)
+        ):
+            return -math.inf
+        objective = next(model.component_data_objects(Objective, active=True))
+        return value(objective) * (1 if objective.sense == maximize else -1)
+
+    def tolerance(self, worth: float) -> float:
+        """The gap asked for, and less where all the figures are far below 1."""
+        gap = self.settings.tolerance(0.0, figures.default_gap(self.instance))
+        return max(gap, _FINEST_GAP) * max(abs(worth), min(self.size, 1.0))
+
+    def unsigned(self, worth: float) -> float | None:
+        """A value as the first objective states it."""
+        sign = -1 if self.instance.design.objective == "fairness" else 1
+        return sign * worth + 0.0 if math.isfinite(worth) else None
+
+    def report(self, bound: float) -> None:
+        self.settings.progress(
+            self.unsigned(self.best), self.unsigned(bound) if self.posed().provable else None
+        )
+
+
+def _ranges(model: ConcreteModel) -> list[Any]:
+    return [(v.bounds, v.fixed, v.is_continuous()) for v in model.component_data_objects(Var)]
