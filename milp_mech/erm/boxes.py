@@ -78,13 +78,16 @@ class Sweeper:
     Scores are padded by more than those bits can change them.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, direction: Floats) -> None:
+        """Scores are measured from a point near the boundary of `direction`, so contested ones vary least."""
         self.space = space
-        self._offset = int(np.abs(space.net).max(initial=0))
+        self._offset = int(np.abs(space.net).max())
         self._codes = space.net + self._offset
         self._mask = (1 << (2 * self._offset).bit_length()) - 1
         lifted = np.column_stack([space.points, space.rewards])
-        padding = (8 * ROUNDING + self._mask * 2.0**-49) * space.sizes + 1e-150
+        pivot = space.pivot(direction)
+        lifted -= pivot
+        padding = (8 * ROUNDING + self._mask * 2.0**-49) * (space.sizes + np.abs(pivot)) + 1e-150
         sign = np.sign(space.net)[:, None]
         self._terms = np.ascontiguousarray(np.hstack([lifted, sign * np.abs(lifted), sign * padding]).T)
 

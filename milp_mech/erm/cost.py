@@ -65,7 +65,7 @@ class Cost:
         if np.abs(unitless - unitless.T).max() > 1e-9:
             raise InputError("must be symmetric")
         values, vectors = np.linalg.eigh(unitless)
-        if values[0] < -ROTATION_NOISE or (diagonal < 0).any():
+        if values[0] < -ROTATION_NOISE or matrix[diagonal <= 0].any():
             raise InputError("must be positive semidefinite, so that every move has a cost")
         if not (matrix - np.diag(diagonal)).any():
             return cls.weighted("l2", np.sqrt(diagonal))

@@ -1,12 +1,11 @@
 """Branch and bound over the directions of one space. Its bound needs no margin."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from milp_mech.erm import game
 from milp_mech.erm.boxes import Closed, Frontier, Sweeper, cube_faces, doubled, facets, halves, joined
 from milp_mech.erm.cost import Floats
+from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.space import Space
 from milp_mech.erm.ties import Close, Verdict
 from milp_mech.settings import Clock
@@ -21,20 +20,19 @@ BEFORE_CONFLICTS = 100
 SHORTEST_SIDE = 2.0**-50
 
 
-@dataclass
 class Incumbent:
     """The best classifier so far, with the errors that the game counted."""
 
-    classifier: game.Classifier
-    errors: int
+    def __init__(self, instance: ErmInstance) -> None:
+        self.instance = instance
+        self.classifier, self.errors = game.majority(instance), instance.baseline_errors
 
     def offer(self, space: Space, direction: Floats) -> None:
         if space.cut(direction)[0] < self.errors:
-            classifier = space.classifier(direction)
-            self.keep(classifier, game.count_errors(space.instance, classifier))
+            self.keep(space.classifier(direction))
 
-    def keep(self, classifier: game.Classifier, errors: int) -> None:
-        if errors < self.errors:
+    def keep(self, classifier: game.Classifier) -> None:
+        if (errors := game.count_errors(self.instance, classifier)) < self.errors:
             self.classifier, self.errors = classifier, errors
 
 
@@ -43,7 +41,8 @@ class Search:
         self.space, self.best, self.clock = space, best, clock
         self.work = 0  # in scores swept: a measure of time that is the same on every machine
         self.floor = space.unavoidable  # a bound from elsewhere
-        self._sweeper, self._frontier = Sweeper(space), Frontier()
+        self._frontier = Frontier()
+        self._aim()
         self._undecided = np.inf  # the least bound among boxes that are too small to split
         self._examined = 0
         self._closed = Closed(space.dimension)
@@ -64,6 +63,8 @@ class Search:
 
     def step(self) -> None:
         """Replace the most promising boxes by smaller ones."""
+        if self._aimed_at is not self.best.classifier:
+            self._aim()
         boxes = self._frontier.take(self._batch, self.best.errors)
         stalled = boxes["age"] > PATIENCE * np.count_nonzero(boxes["half"], axis=1)
         stalled |= boxes["half"].max(axis=1) < SHORTEST_SIDE
@@ -77,8 +78,12 @@ class Search:
         self._try_centres(children)
         self._frontier.add(children)
 
+    def _aim(self) -> None:
+        self._aimed_at = self.best.classifier
+        self._sweeper = Sweeper(self.space, self.space.direction_of(self._aimed_at.weights))
+
     def _try_centres(self, boxes: np.ndarray) -> None:
-        """Score the centres of a few boxes: the small ones whose bounds are low."""
+        """Score the centres of a share of the boxes."""
         if len(boxes):
             centres = boxes["centre"][:: 1 + min(len(boxes) // 16, 7)]
             errors = self._sweeper.errors(centres)

@@ -1,6 +1,7 @@
 """The optimum and the heuristics as a scikit-learn classifier."""
 
 import warnings
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +11,15 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from milp_mech.api import solve
 from milp_mech.comparison import OPTIMAL
 from milp_mech.erm import game
 from milp_mech.erm.cost import Floats
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.loading import ADVERSARIAL, from_arrays
 from milp_mech.erm.scoring import score
+from milp_mech.erm.search import solve_directions
 from milp_mech.errors import InputError
-from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock
+from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.status import Status
 
 
@@ -33,6 +34,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     reward : what the label `classes_[1]` is worth to each person: a number, or "adversarial". The methods
         also take one reward for each sample, which replaces this.
     method : "optimal", or the name of a heuristic.
+    rounds : the effort after which a search without a proof stops, the same on every machine. With None,
+        only the time limit stops it.
     gap, time_limit : as in `solve`.
 
     Attributes
@@ -55,6 +58,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         matrix: Any = None,
         reward: float | str = 1.0,
         method: str = OPTIMAL,
+        rounds: int | None = 20,
         gap: float | None = None,
         time_limit: float = DEFAULT_TIME_LIMIT,
     ) -> None:
@@ -63,12 +67,15 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.matrix = matrix
         self.reward = reward
         self.method = method
+        self.rounds = rounds
         self.gap = gap
         self.time_limit = time_limit
 
     def fit(self, X: Any, y: Any, reward: Any = None) -> Self:
         if self.method not in (OPTIMAL, *METHODS):
             raise InputError(f"method: must be one of {', '.join([OPTIMAL, *METHODS])}, not {self.method!r}")
+        if not (self.rounds is None or (isinstance(self.rounds, Integral) and self.rounds >= 0)):
+            raise InputError(f"rounds: must be a whole number, 0 or more, or None, not {self.rounds!r}")
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         if (kind := type_of_target(y, input_name="y")) != "binary":
@@ -78,11 +85,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         cost = {"norm": self.norm, "weights": self.weights, "matrix": self.matrix}
         rewards = self._rewards(self.reward if reward is None else reward, len(X), y)
         instance = from_arrays(list(names), X, y == self.classes_[-1], rewards, cost)
+        clock = Clock.lasting(self.time_limit)
         if self.method == OPTIMAL:
-            self.result_ = solve(instance, gap=self.gap, time_limit=self.time_limit)
+            self.result_ = solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
             self._report_shortfall()
         else:
-            self.result_ = score(instance, Learners(instance, Clock.lasting(self.time_limit))[self.method])
+            self.result_ = score(instance, Learners(instance, clock)[self.method])
         self.cost_ = instance.cost
         self.coef_ = np.array([self.result_.classifier.weights])
         self.intercept_ = np.array([self.result_.classifier.intercept])
@@ -143,12 +151,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     def _report_shortfall(self) -> None:
         result = self.result_
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt  # or a search over many fits could not be stopped
         if result.status is not Status.OPTIMAL:
-            message = (
-                f"not proved optimal ({result.status}): {result.objective} errors, bound {result.bound:g}"
-            )
+            message = f"not proved optimal: {result.objective} errors, bound {result.bound:g}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def __sklearn_tags__(self) -> Any:

@@ -12,12 +12,10 @@ from milp_mech.erm.report import describe as describe
 from milp_mech.erm.report import headline as headline
 from milp_mech.erm.report import tabulate as tabulate
 from milp_mech.erm.scoring import evaluate as evaluate
-from milp_mech.erm.scoring import score
-from milp_mech.erm.search import search
+from milp_mech.erm.search import solve_directions
 from milp_mech.erm.validation import appendix as appendix
 from milp_mech.result import Result
 from milp_mech.settings import Settings
-from milp_mech.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,23 +27,12 @@ MODELS = ("milp", "textbook")
 def solve(instance: ErmInstance, settings: Settings) -> Result:
     formulation = settings.chosen_formulation("directions", *MODELS)
     if formulation == "directions" and settings.extend is None:
-        return _solve_directions(instance, settings)
+        return solve_directions(instance, settings)
     from milp_mech.erm import milp
 
     if settings.extend is not None:
         return milp.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
     return (milp.solve_textbook if formulation == "textbook" else milp.solve_by_faces)(instance, settings)
-
-
-def _solve_directions(instance: ErmInstance, settings: Settings) -> Result:
-    classifier, bound = search(instance, settings)
-    result = score(instance, classifier)
-    result = result.certified(bound, settings.tolerance(result.outcome.errors), settings.clock)
-    if result.status is Status.GRID_OPTIMAL:
-        return result.noting(
-            "some scores differ by too little to tell from rounding; round the data to close the gap"
-        )
-    return result
 
 
 def build_model(instance: ErmInstance, settings: Settings) -> ConcreteModel:

@@ -99,6 +99,7 @@ def _add_classifier(model: ConcreteModel, instance: ErmInstance, data: Scaled) -
     model.intercept = Expression(expr=-data.unit * model.threshold - _dot(data.middle @ data.basis, model.v))
     _add_free_features(model, np.flatnonzero(cost.free).tolist())
     model.norm = Block()
+    model.norm.faces = [[]]
     priced = [model.v[j] for j in np.flatnonzero(cost.priced).tolist()]
     return add_reach(model.norm, cost.norm, priced, model.reach) if priced else 0.0
 

@@ -33,7 +33,7 @@ class Responses:
 
     @property
     def moves(self) -> Floats:
-        """One row a person. A move to the negative side ends any distance past this, however small."""
+        """One row a person."""
         return np.outer(self.gains, self.direction) + 0.0
 
 
@@ -42,10 +42,11 @@ def respond(cost: Cost, classifier: Classifier, features: Floats, rewards: Float
     scores, noise = final_scores(classifier, features, np.zeros(len(features)), 0.0)
     before = _positive(scores, noise)
     after = accepted(cost, classifier, features, rewards)
-    gains = np.where(before != after, -scores, 0.0)
-    return Responses(
-        before, after, gains, np.abs(gains) / (reach or 1.0), cost.cheapest_move(classifier.weights)
-    )
+    needed = np.where(before != after, -scores, 0.0)
+    # Movers go a hair past the boundary, so that their new features earn their labels in floating point too.
+    hair = (after * 1.0 - before) * (8 * noise + 1e-200)
+    costs = np.abs(needed) / (reach or 1.0)
+    return Responses(before, after, needed + hair, costs, cost.cheapest_move(classifier.weights))
 
 
 def accepted(cost: Cost, classifier: Classifier, features: Floats, rewards: Floats) -> Flags:
@@ -88,7 +89,7 @@ def best_cut(scores: Floats, noise: Floats, net: Counts) -> tuple[int, float]:
         return 0, 0.0
     order = np.argsort(scores)
     ranked, noise = scores[order], 4 * noise[order]
-    beyond = 2 * max(abs(ranked[0]), abs(ranked[-1])) or 1.0
+    beyond = 2 * (np.abs(ranked) + noise).max() or 1.0
     below = np.concatenate([[-beyond], np.maximum.accumulate(ranked + noise)])
     above = np.concatenate([np.minimum.accumulate((ranked - noise)[::-1])[::-1], [beyond]])
     extra = np.concatenate([[0], np.cumsum(net[order])])

@@ -60,6 +60,8 @@ def load(source: Source) -> ErmInstance:
     spec, problems = parse(_Spec, source.spec), Problems()
     data = spec.data
     roles = [data.label, *[data.reward] * (isinstance(data.reward, str) and data.reward != ADVERSARIAL)]
+    if roles[1:] == [data.label]:
+        raise InputError(f"data.reward: {data.label!r} is the label; copy it to a column of its own")
     columns = _open(data, [*roles, *(data.features or [])], source.folder)
     names = _feature_names(data.features, roles, columns)
     features = np.zeros((columns.rows, len(names)))

@@ -39,7 +39,7 @@ def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
     model = build(instance, "milp", settings.clock, two_sided=False)
     found = [game.majority(instance), Learners(instance, settings.clock)["local-search"]]
     bounds = []
-    for face in list(model.norm.face.values()) if hasattr(model.norm, "face") else [None]:
+    for face in model.norm.faces:
         best = min(game.count_errors(instance, classifier) for classifier in found)
         settings.progress(best, None)
         if settings.clock.expired or best == 0:
@@ -47,11 +47,9 @@ def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
             break
         model.del_component("cutoff")
         model.cutoff = Constraint(expr=model.errors <= best - 1)
-        if face is not None:
-            face.setlb(1)
+        model.del_component("on_face")
+        model.on_face = Constraint(range(len(face)), rule=dict(enumerate(face)))
         answer = highs.solve(model, settings.clock, _gap(settings, best), **OPTIONS)
-        if face is not None:
-            face.setlb(0)
         bounds.append(best if answer.status is Status.INFEASIBLE else min(answer.bound or 0, best))
         if answer.values is not None:
             found.append(_classifier(model))
@@ -85,8 +83,7 @@ def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) 
 def solve_model(
     instance: ErmInstance, model: ConcreteModel, settings: Settings, bound: int | None = None
 ) -> Result:
-    own_objective = list(model.component_data_objects(Objective, active=True)) == [model.objective]
-    own_objective = own_objective and model.objective.expr is model.errors and model.objective.is_minimizing()
+    own_objective = _minimises_errors(model)
     gap = _gap(settings, bound or 0) if own_objective else settings.tolerance(0)
     answer = highs.solve(model, settings.clock, gap, **OPTIONS)
     if answer.values is None:
@@ -101,6 +98,11 @@ def solve_model(
         margin_bound = min(int(np.ceil(answer.bound - ROW_TOLERANCE)), result.outcome.errors)
         result = replace(result, details={**result.details, "margin_bound": margin_bound})
     return result.noting(f"the model holds only {WITH_MARGIN}, and its bound says nothing of others")
+
+
+def _minimises_errors(model: ConcreteModel) -> bool:
+    objectives = model.component_data_objects(Objective, active=True)
+    return all(objective.expr is model.errors and objective.is_minimizing() for objective in objectives)
 
 
 def _unsolved(instance: ErmInstance, model: ConcreteModel, status: Status, settings: Settings) -> Result:

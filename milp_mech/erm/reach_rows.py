@@ -6,6 +6,7 @@ disjunction. Every v[j] lies in [-1, 1].
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 from pyomo.core import Binary, Block, Constraint, ConstraintList, Var, VarList
@@ -14,18 +15,25 @@ from milp_mech.erm.cost import Norm
 
 # Each fold halves the angle within which a Euclidean length is estimated.
 FOLDS = 7
+# Orthants double with each feature, so only this many signs are fixed in turn.
+SIGNS_FIXED = 3
 
 
 def add_reach(block: Block, norm: Norm, v: Sequence[Any], reach: Any) -> float:
-    """Add the rows, and return the share by which the true norm may exceed `reach`."""
+    """Add the rows, and return the share by which the true norm may exceed `reach`.
+
+    `block.faces` lists sets of rows that divide the directions between them.
+    """
     if norm == "l1" or len(v) == 1:
         _add_largest(block, v, reach)
         return 0.0
     sizes = _Sizes(block)
-    if norm == "linf":
-        block.total = Constraint(expr=sum(map(sizes.of, v)) == reach)
-        return 0.0
     lengths = list(map(sizes.of, v))
+    signs = list(block.sign.values())[:SIGNS_FIXED]
+    block.faces = list(product(*([sign == 0, sign == 1] for sign in signs)))
+    if norm == "linf":
+        block.total = Constraint(expr=sum(lengths) == reach)
+        return 0.0
     while len(lengths) > 1:
         lengths = [*lengths[2:], _folded_length(sizes, *lengths[:2])]
     block.total = Constraint(expr=lengths[0] == reach)
@@ -45,6 +53,7 @@ def _add_largest(block: Block, v: Sequence[Any], reach: Any) -> None:
     block.within = Constraint(faces, rule=lambda b, *face: signed[face] <= reach)
     block.on_face = Constraint(faces, rule=lambda b, *face: signed[face] >= reach - 2 * (1 - b.face[face]))
     block.one_face = Constraint(expr=sum(block.face.values()) == 1)
+    block.faces = [[face == 1] for face in block.face.values()]
 
 
 class _Sizes:

@@ -69,6 +69,13 @@ class Space:
         extra, threshold = game.best_cut(self.scores(direction), self.noise(direction), self.net)
         return self.accepting_all + extra, threshold
 
+    def pivot(self, direction: Floats) -> Floats:
+        """The coordinates and reward of a typical point near the direction's boundary."""
+        every = slice(None, None, 1 + len(self.net) // 2000)
+        lifted = np.column_stack([self.points[every], self.rewards[every]])
+        distances = np.abs(self.scores(direction)[every] - self.cut(direction)[1])
+        return np.median(lifted[np.argsort(distances)[: 10 + len(lifted) // 4]], axis=0)
+
     def intercept(self, direction: Floats, threshold: float) -> float:
         shift = self.middle[:-1] @ self.basis @ direction + self.middle[-1] * self.reach(direction)
         return -float(threshold + shift)

@@ -48,7 +48,8 @@ class Close:
         # Ties that only touch a Euclidean ball mostly do so where a weight is 0, so the tangent is taken there.
         anchor = np.where(np.abs(centre) > half, centre, 0.0)
         anchor = anchor if space.norm == "l2" and space.reach(anchor) else centre
-        self.gradients = space.points + np.outer(space.rewards, space.slope(anchor))
+        self.slope = space.slope(anchor)
+        self.gradients = space.points + np.outer(space.rewards, self.slope)
         self.scores = self.gradients @ centre
         self.kinks = _kinks(space, centre, half)
         self.bend = _bend(space, centre, half, anchor) if len(self.kinks) else 0.0

@@ -1,23 +1,29 @@
 """Held-out error: each method is fitted again without a fold of the rows, and scored on that fold."""
 
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from milp_mech.comparison import OPTIMAL
 from milp_mech.erm import game
-from milp_mech.erm.clocks import share_of
+from milp_mech.erm.clocks import Stage, share_of
 from milp_mech.erm.cost import Counts
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.search import search
 from milp_mech.families import Appendix
 from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings
+from milp_mech.settings import Settings
 from milp_mech.text import Block, Table
 
 FOLDS = 5
+# The effort for each fold's optimum, where no proof ends it sooner.
+ROUNDS = 20
+# A search that is not proved takes the whole time limit. The folds then have this many seconds past it.
+GRACE = 1.5
 
 
 def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
@@ -43,7 +49,9 @@ def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Set
 def cross_validate(instance: ErmInstance, settings: Settings) -> dict[str, Any]:
     """As many folds as the time allows. Every method is scored on the same rows."""
     planned = min(FOLDS, len(instance.labels)) * (len(instance.labels) > 1)
-    fold_of = _assign(instance)
+    fold_of, clock = _assign(instance), settings.clock
+    if clock.expired:
+        settings = replace(settings, clock=Stage(clock, clock.deadline + GRACE - time.monotonic()))
     errors = dict.fromkeys([OPTIMAL, *METHODS], 0)
     folds = proved = rows = 0
     for fold in range(planned):
@@ -76,14 +84,14 @@ def _fit(
     train: ErmInstance, settings: Settings, folds_left: int
 ) -> tuple[dict[str, game.Classifier], bool] | None:
     """Each method's classifier, and whether the optimum is proved. None if the time cut a heuristic short."""
-    clock: Clock = settings.clock
+    clock = settings.clock
     learners = Learners(train, clock)
     fitted = {method: learners[method] for method in METHODS if not clock.expired}
     if clock.expired:
         return None
     # The extra share is for the heuristics of the folds to come.
     own = Settings(settings.gap, clock=share_of(clock, 1 / (folds_left + 1)))
-    best, bound = search(train, own, learners)
+    best, bound = search(train, own, ROUNDS, learners)
     errors = game.count_errors(train, best)
     return {OPTIMAL: best, **fitted}, errors - bound <= own.tolerance(errors)
 
@@ -105,7 +113,7 @@ def _account(held_out: Mapping[str, Any]) -> str:
         else f", of which {folds} folds ({held_out['rows']:,} rows) fitted in the time."
     )
     if unproved:
-        text += f" In {unproved} of them, the optimum is the best classifier found in the time."
+        text += f" In {unproved} of them, the best classifier found stands in for the optimum."
     return f"{text} The fewest training errors need not give the fewest on new rows."
 
 

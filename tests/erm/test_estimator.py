@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import milp_mech as mm
+from tests.erm.oracles import enumerate_plane, tied_sample
+
+
+@pytest.fixture(scope="module")
+def people():
+    points, labels, rewards = tied_sample(1, rows=30, values=8)
+    return pd.DataFrame(points, columns=["label", "reward"]), np.where(labels, "yes", "no"), rewards
+
+
+@pytest.mark.filterwarnings("ignore:not proved optimal")
+@parametrize_with_checks([mm.StrategicClassifier(), mm.StrategicClassifier(method="hinge-threshold")])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_fit_is_the_optimum(people):
+    X, y, rewards = people
+    model = mm.StrategicClassifier(norm="l1", weights={"reward": 0.5, "label": 1}).fit(X, y, reward=rewards)
+    fewest = enumerate_plane(X.to_numpy(), y == "yes", rewards, "l1", (1, 0.5))
+    assert (model.result_.status, model.result_.objective) == ("optimal", fewest)
+    assert (model.predict(X, reward=rewards) != y).sum() == fewest
+    assert model.score(X, y, reward=rewards) == pytest.approx(1 - fewest / 30)
+    assert (
+        (model.decision_function(X, reward=rewards) >= 0) == (model.predict(X, reward=rewards) == "yes")
+    ).all()
+    assert mm.evaluate(model.result_.instance, model).objective == fewest
+
+
+def test_responses_earn_the_predicted_labels(people):
+    X, y, rewards = people
+    model = mm.StrategicClassifier(weights=[0.3, 0.3]).fit(X, y, reward=rewards)
+    moved = pd.DataFrame(model.respond(X, reward=rewards), columns=X.columns)
+    assert (model.predict(X, reward=0) != model.predict(X, reward=rewards)).any()
+    assert (model.predict(moved, reward=0) == model.predict(X, reward=rewards)).all()
+
+
+def test_rewards_are_routed_through_a_pipeline_and_folds(people):
+    X, y, rewards = people
+    expected = []
+    for train, test in KFold(3).split(X):
+        scaler = StandardScaler().fit(X.iloc[train])
+        model = mm.StrategicClassifier().fit(scaler.transform(X.iloc[train]), y[train], reward=rewards[train])
+        expected.append(model.score(scaler.transform(X.iloc[test]), y[test], reward=rewards[test]))
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), mm.StrategicClassifier())
+        assert cross_val_score(pipeline, X, y, cv=KFold(3), params={"reward": rewards}).tolist() == expected
+
+
+def test_one_reward_needs_no_routing(people):
+    X, y, _ = people
+    pipeline = make_pipeline(StandardScaler(), mm.StrategicClassifier(reward="adversarial", weights=[9, 9]))
+    found = GridSearchCV(
+        pipeline, {"strategicclassifier__norm": ["l1", "linf"]}, cv=3, error_score="raise"
+    ).fit(X, y)
+    assert found.score(X, y) == pytest.approx(1 - found.best_estimator_[-1].result_.outcome.error_rate)
+
+
+def test_missing_or_bad_rewards_are_refused(people):
+    X, y, rewards = people
+    with pytest.raises(mm.InputError, match="fit had one for each sample"):
+        mm.StrategicClassifier().fit(X, y, reward=rewards).score(X, y)
+    with pytest.raises(mm.InputError, match="depend on the labels"):
+        mm.StrategicClassifier(reward="adversarial").fit(X, y).predict(X)
+    with pytest.raises(mm.InputError, match="3 values for 30 samples"):
+        mm.StrategicClassifier().fit(X, y, reward=[1, 2, 3])
+    with pytest.raises(ValueError, match="reward contains NaN"):
+        mm.StrategicClassifier().fit(X, y, reward=rewards * np.nan)
+    with pytest.raises(mm.InputError, match="method: must be one of"):
+        mm.StrategicClassifier(method="best").fit(X, y)
+
+
+def test_an_unproved_fit_warns_and_repeats():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 10)), random.integers(2, size=300)
+    with pytest.warns(ConvergenceWarning, match="not proved optimal"):
+        first, second = (mm.StrategicClassifier(rounds=2).fit(X, y) for _ in range(2))
+    assert first.result_.status == "grid-optimal"
+    assert first.coef_.tolist() == second.coef_.tolist()
