@@ -122,11 +122,10 @@ def solve_model(
 
 def export(instance: Loadable, path: Path | str, formulation: str | None = None) -> None:
     """Write the model of `build_model` as an .lp or .mps file."""
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in ("lp", "mps"):
+    if Path(path).suffix not in (".lp", ".mps"):
         raise InputError(f"{path}: a model file must end in .lp or .mps")
     loaded = load(instance)
     with replacing(path, loaded.inputs) as draft:
         import pyomo.environ  # noqa: F401  (registers the writers)
 
-        build_model(loaded, formulation).write(str(draft), kind, io_options={"symbolic_solver_labels": True})
+        build_model(loaded, formulation).write(str(draft), io_options={"symbolic_solver_labels": True})

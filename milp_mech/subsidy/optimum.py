@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
@@ -12,7 +13,7 @@ from milp_mech.settings import Settings
 from milp_mech.status import Status
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.figures import Figures, default_gap
+from milp_mech.subsidy.figures import default_gap, total
 from milp_mech.subsidy.instance import Design, SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
 
@@ -31,6 +32,7 @@ class Found:
     infeasible: bool = False
     threshold: float | None = None  # where the formulation chose it
     notes: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()  # rows that the mechanism meets in the model, but not when re-scored
 
 
 def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
@@ -65,6 +67,7 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
     result = outcome.score(instance, found.mechanism or outcome.no_offers(instance)).noting(*found.notes)
     if found.mechanism is not None:
         tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance))
+        result = replace(result, violations=found.broken or result.violations)
         return result.certified(found.bound, tolerance, settings.clock)
     empty = replace(result, objective=None, details={**result.details, "mechanism": None, "outcome": None})
     if not found.infeasible:
@@ -101,28 +104,31 @@ def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings
 
 def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Settings) -> Result:
     """Solve a model that the user may have changed. Rows that fail on the re-scored figures are violations."""
+    instance = model.fixed_instance
+    read = formulation(instance, replace(settings, formulation=model.formulation)).read
+    found = solve_extended(instance, model, settings, read)
+    if found.broken:
+        assert found.mechanism is not None
+        return replace(outcome.score(instance, found.mechanism), violations=found.broken)
+    return certify(instance, found, settings)
+
+
+def solve_extended(
+    instance: SubsidyInstance, model: ConcreteModel, settings: Settings, read: Callable[..., Found]
+) -> Found:
+    """Hand a whole model to HiGHS, and check its rows again on the figures that the game gives."""
     from milp_mech import highs
     from milp_mech.subsidy.designer import broken_added_rows
 
-    instance = model.fixed_instance
-    answer = highs.solve(
-        model,
-        settings.clock,
-        settings.tolerance(0.0, default_gap(instance)) / 10,
-        mip_feasibility_tolerance=1e-9,
-    )
-    found = formulation(instance, replace(settings, formulation=model.formulation)).read(
-        instance, model, answer
-    )
+    gap = settings.tolerance(0.0, default_gap(instance)) / 10
+    found = read(instance, model, highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9))
     if found.mechanism is None:
-        return certify(instance, replace(found, infeasible=False), settings)
-    result = outcome.score(instance, found.mechanism)
-    groups = [
-        Figures(**{k: v for k, v in own.items() if k != "share"}) for own in result.outcome.groups.values()
-    ]
-    if broken := [*result.violations, *broken_added_rows(model, groups, result.baseline.utility)]:
-        return replace(result, violations=tuple(broken))
-    return certify(instance, found, settings)
+        return replace(found, infeasible=False)
+    before, after = outcome.baseline_figures(instance), outcome.score_groups(instance, found.mechanism)
+    broken = outcome.broken_limits(instance, before, after) + outcome.broken_terms(instance, found.mechanism)
+    return replace(
+        found, broken=(*broken, *broken_added_rows(model, after, total(instance, before, "payoff")))
+    )
 
 
 def build_model(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.subsidy.classification import responses
-from milp_mech.subsidy.classification.game import SAMPLES, Game, Sums
+from milp_mech.subsidy.classification.game import Game, Sums, along
 from milp_mech.subsidy.classification.responses import Market, Terms, Way
 from milp_mech.subsidy.classification.scoring import is_best_response
 from milp_mech.subsidy.offers import Band, Offer
@@ -45,7 +45,8 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     Returns its value without the term in `gross^p`, a row for each row of `gross` (-inf if the ends are best),
     and where it is for the first row. All rows choose from the same candidates, so the value is convex in `gross`.
     """
-    owner, knot = spans(np.maximum(np.searchsorted(curve.x, mix.low) - 1, 0), curve.piece(mix.high))
+    first = np.maximum(np.searchsorted(curve.x, mix.low) - 1, 0)
+    owner, knot = spans(first, np.where(np.isfinite(mix.high), curve.piece(mix.high), 0))
     low, high, origin, gross = mix.low[owner], mix.high[owner], mix.origin[owner], mix.gross[:, owner]
     gain_price, pay_price, at = gain_price[owner], pay_price[owner], curve.x[knot]
 
@@ -56,7 +57,9 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     marginal = pay_price * mix.slope * (2 * (gross + mix.slope * (at - origin))) ** (mix.power - 1)
     before, after = gain_price * curve.slopes[knot], gain_price * curve.slopes[knot + 1]
     is_step = np.diff(curve.x, prepend=-np.inf, append=np.inf) == 0
-    turns = (before >= marginal.min(axis=0)) & (after <= marginal.max(axis=0)) | is_step[knot] | is_step[knot + 1]
+    turns = (
+        (before >= marginal.min(axis=0)) & (after <= marginal.max(axis=0)) | is_step[knot] | is_step[knot + 1]
+    )
     values, places = np.where(turns & (at >= low), worth(at, curve.y[knot]), -np.inf), at
     if mix.power == 2 and mix.slope:
         start, end = np.maximum(at, low), np.minimum(np.append(curve.x, np.inf)[knot + 1], high)
@@ -101,8 +104,14 @@ class Adviser:
         self.game, self.offer, self.fineness = game, offer, fineness
         terms, population = Terms.of(game.instance, offer), game.group.population
         coarse = game.stretches(terms)
-        open_scores = coarse.pieces.score[responses.cheapest(game.market, coarse.responses.cost).sum(axis=0) > 1]
-        edges = np.linspace(open_scores.min(), open_scores.max(), int(SLOTS * fineness)) if len(open_scores) else None
+        open_scores = coarse.pieces.score[
+            responses.cheapest(game.market, coarse.responses.cost).sum(axis=0) > 1
+        ]
+        edges = (
+            np.linspace(open_scores.min(), open_scores.max(), int(SLOTS * fineness))
+            if len(open_scores)
+            else None
+        )
         self.stretches = stretches = game.stretches(terms, edges)
         pieces, self.unadvised = stretches.pieces, game.unadvised(stretches)
         # A crowd of atoms whose quality follows their score is advised like a density.
@@ -112,8 +121,13 @@ class Adviser:
         apart[1:] |= pieces.is_atom[:-1] & (not crowd)
         self.slot, self.starts = np.cumsum(apart) - 1, np.flatnonzero(apart)
         self.ways = list(stretches.ways)
-        self.fixed = [self._follow(way, np.isfinite(cost)) for way, cost in zip(self.ways, stretches.responses.cost, strict=True)]
-        self.mixes = [(way, mix) for way, mix in map(self._mixing, responses.pairs(game.market)) if mix is not None]
+        self.fixed = [
+            self._follow(way, np.isfinite(cost))
+            for way, cost in zip(self.ways, stretches.responses.cost, strict=True)
+        ]
+        self.mixes = [
+            (way, mix) for way, mix in map(self._mixing, responses.pairs(game.market)) if mix is not None
+        ]
         self.ways += [way for way, _ in self.mixes]
         self.curve = thinned(game.likelihood, int(4 * TARGETS * fineness))
 
@@ -131,7 +145,9 @@ class Adviser:
         pay_price += TIE * abs(gain_price) / self.game.market.reward
         worth = np.nan_to_num(gain_price * sums[:, _GAIN] - pay_price * sums[:, _SUBSIDY], nan=-np.inf)
         # Say what to do wherever there is a choice, even if agents would do it unadvised.
-        changes = np.abs(sums - own)[:, [_GAIN, _SUBSIDY]] > TIE * own[0] * np.array([[1], [self.game.market.reward]])
+        changes = np.abs(sums - own)[:, [_GAIN, _SUBSIDY]] > TIE * own[0] * np.array(
+            [[1], [self.game.market.reward]]
+        )
         worth[0] = np.where(changes.any(axis=(0, 1)), -np.inf, np.inf)
         choice, slots = worth.argmax(axis=0), np.arange(count)
         return Policy(choice - 1, np.array(targets)[choice, slots], sums[choice, :, slots].sum(axis=0))
@@ -141,9 +157,15 @@ class Adviser:
         if not len(self.starts):
             return ()
         pieces, starts = self.stretches.pieces, self.starts
-        low, high = np.minimum.reduceat(pieces.score[:, 0], starts), np.maximum.reduceat(pieces.score[:, 1], starts)
+        low, high = (
+            np.minimum.reduceat(pieces.score[:, 0], starts),
+            np.maximum.reduceat(pieces.score[:, 1], starts),
+        )
         told = np.array([part for policy in policies for part in (policy.way, policy.target)])
-        differs, same_score = (np.diff(told) != 0).any(axis=0), (low[1:] == high[:-1]) & (low[:-1] == high[1:])
+        differs, same_score = (
+            (np.diff(told) != 0).any(axis=0),
+            (low[1:] == high[:-1]) & (low[:-1] == high[1:]),
+        )
         # Agents who share a score but not an instruction are told apart by their quality.
         tie = np.append(0, np.cumsum(~same_score))
         by_quality = np.isin(tie, tie[1:][differs & same_score])
@@ -152,15 +174,27 @@ class Adviser:
         bands = []
         for first, stop in pairwise([0, *runs.tolist(), len(low)]):
             quality = float(pieces.quality[starts[first], 0])
-            where = (float(low[first]), float(high[stop - 1])), (quality, quality) if by_quality[first] else None
+            where = (
+                (float(low[first]), float(high[stop - 1])),
+                (quality, quality) if by_quality[first] else None,
+            )
             instructions: dict[tuple[int, float], float] = {}
             for policy, share in zip(policies, shares, strict=True):
                 instruction = int(policy.way[first]), float(policy.target[first])
                 instructions[instruction] = instructions.get(instruction, 0.0) + share
-            bands += [self._band(*where, *told, share) for told, share in instructions.items() if told[0] >= 0]
+            bands += [
+                self._band(*where, *told, share) for told, share in instructions.items() if told[0] >= 0
+            ]
         return tuple(dict.fromkeys(bands))
 
-    def _band(self, score: tuple[float, float], quality: tuple[float, float] | None, number: int, target: float, share: float) -> Band:
+    def _band(
+        self,
+        score: tuple[float, float],
+        quality: tuple[float, float] | None,
+        number: int,
+        target: float,
+        share: float,
+    ) -> Band:
         way, names = self.ways[number], self.game.instance.action_names
         use = tuple(names[i] for i in (way.first, way.second) if i is not None)
         subsidy = {"floor": self.offer.floor, "cap": self.offer.cap}.get(way.aim or "")
@@ -182,14 +216,29 @@ class Adviser:
         market, pieces, terms = self.game.market, self.stretches.pieces, self.stretches.terms
         way, both = Way(*pair, "quality"), list(pair)
         net = (market.cost - terms.discount[:, 0])[both] * market.score[both[::-1]]
-        if not market.score[both].all() or abs(net[0] - net[1]) > TIE * net[0] or np.isinf(outlay_for_quality(market, *pair)):
+        if (
+            not market.score[both].all()
+            or abs(net[0] - net[1]) > TIE * net[0]
+            or np.isinf(outlay_for_quality(market, *pair))
+        ):
             return way, None
-        score, quality = (ends[:, 0] + SAMPLES * (ends[:, 1] - ends[:, 0]) for ends in (pieces.score, pieces.quality))
+        score, quality = along(pieces.score), along(pieces.quality)
         within = [other for other in self.stretches.ways if {other.first, other.second} <= {*pair, None}]
         cost, paid, gain = responses.respond_all(market, terms, self.game.threshold - score, within)
         tied = responses.cheapest(market, cost) & ((paid > 0) | (self.offer.floor == 0))
-        low = np.maximum.reduceat((quality + np.where(tied, gain, np.inf).min(axis=0)).max(axis=0), self.starts)
-        high = np.minimum.reduceat((quality + np.where(tied, gain, -np.inf).max(axis=0)).min(axis=0), self.starts)
+        low = np.maximum.reduceat(
+            (quality + np.where(tied, gain, np.inf).min(axis=0)).max(axis=0), self.starts
+        )
+        high = np.minimum.reduceat(
+            (quality + np.where(tied, gain, -np.inf).max(axis=0)).min(axis=0), self.starts
+        )
+        # A target at either end is one of the plain ways.
+        with np.errstate(invalid="ignore"):
+            low, high = (
+                low + 1e-6 * (high - low) + self.game.quality_tie,
+                high - 1e-6 * (high - low) - self.game.quality_tie,
+            )
+        low, high = np.where(low < high, [low, high], np.inf)
         middle = (self.starts + np.append(self.starts[1:], len(pieces.mass))) // 2
         units = (self.game.threshold - score[1, middle]) / market.score[pair[0]]
         origin, gross = quality[1, middle] + units * market.quality[pair[0]], units * market.cost[pair[0]]
@@ -197,11 +246,15 @@ class Adviser:
 
     def _snapped(self, target: Floats, mix: Mixing) -> Floats:
         """Round the targets between knots, so that neighbouring slots share a band."""
-        step = np.nanmax(np.where(mix.low < mix.high, mix.high - mix.low, 0), initial=0) / (TARGETS * self.fineness)
+        step = np.subtract(mix.high, mix.low, out=np.zeros(len(target)), where=mix.low < mix.high).max(
+            initial=0
+        ) / (TARGETS * self.fineness)
         if not step or mix.power == 1:
             return target
         rounded = np.round(target / step) * step
-        return np.where(np.isin(target, self.curve.x) | (rounded < mix.low) | (rounded > mix.high), target, rounded)
+        return np.where(
+            np.isin(target, self.curve.x) | (rounded < mix.low) | (rounded > mix.high), target, rounded
+        )
 
 
 def _is_monotone(values: Floats) -> bool:

@@ -140,7 +140,9 @@ class Game:
         offer = interval // (scores.shape[1] - 1)
         own = terms.take(offer)
         middle = self.threshold - pieces.score.mean(axis=1)
-        return Stretches(pieces, offer, interval, own, ways, responses.respond_all(self.market, own, middle, ways))
+        return Stretches(
+            pieces, offer, interval, own, ways, responses.respond_all(self.market, own, middle, ways)
+        )
 
     def unadvised(self, stretches: Stretches) -> Floats:
         """The sums of each piece, one column a piece, when ties go to the most improvement."""
@@ -161,8 +163,7 @@ class Game:
         pieces = stretches.pieces
         score, quality, mass = pieces.score[chosen], pieces.quality[chosen], pieces.mass[chosen]
         samples = SAMPLES[1:2] if pieces.is_atom[chosen].all() else SAMPLES
-        distance = self.threshold - score[:, 0] - samples * (score[:, 1] - score[:, 0])
-        start = quality[:, 0] + samples * (quality[:, 1] - quality[:, 0])
+        distance, start = self.threshold - along(score, samples), along(quality, samples)
         level = aim - start if aim is not None and way.aim == "quality" else aim
         cost, paid, gain = way.respond(self.market, stretches.terms.take(chosen), distance, level)
         # A piece too thin to hold its samples apart takes its middle's response throughout.
@@ -181,6 +182,11 @@ class Game:
             _simpson(spent),
         )
         return mass * np.array(means), cost
+
+
+def along(ends: Floats, samples: Floats = SAMPLES) -> Floats:
+    """Values between each piece's two ends, one row a sample."""
+    return ends[:, 0] + samples * (ends[:, 1] - ends[:, 0])
 
 
 def _simpson(samples: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milp_mech.errors import InputError
 from milp_mech.subsidy.classification import responses
-from milp_mech.subsidy.classification.game import SAMPLES, Game, Stretches
+from milp_mech.subsidy.classification.game import SAMPLES, Game, Stretches, along
 from milp_mech.subsidy.classification.responses import Terms, Way
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.instance import Group, SubsidyInstance
@@ -40,8 +40,7 @@ def envy_by_score(game: Game, own: Offer, other: Offer) -> tuple[Floats, Floats]
     """The scores at which envy can peak, and the envy at each."""
     mine, theirs = Terms.of(game.instance, own), Terms.of(game.instance, other)
     edges = game.threshold - responses.cutoffs(game.market, mine, responses.ways(game.market, mine))[0]
-    ends = game.stretches(theirs, edges).pieces.score
-    scores = np.unique(ends[:, 0] + SAMPLES * (ends[:, 1] - ends[:, 0]))
+    scores = np.unique(along(game.stretches(theirs, edges).pieces.score))
     return scores, least_cost(game, mine, scores) - least_cost(game, theirs, scores)
 
 
@@ -89,8 +88,7 @@ def _advised_change(
 
 def is_best_response(game: Game, stretches: Stretches, chosen: Indices, cost: Floats) -> NDArray[np.bool_]:
     """Whether `cost`, sampled along each chosen piece as `Game.follow` does, is the least and is worth paying."""
-    ends = stretches.pieces.score[chosen]
-    scores = ends[:, 0] + (SAMPLES if len(cost) > 1 else SAMPLES[1:2]) * (ends[:, 1] - ends[:, 0])
+    scores = along(stretches.pieces.score[chosen], SAMPLES if len(cost) > 1 else SAMPLES[1:2])
     return (cost <= least_cost(game, stretches.terms, scores) * (1 + TIE)).all(axis=0)
 
 

@@ -1,7 +1,7 @@
 """A block is one offer and the groups that get it. Its regimes are boxes of offers, each with one pattern a market.
 
-A point has these coordinates: the depth of each discount, as a share of the lowest cost; the outlay on the deepest
-discount at which the cap is reached; the floor's outlay as a share of that; the threshold, if it is chosen; and,
+A point has these coordinates: the depth of each discount, as a share of the lowest cost; the outlay on one
+action at which the cap is reached; the floor's outlay as a share of that; the threshold, if it is chosen; and,
 for each group that can be advised, the quality and the subsidy that advice adds.
 """
 
@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +58,21 @@ class Regime:
     @cached_property
     def reference(self) -> tuple[int, int] | None:
         """The market and action whose outlay measures the floor and the cap. None if there are neither."""
-        return next(((view, own.deepest) for view, own in enumerate(self.patterns) if own.deepest is not None), None)
+        return next(
+            ((view, own.measure) for view, own in enumerate(self.patterns) if own.measure is not None), None
+        )
+
+
+class Corner(NamedTuple):
+    """Where the nearest taker mixes a dearer and a cheaper action than going unaided, its place depends on the
+    ratio of their two differences, even as both vanish. So their depths give way to two other coordinates:
+    the sum of the differences, and the dearer action's share of it."""
+
+    view: int
+    move: Move
+    places: list[int]
+    ties: Floats  # the depth at which each action ties with going unaided
+    scales: Floats
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,9 @@ class Frame:
 
 
 class Block:
-    def __init__(self, frame: Frame, members: Sequence[Member], markets: Sequence[Market], deepest: Floats) -> None:
+    def __init__(
+        self, frame: Frame, members: Sequence[Member], markets: Sequence[Market], deepest: Floats
+    ) -> None:
         """`deepest` is the largest discount on each action."""
         self.frame, self.members, self.markets = frame, list(members), list(markets)
         self.actions = np.flatnonzero(deepest > 0).tolist()
@@ -93,16 +110,22 @@ class Block:
         self.regimes = self._regimes()
         self.cap, self.floor, self.threshold = (len(self.actions) + n for n in range(3))
         self.offer_width = self.threshold + frame.chooses_threshold
-        self.splits = [frame.advice and not frame.linear and m.game.group.population.is_atom.any() for m in members]
+        self.splits = [
+            frame.advice and not frame.linear and m.game.group.population.is_atom.any() for m in members
+        ]
         advised = [
             number
             for number, member in enumerate(members)
-            if member.names and not member.unaided and (self.splits[number] or any(self.has_ties(r, member) for r in self.regimes))
+            if member.names
+            and not member.unaided
+            and (self.splits[number] or any(self.has_ties(r, member) for r in self.regimes))
         ]
         # Where each advised member's two coordinates start, and where each member's cutoffs do.
         self.advice = {number: self.offer_width + 2 * place for place, number in enumerate(advised)}
         self.width = self.offer_width + 2 * len(advised)
-        counts = [max(len(self.pattern(regime, member).bands) for regime in self.regimes) + 1 for member in members]
+        counts = [
+            max(len(self.pattern(regime, member).bands) for regime in self.regimes) + 1 for member in members
+        ]
         self.windows = np.cumsum([0, *counts]).tolist()
         # An error is blamed on a coordinate, a window, the slabs' detail, old advice, or the discretizer.
         self.detail, self.stale, self.data = (self.width + self.windows[-1] + n for n in range(3))
@@ -122,7 +145,9 @@ class Block:
         keys: list[Hashable] = []
         for member in self.members:
             keys += [(member.group, "baseline" if member.unaided else name) for name in member.names]
-            keys += [(member.group, "cost" if member.names else "cost_unstated", score) for score in member.probes]
+            keys += [
+                (member.group, "cost" if member.names else "cost_unstated", score) for score in member.probes
+            ]
         return keys + ["threshold"] * self.frame.chooses_threshold
 
     @cached_property
@@ -136,14 +161,56 @@ class Block:
         market = self.markets[0]
         return np.array([1, market.reward / self.least_price**market.power / self.frame.money])
 
+    @cached_property
+    def corners(self) -> dict[Regime, "Corner"]:
+        found = {}
+        for regime in self.regimes:
+            for view, pattern in reversed(list(enumerate(regime.patterns))):
+                near = next(
+                    (own for own in pattern.cutoffs if own.kind == "even" and own.move.level == "floor"), None
+                )
+                if (
+                    near
+                    and near.move.second is not None
+                    and self.views[view].reach[near.move.second] < self.views[view].best
+                ):
+                    pair = near.move.first, near.move.second
+                    places = [self.actions.index(i) for i in pair]
+                    ties = [1 - self.views[view].reach[i] / self.views[view].best for i in pair]
+                    scales = [self.markets[view].cost[i] / self.unit_cost[i] for i in pair]
+                    found[regime] = Corner(view, near.move, places, np.array(ties), np.array(scales))
+        return found
+
+    def depths(self, regime: Regime, point: Sequence[Any] | Floats) -> list[Any]:
+        """The depth of each discount, from numbers or forms for the coordinates."""
+        depths = list(point[: self.cap])
+        if corner := self.corners.get(regime):
+            (i, j), (tie_i, tie_j), (scale_i, scale_j) = (
+                corner.places,
+                corner.ties.tolist(),
+                corner.scales.tolist(),
+            )
+            dearer = point[i] * point[j]
+            depths[i], depths[j] = (tie_i - dearer) * scale_i, (point[i] - dearer + tie_j) * scale_j
+        return depths
+
     def box(self, regime: Regime) -> tuple[Floats, Floats]:
         low, high = np.zeros((2, self.width))
-        low[: self.cap], high[: self.cap] = (0, self.deepest) if regime.depths is None else (regime.depths,) * 2
+        low[: self.cap], high[: self.cap] = (
+            (0, self.deepest) if regime.depths is None else (regime.depths,) * 2
+        )
+        if corner := self.corners.get(regime):
+            high[corner.places] = corner.ties[0] - corner.ties[1], 1
         if regime.reference is not None:
             costs = np.array([market.cost[self.actions] for market in self.markets])
-            high[self.cap] = (costs.max(axis=0) / costs.min(axis=0)).max() ** (1 / self.markets[0].power) / self.least_price
+            high[self.cap] = (costs.max(axis=0) / costs.min(axis=0)).max() ** (
+                1 / self.markets[0].power
+            ) / self.least_price
             # Where nobody gets past the floor, the cap may as well equal it.
-            low[self.floor], high[self.floor] = len(self.markets) == 1 and regime.patterns[0].levels <= {"unpaid", "floor"}, 1
+            low[self.floor], high[self.floor] = (
+                len(self.markets) == 1 and regime.patterns[0].levels <= {"unpaid", "floor"},
+                1,
+            )
         if self.frame.chooses_threshold:
             low[self.threshold], high[self.threshold] = self.frame.thresholds
         for number, start in self.advice.items():
@@ -153,14 +220,22 @@ class Block:
 
     def offer(self, regime: Regime, point: Floats) -> Offer:
         rates = np.zeros(len(self.unit_cost))
-        rates[self.actions] = np.clip(point[: self.cap], 0, self.deepest) * self.unit_cost[self.actions]
+        rates[self.actions] = (
+            np.clip(self.depths(regime, point), 0, self.deepest) * self.unit_cost[self.actions]
+        )
         if regime.reference is None:
             return Offer.from_rates(self.frame.instance, rates, 0.0, np.inf)
         view, action = regime.reference
         market = self.markets[view]
         depth = rates[action] / market.cost[action]
-        cap = market.reward * (depth if market.power == 1 else depth * (2 - depth)) * point[self.cap] ** market.power
-        return Offer.from_rates(self.frame.instance, rates, cap * min(point[self.floor], 1) ** market.power, cap)
+        cap = (
+            market.reward
+            * (depth if market.power == 1 else depth * (2 - depth))
+            * point[self.cap] ** market.power
+        )
+        return Offer.from_rates(
+            self.frame.instance, rates, cap * min(point[self.floor], 1) ** market.power, cap
+        )
 
     def _regimes(self) -> list[Regime]:
         none = np.zeros((0, len(self.actions) + 1))
@@ -172,7 +247,9 @@ class Block:
             patterns = list(islice(view.all(), MOST_REGIMES + 1))
             if len(patterns) * len(partial) > MOST_REGIMES * len(self.views):
                 raise TooManyRegimes
-            partial = self._feasible([self._extended(regime, view, own) for regime in partial for own in patterns])
+            partial = self._feasible(
+                [self._extended(regime, view, own) for regime in partial for own in patterns]
+            )
         if len(partial) > MOST_REGIMES:
             raise TooManyRegimes
         regimes += [regime for regime in partial if any(own.levels != {"unpaid"} for own in regime.patterns)]
@@ -183,12 +260,21 @@ class Block:
         return regimes
 
     def _extended(self, regime: Regime, view: Patterns, pattern: Pattern) -> Regime:
-        if len(self.views) == 1 and pattern.deepest is not None:
+        if len(self.views) == 1 and pattern.measure is not None:
             # A cap that no agent can afford to reach does what the highest affordable one does.
-            pattern = replace(pattern, conditions=(*pattern.conditions, Affordable(Move(pattern.deepest, None, "cap"), True)))
+            pattern = replace(
+                pattern,
+                conditions=(*pattern.conditions, Affordable(Move(pattern.measure, None, "cap"), True)),
+            )
         columns, scale = [*self.actions, -1], np.append((self.unit_cost / view.market.cost)[self.actions], 1)
-        more = (np.reshape(rows, (-1, len(self.unit_cost) + 1))[:, columns] * scale for rows in (pattern.at_least_zero, pattern.zero))
-        merged = (np.unique(np.vstack(rows), axis=0) for rows in zip((regime.at_least_zero, regime.zero), more, strict=True))
+        more = (
+            np.reshape(rows, (-1, len(self.unit_cost) + 1))[:, columns] * scale
+            for rows in (pattern.at_least_zero, pattern.zero)
+        )
+        merged = (
+            np.unique(np.vstack(rows), axis=0)
+            for rows in zip((regime.at_least_zero, regime.zero), more, strict=True)
+        )
         return Regime((*regime.patterns, pattern), *merged)
 
     def _feasible(self, regimes: list[Regime]) -> list[Regime]:
@@ -198,5 +284,7 @@ class Block:
         for padded, system in zip(rows, systems, strict=True):
             padded[: len(system)] = system
         half = self.deepest / 2
-        optima = simplex.maximise(np.zeros((len(regimes), len(half))), rows[:, :, :-1] * half, rows @ np.append(half, 1))
+        optima = simplex.maximise(
+            np.zeros((len(regimes), len(half))), rows[:, :, :-1] * half, rows @ np.append(half, 1)
+        )
         return [regime for regime, bound in zip(regimes, optima.bound, strict=True) if bound > -np.inf]

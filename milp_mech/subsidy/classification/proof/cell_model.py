@@ -51,16 +51,23 @@ class Choice(NamedTuple):
     shares: dict[int, Floats]  # of each recommendation in `Patch.advice`
 
 
-def choose(goal: Goal, blocks: Sequence[Block], patches: Sequence[Sequence[Patch]], clock: Clock) -> tuple[float, list[Choice]] | None:
+def choose(
+    goal: Goal, blocks: Sequence[Block], patches: Sequence[Sequence[Patch]], clock: Clock
+) -> tuple[float, list[Choice]] | None:
     """The best choice for each block and what it promises, or None if none meets the rows."""
     model = goal.model()
     model.pick = Var([(b, c) for b, own in enumerate(patches) for c in range(len(own))], domain=Binary)
-    model.step, model.share = Var(AnyIndex, dense=False, domain=Reals), Var(AnyIndex, dense=False, domain=NonNegativeReals)
+    model.step, model.share = (
+        Var(AnyIndex, dense=False, domain=Reals),
+        Var(AnyIndex, dense=False, domain=NonNegativeReals),
+    )
     model.choice, model.box = Constraint(AnyIndex), Constraint(AnyIndex)
     for b, (block, own) in enumerate(zip(blocks, patches, strict=True)):
         add_block(model, b, own)
         for f, key in enumerate(block.keys):
-            parts = sum(_affine(model, (b, c), patch, patch.value[f], patch.slope[f]) for c, patch in enumerate(own))
+            parts = sum(
+                _affine(model, (b, c), patch, patch.value[f], patch.slope[f]) for c, patch in enumerate(own)
+            )
             model.totals[b, f] = model.link[key] == goal.unit(key) * parts
     program, variables = goal.compile(model)
     options = {"mip_max_nodes": 200, "mip_heuristic_effort": 0.0} if program.integer.any() else TIGHT
@@ -93,7 +100,9 @@ def add_block(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> None:
             shares = [model.share[b, c, start, k] for k in range(len(steps))]
             model.tie_break[b, c, start, "shares"] = sum(shares) == pick
             for d, column in enumerate(steps.T.tolist(), start):
-                model.tie_break[b, c, d, "mix"] = model.step[b, c, d] == sum(x * share for x, share in zip(column, shares, strict=True))
+                model.tie_break[b, c, d, "mix"] = model.step[b, c, d] == sum(
+                    x * share for x, share in zip(column, shares, strict=True)
+                )
 
 
 def _moving(patch: Patch) -> list[int]:
@@ -101,7 +110,10 @@ def _moving(patch: Patch) -> list[int]:
 
 
 def _affine(model: ConcreteModel, cell: tuple[int, int], patch: Patch, value: float, slope: Floats) -> Any:
-    terms = [(float(value), model.pick[cell]), *((float(slope[d]), model.step[*cell, d]) for d in _moving(patch))]
+    terms = [
+        (float(value), model.pick[cell]),
+        *((float(slope[d]), model.step[*cell, d]) for d in _moving(patch)),
+    ]
     return LinearExpression([MonomialTermExpression(term) for term in terms])
 
 
@@ -109,5 +121,8 @@ def _read(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> Choice:
     c = max(range(len(patches)), key=lambda c: model.pick[b, c].value)
     step = np.zeros(len(patches[c].low))
     step[_moving(patches[c])] = [model.step[b, c, d].value or 0.0 for d in _moving(patches[c])]
-    shares = {start: np.array([model.share[b, c, start, k].value for k in range(len(steps))]) for start, steps in patches[c].advice.items()}
+    shares = {
+        start: np.array([model.share[b, c, start, k].value for k in range(len(steps))])
+        for start, steps in patches[c].advice.items()
+    }
     return Choice(c, np.clip(step, patches[c].low, patches[c].high), shares)

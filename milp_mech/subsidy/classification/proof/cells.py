@@ -44,11 +44,16 @@ class Conditions(NamedTuple):
         at = np.arange(len(order))[:, None], order
         scale = np.where(cuts, 1 / np.maximum(size + error, ROUNDING), 0)[at]
         slack = np.where(cuts[at], self.slack[at] * scale, 1.0)
-        return Conditions(self.rows[at] * scale[..., None], slack, self.blame[at] * scale[..., None], self.kind[at])
+        return Conditions(
+            self.rows[at] * scale[..., None], slack, self.blame[at] * scale[..., None], self.kind[at]
+        )
 
     def padded(self, count: int) -> "Conditions":
         more = count - self.slack.shape[1]
-        extra = (np.full((len(part), more, *part.shape[2:]), fill, part.dtype) for part, fill in zip(self, (0, 1, 0, 0), strict=True))
+        extra = (
+            np.full((len(part), more, *part.shape[2:]), fill, part.dtype)
+            for part, fill in zip(self, (0, 1, 0, 0), strict=True)
+        )
         return self.joined(Conditions(*extra)) if more else self
 
 
@@ -71,6 +76,7 @@ class Cells:
     high: Floats
     window: Floats  # the least and greatest score of each cutoff; equal where it is pinned to an atom
     level: Indices  # of the slabs
+    size: Indices  # about how many slabs an enclosure visits
     aim: Floats  # the direction of the newest bound on advice
     fan: Floats  # how far to each side of it two more bounds are taken
     conditions: Conditions
@@ -99,7 +105,12 @@ class Cells:
     @staticmethod
     def roots(block: Block) -> "Cells":
         """One cell for each regime, not yet enclosed."""
-        count, causes, cutoffs, advised = len(block.regimes), block.data + 1, block.windows[-1], len(block.advice)
+        count, causes, cutoffs, advised = (
+            len(block.regimes),
+            block.data + 1,
+            block.windows[-1],
+            len(block.advice),
+        )
         low, high = np.array([block.box(regime) for regime in block.regimes]).transpose(1, 0, 2)
         none = np.zeros((count, 0), dtype=np.intp)
         return Cells(
@@ -108,9 +119,12 @@ class Cells:
             high=high,
             window=np.tile([-np.inf, np.inf], (count, cutoffs, 1)),
             level=np.zeros(count, dtype=np.intp),
+            size=np.zeros(count, dtype=np.intp),
             aim=np.full((count, advised), np.pi / 4),
             fan=np.full((count, advised), 2 * np.pi / 3),
-            conditions=Conditions(np.zeros((count, 0, block.width)), none * 1.0, np.zeros((count, 0, causes)), none),
+            conditions=Conditions(
+                np.zeros((count, 0, block.width)), none * 1.0, np.zeros((count, 0, causes)), none
+            ),
             center=np.zeros((count, len(block.keys))),
             slope=np.zeros((count, len(block.keys), block.width)),
             error=np.zeros((count, len(block.keys), causes)),
@@ -130,7 +144,11 @@ class Cells:
         """The cells' parts in which a figure may lie between two values."""
         center, slope, error = self.center[:, figure], self.slope[:, figure], self.error[:, figure]
         sides = np.array([1.0, -1.0])
-        slack = np.minimum(sides * (center[:, None] - [least, most]), 1e30) + error.sum(axis=1)[:, None] + ROUNDING
+        slack = (
+            np.minimum(sides * (center[:, None] - [least, most]), 1e30)
+            + error.sum(axis=1)[:, None]
+            + ROUNDING
+        )
         kind = np.full(slack.shape, Row.limit.value)
         more = Conditions(sides[:, None] * slope[:, None], slack, np.repeat(error[:, None], 2, axis=1), kind)
         inside = (slack + np.abs(slope).sum(axis=1)[:, None] >= 0).all(axis=1)
@@ -152,6 +170,18 @@ class Cells:
             blame += size[:, None] * self.advice_error[:, place]
             blame[:, block.stale] += size * turn(aim[:, place], self.aim[:, place]) * half.sum(axis=1)
         return Prices(value, optima.point, figures, blame, aim)
+
+    def assured(self, prices: Floats) -> Floats:
+        """What some point of each cell is sure to be worth: every error is taken against it. May be -inf."""
+        known = self.conditions
+        inner = simplex.maximise(prices @ self.slope, known.rows, known.slack - 2 * known.blame.sum(axis=2))
+        return self.center @ prices - self.error.sum(axis=2) @ np.abs(prices) + inner.bound
+
+    def doubt(self, point: Floats) -> Floats:
+        """By cause, the error of the conditions that the point may not really meet."""
+        known = self.conditions
+        room = np.einsum("ncd,nd->nc", known.rows, point) + known.slack
+        return np.einsum("nc,nce->ne", room < 2 * known.blame.sum(axis=2), known.blame)
 
 
 def turn(one: Floats, other: Floats) -> Floats:

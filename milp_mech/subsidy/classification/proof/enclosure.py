@@ -26,12 +26,10 @@ class Condition(NamedTuple):
 
 def batches(block: Block, cells: Cells) -> Iterator[Cells]:
     """Cells that share a regime, a few at a time."""
-    levels, which = np.unique(cells.level, return_inverse=True)
-    sizes = np.array([sum(member.slabs.count(level) for member in block.members) + 20 for level in levels.tolist()])[which]
     for regime in np.unique(cells.regime):
         chosen = np.flatnonzero(cells.regime == regime)
         tied = any(block.has_ties(block.regimes[regime], member) for member in block.members)
-        batch = np.cumsum(sizes[chosen]) * (20 if tied else 1) // BATCH
+        batch = np.cumsum(cells.size[chosen] + 30) * (20 if tied else 1) // BATCH
         yield from map(cells.take, np.split(chosen, np.flatnonzero(np.diff(batch)) + 1))
 
 
@@ -39,6 +37,7 @@ def conditions(block: Block, boxes: Boxes, window: Floats) -> list[Condition]:
     """What a mechanism must meet to belong to its cell."""
     regime = boxes.regime
     found = [Condition(Row.ic, boxes.linear(row)) for row in regime.at_least_zero]
+    found += [Condition(Row.ic, form) for form in boxes.limits()]
     found += [Condition(Row.ic, boxes.linear(row), True) for row in (*regime.zero, *-regime.zero)]
     for view, pattern in zip(boxes.views, regime.patterns, strict=True):
         found += [Condition(Row[name], form) for name, form in view.conditions(pattern)]
@@ -60,12 +59,19 @@ class _Enclosure:
     def __init__(self, block: Block, cells: Cells) -> None:
         self.block, self.cells, self.causes = block, cells, block.data + 1
         self.boxes = Boxes(block, block.regimes[cells.regime[0]], cells.low, cells.high)
-        self.alive = np.ones(len(cells), dtype=bool)
-        self.cut_at, self.advice_error = np.full(cells.cut_at.shape, np.nan), np.zeros(cells.advice_error.shape)
-        self.conditions = [(kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells.window)]
+        self.alive, self.size = np.ones(len(cells), dtype=bool), np.zeros(len(cells), dtype=np.intp)
+        self.cut_at, self.advice_error = (
+            np.full(cells.cut_at.shape, np.nan),
+            np.zeros(cells.advice_error.shape),
+        )
+        self.conditions = [
+            (kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells.window)
+        ]
         self.figures = [form for number in range(len(block.members)) for form in self._member(number)]
         if block.frame.chooses_threshold:
-            self.figures.append(self._widened((self.boxes.threshold - block.frame.thresholds[0]) * (1 / block.frame.span)))
+            self.figures.append(
+                self._widened((self.boxes.threshold - block.frame.thresholds[0]) * (1 / block.frame.span))
+            )
 
     def result(self) -> Cells:
         center, slope, error = self._stacked(self.figures)
@@ -76,12 +82,20 @@ class _Enclosure:
             slack = slack + blame.sum(axis=2) + ROUNDING
             self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
             known = known.joined(Conditions(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
-        enclosed = replace(self.cells, center=center, slope=slope, error=error, cut_at=self.cut_at)
-        return replace(enclosed, advice_error=self.advice_error, conditions=known.compact(self.alive[:, None])).take(self.alive)
+        enclosed = replace(
+            self.cells, center=center, slope=slope, error=error, cut_at=self.cut_at, size=self.size
+        )
+        return replace(
+            enclosed, advice_error=self.advice_error, conditions=known.compact(self.alive[:, None])
+        ).take(self.alive)
 
     def _stacked(self, forms: list[Form]) -> tuple[Floats, Floats, Floats]:
         slope = np.array([form.slope[: self.block.width] for form in forms]).transpose(2, 0, 1)
-        return np.array([form.center for form in forms]).T, slope, np.array([form.error for form in forms]).transpose(2, 0, 1)
+        return (
+            np.array([form.center for form in forms]).T,
+            slope,
+            np.array([form.error for form in forms]).transpose(2, 0, 1),
+        )
 
     def _widened(self, form: Form) -> Form:
         slope, error = np.zeros((2, self.causes, len(form.center)))
@@ -129,10 +143,16 @@ class _Enclosure:
         constants, weights = integrals.weights(member, names, block.frame.money)
         directions = self._directions(number)
         prices = directions * np.array([1, member.game.market.reward / block.frame.money])[:, None]
-        totals = integrals.Integrator(self.boxes, member, self.cells.level, weights, prices).totals(scores, ranges)
+        totals = integrals.Integrator(self.boxes, member, self.cells.level, weights, prices).totals(
+            scores, ranges
+        )
         cutoffs = slice(block.windows[number], block.windows[number] + len(scores))
         self.cut_at[:, cutoffs] = totals.cut_at.T
-        forms = [self._widened(Form(*parts)) for parts in zip(totals.center, totals.slope, totals.error, strict=True)]
+        self.size += totals.size
+        forms = [
+            self._widened(Form(*parts))
+            for parts in zip(totals.center, totals.slope, totals.error, strict=True)
+        ]
         for form, errors in zip(forms, totals.window_error, strict=True):
             form.error[block.width :][cutoffs] = errors
         figures = [form + constant for form, constant in zip(forms, constants, strict=False)]
@@ -140,10 +160,22 @@ class _Enclosure:
             figure.error[block.data] += self._data_error(member, weight, len(scores))
         if len(directions):
             figures = self._advised(number, figures, weights, directions, forms[len(names) :])
-        known = dict(zip(names, figures, strict=True))
+        limits = zip(constants, weights, strict=True)
+        known = {
+            name: figure.within(*self._extent(*own))
+            for name, figure, own in zip(names, figures, limits, strict=True)
+        }
         if "missed" in known:
-            known["true_positive_rate"] = 1 - ratio(known["missed"], known["quality_gain"] + member.game.positives, 1.0)
+            known["true_positive_rate"] = 1 - ratio(
+                known["missed"], known["quality_gain"] + member.game.positives, 1.0
+            )
         return [known[name] for name in member.names]
+
+    def _extent(self, constant: float, weight: Floats) -> tuple[float, float]:
+        """Limits that a figure has under any offer."""
+        most_paid = self.block.least_price ** -self.block.markets[0].power
+        ends = weight * [[0, 0, -1, 0, 0, 0], [1, 1, 1, most_paid, 1, 1]]
+        return constant + ends.min(axis=0).sum() - 1e-6, constant + ends.max(axis=0).sum() + 1e-6
 
     def _directions(self, number: int) -> Floats:
         """The prices of quality and of subsidy at which advice is bounded anew: (direction, price, cell)."""
@@ -155,7 +187,9 @@ class _Enclosure:
         angles = self.cells.aim[:, place] + sides[:, None] * self.cells.fan[:, place]
         return np.array([np.cos(angles), np.sin(angles)]).transpose(1, 0, 2)
 
-    def _advised(self, number: int, figures: list[Form], weights: Floats, directions: Floats, bonuses: list[Form]) -> list[Form]:
+    def _advised(
+        self, number: int, figures: list[Form], weights: Floats, directions: Floats, bonuses: list[Form]
+    ) -> list[Form]:
         """Add what advice changes, which is at most each bonus in its direction."""
         block, start = self.block, self.block.advice[number]
         quality, subsidy = self._coordinate(start), self._coordinate(start + 1)
@@ -165,7 +199,9 @@ class _Enclosure:
         unit = block.frame.money / block.members[number].game.market.reward
         advised = []
         for figure, weight in zip(figures, weights.tolist(), strict=True):
-            advised.append(figure + quality * weight[integrals.GAIN] + subsidy * (unit * weight[integrals.PAID]))
+            advised.append(
+                figure + quality * weight[integrals.GAIN] + subsidy * (unit * weight[integrals.PAID])
+            )
             # Advice can leave any of the agents unpaid.
             advised[-1].error[block.data] += abs(weight[integrals.TAKERS])
         return advised
@@ -179,8 +215,15 @@ class _Enclosure:
             most_paid = np.minimum(view.level("cap").range[1], most_paid)
         elif self.boxes.regime.depths is not None:
             most_paid = (1 - self.boxes.regime.depths.max(initial=0)) ** -view.power
-        variation = accepted + prior * (1 + swing) + 2 * cutoffs * gain * swing + 2 * (paid * most_paid + takers + cost)
-        error = (member.game.group.population.error or 0) * variation / 2 + member.game.likelihood.error * (prior + 2 * gain)
+        variation = (
+            accepted
+            + prior * (1 + swing)
+            + 2 * cutoffs * gain * swing
+            + 2 * (paid * most_paid + takers + cost)
+        )
+        error = (member.game.group.population.error or 0) * variation / 2 + member.game.likelihood.error * (
+            prior + 2 * gain
+        )
         # A limit on the surplus also carries the baseline's error.
         return error * (1 if self.block.frame.linear else 2)
 

@@ -50,7 +50,9 @@ class Form:
         return Form(self.center[items], self.slope.take(items, axis=1), self.error.take(items, axis=1))
 
     def where(self, keep: Any, other: Form) -> Form:
-        parts = zip((self.center, self.slope, self.error), (other.center, other.slope, other.error), strict=True)
+        parts = zip(
+            (self.center, self.slope, self.error), (other.center, other.slope, other.error), strict=True
+        )
         return Form(*(np.where(keep, mine, theirs) for mine, theirs in parts))
 
     def __add__(self, other: Any) -> Form:
@@ -71,8 +73,18 @@ class Form:
         if isinstance(other, Form):
             mine, theirs = self.spread, other.spread
             error = np.abs(self.center) * other.error + np.abs(other.center) * self.error
-            error += mine * (theirs.sum(axis=0) / 2) + theirs * (mine.sum(axis=0) / 2)
-            return Form(self.center * other.center, self.center * other.slope + other.center * self.slope, error)
+            own, others = mine.sum(axis=0), theirs.sum(axis=0)
+            # Narrowing either factor helps, but a vague one cannot be made up for by an exact one.
+            vague = np.sqrt(
+                np.sqrt(
+                    [r / (np.abs(c) + r + 1e-300) for c, r in ((self.center, own), (other.center, others))]
+                )
+            )
+            part = vague[0] / (vague[0] + vague[1] + 1e-300)
+            error += mine * (others * part) + theirs * (own * (1 - part))
+            return Form(
+                self.center * other.center, self.center * other.slope + other.center * self.slope, error
+            )
         if isinstance(other, float | int) and other in (0, 1):
             return self if other else 0.0
         return Form(self.center * other, self.slope * other, self.error * np.abs(other))
@@ -96,7 +108,9 @@ class Form:
         """Apply a function that is within `error` of the line through (`at`, `value`) with this slope."""
         spread = self.spread
         blame = spread * (error / np.maximum(spread.sum(axis=0), 1e-300))
-        return Form(value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame)
+        return Form(
+            value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame
+        )
 
     def within(self, low: Any, high: Any) -> Form:
         """Use a range that is known from elsewhere, for the items where it says more than the slopes do."""
@@ -107,12 +121,12 @@ class Form:
         return self.mapped(low, low + half, 0 * half, half).where(loose, self) if loose.any() else self
 
 
-def ratio(top: Any, bottom: Any, most: float = np.inf) -> Any:
+def ratio(top: Any, bottom: Any, most: float = np.inf, least_bottom: float = 0.0) -> Any:
     """A quotient of quantities that are not negative, and that is at most `most`."""
     if not isinstance(bottom, Form):
         return top * (1 / max(bottom, SMALLEST))
     low, high = bottom.range
-    low = np.maximum(low, SMALLEST)
+    low = np.maximum(low, max(least_bottom, SMALLEST))
     high = np.maximum(high, low)
     sag = (low**-0.5 - high**-0.5) ** 2 / 2
     quotient = top * bottom.mapped(low, 1 / low - sag, -1 / (low * high), sag * (1 + 1e-14))
@@ -153,10 +167,14 @@ class Likelihood:
         error = np.zeros(len(low))
         bent = np.flatnonzero(last > first)
         if len(bent):
-            start[bent], slope[bent], error[bent] = self._chords(low[bent], high[bent], first[bent], last[bent])
+            start[bent], slope[bent], error[bent] = self._chords(
+                low[bent], high[bent], first[bent], last[bent]
+            )
         return quality.mapped(low, start, slope, error)
 
-    def _chords(self, low: Floats, high: Floats, first: Indices, last: Indices) -> tuple[Floats, Floats, Floats]:
+    def _chords(
+        self, low: Floats, high: Floats, first: Indices, last: Indices
+    ) -> tuple[Floats, Floats, Floats]:
         """A bend of b moves a curve at most b * width / 4 from its chord, and a step at most its height."""
         start, end, width = self.curve.on_piece(first, low), self.curve.on_piece(last, high), high - low
         up, down, step_up, step_down, _ = self._running[:, last] - self._running[:, first]

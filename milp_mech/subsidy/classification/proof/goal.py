@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyomo.core import ConcreteModel, Constraint, ConstraintList, Var
+from pyomo.core import ConcreteModel, Constraint, Var
 from pyomo.core.expr.visitor import identify_variables
 
 from milp_mech.program import Program, compile_model
@@ -34,7 +34,9 @@ class Goal:
     extend: Callable[[Any], object] | None = None
     chooses_threshold: bool = False
     least_first: float | None = None  # if set, the second objective is pursued with the first at least this
-    probes: tuple[tuple[int, float], ...] = ()  # groups and scores at which stating the group must not cost more
+    probes: tuple[
+        tuple[int, float], ...
+    ] = ()  # groups and scores at which stating the group must not cost more
 
     @cached_property
     def money(self) -> float:
@@ -56,7 +58,9 @@ class Goal:
     def worst(self) -> float:
         """No mechanism that meets the rows is worth less, so a bound below this proves that there is none."""
         payoffs = self.instance.payoffs
-        least = min(payoffs.true_positive, payoffs.false_positive, payoffs.true_negative, payoffs.false_negative)
+        least = min(
+            payoffs.true_positive, payoffs.false_positive, payoffs.true_negative, payoffs.false_negative
+        )
         return min(least, 0) - self.instance.design.funds - 3 * max(self.size, self.money)
 
     @property
@@ -139,16 +143,27 @@ class Goal:
     def compile(self, model: ConcreteModel) -> tuple[Program, list[Any]]:
         """The model as a maximisation with money of order 1. The linked variables come first, in blocks' units."""
         program, variables, _ = compile_model(model, list(model.link.values()))
-        units = np.array([self.money if v is model.tax or v is model.baseline_utility else 1.0 for v in variables])
+        units = np.array(
+            [self.money if v is model.tax or v is model.baseline_utility else 1.0 for v in variables]
+        )
         units[: len(model.link)] = [self.unit(key) for key in model.link]
         values = program.values * units[program.columns]
         rows = np.full(len(program.row_lower), 1e-300)
         np.maximum.at(rows, program.rows, np.abs(values))
         rows[rows == 1e-300] = 1
         sign = 1 if program.maximise else -1
-        scaled = replace(program, maximise=True, cost=sign * program.cost * units, offset=sign * program.offset)
-        scaled = replace(scaled, lower=program.lower / units, upper=program.upper / units, values=values / rows[program.rows])
-        return replace(scaled, row_lower=program.row_lower / rows, row_upper=program.row_upper / rows), variables
+        scaled = replace(
+            program, maximise=True, cost=sign * program.cost * units, offset=sign * program.offset
+        )
+        scaled = replace(
+            scaled,
+            lower=program.lower / units,
+            upper=program.upper / units,
+            values=values / rows[program.rows],
+        )
+        return replace(
+            scaled, row_lower=program.row_lower / rows, row_upper=program.row_upper / rows
+        ), variables
 
     def first(self, candidate: Candidate) -> float:
         return self.sign * figures.objective(self.instance, candidate.groups)
@@ -158,11 +173,15 @@ class Goal:
             return total(self.instance, candidate.groups, name)
 
         surplus = own("payoff") - own("subsidy") - total(self.instance, candidate.baseline, "payoff")
-        return {"utility": -own("subsidy"), "efficiency": surplus, "fairness": own("quality_gain")}[self.instance.design.objective]
+        return {"utility": -own("subsidy"), "efficiency": surplus, "fairness": own("quality_gain")}[
+            self.instance.design.objective
+        ]
 
     def value(self, candidate: Candidate) -> float:
         """The objective, or minus infinity if the candidate breaks a row."""
-        instance = replace(self.instance, threshold=candidate.threshold) if self.chooses_threshold else self.instance
+        instance = (
+            replace(self.instance, threshold=candidate.threshold) if self.chooses_threshold else self.instance
+        )
         if outcome.broken_limits(instance, candidate.baseline, candidate.groups, rounding=1e-12):
             return -np.inf
         utility = total(instance, candidate.baseline, "payoff")

@@ -33,22 +33,29 @@ class Totals(NamedTuple):
     error: Floats  # by the rows of a form
     window_error: Floats  # by cutoff
     cut_at: Floats  # by cutoff: the score at which to split its window
+    size: Indices  # how many slabs were visited
 
 
 def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats, Floats]:
     """Each figure as a constant and a weight on each integral. `utility` and `missed` join the game's figures."""
     game, reward = member.game, member.game.market.reward
     accepted, prior, gain, paid, takers, cost = np.hstack([np.zeros((6, 1)), np.eye(6)])
-    figures = game.figures(Sums(accepted, prior + gain, gain, paid * reward, takers, cost * reward), with_ratio=False)
+    figures = game.figures(
+        Sums(accepted, prior + gain, gain, paid * reward, takers, cost * reward), with_ratio=False
+    )
     known = {**vars(figures), "utility": figures.payoff - figures.subsidy, "missed": game.positives - prior}
-    values = np.array([known[name] / (money if name in (*MONEY, "utility") else 1) for name in names]).reshape(-1, 7)
+    values = np.array(
+        [known[name] / (money if name in (*MONEY, "utility") else 1) for name in names]
+    ).reshape(-1, 7)
     return values[:, 0], values[:, 1:] - values[:, :1]
 
 
 class Integrator:
     """One member over some boxes. `prices` holds directions of advice: (direction, gain or pay, box)."""
 
-    def __init__(self, boxes: Boxes, member: Member, levels: Indices, weights: Floats, prices: Floats) -> None:
+    def __init__(
+        self, boxes: Boxes, member: Member, levels: Indices, weights: Floats, prices: Floats
+    ) -> None:
         self.boxes, self.member, self.levels, self.prices = boxes, member, levels, prices
         self.view, self.slabs = boxes.views[member.view], member.slabs
         self.pattern = boxes.block.pattern(boxes.regime, member)
@@ -61,9 +68,16 @@ class Integrator:
     def totals(self, scores: list[Form], ranges: Floats) -> Totals:
         """`scores` are the cutoffs, known to lie in `ranges`: (cutoff, low or high, box)."""
         shape = (len(self.weights), self.boxes.rows, self.boxes.count)
-        totals = Totals(np.zeros(shape[::2]), np.zeros(shape), np.zeros(shape), np.zeros((shape[0], len(scores), shape[2])), np.full((len(scores), shape[2]), np.nan))
         zones = [self.slabs.zone(self.levels, low, high) for low, high in ranges]
         last, columns = zones[-1][0], self.slabs.columns
+        totals = Totals(
+            center=np.zeros(shape[::2]),
+            slope=np.zeros(shape),
+            error=np.zeros(shape),
+            window_error=np.zeros((shape[0], len(scores), shape[2])),
+            cut_at=np.full((len(scores), shape[2]), np.nan),
+            size=columns.first_box[np.maximum(*zones[0])] - columns.first_box[last],
+        )
         totals.center[:] = self.weights[:, :2] @ [columns.mass_above[last], columns.positives_above[last]]
         for number, band in enumerate(self.pattern.bands):
             if self._matters(band):
@@ -86,7 +100,9 @@ class Integrator:
         if band is None:
             return False
         move = band.moves[0]
-        return bool(move.level != "unpaid" or len(band.moves) > 1 or self.view.gain[move.first] or self.needs[COST])
+        return bool(
+            move.level != "unpaid" or len(band.moves) > 1 or self.view.gain[move.first] or self.needs[COST]
+        )
 
     def _agents(self, first: Indices, stop: Indices) -> tuple[Indices, SlabBoxes, Form, Form]:
         """The slabs in some columns of each box, with the distance and quality of an agent in each."""
@@ -98,7 +114,9 @@ class Integrator:
         quality.slope[-2] = self.slabs.trend * slabs.score_radius
         return owner, slabs, distance, quality
 
-    def _options(self, band: Band, owner: Indices, distance: Form, quality: Form, advised: bool) -> list[ties.Option]:
+    def _options(
+        self, band: Band, owner: Indices, distance: Form, quality: Form, advised: bool
+    ) -> list[ties.Option]:
         options = []
         for move in band.moves if advised else band.moves[:1]:
             effect = self.view.effect(move, distance, owner, advised or bool(self.needs[COST]))
@@ -108,7 +126,10 @@ class Integrator:
 
     def _best(self, options: list[ties.Option], owner: Indices) -> list[Form]:
         assert self.curve is not None
-        return [ties.best_worth(options, self.member.game.market, self.curve, *price) for price in self.prices[:, :, owner]]
+        return [
+            ties.best_worth(options, self.member.game.market, self.curve, *price)
+            for price in self.prices[:, :, owner]
+        ]
 
     def _integrands(self, band: Band, owner: Indices, distance: Form, quality: Form) -> list[Any]:
         """What each agent in the band adds. The gain is its whole label: callers take away the one before."""
@@ -132,11 +153,19 @@ class Integrator:
     def _add_split(self, totals: Totals, nearer: Band, farther: Band, first: Indices, stop: Indices) -> None:
         """Atoms exactly at a tie count as the farther band. Advice may send any part of them to the nearer."""
         owner, slabs, distance, quality = self._agents(first, stop)
-        near, far = (self._best(self._options(band, owner, distance, quality, True), owner) for band in (nearer, farther))
+        near, far = (
+            self._best(self._options(band, owner, distance, quality, True), owner)
+            for band in (nearer, farther)
+        )
         counted = self._options(farther, owner, distance, quality, False)[0]
         if len(farther.moves) == 1:
             far = [ties.worth(counted, *price) for price in self.prices[:, :, owner]]
-        self._add(totals, [0.0] * 6 + [ties.highest(both) - both[1] for both in zip(near, far, strict=True)], owner, slabs.mass)
+        self._add(
+            totals,
+            [0.0] * 6 + [ties.highest(both) - both[1] for both in zip(near, far, strict=True)],
+            owner,
+            slabs.mass,
+        )
 
     def _add(self, totals: Totals, values: list[Any], owner: Indices, mass: Floats) -> None:
         starts = np.flatnonzero(np.diff(owner, prepend=-1))
@@ -147,11 +176,21 @@ class Integrator:
             center = value.center if isinstance(value, Form) else value
             totals.center[:, boxes] += weight[:, None] * np.add.reduceat(center * mass, starts)
             if isinstance(value, Form):
-                slope, error = (np.add.reduceat(part * mass, starts, axis=1) for part in (value.slope[:-2], value.error))
+                slope, error = (
+                    np.add.reduceat(part * mass, starts, axis=1) for part in (value.slope[:-2], value.error)
+                )
                 totals.slope[:, :-2, boxes] += weight[:, None, None] * slope
                 totals.error[:, :, boxes] += np.abs(weight)[:, None, None] * error
 
-    def _correct(self, nearer: Band | None, farther: Band | None, score: Form, span: Floats, first: Indices, stop: Indices) -> Correction:
+    def _correct(
+        self,
+        nearer: Band | None,
+        farther: Band | None,
+        score: Form,
+        span: Floats,
+        first: Indices,
+        stop: Indices,
+    ) -> Correction:
         owner, slabs, distance, quality = self._agents(first, stop)
         acting = [self._matters(band) for band in (nearer, farther)]
         label: Any = self.member.likelihood(quality) if farther is None or not all(acting) else None
@@ -163,6 +202,11 @@ class Integrator:
         jumps = [one - other for one, other in zip(below, above, strict=True)]
         if farther is None:
             jumps[ACCEPTED], jumps[PRIOR] = -1.0, label * -1
-        figures = [sum((jump * float(weight) for jump, weight in zip(jumps, row, strict=True) if weight), 0.0) for row in self.weights]
+        figures = [
+            sum((jump * float(weight) for jump, weight in zip(jumps, row, strict=True) if weight), 0.0)
+            for row in self.weights
+        ]
         zero = Form.constant(np.zeros(len(owner)), self.boxes.rows)
-        return correction([zero + figure for figure in figures], owner, slabs, self.slabs.columns, score, span)
+        return correction(
+            [zero + figure for figure in figures], owner, slabs, self.slabs.columns, score, span
+        )

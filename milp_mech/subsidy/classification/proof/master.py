@@ -27,8 +27,15 @@ class Mixture(NamedTuple):
 
 
 class Master:
-    def __init__(self, goal: Goal, blocks: Sequence[Block]) -> None:
+    def __init__(self, goal: Goal, blocks: Sequence[Block], tolerance: float) -> None:
         model = goal.model()
+        # While the LP can close every gap, nothing has a price. A faint reward for unspent budget then shows
+        # which cells matter. It is never negative, so the bound still holds.
+        self.guide = (
+            max(tolerance / 10, 1e-8 * goal.size) if goal.sign < 0 and goal.least_first is None else 0.0
+        )
+        if self.guide:
+            model.objective.expr -= self.guide / goal.money * (model.surplus + goal.instance.design.funds)
         self.size, self.keys = goal.size, list(model.link)
         self.designer, _ = goal.compile(model)
         self.linked = [np.array([self.keys.index(key) for key in block.keys]) for block in blocks]
@@ -47,7 +54,10 @@ class Master:
             own, eye = row + np.arange(width + 1), np.eye(width + 1, width)
             matrix = np.hstack([np.vstack([-figures.T, np.ones(count)]), -eye, eye])
             at_row, at_column = np.nonzero(matrix)
-            entries += [(own[:-1], linked, np.ones(width)), (row + at_row, column + at_column, matrix[at_row, at_column])]
+            entries += [
+                (own[:-1], linked, np.ones(width)),
+                (row + at_row, column + at_column, matrix[at_row, at_column]),
+            ]
             costs += [np.zeros(count), np.full(2 * width, -PENALTY * self.size)]
             places.append((own, slice(column, column + count)))
             row, column = row + width + 1, column + count + 2 * width

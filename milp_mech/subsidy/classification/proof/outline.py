@@ -33,19 +33,53 @@ class Boxes:
     def __init__(self, block: Block, regime: Regime, low: Floats, high: Floats) -> None:
         self.block, self.regime, self.count, self.rows = block, regime, len(low), block.offer_width + 2
         center, radius = ((high + low) / 2).T, ((high - low) / 2).T
-        self.coordinates = [Form.coordinate(center[k], radius[k], k, self.rows) for k in range(block.offer_width)]
+        self.coordinates = [
+            Form.coordinate(center[k], radius[k], k, self.rows) for k in range(block.offer_width)
+        ]
+        self.depths = (
+            block.depths(regime, self.coordinates) if regime.depths is None else regime.depths.tolist()
+        )
+        self.corner = block.corners.get(regime)
         self.views = [View(self, number) for number in range(len(block.views))]
 
     @cached_property
     def threshold(self) -> Form:
         frame = self.block.frame
-        return self.coordinates[self.block.threshold] if frame.chooses_threshold else self.form(frame.thresholds[0])
+        return (
+            self.coordinates[self.block.threshold]
+            if frame.chooses_threshold
+            else self.form(frame.thresholds[0])
+        )
 
     def form(self, value: Any) -> Form:
-        return value if isinstance(value, Form) else Form.constant(np.full(self.count, value, dtype=float), self.rows)
+        return (
+            value
+            if isinstance(value, Form)
+            else Form.constant(np.full(self.count, value, dtype=float), self.rows)
+        )
 
     def linear(self, row: Floats) -> Form:
-        return self.form(sum((self.coordinates[k] * float(weight) for k, weight in enumerate(row[:-1])), row[-1]))
+        """A condition on the depths. One that is 0 at a corner is divided by the distance from it."""
+        if corner := self.corner:
+            first, second = row[corner.places] * corner.scales
+            alone = np.count_nonzero(row[:-1]) == np.count_nonzero(row[corner.places])
+            if alone and abs(row[-1] + first * corner.ties[0] + second * corner.ties[1]) < 1e-14:
+                return self.form(second - self.coordinates[corner.places[1]] * (first + second))
+        return self.form(
+            sum(
+                (depth * weight for depth, weight in zip(self.depths, row[:-1].tolist(), strict=True)),
+                row[-1],
+            )
+        )
+
+    def limits(self) -> list[Form]:
+        """Conditions that the box states by itself, except around a corner."""
+        if not self.corner:
+            return []
+        i, j = self.corner.places
+        # The corner itself is a tie. A polished point keeps a little farther from it than from other edges.
+        away = self.coordinates[i] * 0.2
+        return [away, *(float(self.block.deepest[k]) - self.depths[k] for k in (i, j))]
 
 
 class View:
@@ -59,8 +93,7 @@ class View:
         self.margin, self.most = max(self.reach), 1 / block.least_price
         self.depth: list[Any] = [0.0] * len(self.reach)
         for k, i in enumerate(block.actions):
-            own = boxes.coordinates[k] if boxes.regime.depths is None else float(boxes.regime.depths[k])
-            self.depth[i] = own * float(block.unit_cost[i] / market.cost[i])
+            self.depth[i] = boxes.depths[k] * float(block.unit_cost[i] / market.cost[i])
         # Each of these is worked out once for the boxes, however many bands use it.
         self.alone, self.distance, self.share = cache(self._alone), cache(self._distance), cache(self._share)
         self.level = cache(self._level)
@@ -68,6 +101,10 @@ class View:
     def amount(self, depth: Any) -> Any:
         """The subsidy on one unit of outlay."""
         return depth if self.power == 1 else 1 - (1 - depth) ** 2
+
+    def excess(self, action: int) -> Any:
+        """How much more a unit of outlay costs after its discount than the same score does unaided."""
+        return 1 - self.depth[action] - self.reach[action] / self.margin
 
     def _share(self, i: int, j: int) -> Any:
         """The depth of j's discount over that of i, which is earlier on the chain."""
@@ -77,17 +114,29 @@ class View:
         """The outlay at which one action alone is paid the floor or the cap."""
         boxes, block = self.boxes, self.boxes.block
         assert boxes.regime.reference is not None
-        view, deepest = boxes.regime.reference
-        if (view, deepest) == (self.number, action):
+        view, measure = boxes.regime.reference
+        if (view, measure) == (self.number, action):
             cap = boxes.coordinates[block.cap]
             return cap if level == "cap" else cap * boxes.coordinates[block.floor]
         reference = boxes.views[view]
         scale = float(block.markets[self.number].cost[action] / block.markets[view].cost[action])
-        if action != deepest:
-            scale = ratio(reference.depth[deepest], self.depth[action])
+        if action != measure:
+            scale = ratio(
+                reference.depth[measure], self.depth[action], 1.0 if self._is_earlier(action) else np.inf
+            )
         if self.power == 2:
-            scale = (scale * ratio(2 - reference.depth[deepest], 2 - self.depth[action])) ** 0.5
-        return reference.alone(deepest, level) * scale
+            scale = (scale * ratio(2 - reference.depth[measure], 2 - self.depth[action])) ** 0.5
+        return reference.alone(measure, level) * scale
+
+    def _is_earlier(self, action: int) -> bool:
+        """Whether an action comes before the reference on this market's chain, and so has the deeper discount."""
+        view, measure = self.boxes.regime.reference or (None, None)
+        order = [
+            band.moves[0].first
+            for band in self.boxes.regime.patterns[self.number].bands[1:]
+            if band.moves[0].level != "unpaid"
+        ]
+        return view == self.number and measure in order and action in order[: order.index(measure)]
 
     def affordable(self, action: int, level: Level) -> Form:
         """`alone`, where some agent is known to pay for it."""
@@ -95,16 +144,20 @@ class View:
 
     def _level(self, level: Level) -> Form:
         assert self.boxes.regime.reference is not None
-        view, deepest = self.boxes.regime.reference
+        view, measure = self.boxes.regime.reference
         reference = self.boxes.views[view]
-        return reference.amount(reference.depth[deepest]) * reference.alone(deepest, level) ** self.power
+        return reference.amount(reference.depth[measure]) * reference.alone(measure, level) ** self.power
 
     def _distance(self, cutoff: Cutoff) -> Any:
         (i, j, level), reach = cutoff.move, self.reach
         if cutoff.kind == "pure":
             return self.alone(i, level) * reach[i]
         if level in ("unpaid", "exact"):
-            return reach[i] if level == "unpaid" else ratio(reach[i], 1 - self.depth[i])
+            return (
+                reach[i]
+                if level == "unpaid"
+                else ratio(reach[i], 1 - self.depth[i], least_bottom=1 / self.most)
+            )
         if j is None:
             return (1 - self.depth[i]) * self.alone(i, level) * self.margin
         return self._mix_spent(i, j, level) if cutoff.kind == "spent" else self._mix_even(i, j, level)
@@ -124,14 +177,26 @@ class View:
 
     def _mix_even(self, i: int, j: int, level: Level) -> Form:
         """Where the mix costs as much as going unaided: that fixes the part of j in it."""
-        excess_i, excess_j = (1 - self.depth[k] - self.reach[k] / self.margin for k in (i, j))
-        sign = 1 if level == "floor" else -1
-        part = _signed_ratio(excess_i * sign, (excess_i - excess_j) * sign).within(0, 1)
-        scale = ratio(1.0, 1 + part * (self.share(i, j) - 1))
+        corner, sign = self.boxes.corner, 1 if level == "floor" else -1
+        if corner and (corner.view, corner.move) == (self.number, (i, j, level)):
+            part = self.boxes.coordinates[corner.places[1]]
+        else:
+            part = _signed_ratio(self.excess(i) * sign, (self.excess(i) - self.excess(j)) * sign).within(0, 1)
+        known, scale = i, ratio(1.0, 1 + part * (self.share(i, j) - 1))
+        if (
+            level == "floor"
+            and self.reach[j] == self.margin
+            and self.boxes.regime.reference != (self.number, i)
+        ):
+            # The same, in a form that stays tame as the discount on the cheapest action vanishes.
+            known, scale = (
+                j,
+                ratio(1.0, 1 + _signed_ratio(self.depth[i] - self.depth[j], self.excess(i) - self.excess(j))),
+            )
         if self.power == 2:
             mixed = self.depth[i] + part * (self.depth[j] - self.depth[i])
-            scale = (scale * ratio(2 - self.depth[i], 2 - mixed)) ** 0.5
-        return self.alone(i, level) * scale * (part * (self.reach[j] - self.reach[i]) + self.reach[i])
+            scale = (scale * ratio(2 - self.depth[known], 2 - mixed)) ** 0.5
+        return self.alone(known, level) * scale * (part * (self.reach[j] - self.reach[i]) + self.reach[i])
 
     def scores(self, pattern: Pattern) -> list[Form]:
         """The threshold, and the score at the far end of each band."""
@@ -160,30 +225,58 @@ class View:
         if level in ("unpaid", "exact"):
             outlay, depth = distance * (1 / self.reach[i]), self.depth[i] if level == "exact" else 0.0
             paid = outlay**self.power * take(self.amount(depth), box) if level == "exact" else 0.0
-            return Effect(outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None)
+            return Effect(
+                outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None
+            )
         saved = self.affordable(i, level).take(box)
         first, outlay, second = saved, saved, 0.0
         if j is not None:
-            first, outlay, saved = self._mix(i, j, saved, distance, box, with_costs or self.gain[j] != 0)
+            first, outlay, saved = self._mix(move, saved, distance, box, with_costs or self.gain[j] != 0)
             second = self.gain[j] and (outlay - first) * self.gain[j]
         net = outlay - take(self.depth[i], box) * saved if with_costs else None
         return Effect(first * self.gain[i] + second, self.level(level).take(box), outlay, net)
 
-    def _mix(self, i: int, j: int, alone: Form, distance: Form, box: Indices, with_outlay: bool) -> tuple[Any, Any, Any]:
+    def _mix(
+        self, move: Move, alone: Form, distance: Form, box: Indices, with_outlay: bool
+    ) -> tuple[Any, Any, Any]:
         """The outlay on i, the whole outlay, and the discount over the depth of i."""
+        i, j, level = move
+        assert j is not None
         swap, share, saved = self.reach[i] / self.reach[j], self.share(i, j), alone
-        if self.power == 1 and not isinstance(share, Form) and not with_outlay:
+        if self.power == 1 and swap <= 1 and not isinstance(share, Form) and not with_outlay:
             return saved, None, saved
         with_j = distance * (1 / self.reach[j])
-        lever = ratio(1.0, 1 - share * swap)
+        lever = ratio(1.0, 1 - share * swap, least_bottom=1 - swap)
         slope = lever * (1 - swap)
         start = with_j * take(1 - share * slope, box)
         if self.power == 2:
             constant = take(2 - self.depth[i], box) * alone**2
             radical = (start**2 + take(2 * slope - self.depth[i], box) * constant) ** 0.5
             saved = ratio(constant, start + radical, 2 * self.most)
-        first = ((saved - take(share, box) * with_j) * take(lever, box)).within(0, self.most)
+        if self.power == 1 and self.boxes.regime.reference == (self.number, j):
+            # The same, but its error vanishes where the mix turns into j alone.
+            first = (self.alone(j, level).take(box) - with_j) * take(share * lever, box)
+        else:
+            first = (saved - take(share, box) * with_j) * take(lever, box)
+        if swap > 1:
+            second = (with_j - first * swap).within(0, self._most_of(j, i, distance, box))
+            first = (with_j - second) * (1 / swap)
+        else:
+            first = first.within(0, self._most_of(i, j, distance, box))
         return first, with_j + first * (1 - swap), saved
+
+    def _most_of(self, dearer: int, cheaper: int, distance: Form, box: Indices) -> Floats:
+        """A taker pays no more than unaided, so it buys only as much of a dearer action as the other's saving covers."""
+        loss, saving = (
+            self.boxes.form(self.excess(dearer)).range[0],
+            -self.boxes.form(self.excess(cheaper)).range[0],
+        )
+        most = (
+            np.where(loss > 0, np.maximum(saving, 0) / loss, np.inf)[box]
+            * np.abs(distance.range[1])
+            / self.reach[cheaper]
+        )
+        return np.fmin(most, self.most)
 
 
 def _signed_ratio(top: Any, bottom: Form) -> Form:

@@ -22,8 +22,8 @@ from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.offers import Offer
 from milp_mech.subsidy.piecewise import Floats
 
-# A cell's edge can belong to its neighbour. A point this far inside is clear of the game's tolerance for ties.
-CLEARANCE = 3e-8
+# A cell's edge can belong to its neighbour. Points are tried this far inside, to clear the game's tolerance.
+CLEARANCES = (0.0, 3e-8, 2e-7, 2e-6)
 # Corrections aim this far inside the budget, so that rounding cannot break it.
 RESERVE = 3e-10
 CORRECTIONS = 6
@@ -53,20 +53,24 @@ class Trial:
         """The cell's conditions at the point: values less the clearance, slopes across the box, kinds, and which are equalities."""
         probe = 1e-4 * self.cell.half
         with np.errstate(all="ignore"):
-            boxes = Boxes(self.block, self.block.regimes[self.cell.regime[0]], self.point - probe, self.point + probe)
+            boxes = Boxes(
+                self.block, self.block.regimes[self.cell.regime[0]], self.point - probe, self.point + probe
+            )
             found = conditions(self.block, boxes, self.cell.window)
         width = self.block.offer_width
         rows = np.zeros((len(found), self.block.width))
         rows[:, :width] = np.reshape([own.form.slope[:width, 0] * 1e4 for own in found], (-1, width))
         exact = np.array([np.any(own.exact) for own in found], dtype=bool)
-        values = np.array([own.form.center[0] for own in found]) - self.clearance * (~exact & rows.any(axis=1))
+        values = np.array([own.form.center[0] for own in found]) - self.clearance * (
+            ~exact & rows.any(axis=1)
+        )
         return values, rows, np.array([own.kind for own in found]), exact
 
     def settle(self) -> None:
         """Move the least distance that meets the cell's true conditions, by Newton's method."""
         low, high = self.block.box(self.block.regimes[self.cell.regime[0]])
         half, held = self.cell.half[0], None
-        for _ in range(5 if self.cell.conditions.slack.size else 0):
+        for _ in range(5 if self.cell.conditions.slack.size or self.clearance else 0):
             values, rows, _, exact = self.linearised()
             if not (values < -1e-13).any():
                 return
@@ -74,8 +78,22 @@ class Trial:
             free = half > 0
             for _ in range(2):
                 step = np.linalg.lstsq(rows[held] * free, -values[held], rcond=1e-9)[0] * half
-                free &= (self.point + step >= low) & (self.point + step <= high) | ((self.point > low) & (self.point < high))
+                free &= (self.point + step >= low) & (self.point + step <= high) | (
+                    (self.point > low) & (self.point < high)
+                )
             self.point = np.clip(self.point + step, low, high)
+
+    def centre(self) -> None:
+        """Move away from the edges, along the coordinates that change no figure."""
+        cell, half = self.cell, self.cell.half[0]
+        idle = (np.abs(cell.slope[0]).max(axis=0) < 1e-9) & (half > 0)
+        for d in np.flatnonzero(idle[: self.block.threshold]):
+            values, rows, _, _ = self.linearised()
+            with np.errstate(all="ignore"):
+                limits = self.point[d] - values / rows[:, d] * half[d]
+            low = limits[rows[:, d] > 1e-9].max(initial=cell.low[0, d])
+            high = limits[rows[:, d] < -1e-9].min(initial=cell.high[0, d])
+            self.point = np.where((np.arange(len(half)) == d) & (low < high), (low + high) / 2, self.point)
 
     def predicted(self) -> Floats:
         across = (self.point - self.cell.low[0]) / np.maximum(self.cell.half[0], 1e-300) - 1
@@ -92,7 +110,9 @@ class Polisher:
 
     def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
         """Mechanisms in or near the given cells of each block. Later ones are more likely to meet every row."""
-        chosen = choose(self.goal, self.blocks, [[_patch(own, c) for c in range(len(own))] for own in cells], clock)
+        chosen = choose(
+            self.goal, self.blocks, [[_patch(own, c) for c in range(len(own))] for own in cells], clock
+        )
         if chosen is None:
             return
         promise, choices = chosen
@@ -106,10 +126,19 @@ class Polisher:
                 played = [self._play(trial) for trial in trials]
             candidate = self._candidate(trials, played)
             yield candidate
-            if self.goal.is_linear or self.goal.value(candidate) > promise - self.tolerance / 20 or clock.expired:
+            if (
+                self.goal.is_linear
+                or self.goal.value(candidate) > promise - self.tolerance / 20
+                or clock.expired
+            ):
                 return
             for _ in range(4):
-                chosen = choose(self.goal, self.blocks, [[self._patch(*both, radius)] for both in zip(trials, played, strict=True)], clock)
+                chosen = choose(
+                    self.goal,
+                    self.blocks,
+                    [[self._patch(*both, radius)] for both in zip(trials, played, strict=True)],
+                    clock,
+                )
                 radius *= 0.03 if chosen else 8
                 if chosen:
                     break
@@ -128,31 +157,47 @@ class Polisher:
     def _first_play(self, trial: Trial, trials: Sequence[Trial]) -> Played:
         """Play at the cell's edge if the game agrees with the cell there, and otherwise just inside it."""
         attempts = []
-        for trial.clearance in (0.0, CLEARANCE):
+        for trial.clearance in CLEARANCES:
+            if trial.clearance:
+                trial.centre()
             self._settle(trial, trials)
             trial.policies.clear()
             played = self._play(trial)
-            miss = np.maximum(np.abs(played.figures - trial.predicted()) - trial.cell.error[0].sum(axis=1), 0).sum()
+            miss = np.maximum(
+                np.abs(played.figures - trial.predicted()) - trial.cell.error[0].sum(axis=1), 0
+            ).sum()
             attempts.append((miss, trial.clearance, trial.point, dict(trial.policies), played))
-            if miss < 1e-7 or not trial.cell.conditions.slack.size or not trial.cell.half[0, : trial.block.offer_width].any():
+            if miss < 1e-7 + 10 * trial.clearance or not trial.cell.half[0, : trial.block.offer_width].any():
                 break
-        _, trial.clearance, trial.point, trial.policies, played = min(attempts, key=lambda attempt: attempt[0] + attempt[1])
+        _, trial.clearance, trial.point, trial.policies, played = min(
+            attempts, key=lambda attempt: attempt[0] + attempt[1]
+        )
         return played
 
     def _game(self, member: Member, threshold: float) -> Game:
-        return member.game if threshold == member.game.threshold else replace(member.game, threshold=threshold)
+        return (
+            member.game if threshold == member.game.threshold else replace(member.game, threshold=threshold)
+        )
 
-    def _adviser(self, game: Game, rates: tuple[tuple[str, float], ...], floor: float, cap: float | None) -> Adviser:
+    def _adviser(
+        self, game: Game, rates: tuple[tuple[str, float], ...], floor: float, cap: float | None
+    ) -> Adviser:
         return Adviser(game, Offer(dict(rates), floor, cap), self.fineness)
 
     def _threshold(self, trial: Trial) -> float:
-        return float(trial.point[trial.block.threshold]) if self.goal.chooses_threshold else trial.block.frame.thresholds[0]
+        return (
+            float(trial.point[trial.block.threshold])
+            if self.goal.chooses_threshold
+            else trial.block.frame.thresholds[0]
+        )
 
     def _play(self, trial: Trial) -> Played:
         block, threshold = trial.block, self._threshold(trial)
         offer = block.offer(block.regimes[trial.cell.regime[0]], trial.point)
         played = Played({}, {}, np.zeros(len(block.keys)), {})
-        known: dict[Hashable, float] = {"threshold": (threshold - block.frame.thresholds[0]) / block.frame.span}
+        known: dict[Hashable, float] = {
+            "threshold": (threshold - block.frame.thresholds[0]) / block.frame.span
+        }
         for number, member in enumerate(block.members):
             game, g = self.game(member, threshold), member.group
             if member.unaided:
@@ -160,27 +205,45 @@ class Polisher:
             elif member.names:
                 played.offers[g] = self._advised(trial, number, game, offer, played.advice)
                 own = played.groups[g] = play(game, played.offers[g], forgive=True)
-                known |= {(g, name): value for name, value in {**vars(own), "utility": own.payoff - own.subsidy}.items()}
+                known |= {
+                    (g, name): value
+                    for name, value in {**vars(own), "utility": own.payoff - own.subsidy}.items()
+                }
             if member.probes:
-                costs = least_cost(game, Terms.of(game.instance, offer), np.array(member.probes)) / game.market.reward
-                known |= {(g, "cost" if member.names else "cost_unstated", s): c for s, c in zip(member.probes, costs, strict=True)}
+                costs = (
+                    least_cost(game, Terms.of(game.instance, offer), np.array(member.probes))
+                    / game.market.reward
+                )
+                known |= {
+                    (g, "cost" if member.names else "cost_unstated", s): c
+                    for s, c in zip(member.probes, costs, strict=True)
+                }
         played.figures[:] = [(known[key] or 0.0) / self.goal.unit(key) for key in block.keys]
         return played
 
-    def _advised(self, trial: Trial, number: int, game: Game, offer: Offer, advice: dict[int, Floats]) -> Offer:
+    def _advised(
+        self, trial: Trial, number: int, game: Game, offer: Offer, advice: dict[int, Floats]
+    ) -> Offer:
         """The offer with the trial's mix of recommendations. Also notes what each one would change."""
         start = trial.block.advice.get(number)
         if start is None or not trial.cell.half[0, start : start + 2].any():
             return offer
-        adviser, money = self.adviser(game, tuple(offer.discount.items()), offer.floor, offer.cap), self.goal.money
+        adviser, money = (
+            self.adviser(game, tuple(offer.discount.items()), offer.floor, offer.cap),
+            self.goal.money,
+        )
         if start not in trial.policies:
             angles = [trial.aim[list(trial.block.advice).index(number)]]
             angles += [] if self.goal.is_linear else _nearby_angles(trial, start)
-            trial.policies[start] = [self.policy(adviser, np.cos(angle), np.sin(angle) / money) for angle in angles]
+            trial.policies[start] = [
+                self.policy(adviser, np.cos(angle), np.sin(angle) / money) for angle in angles
+            ]
         policies = trial.policies[start]
         shares = np.maximum(trial.shares.get(start, np.eye(len(policies))[0]), 0)
         changes = np.array([policy.sums[_ADVISED] for policy in policies]) / [1, money]
-        advice[start] = (changes - shares @ changes) / np.maximum(trial.cell.half[0, start : start + 2], 1e-300)
+        advice[start] = (changes - shares @ changes) / np.maximum(
+            trial.cell.half[0, start : start + 2], 1e-300
+        )
         used = np.flatnonzero(shares > 1e-12)
         bands = adviser.recommend([policies[k] for k in used], shares[used] / shares[used].sum())
         return replace(offer, recommendation=bands or None)
@@ -188,8 +251,13 @@ class Polisher:
     def _patch(self, trial: Trial, played: Played, radius: float) -> Patch:
         """The true figures at the trial's point, with its cell's slopes. An advised offer moves only its advice."""
         block, half = trial.block, np.maximum(trial.cell.half[0], 1e-300)
-        low, high = (np.clip((end - trial.point) / half, -radius, radius) for end in block.box(block.regimes[trial.cell.regime[0]]))
-        frozen = (trial.cell.half[0] == 0) | bool(played.advice) | (np.arange(block.width) >= block.offer_width)
+        low, high = (
+            np.clip((end - trial.point) / half, -radius, radius)
+            for end in block.box(block.regimes[trial.cell.regime[0]])
+        )
+        frozen = (
+            (trial.cell.half[0] == 0) | bool(played.advice) | (np.arange(block.width) >= block.offer_width)
+        )
         low[frozen], high[frozen] = 0, 0
         for start in played.advice:
             low[start : start + 2], high[start : start + 2] = -np.inf, np.inf
@@ -200,7 +268,16 @@ class Polisher:
         offered = any(offer.discount for offer in played.offers.values())
         reserve = [costs.get(key[1], 0.0) * offered if isinstance(key, tuple) else 0.0 for key in block.keys]
         slack = np.maximum(values[near], 0) / size[near]
-        return Patch(played.figures + reserve, trial.cell.slope[0], low, high, rows[near] / size[near, None], slack, kinds[near], played.advice)
+        return Patch(
+            played.figures + reserve,
+            trial.cell.slope[0],
+            low,
+            high,
+            rows[near] / size[near, None],
+            slack,
+            kinds[near],
+            played.advice,
+        )
 
     def _candidate(self, trials: Sequence[Trial], played: Sequence[Played]) -> Candidate:
         threshold = self._threshold(trials[0])
@@ -214,7 +291,9 @@ class Polisher:
 
 def _patch(cells: Cells, c: int) -> Patch:
     known, moving = cells.conditions, (cells.half[c] > 0) * 1.0
-    return Patch(cells.center[c], cells.slope[c], -moving, moving, known.rows[c], known.slack[c], known.kind[c])
+    return Patch(
+        cells.center[c], cells.slope[c], -moving, moving, known.rows[c], known.slack[c], known.kind[c]
+    )
 
 
 def _nearby_angles(trial: Trial, start: int) -> list[float]:

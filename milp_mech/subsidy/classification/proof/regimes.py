@@ -66,7 +66,15 @@ class Pattern:
     at_least_zero: tuple[Floats, ...] = ()
     zero: tuple[Floats, ...] = ()
     conditions: tuple[Order | Affordable, ...] = ()
-    deepest: int | None = None  # the action whose outlay measures the floor and cap, if they matter
+    measure: int | None = None  # the action whose outlay measures the floor and cap, if they matter
+
+    @property
+    def cutoffs(self) -> list[Cutoff]:
+        """Those that end a band, and those that a condition compares."""
+        compared = (
+            cutoff for condition in self.conditions if isinstance(condition, Order) for cutoff in condition
+        )
+        return [*(band.end for band in self.bands), *compared]
 
     @cached_property
     def levels(self) -> set[Level]:
@@ -93,7 +101,10 @@ class Patterns:
         self.actions = [*discountable, *[self.filler] * (self.filler is not None)]
         self.best = float(self.reach.max())
         basis = np.eye(len(self.reach) + 1)
-        self.depth, self.one = basis[:-1] * np.isin(np.arange(len(self.reach)), discountable)[:, None], basis[-1]
+        self.depth, self.one = (
+            basis[:-1] * np.isin(np.arange(len(self.reach)), discountable)[:, None],
+            basis[-1],
+        )
         tied = {market.quality[i] / market.cost[i]: i for i in market.useful if self.reach[i] == self.best}
         others = [i for i in tied.values() if i != market.cheapest and scope.advice and scope.any_quality]
         self.unaided = tuple(Move(i, None, "unpaid") for i in (market.cheapest, *others))
@@ -103,7 +114,11 @@ class Patterns:
     @property
     def complete(self) -> bool:
         """With squared costs, agents past the cap can skip along a chain that descends through discounts."""
-        rivals = [i for i in self.discountable if self.reach[i] > (0 if self.filler is None else self.reach[self.filler])]
+        rivals = [
+            i
+            for i in self.discountable
+            if self.reach[i] > (0 if self.filler is None else self.reach[self.filler])
+        ]
         return self.market.power == 1 or len(rivals) <= 1
 
     def all(self) -> Iterator[Pattern]:
@@ -137,7 +152,9 @@ class Patterns:
 
     def _dearer(self, i: int, k: int) -> Floats:
         """Not negative where k's net return is no better than i's."""
-        return ((self.one - self.depth[k]) * self.reach[i] - (self.one - self.depth[i]) * self.reach[k]) / self.best
+        return (
+            (self.one - self.depth[k]) * self.reach[i] - (self.one - self.depth[i]) * self.reach[k]
+        ) / self.best
 
     def _thriftier(self, i: int, k: int) -> Floats:
         """Not negative where k draws no more subsidy for its score than i."""
@@ -164,7 +181,7 @@ class Patterns:
             return True
         gain = self.market.quality / self.market.cost
         twins = [i for i in self.actions if self.reach[i] == self.reach[self.filler]]
-        return last == self.filler and self.reach[last] == self.best or gain[last] == gain[twins].max()
+        return (last == self.filler and self.reach[last] == self.best) or gain[last] == gain[twins].max()
 
     def _bottoms(self, chain: tuple[int, ...]) -> Iterator[tuple[int, int]]:
         """The first and last places on the chain with the best net return."""
@@ -182,19 +199,31 @@ class Patterns:
         for count in range(len(places) + 1 if self.scope.advice and self.scope.any_quality else 1):
             yield from map(frozenset, combinations(places, count))
 
-    def _along(self, chain: tuple[int, ...], bottom: tuple[int, int], straight: frozenset[int]) -> Iterator[Pattern]:
+    def _along(
+        self, chain: tuple[int, ...], bottom: tuple[int, int], straight: frozenset[int]
+    ) -> Iterator[Pattern]:
         first, last = bottom
         edges = list(zip(chain, chain[1:], strict=False))
         rows = [self.depth[chain[0]] - self.depth[k] for k in self.actions]
         rows += [self._turn(i, j, k) for i, j in edges for k in self.actions]
         rows += [row for i, j in edges for row in (self.depth[i] - self.depth[j], self._thriftier(i, j))]
-        rows += [row for k in self.actions for row in (self._dearer(chain[first], k), self._thriftier(k, chain[-1]))]
+        rows += [
+            row
+            for k in self.actions
+            for row in (self._dearer(chain[first], k), self._thriftier(k, chain[-1]))
+        ]
         zero = [self._dearer(chain[first], k) for k in chain[first + 1 : last + 1]]
-        zero += [self._turn(*chain[p - 1 : p + 2]) if p else self.depth[chain[0]] - self.depth[chain[1]] for p in straight]
-        hull = Pattern((), tuple(row for row in rows if row.any()), tuple(zero), deepest=chain[0])
+        zero += [
+            self._turn(*chain[p - 1 : p + 2]) if p else self.depth[chain[0]] - self.depth[chain[1]]
+            for p in straight
+        ]
+        hull = Pattern((), tuple(row for row in rows if row.any()), tuple(zero), measure=chain[0])
         for middle in _sweeps(chain[first : last + 1]):
             bands = [_edge_band(chain, place, "floor", straight) for place in range(first + 1)]
-            bands += [*middle, *(_edge_band(chain, place, "cap", straight) for place in range(last + 1, len(chain)))]
+            bands += [
+                *middle,
+                *(_edge_band(chain, place, "cap", straight) for place in range(last + 1, len(chain))),
+            ]
             for start in range(first + 1):
                 yield from self._from_start(hull, bands, start)
             if self.scope.shared and self.reach[chain[last]] == self.best and last > first:
@@ -216,30 +245,44 @@ class Patterns:
             yield replace(hull, bands=self.nobody.bands, conditions=(Order(self.margin, near),))
         for end in range(start, len(bands)):
             taken = (Band(self.unaided, near), *bands[start:end])
-            yield from self._to_end(replace(hull, bands=taken, conditions=_interleaving(bands[: end + 1])), bands[end:])
+            yield from self._to_end(
+                replace(hull, bands=taken, conditions=_interleaving(bands[: end + 1])), bands[end:]
+            )
 
     def _to_end(self, pattern: Pattern, rest: list[Band]) -> Iterator[Pattern]:
         """The farthest taker is in `rest[0]`."""
         band, entry = rest[0], pattern.bands[-1].end
-        move, is_flat = band.moves[0], len({move.level for move in band.moves}) > 1 or band.moves[0].level == "exact"
+        move, is_flat = (
+            band.moves[0],
+            len({move.level for move in band.moves}) > 1 or band.moves[0].level == "exact",
+        )
         if move.level == "floor" and move.second is None:
             return  # overshooting costs everyone the same
         reached = Order(entry, self.margin) if entry.kind == "even" else Affordable(entry.move, True)
         pattern = replace(pattern, conditions=(*pattern.conditions, reached))
+        if not self.scope.shared and len(band.moves) == 1:
+            # Outlays on earlier actions are shares of this one's, which stay tame as the discounts vanish.
+            pattern = replace(pattern, measure=move.first)
         spent = Cutoff("spent", Move(move.first, None, "exact") if is_flat else move)
         stops = () if band.end.move.first == self.filler else (Affordable(band.end.move, False),)
         peaked = any(self.reach[m.first] == self.best for b in (*pattern.bands[1:], band) for m in b.moves)
-        descends = peaked and not is_flat and move.second is not None and bool(self.reach[move.second] < self.best)
+        descends = (
+            peaked and not is_flat and move.second is not None and bool(self.reach[move.second] < self.best)
+        )
         jumps = (Order(entry, spent),) if descends and self.market.power == 2 else ()
         if self.scope.shared or move.level != "exact" or len(band.moves) > 1:
             yield _ended(pattern, band, spent, *stops, *jumps, *[Order(self.margin, spent)] * descends)
         if descends and move.second is not None:
             even = Cutoff("even", move)
             rows = (*pattern.at_least_zero, -self._excess(move.first), self._excess(move.second))
-            ended = _ended(replace(pattern, at_least_zero=rows), band, even, Order(even, self.margin), Order(entry, even))
+            ended = _ended(
+                replace(pattern, at_least_zero=rows), band, even, Order(even, self.margin), Order(entry, even)
+            )
             yield replace(ended, bands=(*ended.bands, *self.nobody.bands))
             for beyond in (spent, even) if jumps else ():
-                yield from self._cut_short(replace(pattern, conditions=(*pattern.conditions, Order(beyond, entry))))
+                yield from self._cut_short(
+                    replace(pattern, conditions=(*pattern.conditions, Order(beyond, entry)))
+                )
         if len(rest) == 1 and stops:
             yield from self._cut_short(_ended(pattern, band, band.end, Affordable(band.end.move, True)))
 
@@ -250,15 +293,22 @@ class Patterns:
         bands = (*pattern.bands, *self.nobody.bands)
         yield replace(pattern, bands=bands, conditions=(*pattern.conditions, Order(end, self.margin)))
 
-    def _at_unaided_cost(self, hull: Pattern, entry: Cutoff, middle: list[Band], cheapest: int) -> Iterator[Pattern]:
+    def _at_unaided_cost(
+        self, hull: Pattern, entry: Cutoff, middle: list[Band], cheapest: int
+    ) -> Iterator[Pattern]:
         """The best net return is the unaided one, so every agent in the margin may also decline."""
         hull = replace(hull, zero=(*hull.zero, self.depth[cheapest]))
-        bands = [Band(self.unaided, entry), *(Band((*self.unaided, *band.moves), band.end) for band in middle)]
+        bands = [
+            Band(self.unaided, entry),
+            *(Band((*self.unaided, *band.moves), band.end) for band in middle),
+        ]
         for end in range(1, len(bands)):
             conditions = (*_interleaving(bands[: end + 1]), Affordable(bands[end - 1].end.move, True))
             stop = bands[end].end.move
             taken = replace(hull, bands=tuple(bands[:end]), conditions=conditions)
-            yield _ended(taken, bands[end], self.margin, *[Affordable(stop, False)] * (stop.first != cheapest))
+            yield _ended(
+                taken, bands[end], self.margin, *[Affordable(stop, False)] * (stop.first != cheapest)
+            )
             if stop.first == cheapest:
                 return
 
@@ -273,7 +323,11 @@ class Patterns:
         for count in range(1, len(pairs) + 1 if self.scope.advice and self.scope.any_quality else 0):
             for twins in combinations(pairs, count):
                 bands = tuple(Band(_substituted(band.moves, twins), band.end) for band in pattern.bands)
-                yield replace(pattern, bands=bands, zero=(*pattern.zero, *(self.depth[i] - self.depth[k] for i, k in twins)))
+                yield replace(
+                    pattern,
+                    bands=bands,
+                    zero=(*pattern.zero, *(self.depth[i] - self.depth[k] for i, k in twins)),
+                )
 
 
 def snapped_returns(market: Market) -> Floats:
@@ -295,7 +349,10 @@ def _edge_band(chain: tuple[int, ...], place: int, level: Level, straight: froze
         before.append(before[-1] - 1)
     while after[-1] in straight:
         after.append(after[-1] + 1)
-    moves = (Move(chain[j], None, level) if i < 0 else Move(chain[i], chain[j], level) for i, j in product(before, after))
+    moves = (
+        Move(chain[j], None, level) if i < 0 else Move(chain[i], chain[j], level)
+        for i, j in product(before, after)
+    )
     return Band(tuple(moves), Cutoff("pure", Move(chain[place], None, level)))
 
 
@@ -328,7 +385,9 @@ def _interleaving(bands: list[Band]) -> tuple[Order | Affordable, ...]:
 
 
 def _ended(pattern: Pattern, band: Band, end: Cutoff, *conditions: Order | Affordable) -> Pattern:
-    return replace(pattern, bands=(*pattern.bands, Band(band.moves, end)), conditions=(*pattern.conditions, *conditions))
+    return replace(
+        pattern, bands=(*pattern.bands, Band(band.moves, end)), conditions=(*pattern.conditions, *conditions)
+    )
 
 
 def _substituted(moves: tuple[Move, ...], twins: Sequence[tuple[int, int]]) -> tuple[Move, ...]:

@@ -9,6 +9,7 @@ import heapq
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,7 +40,8 @@ class Node:
     limits: Limits = field(default_factory=dict)
     bound: float = np.inf
     mixture: Mixture | None = None
-    stalls: int = 0
+    rounds: int = 0  # since it was last polished
+    patience: int = 0  # rounds to wait, which grow while polishing fails
 
 
 @dataclass(eq=False)
@@ -54,7 +56,17 @@ class Relaxation:
 
     def optimism(self) -> float:
         """How much of the LP's value may be error."""
-        return sum(w @ own.blame[c].sum(axis=1) for own, c, w in zip(self.priced, self.cell, self.weights, strict=True))
+        return sum(
+            w @ own.blame[c].sum(axis=1)
+            for own, c, w in zip(self.priced, self.cell, self.weights, strict=True)
+        )
+
+
+class Leaders(NamedTuple):
+    chosen: Indices
+    blame: Floats
+    aim: Floats
+    enough: Floats  # the error at which to stop splitting
 
 
 class Search:
@@ -64,11 +76,17 @@ class Search:
         blocks: Sequence[Block],
         tolerance: Callable[[float], float],
         clock: Clock,
-        accepts: Callable[[Candidate], bool] = lambda candidate: True,
+        watch: Callable[[Candidate], None] = lambda candidate: None,
     ) -> None:
-        """`tolerance` gives the gap to close at an objective. `accepts` has the last word on a candidate."""
-        self.goal, self.blocks, self.clock, self.accepts, self._tolerance = goal, blocks, clock, accepts, tolerance
-        self.master = Master(goal, blocks)
+        """`tolerance` gives the gap to close at an objective. `watch` sees every candidate."""
+        self.goal, self.blocks, self.clock, self.watch, self._tolerance = (
+            goal,
+            blocks,
+            clock,
+            watch,
+            tolerance,
+        )
+        self.master = Master(goal, blocks, tolerance(0.0))
         self.polisher = Polisher(goal, blocks, tolerance(0.0))
         self.best: Candidate | None = None
         self.value = -np.inf
@@ -93,12 +111,22 @@ class Search:
 
     def offer(self, candidate: Candidate) -> None:
         value = self.goal.value(candidate)
-        if value > self.value and self.accepts(candidate):
+        self.watch(candidate)
+        if value > self.value:
             self.best, self.value = candidate, value
 
-    def run(self, cells: Sequence[Cells] | None = None, rounds: float = np.inf, report: Callable[[], None] = lambda: None) -> None:
+    def run(
+        self,
+        cells: Sequence[Cells] | None = None,
+        rounds: float = np.inf,
+        report: Callable[[float, float], None] = lambda value, bound: None,
+    ) -> None:
         """Search from `cells`, or from every regime, until the gap closes, time is up or nothing more can be done."""
-        start = [self._enclosed(block, Cells.roots(block), {}) for block in self.blocks] if cells is None else list(cells)
+        start = (
+            [self._enclosed(block, Cells.roots(block), {}) for block in self.blocks]
+            if cells is None
+            else list(cells)
+        )
         if any(own is None for own in start):
             self.settled = np.inf
             return
@@ -110,7 +138,7 @@ class Search:
                 break
             self._advance(node)
             rounds -= 1
-            report()
+            report(self.value, self.bound)
             if self.clock.expired or sum(len(own) for _, _, n in self.open for own in n.cells) > MOST_CELLS:
                 break
         if self.open and self.bound > self.cutoff and (relaxation := self._relax(self.open[0][2])):
@@ -119,7 +147,9 @@ class Search:
     def contenders(self, least: float) -> list[Cells]:
         """For each block, cells that cover every mechanism worth at least `least`."""
         kept = [[cells.take(bound >= least) for bound, cells in own] for own in self.near_ties]
-        return [Cells.merged([*own, *(node.cells[b] for _, _, node in self.open)]) for b, own in enumerate(kept)]
+        return [
+            Cells.merged([*own, *(node.cells[b] for _, _, node in self.open)]) for b, own in enumerate(kept)
+        ]
 
     def _push(self, node: Node) -> None:
         if all(map(len, node.cells)):
@@ -130,20 +160,43 @@ class Search:
         relaxation = self._relax(node)
         if relaxation is None:
             return
-        gap = node.bound - max(self.value, node.bound - self.goal.size)
-        if not self._mixes(relaxation):
-            # One cell a block: a mechanism near the LP's value exists, whether or not it has been built yet.
-            gap = min(gap, node.bound - relaxation.mixture.value + 3 * relaxation.optimism())
-        if gap > self.tolerance / 2 and self._refine(node, relaxation, gap):
-            return
-        before = self.value
-        self._polish(node, relaxation, self.clock)
-        if node.bound <= self.cutoff or self.value > before + ERROR_SHARE * gap:
-            self._push(node)
-        elif not (self._branch(node, relaxation) or self._refine(node, relaxation, gap, doubting=True)):
-            self.settled = max(self.settled, node.bound)
-            for own, cells in zip(self.near_ties, node.cells, strict=True):
-                own.append((np.full(len(cells), node.bound), cells))
+        assured = [
+            _assured(*parts)
+            for parts in zip(node.cells, relaxation.priced, relaxation.mixture.prices, strict=True)
+        ]
+        gap, least = node.bound - max(self.value, node.bound - self.goal.size), self.tolerance / 3
+        if self._is_guided(relaxation):
+            gap, least = max(relaxation.mixture.value, 1e-4 * self.master.guide), 0.0
+        elif self.goal.is_linear and not self._mixes(relaxation):
+            # A mechanism this good exists, whether or not it has been built yet.
+            gap = min(gap, node.bound - relaxation.mixture.rest - sum(assured))
+        allowed = max(ERROR_SHARE * gap, least)
+        leaders = [
+            self._leaders(node, relaxation, b, floor, allowed / len(self.blocks))
+            for b, floor in enumerate(assured)
+        ]
+        settled = relaxation.optimism() < allowed
+        node.rounds += 1
+        if (gap <= self.tolerance and least) or not any(leaders) or (settled and node.rounds > node.patience):
+            before, node.rounds = self.value, 0
+            self._polish(node, relaxation, self.clock)
+            if node.bound <= self.cutoff or self.value > before + ERROR_SHARE * gap:
+                self._push(node)
+                return
+            node.patience = 2 * node.patience + 1
+        if not ((settled or not any(leaders)) and self._branch(node, relaxation)) and not self._refine(
+            node, leaders
+        ):
+            self._give_up(node, relaxation)
+
+    def _is_guided(self, relaxation: Relaxation) -> bool:
+        return max(np.abs(prices).max() for prices in relaxation.mixture.prices) < 100 * self.master.guide
+
+    def _give_up(self, node: Node, relaxation: Relaxation) -> None:
+        """The leading cells can be neither improved nor realised. Keep their bound, and go on without them."""
+        self.settled = max(self.settled, node.bound)
+        for own, cells in zip(self.near_ties, node.cells, strict=True):
+            own.append((np.full(len(cells), node.bound), cells))
 
     def _relax(self, node: Node) -> Relaxation | None:
         """Generate columns until the LP is near the bound. None if that closes the node."""
@@ -153,18 +206,36 @@ class Search:
         for attempt in count():
             if node.mixture is None:
                 return None
-            priced = [own.priced(*both) for own, *both in zip(node.cells, self.blocks, node.mixture.prices, strict=True)]
+            priced = [
+                own.priced(*both)
+                for own, *both in zip(node.cells, self.blocks, node.mixture.prices, strict=True)
+            ]
             tops = [own.value.max() for own in priced]
             bound = node.mixture.rest + sum(tops)
             node.bound = min(node.bound, bound)
             enough = max(ERROR_SHARE * (node.bound - max(self.value, self.goal.worst)), self.tolerance) / 4
-            if bound <= self.cutoff or (columns and (bound - node.mixture.value < enough or attempt > 12 or self.clock.expired)):
+            if bound <= self.cutoff or (
+                columns and (bound - node.mixture.value < enough or attempt > 12 or self.clock.expired)
+            ):
                 break
             fresh = [_promising(own, attempt == 0 and not self.goal.is_linear) for own in priced]
             fresh_columns = [(chosen, own.figures[chosen]) for own, chosen in zip(priced, fresh, strict=True)]
-            columns = [tuple(map(np.concatenate, zip(*both, strict=True))) for both in zip(columns, fresh_columns, strict=True)] if columns else fresh_columns  # type: ignore[misc]
-            previous, node.mixture = node.mixture, self.master.solve([figures for _, figures in columns], node.limits)
-            if node.mixture and all(np.allclose(*both, 1e-12, 0) for both in zip(previous.prices, node.mixture.prices, strict=True)):
+            columns = (
+                [
+                    tuple(map(np.concatenate, zip(*both, strict=True)))
+                    for both in zip(columns, fresh_columns, strict=True)
+                ]
+                if columns
+                else fresh_columns
+            )  # type: ignore[misc]
+            previous, node.mixture = (
+                node.mixture,
+                self.master.solve([figures for _, figures in columns], node.limits),
+            )
+            if node.mixture and all(
+                np.allclose(*both, 1e-12, 0)
+                for both in zip(previous.prices, node.mixture.prices, strict=True)
+            ):
                 break
         assert node.mixture is not None
         if bound <= self.cutoff:
@@ -173,13 +244,19 @@ class Search:
         else:
             weights = node.mixture.weights
         relaxation = Relaxation(node.mixture, [], [], [], [])
-        for b, (own, top, (cell, figures), weight) in enumerate(zip(priced, tops, columns, weights, strict=True)):
+        for b, (own, top, (cell, figures), weight) in enumerate(
+            zip(priced, tops, columns, weights, strict=True)
+        ):
             used = weight > 1e-9
             bounds = own.value + (bound - top) if top > -np.inf else own.value
             keep = bounds > self.cutoff
             keep[cell[used]] = True
             self.settled = max(self.settled, min(bounds[~keep].max(initial=-np.inf), node.bound))
-            ties = ~keep & (bounds >= self.value - self.tolerance) & (self.goal.instance.design.objective != "utility")
+            ties = (
+                ~keep
+                & (bounds >= self.value - self.tolerance)
+                & (self.goal.instance.design.objective != "utility")
+            )
             self.near_ties[b].append((bounds[ties], node.cells[b].take(ties)))
             node.cells[b] = node.cells[b].take(keep)
             relaxation.priced.append(Prices(*(part[keep] for part in own)))
@@ -191,33 +268,45 @@ class Search:
     def _mixes(self, relaxation: Relaxation) -> bool:
         return any(len(set(cells.tolist())) > 1 for cells in relaxation.cell)
 
-    def _refine(self, node: Node, relaxation: Relaxation, gap: float, *, doubting: bool = False) -> bool:
-        """Split each block's leaders. When `doubting`, they may be empty, so their conditions are blamed too."""
-        allowed = max(ERROR_SHARE * gap, self.tolerance / 4) / len(self.blocks)
-        node.stalls += doubting
-        refined = list(node.cells)
-        for b, (block, cells, priced) in enumerate(zip(self.blocks, node.cells, relaxation.priced, strict=True)):
-            blame = curable(block, cells, priced.blame)
-            error = priced.blame.sum(axis=1)
-            leads = (priced.value > (priced.value - 2 * error).max() + allowed) & (blame.sum(axis=1) > allowed / 2)
-            leads[relaxation.cell[b]] |= blame[relaxation.cell[b]].sum(axis=1) > allowed
-            if doubting:
-                blame = curable(block, cells, priced.blame + cells.conditions.blame.sum(axis=1) * allowed)
-                leads = (priced.value >= priced.value.max() - gap / 4) & (blame.sum(axis=1) > 1e-4 * allowed)
-            leaders = np.flatnonzero(leads)
-            leaders = leaders[np.argsort(-priced.value[leaders], kind="stable")[: MOST_LEADERS // (10 if doubting else 1)]]
-            if len(leaders):
-                passes = int(np.clip(np.log2(FEWEST_CHILDREN / len(leaders)), 2, 5))
-                enough = 1e-5 * allowed if doubting else allowed / 8
-                children = split(block, cells.take(leaders), blame[leaders], priced.aim[leaders], enough, 1 if doubting else passes)
-                enclosed = self._enclosed(block, children, node.limits)
-                if enclosed is None:
-                    break
-                refined[b] = Cells.merged([cells.take(np.delete(np.arange(len(cells)), leaders)), enclosed])
-        changed = any(new is not old for new, old in zip(refined, node.cells, strict=True)) or self.clock.expired
-        if changed:
-            self._push(replace(node, cells=refined))
-        return changed
+    def _leaders(
+        self, node: Node, relaxation: Relaxation, b: int, assured: float, allowed: float
+    ) -> Leaders | None:
+        """The cells of a block that may be worth well more than its best real mechanism, and how to split them."""
+        cells, priced = node.cells[b], relaxation.priced[b]
+        top = priced.value.max()
+        floor = max(assured, top - (node.bound - self.cutoff) - allowed)
+        excess = priced.value - floor
+        excess[relaxation.cell[b]] = np.maximum(excess, priced.blame.sum(axis=1))[relaxation.cell[b]]
+        chosen = np.argsort(-excess, kind="stable")[: min((excess > allowed).sum(), MOST_LEADERS)]
+        cells, excess = cells.take(chosen), excess[chosen]
+        # Excess that the figures' error cannot explain means that the cell's best point may not exist.
+        unexplained = np.maximum(excess - 2 * priced.blame[chosen].sum(axis=1), 0)
+        blame = curable(
+            self.blocks[b],
+            cells,
+            priced.blame[chosen] + cells.doubt(priced.point[chosen]) * unexplained[:, None],
+        )
+        error = blame.sum(axis=1)
+        useful = error > 1e-6 * allowed
+        enough = np.clip(error - 2 * excess, np.minimum(allowed / 3, error / 4), 0.9 * error)
+        return (
+            Leaders(chosen[useful], blame[useful], priced.aim[chosen[useful]], enough[useful])
+            if useful.any()
+            else None
+        )
+
+    def _refine(self, node: Node, leaders: Sequence[Leaders | None]) -> bool:
+        for b, (block, cells, own) in enumerate(zip(self.blocks, node.cells, leaders, strict=True)):
+            if own is not None:
+                passes = int(np.clip(np.log2(FEWEST_CHILDREN / len(own.chosen)), 2, 8))
+                children = split(block, cells.take(own.chosen), own.blame, own.aim, own.enough, passes)
+                if (enclosed := self._enclosed(block, children, node.limits)) is not None:
+                    node.cells[b] = Cells.merged(
+                        [cells.take(np.delete(np.arange(len(cells)), own.chosen)), enclosed]
+                    )
+        if any(leaders):
+            self._push(node)
+        return any(leaders)
 
     def _enclosed(self, block: Block, cells: Cells, limits: Limits) -> Cells | None:
         """None if time ran out first."""
@@ -232,31 +321,61 @@ class Search:
         return enclosed
 
     def _polish(self, node: Node, relaxation: Relaxation, clock: Clock) -> None:
-        chosen = [self._shortlist(*parts) for parts in zip(node.cells, relaxation.priced, relaxation.cell, relaxation.figures, relaxation.weights, strict=True)]
+        chosen = [
+            self._shortlist(*parts)
+            for parts in zip(
+                node.cells,
+                relaxation.priced,
+                relaxation.cell,
+                relaxation.figures,
+                relaxation.weights,
+                strict=True,
+            )
+        ]
         cells = [own.take(which) for own, which in zip(node.cells, chosen, strict=True)]
-        for candidate in self.polisher.candidates(cells, [own.aim[which] for own, which in zip(relaxation.priced, chosen, strict=True)], clock):
+        for candidate in self.polisher.candidates(
+            cells, [own.aim[which] for own, which in zip(relaxation.priced, chosen, strict=True)], clock
+        ):
             self.offer(candidate)
 
-    def _shortlist(self, cells: Cells, priced: Prices, used: Indices, figures: Floats, weights: Floats) -> Indices:
+    def _shortlist(
+        self, cells: Cells, priced: Prices, used: Indices, figures: Floats, weights: Floats
+    ) -> Indices:
         """The cells in use and, where they are mixed, the best and the nearest of those around their mean."""
         if len(set(used.tolist())) == 1:
             return used[:1]
         reach = np.abs(cells.slope).sum(axis=2)
-        outside = np.maximum(np.abs(weights @ figures - cells.center) - reach, 0) / (np.ptp(figures, axis=0) + reach.mean(axis=0) + 1e-12)
+        outside = np.maximum(np.abs(weights @ figures - cells.center) - reach, 0) / (
+            np.ptp(figures, axis=0) + reach.mean(axis=0) + 1e-12
+        )
         sure = priced.value - 2 * priced.blame.sum(axis=1)
         shortfall = (sure.max() - sure) / (np.ptp(sure) + 1e-300)
-        ranks = [np.argsort(outside.sum(axis=1) * weight + shortfall, kind="stable")[:3] for weight in (0.1, 3, 100)]
+        ranks = [
+            np.argsort(outside.sum(axis=1) * weight + shortfall, kind="stable")[:3]
+            for weight in (0.1, 3, 100)
+        ]
         return np.unique(np.concatenate([used, *ranks]))
 
     def _branch(self, node: Node, relaxation: Relaxation) -> bool:
         """Part the columns of the block that mixes the most distant ones."""
         spreads: list[tuple[float, Hashable, float]] = []
-        for block, cells, figures, weights, prices in zip(self.blocks, relaxation.cell, relaxation.figures, relaxation.weights, relaxation.mixture.prices, strict=True):
+        for block, cells, figures, weights, prices in zip(
+            self.blocks,
+            relaxation.cell,
+            relaxation.figures,
+            relaxation.weights,
+            relaxation.mixture.prices,
+            strict=True,
+        ):
             if len(set(cells.tolist())) > 1:
                 mean, low, high = weights @ figures, figures.min(axis=0), figures.max(axis=0)
-                spread = weights @ np.abs(figures - mean) * (np.abs(prices) + 0.05 * np.abs(prices).max() + 1e-9)
+                spread = (
+                    weights @ np.abs(figures - mean) * (np.abs(prices) + 0.05 * np.abs(prices).max() + 1e-9)
+                )
                 at = np.clip(mean, low + 0.05 * (high - low), high - 0.05 * (high - low))
-                spreads += [(spread[f], key, at[f]) for f, key in enumerate(block.keys) if high[f] - low[f] > 1e-9]
+                spreads += [
+                    (spread[f], key, at[f]) for f, key in enumerate(block.keys) if high[f] - low[f] > 1e-9
+                ]
         if not spreads:
             return False
         size, key, at = max(spreads, key=lambda spread: spread[0])
@@ -264,7 +383,10 @@ class Search:
         if size < 2 * relaxation.optimism() or not least < at < most:
             return False
         for side in ((least, at), (at, most)):
-            cells = [own.limited(block.keys.index(key), *side) if key in block.keys else own for block, own in zip(self.blocks, node.cells, strict=True)]
+            cells = [
+                own.limited(block.keys.index(key), *side) if key in block.keys else own
+                for block, own in zip(self.blocks, node.cells, strict=True)
+            ]
             self._push(replace(node, cells=cells, limits={**node.limits, key: side}))
         return True
 
@@ -278,3 +400,10 @@ def _promising(priced: Prices, widely: bool) -> Indices:
         bucket = ((figure - figure.min()) / (np.ptp(figure) + 1e-300) * 12).astype(np.intp)
         chosen.append(order[np.unique(bucket, return_index=True)[1]])
     return np.unique(np.concatenate(chosen))
+
+
+def _assured(cells: Cells, priced: Prices, prices: Floats) -> float:
+    """What a block's best real mechanism is worth at least, judging by its most convincing cells."""
+    error = priced.blame.sum(axis=1)
+    chosen = np.argsort(2 * error - priced.value, kind="stable")[:200]
+    return float(np.minimum(cells.take(chosen).assured(prices), (priced.value - 2 * error)[chosen]).max())

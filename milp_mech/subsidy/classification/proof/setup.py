@@ -28,11 +28,18 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
         instance=instance,
         money=goal.money,
         advice=instance.ties == "recommended",
-        any_quality=not (more_is_better and instance.payoffs.true_positive >= instance.payoffs.false_positive),
+        any_quality=not (
+            more_is_better and instance.payoffs.true_positive >= instance.payoffs.false_positive
+        ),
         linear=goal.is_linear,
         thresholds=thresholds,
     )
-    slabs = [Slabs(game, thresholds[0] - reach, np.inf if goal.chooses_threshold else game.threshold - game.score_tie) for game in games]
+    slabs = [
+        Slabs(
+            game, thresholds[0] - reach, np.inf if goal.chooses_threshold else game.threshold - game.score_tie
+        )
+        for game in games
+    ]
     everyone = range(len(games))
     blocks, complete = [], True
     for groups in [everyone] if design.offers == "uniform" else [[g] for g in everyone]:
@@ -43,7 +50,9 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
     return blocks, complete
 
 
-def _members(goal: Goal, games: Sequence[Game], slabs: Sequence[Slabs], groups: Sequence[int]) -> tuple[list[Member], list[Market]]:
+def _members(
+    goal: Goal, games: Sequence[Game], slabs: Sequence[Slabs], groups: Sequence[int]
+) -> tuple[list[Member], list[Market]]:
     """The groups that get an offer and, for the first offer, those who might claim it by not stating theirs."""
     markets: dict[bytes, Market] = {}
 

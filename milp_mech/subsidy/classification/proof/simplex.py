@@ -25,7 +25,9 @@ def maximise(gain: Floats, rows: Floats, slack: Floats) -> Optima:
     if len(cut):
         point[cut], multipliers[cut], empty = _pivot(gain[cut], rows[cut], slack[cut], point[cut])
         rest = gain[cut] + np.einsum("nc,ncd->nd", multipliers[cut], rows[cut])
-        bound[cut] = np.where(empty, -np.inf, np.abs(rest).sum(axis=1) + (multipliers * slack)[cut].sum(axis=1))
+        bound[cut] = np.where(
+            empty, -np.inf, np.abs(rest).sum(axis=1) + (multipliers * slack)[cut].sum(axis=1)
+        )
     return Optima(bound, np.clip(point, -1, 1).reshape(count, width), multipliers)
 
 
@@ -54,7 +56,11 @@ def _pivot(gain: Floats, rows: Floats, slack: Floats, point: Floats) -> tuple[Fl
         point[live] += edge * shortfall[:, None]
         edges[live] -= edge[:, :, None] * rate[:, None, :]
         weights[live] = np.maximum(weights[live] - price[item, leaving, None] * rate, 0)
-        edges[live, :, leaving], weights[live, leaving], basis[live, leaving] = edge, price[item, leaving], entering
+        edges[live, :, leaving], weights[live, leaving], basis[live, leaving] = (
+            edge,
+            price[item, leaving],
+            entering,
+        )
     multipliers = np.zeros(slack.shape)
     np.put_along_axis(multipliers, basis, weights, axis=1)
     return point, multipliers[:, :own], empty

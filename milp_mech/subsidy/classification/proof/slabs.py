@@ -71,11 +71,6 @@ class Slabs:
             stop[at] = start + np.searchsorted(self.columns.low[start:end], high[at])
         return first, stop
 
-    def count(self, level: int) -> int:
-        """How many boxes a level has."""
-        start, end = self._range(level)
-        return int(self.columns.first_box[end] - self.columns.first_box[start])
-
     def between(self, first: Indices, stop: Indices) -> tuple[Indices, Boxes]:
         """The boxes of each range of columns, after the number of that range."""
         owner, box = spans(self.columns.first_box[first], self.columns.first_box[stop])
@@ -101,14 +96,19 @@ class Slabs:
         atoms = self.inside.is_atom
         heavy = atoms if atoms.sum() <= FEW_ATOMS else atoms & (self.inside.mass > LIGHT / 2**level)
         alone = self.inside.score[heavy, 0]
-        return np.unique(np.concatenate([self.knots[kept], cuts, alone, np.nextafter(alone, np.inf), [np.inf]]))
+        return np.unique(
+            np.concatenate([self.knots[kept], cuts, alone, np.nextafter(alone, np.inf), [np.inf]])
+        )
 
     def _build(self, level: int, first_column: int, first_box: int) -> tuple[Columns, Boxes]:
         edges = self._edges(level)
         interval, pieces = self.inside.within(edges[:-1], edges[1:])
         column = np.cumsum(np.diff(interval, prepend=-1) > 0) - 1
         starts = np.flatnonzero(np.diff(column, prepend=-1))
-        low, high = np.minimum.reduceat(pieces.score[:, 0], starts), np.maximum.reduceat(pieces.score[:, 1], starts)
+        low, high = (
+            np.minimum.reduceat(pieces.score[:, 0], starts),
+            np.maximum.reduceat(pieces.score[:, 1], starts),
+        )
         key = column
         if self.scatter:
             strand = self._strands(pieces, level)
@@ -137,7 +137,9 @@ class Slabs:
         residual = (pieces.quality - self.trend * pieces.score).mean(axis=1)
         return ((residual - residual.min()) / self.scatter * 2**level).astype(np.intp)
 
-    def _merge(self, pieces: Population, starts: Indices, column: Indices, low: Floats, high: Floats) -> Boxes:
+    def _merge(
+        self, pieces: Population, starts: Indices, column: Indices, low: Floats, high: Floats
+    ) -> Boxes:
         mass = np.add.reduceat(pieces.mass, starts)
         counts = np.diff(starts, append=len(column))
 
@@ -152,11 +154,14 @@ class Slabs:
 
         # Means are taken from a member, so that a lone atom keeps its score to the last bit.
         score, quality = (
-            ends[starts, 0] + mean((ends - each(ends[starts, 0])).mean(axis=1)) for ends in (pieces.score, pieces.quality)
+            ends[starts, 0] + mean((ends - each(ends[starts, 0])).mean(axis=1))
+            for ends in (pieces.score, pieces.quality)
         )
         offset = pieces.score - each(score)
         after = np.cumsum(pieces.mass)[:, None]
-        below = (after - pieces.mass[:, None] * [1, 0] - each(after[starts, 0] - pieces.mass[starts])) / each(mass)
+        below = (after - pieces.mass[:, None] * [1, 0] - each(after[starts, 0] - pieces.mass[starts])) / each(
+            mass
+        )
         width = (high - low)[column, None]
         ramp = np.divide(pieces.score - low[column, None], width, out=below.copy(), where=width > 0)
         overlapping = np.append(False, (pieces.score[1:, 0] < pieces.score[:-1, 1]))

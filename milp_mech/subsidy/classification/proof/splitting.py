@@ -12,7 +12,7 @@ from milp_mech.subsidy.piecewise import Floats, Indices
 # A coordinate narrower than this share of its size is as fine as the game can tell.
 NARROWEST = 1e-10
 # The share of an error that is expected to survive one halving of its cause.
-SURVIVES = 0.35
+SURVIVES = 0.3
 
 
 def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
@@ -27,17 +27,20 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     return np.where(can, blame, 0)
 
 
-def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: float, passes: int) -> Cells:
-    """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause above `enough`."""
+def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats, passes: int) -> Cells:
+    """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
     parent, blame = np.arange(len(cells)), blame.copy()
     blame[:, block.stale] = 0  # every child's advice is bounded anew
     low, high, window, level = cells.low.copy(), cells.high.copy(), cells.window.copy(), cells.level.copy()
     reopened = np.zeros((len(cells), len(block.advice)), dtype=bool)
+    plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
     for _ in range(passes):
-        cause = np.where(blame.max(axis=1) > enough, blame.argmax(axis=1), block.stale)
+        cause = np.where(blame.sum(axis=1) > enough[parent], blame.argmax(axis=1), block.stale)
         at_window = (cause >= block.width) & (cause < block.detail)
         cut_at = cells.cut_at[parent, np.where(at_window, cause - block.width, 0)]
-        pinned = _pinned_member(block, cells.regime[parent], np.where(at_window, cause - block.width, -1), cut_at)
+        pinned = _pinned_member(
+            block, cells.regime[parent], np.where(at_window, cause - block.width, -1), cut_at
+        )
         counts = np.where(cause < block.detail, 2, 1) + (pinned >= 0)
         side = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         parent, blame, low, high, window, level, reopened, cause, at_window, cut_at, pinned = (
@@ -46,7 +49,7 @@ def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: float,
         )
         level += cause == block.detail
         blame[np.arange(len(cause)), cause] *= np.where(at_window, 0, SURVIVES)
-        middle = _middle(block, low, high)
+        middle = _middle(block, low, high, plain[parent])
         for ends, which in ((high, 0), (low, 1)):
             child = np.flatnonzero((cause < block.width) & (side == which))
             ends[child, cause[child]] = middle[child, cause[child]]
@@ -56,13 +59,16 @@ def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: float,
         reopened[np.flatnonzero(side == 2), pinned[side == 2]] = True
     fan = np.clip(turn(aim, cells.aim), cells.fan / 4, np.pi / 2)
     children = replace(cells, aim=aim, fan=fan).take(parent)
-    return _reopened(block, _tightened(block, replace(children, window=window, level=level), low, high, reopened), reopened)
+    children = replace(children, size=children.size << (level - children.level))
+    return _reopened(
+        block, _tightened(block, replace(children, window=window, level=level), low, high, reopened), reopened
+    )
 
 
-def _middle(block: Block, low: Floats, high: Floats) -> Floats:
+def _middle(block: Block, low: Floats, high: Floats, plain: np.ndarray) -> Floats:
     """Where to halve. Reach grows as 1 / (1 - depth), so wide ranges of depth and outlay split geometrically."""
     middle = (low + high) / 2
-    middle[:, : block.cap] = 1 - np.sqrt((1 - low[:, : block.cap]) * (1 - high[:, : block.cap]))
+    middle[plain, : block.cap] = 1 - np.sqrt((1 - low[plain, : block.cap]) * (1 - high[plain, : block.cap]))
     middle[:, block.cap] = np.sqrt((1 + low[:, block.cap]) * (1 + high[:, block.cap])) - 1
     return middle
 
@@ -72,12 +78,17 @@ def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Flo
     pinned = np.full(len(cutoffs), -1)
     for place, number in enumerate(block.advice):
         member, start = block.members[number], block.windows[number]
-        mine = np.flatnonzero((cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number])
+        mine = np.flatnonzero(
+            (cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number]
+        )
         if len(mine):
             population = member.game.group.population
             mine = mine[np.isin(cut_at[mine], population.score[population.is_atom, 0])]
             patterns = (block.pattern(block.regimes[regime], member) for regime in regimes[mine])
-            even = [own.bands[cutoff - start - 1].end.kind == "even" for own, cutoff in zip(patterns, cutoffs[mine], strict=True)]
+            even = [
+                own.bands[cutoff - start - 1].end.kind == "even"
+                for own, cutoff in zip(patterns, cutoffs[mine], strict=True)
+            ]
             pinned[mine[np.array(even, dtype=bool)]] = place
     return pinned
 
@@ -97,21 +108,21 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
         first = np.maximum(first, np.where(rows > 1e-6, limit, -1).max(axis=1))
         last = np.minimum(last, np.where(rows < -1e-6, limit, 1).min(axis=1))
     low, high = np.where(first > start, parents.at(first), low), np.where(last < end, parents.at(last), high)
-    if len(block.markets) == 1:
-        deepest = np.array([block.actions.index(r.reference[1]) if r.reference else 0 for r in block.regimes])
-        depth = high[np.arange(len(high)), deepest[parents.regime]]
-        high[:, block.cap] = np.minimum(high[:, block.cap], 1 / (1 - depth))
-        last[:, block.cap] = np.minimum(last[:, block.cap], ((high - parents.low) / half - 1)[:, block.cap])
     slack = slack + np.einsum("ncd,nd->nc", rows, (first + last) / 2)
     inherited = Conditions(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind)
     empty = ((first > last) | (low > high)).any(axis=1)
     level = np.where(empty, -1, parents.level)
-    return replace(parents, low=low, high=high, level=level, conditions=inherited.compact(known.kind == Row.tie_break))
+    return replace(
+        parents, low=low, high=high, level=level, conditions=inherited.compact(known.kind == Row.tie_break)
+    )
 
 
 def _reopened(block: Block, cells: Cells, reopened: np.ndarray) -> Cells:
     for place, start in enumerate(block.advice.values()):
         again = reopened[:, place]
-        cells.low[again, start : start + 2], cells.high[again, start : start + 2] = -block.advice_limits, block.advice_limits
+        cells.low[again, start : start + 2], cells.high[again, start : start + 2] = (
+            -block.advice_limits,
+            block.advice_limits,
+        )
         cells.fan[again, place] = 2 * np.pi / 3
     return cells.take(cells.level >= 0)

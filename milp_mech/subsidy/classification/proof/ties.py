@@ -27,7 +27,9 @@ def worth(option: Option, gain_price: Floats, pay_price: Floats) -> Form:
     return option.label * gain_price - option.effect.paid * pay_price
 
 
-def best_worth(options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats) -> Form:
+def best_worth(
+    options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats
+) -> Form:
     """A form whose upper side is at least the worth of every option, and of every mix that is as cheap."""
     forms = [worth(option, gain_price, pay_price) for option in options]
     for one, other, slope in _mixes(options, market):
@@ -70,7 +72,14 @@ def _mixes(options: Sequence[Option], market: Market) -> Iterator[tuple[Option, 
 
 
 def _peak(
-    one: Option, other: Option, slope: float, power: int, curve: Curve, gain_price: Floats, pay_price: Floats, fallback: Form
+    one: Option,
+    other: Option,
+    slope: float,
+    power: int,
+    curve: Curve,
+    gain_price: Floats,
+    pay_price: Floats,
+    fallback: Form,
 ) -> Form:
     """The best mix strictly between two options. Where there is none, `fallback`."""
     ranges = np.array([one.quality.range, other.quality.range])

@@ -20,13 +20,20 @@ class Correction(NamedTuple):
     cut_at: Floats
 
 
-def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats) -> Correction:
+def correction(
+    jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats
+) -> Correction:
     """`jumps` are given on the `slabs` of each box's zone. The cutoff `score` lies between the rows of `span`."""
-    center, slope, error = (np.array([getattr(jump, part) for jump in jumps]) * slabs.mass for part in ("center", "slope", "error"))
+    center, slope, error = (
+        np.array([getattr(jump, part) for jump in jumps]) * slabs.mass
+        for part in ("center", "slope", "error")
+    )
     starts = np.flatnonzero(np.diff(owner, prepend=-1))
     boxes = owner[starts]
     heads = np.flatnonzero((np.diff(owner, prepend=-1) > 0) | (np.diff(slabs.column, prepend=-1) != 0))
-    zone = _Zone(np.add.reduceat(center, heads, axis=1), slabs.column[heads], owner[heads], columns, span[:, boxes])
+    zone = _Zone(
+        np.add.reduceat(center, heads, axis=1), slabs.column[heads], owner[heads], columns, span[:, boxes]
+    )
 
     # The offer moves the jump of between none and all of the zone: half of it, give or take half.
     moved = np.add.reduceat(slope[:, :-2], starts, axis=2) / 2
@@ -44,8 +51,13 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
     # Splitting the window removes a jump or a kink. Any smaller box also narrows it, and a flat line needs that.
     spread = cutoff.spread
     to_window = np.where(np.isnan(zone.cut_at), 0, np.where(zone.has_atoms | (rate != 0), 1, 0.3)) * deviation
-    share = np.where(spread.any(axis=0), spread / np.maximum(spread.sum(axis=0), 1e-300), np.eye(len(spread))[:, -1:])
+    share = np.where(
+        spread.any(axis=0), spread / np.maximum(spread.sum(axis=0), 1e-300), np.eye(len(spread))[:, -1:]
+    )
     errors += (deviation - to_window)[:, None] * share
+    # A few more cuts leave a zone of a few atoms empty, and with it goes all of its error.
+    emptied = zone.few_atoms & ~np.isnan(zone.cut_at)
+    to_window, errors = to_window + emptied * errors.sum(axis=1), errors * ~emptied
 
     def placed(values: Floats, rest: float = 0.0) -> Floats:
         whole = np.full((*values.shape[:-1], len(score.center)), rest)
@@ -53,7 +65,9 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
         return whole
 
     middle = start + rate * (cutoff.center - zone.low)
-    return Correction(placed(middle), placed(slopes), placed(errors), placed(to_window), placed(zone.cut_at, np.nan))
+    return Correction(
+        placed(middle), placed(slopes), placed(errors), placed(to_window), placed(zone.cut_at, np.nan)
+    )
 
 
 class _Zone:
@@ -68,9 +82,13 @@ class _Zone:
         # The total is linear within a column and flat between two, so these corners describe it.
         self.values, self.total = np.array([after - sums, after]), after[:, ends]
         self.places = np.array([columns.low[column], columns.high[column]])
-        self.low, self.high = np.minimum(span[0], self.places[0, self.starts]), np.maximum(span[1], self.places[1, ends])
+        self.low, self.high = (
+            np.minimum(span[0], self.places[0, self.starts]),
+            np.maximum(span[1], self.places[1, ends]),
+        )
         is_atom = self.places[0] == self.places[1]
         self.has_atoms = np.logical_or.reduceat(is_atom, self.starts)
+        self.few_atoms = np.logical_and.reduceat(is_atom, self.starts) & (counts <= 4)
         self.chord = self.total / np.maximum(self.high - self.low, 1e-300)
         self.chord[:, self.high == self.low] = 0
         self.off = self.values - self.chord[:, self.box] * (self.places - self.low[self.box])[:, None]
@@ -82,7 +100,9 @@ class _Zone:
         gaps = np.where(is_atom, self.places, gaps)
         inside = (gaps > span[0, self.box]) & (gaps < span[1, self.box])
         # Of equally good cuts, the most central one leaves the least to do.
-        central = 1 - np.abs(2 * (gaps - self.low[self.box]) / np.maximum(self.high - self.low, 1e-300)[self.box] - 1)
+        central = 1 - np.abs(
+            2 * (gaps - self.low[self.box]) / np.maximum(self.high - self.low, 1e-300)[self.box] - 1
+        )
         merit = np.where(inside, np.abs(self.off).sum(axis=1) * (0.2 + central), -1)
         top = np.maximum.reduceat(merit.max(axis=0), self.starts)
         side, best = np.nonzero((merit == top[self.box]) & inside)
@@ -98,4 +118,6 @@ class _Zone:
 
     def _extremes(self, values: Floats) -> tuple[Floats, Floats]:
         least = np.minimum.reduceat(values.min(axis=0), self.starts, axis=1)
-        return np.minimum(least, 0), np.maximum(np.maximum.reduceat(values.max(axis=0), self.starts, axis=1), 0)
+        return np.minimum(least, 0), np.maximum(
+            np.maximum.reduceat(values.max(axis=0), self.starts, axis=1), 0
+        )

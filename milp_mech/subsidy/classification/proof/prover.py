@@ -1,0 +1,162 @@
+"""One goal from start to finish: the first objective with its bound, then the second, then the simplest offers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.settings import Settings
+from milp_mech.subsidy import outcome
+from milp_mech.subsidy.classification.game import Game
+from milp_mech.subsidy.classification.proof import voluntary
+from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
+from milp_mech.subsidy.classification.proof.search import Search
+from milp_mech.subsidy.classification.proof.setup import blocks_for
+from milp_mech.subsidy.classification.scoring import play
+from milp_mech.subsidy.figures import default_gap
+from milp_mech.subsidy.offers import Offer
+
+# Shares of the gap: what the search closes to, and what the second objective may give up of the first.
+SEARCHED, GIVEN_UP = 0.9, 0.02
+# No gap below this share of the objective's size can be closed in floating point.
+SMALLEST_GAP = 1e-10
+# The second objective is not certified, so its search is cut off.
+SECOND_ROUNDS, SECOND_GAP = 60, 2e-5
+
+
+class Prover:
+    """Values are in the goal's sense, which always maximises. `bound` is None unless it holds for every mechanism."""
+
+    def __init__(self, goal: Goal, games: list[Game], settings: Settings) -> None:
+        self.goal, self.games, self.settings = goal, games, settings
+        self.best: Candidate | None = None
+        self.value, self._bound, self.complete = -np.inf, np.inf, True
+        self.consider(
+            Candidate(outcome.no_offers(goal.instance), games[0].threshold, goal.baseline, goal.baseline)
+        )
+
+    @property
+    def bound(self) -> float | None:
+        return self._bound if self.complete and self._bound < np.inf else None
+
+    @property
+    def infeasible(self) -> bool:
+        return self.best is None and self.complete and self._bound <= self.goal.worst
+
+    def tolerance(self, value: float) -> float:
+        asked = self.settings.tolerance(value if np.isfinite(value) else 0.0, default_gap(self.goal.instance))
+        return max(asked, SMALLEST_GAP * self.goal.size)
+
+    def consider(self, candidate: Candidate, *, repair: bool = True) -> None:
+        value = self.goal.value(candidate)
+        if value <= self.value:
+            return
+        if not voluntary.temptations(self.goal, candidate):
+            self.best, self.value = candidate, value
+        elif repair:
+            for repaired in voluntary.repairs(self.goal, candidate):
+                self.consider(repaired, repair=False)
+
+    def run(self) -> None:
+        search = self._first_objective()
+        if self.best is None:
+            return
+        least = self.value - GIVEN_UP * self.tolerance(self.value)
+        if self.goal.instance.design.objective != "utility" and not self.settings.clock.expired:
+            self._second_objective(search, least)
+        self._simplify(min(least, self._bound - 0.99 * self.tolerance(self.value)))
+
+    def _first_objective(self) -> Search:
+        """One search, unless offers are voluntary and its optimum shows that another probe is needed."""
+        goal, loosest = self.goal, 0.0
+        while True:
+            blocks, self.complete = blocks_for(goal, self.games)
+            search = Search(
+                goal,
+                blocks,
+                lambda value, at_least=loosest: max(SEARCHED * self.tolerance(value), at_least),
+                self.settings.clock,
+                self.consider,
+            )  # type: ignore[misc]
+            if self.best is not None:
+                search.offer(self.best)
+            search.run(report=self._report)
+            self._bound = min(self._bound, search.bound)
+            probes = (
+                []
+                if search.best is None
+                else [p for p in voluntary.temptations(goal, search.best) if p not in goal.probes]
+            )
+            if (
+                self._bound - self.value <= self.tolerance(self.value)
+                or self.settings.clock.expired
+                or not (probes or loosest)
+            ):
+                return search
+            goal = replace(goal, probes=(*goal.probes, *probes))
+            loosest = min(self._bound - self.value, 1e-2 * goal.size) / 20 if probes else 0.0
+
+    def _report(self, _: float, bound: float) -> None:
+        known = (self.value, min(bound, self._bound))
+        self.settings.progress(*(self.goal.sign * x if np.isfinite(x) else None for x in known))
+
+    def _second_objective(self, first: Search, least: float) -> None:
+        goal = replace(first.goal, least_first=least)
+
+        def watch(candidate: Candidate) -> None:
+            assert self.best is not None
+            if goal.value(candidate) > goal.value(self.best) and not voluntary.temptations(goal, candidate):
+                self.best = candidate
+
+        assert self.best is not None
+        search = Search(goal, first.blocks, lambda value: SECOND_GAP * goal.size, self.settings.clock, watch)
+        search.offer(self.best)
+        search.run(first.contenders(least), SECOND_ROUNDS)
+
+    def _simplify(self, least: float) -> None:
+        """Drop each offer, discount, floor and cap that does nothing for either objective."""
+        goal, shared = self.goal, self.goal.instance.design.offers == "uniform"
+        everyone = range(len(self.games))
+        for groups in [everyone] if shared else [[g] for g in everyone]:
+            for step in range(len(goal.instance.actions) + 3):
+                assert self.best is not None
+                best = self.best
+                offers = [list(_simpler(best.mechanism[g], goal.instance.action_names))[step] for g in groups]
+                if all(offer == best.mechanism[g] for g, offer in zip(groups, offers, strict=True)):
+                    continue
+                simpler = self._with_offers(best, dict(zip(groups, offers, strict=True)))
+                slack = 1e-12 * goal.money
+                enough = least if step == 0 else goal.first(best) - 1e-12 * goal.size
+                if (
+                    simpler
+                    and goal.value(simpler) >= enough
+                    and goal.second(simpler) >= goal.second(best) - slack
+                    and not voluntary.temptations(goal, simpler)
+                ):
+                    self.best = simpler
+
+    def _with_offers(self, candidate: Candidate, offers: dict[int, Offer]) -> Candidate | None:
+        """None if a recommendation would no longer be obeyed."""
+        mechanism, groups = list(candidate.mechanism), list(candidate.groups)
+        for g, offer in offers.items():
+            game = self.games[g]
+            game = (
+                game
+                if game.threshold == candidate.threshold
+                else replace(game, threshold=candidate.threshold)
+            )
+            try:
+                mechanism[g], groups[g] = offer, play(game, offer)
+            except InputError:
+                return None
+        return candidate._replace(mechanism=tuple(mechanism), groups=groups)
+
+
+def _simpler(offer: Offer, actions: list[str]) -> Iterator[Offer]:
+    yield Offer()
+    for action in actions:
+        rest = {name: rate for name, rate in offer.discount.items() if name != action}
+        yield replace(offer, discount=rest) if rest else offer
+    yield replace(offer, floor=0.0)
+    yield replace(offer, cap=None)
