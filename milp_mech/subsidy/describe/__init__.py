@@ -70,12 +70,14 @@ def _terms(instance: SubsidyInstance, group: Group, offer: Offer) -> str:
 def _beyond_data(group: Group, qualities: tuple[float, float], several: bool) -> str:
     low, high = group.population.quality_range
     reached = qualities[1] if qualities[1] > high else qualities[0]
-    return f"{show(reached)}{f' in {group.name}' * several}, where the data span {show(low)} to {show(high)}"
+    data = f"span {show(low)} to {show(high)}" if low < high else f"have only {show(low)}"
+    return f"{show(reached)}{f' in {group.name}' * several}, where the data {data}"
 
 
 def _assumptions(instance: SubsidyInstance, beyond: list[str]) -> str:
     link = "the likelihood is" if instance.problem == "classification" else "the quality coefficients are"
     text = f"The model assumes that actions are divisible and unlimited, and that {link} causal."
     if beyond:
-        text += f" Responses leave the range of the data: quality reaches {'; '.join(beyond)}."
+        text += f" Responses leave the range of the data: quality reaches {'; '.join(beyond[:3])}"
+        text += f"; and so in {len(beyond) - 3} more groups." if len(beyond) > 3 else "."
     return text
