@@ -1,0 +1,69 @@
+"""The agents under each offer, in bands that agree on which responses are best."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from milp_mech.subsidy.classification import responses
+from milp_mech.subsidy.classification.game import Game, Sums
+from milp_mech.subsidy.classification.menu.sampling import batches
+from milp_mech.subsidy.classification.responses import Terms, Way
+from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.piecewise import Floats
+
+Rows = Literal["ic", "ir", "tie_break"]
+
+
+class Option(NamedTuple):
+    """A response that every agent of a band could make."""
+
+    way: Way | None  # None stays rejected
+    sums: Floats  # of the band, if it does
+    against: Rows | None  # the rows that forbid it; None for the response that the band makes
+
+
+def bands_of(game: Game, offers: Sequence[Offer]) -> list[list[list[Option]]]:
+    """For each offer, its bands from the farthest to the nearest. A band's first option is the one it takes."""
+    terms, bands = Terms.of(game.instance, *offers), [[] for _ in offers]  # type: ignore[var-annotated]
+    for numbers in batches(game, len(offers)):
+        for offer, options in _bands(game, terms.take(numbers)):
+            bands[numbers[offer]].append(options)
+    return bands
+
+
+def _bands(game: Game, terms: Terms) -> Iterator[tuple[int, list[Option]]]:
+    stretches = game.stretches(terms)
+    if not len(stretches.offer) or not stretches.ways:
+        return
+    cost = stretches.responses.cost
+    tied = responses.cheapest(game.market, cost)
+    choice = responses.most_improving(game.market, stretches.responses)
+    changes = (np.diff(stretches.offer) != 0) | (np.diff(choice) != 0) | np.diff(tied).any(axis=0)
+    starts = np.flatnonzero(np.append(True, changes))
+    band = np.cumsum(np.append(False, changes))
+    possible = np.logical_and.reduceat(np.isfinite(cost), starts, axis=1)
+    sums = np.zeros((len(cost), len(starts), len(Sums._fields)))
+    for number, way in enumerate(stretches.ways):
+        chosen = np.flatnonzero(possible[number, band])
+        own, _ = game.follow(stretches, chosen, way)
+        sums[number] = np.transpose([np.bincount(band[chosen], row, len(starts)) for row in own])
+    for b, first in enumerate(starts):
+        others = [
+            Option(way, sums[k, b], "ir" if choice[first] < 0 else "tie_break" if tied[k, first] else "ic")
+            for k, way in enumerate(stretches.ways)
+            if possible[k, b]
+        ]
+        stay = Option(None, np.zeros(len(Sums._fields)), "ir")
+        taken = (
+            stay if choice[first] < 0 else Option(stretches.ways[choice[first]], sums[choice[first], b], None)
+        )
+        yield int(stretches.offer[first]), _distinct([taken._replace(against=None), stay, *others])
+
+
+def _distinct(options: Sequence[Option]) -> list[Option]:
+    """Two ways can be one response, as when the floor is the cap."""
+    kept: dict[bytes, Option] = {}
+    for option in options:
+        kept.setdefault(option.sums.astype(np.float32).tobytes(), option)
+    return list(kept.values())
