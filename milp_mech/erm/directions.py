@@ -1,5 +1,7 @@
 """Branch and bound over the directions of one space. Its bound needs no margin."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from milp_mech.erm import game
@@ -12,6 +14,8 @@ from milp_mech.settings import Clock
 
 # One step bounds about this many scores.
 STEP = 400_000
+# It spends at most the effort of this many on boxes that have stalled.
+EXAMINING = 5_000_000
 # A box has stalled when its sides have been halved this often without its bound rising.
 PATIENCE = 2
 # A few ties close by sliding sooner than scipy, which finds conflicts, can be imported.
@@ -68,8 +72,7 @@ class Search:
         boxes = self._frontier.take(self._batch, self.best.errors)
         stalled = boxes["age"] > PATIENCE * np.count_nonzero(boxes["half"], axis=1)
         stalled |= boxes["half"].max(axis=1) < SHORTEST_SIDE
-        examined = [part for box in boxes[stalled].reshape(-1, 1) for part in self._examine(box)]
-        children = joined([halves(boxes[~stalled], self.space.spreads), *examined])
+        children = joined([halves(boxes[~stalled], self.space.spreads), *self._examine_some(boxes[stalled])])
         bounds = self._sweeper.bounds(children)
         children["age"][bounds > children["bound"]] = 0
         children["bound"] = np.maximum(bounds, children["bound"])
@@ -90,13 +93,19 @@ class Search:
             if errors.min() < self.best.errors:
                 self.best.offer(self.space, centres[errors.argmin()])
 
+    def _examine_some(self, boxes: np.ndarray) -> Iterator[np.ndarray]:
+        """The boxes that a step has no effort left for stay as they are."""
+        limit = self.work + EXAMINING
+        while len(boxes) and self.work < limit and not self.clock.expired:
+            yield from self._examine(boxes[-1:])
+            boxes = boxes[:-1]
+        yield boxes
+
     def _examine(self, alone: np.ndarray) -> list[np.ndarray]:
         """What replaces a box whose bound has stopped rising."""
         centre, half = alone["centre"][0], alone["half"][0]
         if self._closed.cover(centre, half):
             return []
-        if self.clock.expired:
-            return [alone]
         self.best.offer(self.space, centre)
         verdict = self._verdict(centre, half)
         if verdict is Verdict.CLOSED:
@@ -111,11 +120,11 @@ class Search:
         return []
 
     def _verdict(self, centre: Floats, half: Floats) -> Verdict:
-        self.work += 20 * len(self.space.net) + 100_000
         self._examined += 1
-        return Close(self.space, centre, half).verdict(
-            self.best.errors, conflicts=self._examined > BEFORE_CONFLICTS
-        )
+        close = Close(self.space, centre, half)
+        verdict = close.verdict(self.best.errors, conflicts=self._examined > BEFORE_CONFLICTS)
+        self.work += 20 * len(self.space.net) + 100_000 + 20_000 * close.systems
+        return verdict
 
     def _close_around(self, centre: Floats, half: Floats) -> None:
         """A tie stalls many neighbours at once, so close the largest box around this one that can be."""

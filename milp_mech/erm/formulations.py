@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Objective, Var, quicksum
 
+from milp_mech.erm.conflicts import rival_pairs
 from milp_mech.erm.cost import ORDER, Floats
 from milp_mech.erm.instance import ErmInstance, Points
-from milp_mech.erm.pairs import rival_pairs
 from milp_mech.erm.reach_rows import add_reach
 from milp_mech.erm.space import unitless_basis
 from milp_mech.errors import InputError

@@ -11,7 +11,8 @@ import numpy as np
 from milp_mech.erm.cost import Cost, Counts, Flags, Floats
 from milp_mech.erm.instance import ErmInstance
 
-# Scores that differ by under this share of their terms are equal, as 0.1 + 0.2 and 0.3 are on paper.
+# Scores that differ by under this share of their terms and of a typical score's are equal, like 0.1 + 0.2
+# and 0.3.
 ROUNDING = 2.0**-46
 
 
@@ -67,7 +68,7 @@ def final_scores(
     pull = rewards * np.where(rewards == 0, 0.0, reach)
     size = np.abs(features) @ np.abs(classifier.weights) + abs(classifier.intercept)
     size += np.abs(np.where(np.isfinite(pull), pull, 0.0))
-    return features @ classifier.weights + classifier.intercept + pull, ROUNDING * size
+    return features @ classifier.weights + classifier.intercept + pull, ROUNDING * (size + np.median(size))
 
 
 def _positive(scores: Floats, noise: Floats) -> Flags:
@@ -95,7 +96,8 @@ def best_cut(scores: Floats, noise: Floats, net: Counts) -> tuple[int, float]:
     extra = np.concatenate([[0], np.cumsum(net[order])])
     least = extra[above > below].min()
     cut = np.where(extra == least, above - below, -np.inf).argmax()
-    return int(least), float(below[cut] + above[cut]) / 2
+    middle = np.concatenate([[-beyond], ranked, [beyond]])[cut : cut + 2].mean()
+    return int(least), float(np.clip(middle, below[cut], above[cut]))
 
 
 def with_best_intercept(instance: ErmInstance, weights: Floats) -> Classifier:

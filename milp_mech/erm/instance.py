@@ -45,12 +45,14 @@ class ErmInstance(Instance):
 
 
 def merge(features: Floats, rewards: Floats, positives: Flags | Counts, negatives: Flags | Counts) -> Points:
-    table = np.column_stack([features, rewards])
-    order = np.lexsort(table.T[::-1])
-    table = table[order]
-    first = np.ones(len(table), dtype=bool)
-    first[1:] = (table[1:] != table[:-1]).any(axis=1)
-    of_row = np.empty(len(table), dtype=np.int64)
-    of_row[order] = np.cumsum(first) - 1
+    table = np.column_stack([features, rewards]) + 0.0  # no -0.0
+    _, first, of_row = np.unique(_row_keys(table), return_index=True, return_inverse=True)
     totals = (np.bincount(of_row, counts).astype(np.int64) for counts in (positives, negatives))
     return Points(table[first, :-1], table[first, -1], next(totals), next(totals), of_row)
+
+
+def _row_keys(table: Floats) -> np.ndarray:
+    """Bytes that sort as the rows do, and far faster than column by column."""
+    bits = table.view(np.int64)
+    ordered = bits ^ (bits >> 63 | np.int64(-(2**63)))
+    return ordered.astype(">i8", order="C").view(f"V{8 * table.shape[1]}").ravel()

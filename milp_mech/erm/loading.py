@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,7 @@ MAX_ROWS = 2_000_000
 MAX_FEATURES = 500
 # Products of values within these sizes, and their squares, stay finite.
 LARGEST, SMALLEST = 1e50, 1e-50
+LEAST_COST = 1e-10
 ADVERSARIAL = "adversarial"
 STANDARDISED = "1/std"
 
@@ -76,11 +77,12 @@ def load(source: Source) -> ErmInstance:
     with problems.under():
         cost = _cost(spec.cost, names, features)
     problems.raise_any()
+    _check_resolution(names, features, rewards, cost)
     return ErmInstance(
         problem="erm",
         source=source,
         tables=columns.files,
-        notes=() if 0 < labels.sum() < len(labels) else ("every row has the same label",),
+        notes=tuple(_notes(spec, names, labels)),
         names=names,
         features=features,
         labels=labels,
@@ -100,6 +102,30 @@ def from_arrays(
             {"problem": "erm", "data": {"columns": columns, "label": label, "reward": reward}, "cost": cost}
         )
     )
+
+
+def _check_resolution(names: tuple[str, ...], features: Floats, rewards: Floats, cost: Cost) -> None:
+    """Refuse features that would be lost in rounding, where a proof could overlook what they separate."""
+    problems = Problems()
+    prices = np.linalg.norm(cost.basis * cost.priced, axis=1)
+    for name, span, price in zip(names, np.ptp(features, axis=0), prices, strict=True):
+        if 0 < span < SMALLEST:
+            problems.add("data.features", f"{name} varies by under {SMALLEST:g}; change its unit")
+        elif 0 < span * price < LEAST_COST * np.abs(rewards).max():
+            problems.add(
+                "cost",
+                f"crossing the whole range of {name} costs under {LEAST_COST:g} of the largest reward; "
+                "check the units, or make the feature free with a weight of 0",
+            )
+    problems.raise_any()
+
+
+def _notes(spec: _Spec, names: tuple[str, ...], labels: Flags) -> Iterator[str]:
+    if labels.all() or not labels.any():
+        yield "every row has the same label"
+    by_position = isinstance(spec.cost.weights, list) or spec.cost.matrix is not None
+    if by_position and spec.data.file is not None and spec.data.features is None and len(names) > 1:
+        yield f"costs follow the table's columns ({', '.join(names)}); data.features pins their order"
 
 
 def _open(data: _Data, needed: list[str], folder: Path) -> _Columns:

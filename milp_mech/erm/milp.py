@@ -1,14 +1,19 @@
 """Solving the mixed-integer models, and saying how little their bound proves."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from pyomo.common.modeling import unique_component_name
 from pyomo.core import ConcreteModel, Constraint, Objective, value
 
 from milp_mech import highs
 from milp_mech.erm import game
 from milp_mech.erm.clocks import share_of
+from milp_mech.erm.directions import Incumbent
 from milp_mech.erm.formulations import MARGIN, RANGE, build
 from milp_mech.erm.game import Classifier
 from milp_mech.erm.heuristics import Learners
@@ -30,44 +35,26 @@ def solve_textbook(instance: ErmInstance, settings: Settings) -> Result:
     """One model, with a binary for each row and one M, and no help."""
     model = build(instance, "textbook", settings.clock, two_sided=False)
     answer = highs.solve(model, settings.clock, _gap(settings, 0), **OPTIONS)
-    found = [game.majority(instance) if answer.values is None else _classifier(model)]
-    return _with_margin(instance, found, answer.bound or 0, settings)
+    result = score(instance, game.majority(instance) if answer.values is None else _classifier(model))
+    return _claim(result, _unavoidable(instance), answer.bound or 0, settings)
 
 
 def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
     """One model for each face of the dual norm's ball, each of which must beat the best so far."""
     model = build(instance, "milp", settings.clock, two_sided=False)
-    found = [game.majority(instance), Learners(instance, settings.clock)["local-search"]]
-    bounds = []
+    best, bounds = Incumbent(instance), []
+    best.keep(Learners(instance, settings.clock)["local-search"])
     for face in model.norm.faces:
-        best = min(game.count_errors(instance, classifier) for classifier in found)
-        settings.progress(best, None)
-        if settings.clock.expired or best == 0:
+        settings.progress(best.errors, None)
+        if settings.clock.expired:
             bounds.append(0.0)
             break
-        model.del_component("cutoff")
-        model.cutoff = Constraint(expr=model.errors <= best - 1)
-        model.del_component("on_face")
-        model.on_face = Constraint(range(len(face)), rule=dict(enumerate(face)))
-        answer = highs.solve(model, settings.clock, _gap(settings, best), **OPTIONS)
-        bounds.append(best if answer.status is Status.INFEASIBLE else min(answer.bound or 0, best))
+        with _rows(model, [*face, model.errors <= best.errors - 1]):
+            answer = highs.solve(model, settings.clock, _gap(settings, best.errors), **OPTIONS)
+        bounds.append(best.errors if answer.status is Status.INFEASIBLE else answer.bound or 0)
         if answer.values is not None:
-            found.append(_classifier(model))
-    return _with_margin(instance, found, min(bounds), settings)
-
-
-def _with_margin(instance: ErmInstance, found: list[Classifier], bound: float, settings: Settings) -> Result:
-    """The result's own bound counts only the errors that nobody can avoid."""
-    result = score(instance, min(found, key=lambda classifier: game.count_errors(instance, classifier)))
-    margin_bound = min(max(int(np.ceil(bound - ROW_TOLERANCE)), 0), result.outcome.errors)
-    result = replace(result, details={**result.details, "margin_bound": margin_bound})
-    unavoidable = min(space.unavoidable for space in spaces(instance))
-    result = result.certified(unavoidable, settings.tolerance(result.outcome.errors), settings.clock)
-    if result.status is Status.OPTIMAL:
-        return result
-    return result.noting(
-        f"the MILP's bound of {margin_bound} covers only {WITH_MARGIN}; the default has no margin"
-    )
+            best.keep(_classifier(model))
+    return _claim(score(instance, best.classifier), _unavoidable(instance), min(bounds), settings)
 
 
 def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) -> Result:
@@ -75,29 +62,69 @@ def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) 
     assert settings.extend is not None
     model = build(instance, formulation, settings.clock)
     settings.extend(model)
-    _, bound = search(instance, Settings(clock=share_of(settings.clock, 0.25)))
-    model.proved = Constraint(expr=model.errors >= bound)
-    return solve_model(instance, model, settings, bound)
+    if not _minimises_errors(model):
+        return solve_model(instance, model, settings)
+    unlimited, bound = search(instance, Settings(clock=share_of(settings.clock, 0.25)))
+    with _rows(model, [model.errors >= bound]):
+        # Moving only the threshold of the unlimited optimum is quick, and often meets the rows well.
+        with _rows(model, _ranking(instance, model, unlimited)):
+            answer = highs.solve(model, share_of(settings.clock, 0.25), _gap(settings, bound), **OPTIONS)
+        if answer.values is None:
+            return solve_model(instance, model, settings, bound)
+        result = _checked(instance, model)
+        with _rows(model, [model.errors <= result.outcome.errors - 1]):
+            answer = highs.solve(model, settings.clock, _gap(settings, bound), **OPTIONS)
+    result = result if answer.values is None else _checked(instance, model)
+    margin_bound = result.outcome.errors if answer.status is Status.INFEASIBLE else answer.bound or 0
+    return _claim(result, bound, max(margin_bound, bound), settings)
 
 
 def solve_model(
     instance: ErmInstance, model: ConcreteModel, settings: Settings, bound: int | None = None
 ) -> Result:
-    own_objective = _minimises_errors(model)
-    gap = _gap(settings, bound or 0) if own_objective else settings.tolerance(0)
+    counts_errors = _minimises_errors(model)
+    gap = _gap(settings, 0) if counts_errors else settings.tolerance(0)
     answer = highs.solve(model, settings.clock, gap, **OPTIONS)
     if answer.values is None:
         return _unsolved(instance, model, answer.status, settings)
-    classifier = _classifier(model)
-    result = replace(score(instance, classifier), violations=_broken_rows(instance, model, classifier))
-    tolerance = settings.tolerance(result.outcome.errors)
-    result = result.certified(bound if own_objective else None, tolerance, settings.clock)
-    if result.status is Status.OPTIMAL:
-        return result
-    if own_objective and answer.bound is not None:
-        margin_bound = min(int(np.ceil(answer.bound - ROW_TOLERANCE)), result.outcome.errors)
+    return _claim(_checked(instance, model), bound, answer.bound if counts_errors else None, settings)
+
+
+def _claim(result: Result, bound: int | None, margin_bound: float | None, settings: Settings) -> Result:
+    """`bound` holds for every classifier. HiGHS's own is kept apart, since it needs the margin."""
+    errors, note = result.outcome.errors, f"the model holds only {WITH_MARGIN}"
+    if margin_bound is not None:
+        margin_bound = int(np.clip(np.ceil(margin_bound - ROW_TOLERANCE), 0, errors))
         result = replace(result, details={**result.details, "margin_bound": margin_bound})
-    return result.noting(f"the model holds only {WITH_MARGIN}, and its bound says nothing of others")
+        note = f"the MILP's bound of {margin_bound} covers only {WITH_MARGIN}"
+    result = result.certified(bound, settings.tolerance(errors), settings.clock)
+    return result if result.status is Status.OPTIMAL else result.noting(note)
+
+
+def _unavoidable(instance: ErmInstance) -> int:
+    return min(space.unavoidable for space in spaces(instance))
+
+
+@contextmanager
+def _rows(model: ConcreteModel, rows: Sequence[Any]) -> Iterator[None]:
+    """Add rows of the search's own for a while."""
+    name = unique_component_name(model, "search")
+    model.add_component(name, Constraint(range(len(rows)), rule=lambda _, index: rows[index]))
+    model.own_rows.append(name)
+    yield
+    model.del_component(model.own_rows.pop())
+
+
+def _ranking(instance: ErmInstance, model: ConcreteModel, classifier: Classifier) -> list[Any]:
+    """Rows that accept points in the order of the classifier's scores."""
+    points, reach = model.scaled.points, instance.cost.reach(classifier.weights)
+    order = np.argsort(game.final_scores(classifier, points.features, points.rewards, reach)[0]).tolist()
+    return [model.accepted[low] <= model.accepted[high] for low, high in pairwise(order)]
+
+
+def _checked(instance: ErmInstance, model: ConcreteModel) -> Result:
+    classifier = _classifier(model)
+    return replace(score(instance, classifier), violations=_broken_rows(instance, model, classifier))
 
 
 def _minimises_errors(model: ConcreteModel) -> bool:

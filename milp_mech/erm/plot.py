@@ -91,5 +91,6 @@ def _draw_scores(axes: Axes, instance: ErmInstance, classifier: Classifier, resp
         axes.stairs(np.histogram(clipped[own], edges)[0], edges, color=colour, linewidth=1.5, label=name)
         movers = np.histogram(clipped[own & moved], edges)[0]
         axes.stairs(movers, edges, color=colour, fill=True, alpha=0.35, label=f"{name}, crosses")
+    axes.locator_params(axis="y", integer=True)
     axes.axvline(0, color="black", linewidth=1.2, label="boundary")
     axes.set(xlabel="score before moving (the end bars hold the tails)", ylabel="rows")

@@ -7,12 +7,12 @@ import numpy as np
 
 from milp_mech.erm import game
 from milp_mech.erm.clocks import share_of
+from milp_mech.erm.conflicts import conflict_bound
 from milp_mech.erm.cost import Floats
 from milp_mech.erm.descent import local_search, restart
 from milp_mech.erm.directions import Incumbent, Search
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.instance import ErmInstance
-from milp_mech.erm.pairs import pair_bound
 from milp_mech.erm.scoring import score
 from milp_mech.erm.space import Space, spaces
 from milp_mech.result import Result
@@ -85,7 +85,7 @@ def _steps(
         best.keep(learners[name])
         yield True
     for each in searches:
-        each.floor = pair_bound(each.space, share_of(clock, 0.25))
+        each.floor = conflict_bound(each.space, share_of(clock, 0.25))
         yield True
     for _ in count() if rounds is None else range(rounds):
         yield from improve(restart)

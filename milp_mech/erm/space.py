@@ -83,7 +83,7 @@ class Space:
     def direction_of(self, weights: Floats) -> Floats:
         """The direction that scores the points most nearly as `weights` does."""
         cost = self.instance.cost
-        kept = np.ones_like(cost.free) if self.free else ~cost.free
+        kept = self.free | ~cost.free
         return (cost.inverse @ weights)[kept] / np.diag(cost.inverse[kept] @ self.basis)
 
     def classifier(self, direction: Floats) -> game.Classifier:
@@ -118,19 +118,20 @@ def spaces(instance: ErmInstance, *, netted: bool = True) -> list[Space]:
     Opposite labels at one point cancel if `netted`. That suits counting errors, and no other loss.
     """
     cost, points = instance.cost, instance.points
-    basis = unitless_basis(instance, cost.priced)[:, ~cost.free]
+    # Where everyone has one reward, the threshold absorbs it, and the best threshold needs no reach.
+    priced = cost.priced & (np.ptp(points.rewards) > 0 or not netted)
     kept = points
     if cost.free.any() and not cost.rotated:
         kept = merge(points.features * ~cost.free, points.rewards, points.positives, points.negatives)
-    found = [_space(instance, kept, basis, free=False, netted=netted)]
+    found = [_space(instance, kept, priced, free=False, netted=netted)]
     if cost.free.any():
-        basis = unitless_basis(instance, np.zeros_like(cost.priced))
-        found.append(_space(instance, points, basis, free=True, netted=netted))
+        found.append(_space(instance, points, np.zeros_like(priced), free=True, netted=netted))
     return found
 
 
-def _space(instance: ErmInstance, points: Points, basis: Floats, *, free: bool, netted: bool) -> Space:
-    cost = instance.cost
+def _space(instance: ErmInstance, points: Points, priced: Flags, *, free: bool, netted: bool) -> Space:
+    used = free | ~instance.cost.free
+    basis = unitless_basis(instance, priced)[:, used]
     # With weight on a free feature, everyone with a reward takes the label that they want.
     wilful = free & (points.rewards != 0)
     cancelled = np.minimum(points.positives, points.negatives) * netted
@@ -143,7 +144,7 @@ def _space(instance: ErmInstance, points: Points, basis: Floats, *, free: bool, 
     return Space(
         instance=instance,
         basis=basis,
-        priced=np.zeros_like(cost.priced) if free else cost.priced[~cost.free],
+        priced=priced[used],
         points=centred[:, :-1] @ basis,
         rewards=centred[:, -1],
         net=counts[kept, side],

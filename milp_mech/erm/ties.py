@@ -6,7 +6,7 @@ somewhere in every box around the tie, though no one direction suits them all. T
 Sliding. If the contested points' scores are linear in a box and span fewer dimensions than it has, a
 direction can slide to the box's boundary without changing their order. The facets then stand for the box.
 
-Conflicts. Gordan's theorem finds sets of points that cannot all be right, and a short search shows that too
+Conflicts. Motzkin's theorem finds sets of points that cannot all be right, and a short search shows that too
 many must be given up. This suits small ties only, but it also holds where the Euclidean reach bends.
 """
 
@@ -17,6 +17,7 @@ from enum import Enum, auto
 import numpy as np
 
 from milp_mech.erm.boxes import reach_range
+from milp_mech.erm.conflicts import find_conflict
 from milp_mech.erm.cost import Counts, Floats
 from milp_mech.erm.game import ROUNDING
 from milp_mech.erm.space import Space
@@ -45,7 +46,8 @@ class Close:
     def __init__(self, space: Space, centre: Floats, half: Floats) -> None:
         self.space, self.centre, self.half = space, centre, half
         self.sides = half > 0
-        # Ties that only touch a Euclidean ball mostly do so where a weight is 0, so the tangent is taken there.
+        self.systems = 0  # solved so far
+        # Ties that only touch the Euclidean ball mostly do so at a weight of 0, so take the tangent there.
         anchor = np.where(np.abs(centre) > half, centre, 0.0)
         anchor = anchor if space.norm == "l2" and space.reach(anchor) else centre
         self.slope = space.slope(anchor)
@@ -106,12 +108,15 @@ class Close:
         if not len(contest.members):
             return False
         rows, weights = self._system(contest.members), np.abs(self.space.net[contest.members])
+        axes = np.eye(rows.shape[1])
+        walls = axes[1] + np.vstack([axes[2:], -axes[2:]])
         pending = [frozenset[int]()]
         seen = set(pending)
         for _ in range(MAX_SYSTEMS):
             dropped = pending.pop()
             kept = np.delete(np.arange(len(rows)), list(dropped))
-            conflict = _conflict(rows[kept])
+            conflict = find_conflict(rows[kept], walls)
+            self.systems += 1
             if conflict is None:
                 return False
             for member in kept[conflict].tolist():
@@ -137,21 +142,6 @@ class Close:
         return sign[:, None] * np.column_stack([np.ones(len(rows)), rows / (np.abs(rows).max() or 1.0)])
 
 
-def _conflict(rows: Floats) -> Counts | None:
-    """Rows with a convex combination that is nowhere positive in the box, if there are any."""
-    from scipy.optimize import nnls
-
-    steps = np.eye(rows.shape[1])[2:]
-    walls = np.vstack([steps, -steps]) + np.eye(rows.shape[1])[1]
-    matrix = np.vstack([np.vstack([rows, walls]).T, np.arange(len(rows) + len(walls)) < len(rows)])
-    target = np.eye(len(matrix))[-1]
-    try:
-        shares, _ = nnls(matrix, target)
-    except RuntimeError:  # its iteration limit
-        return None
-    return np.flatnonzero(shares[: len(rows)]) if np.abs(matrix @ shares - target).max() < 1e-13 else None
-
-
 def _kinks(space: Space, centre: Floats, half: Floats) -> Floats:
     """The reach is linear, within the box, along any line that is at right angles to all of these."""
     axes = np.eye(space.dimension)
@@ -174,5 +164,5 @@ def _bend(space: Space, centre: Floats, half: Floats, anchor: Floats) -> float:
     # With v = a along the slope and b across it, |v| - a = b^2 / (|v| + a).
     others = (1 - np.eye(space.dimension)) @ slope**2
     step = (np.abs(centre - anchor) + half) * space.priced
-    across = min(float(space.reach(step)), step @ np.sqrt(others))
+    across = min(float(space.reach(step)), float(step @ np.sqrt(others)))
     return min(loose, across**2 / (2 * tangent))

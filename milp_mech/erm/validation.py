@@ -49,7 +49,7 @@ def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Set
 def cross_validate(instance: ErmInstance, settings: Settings) -> dict[str, Any]:
     """As many folds as the time allows. Every method is scored on the same rows."""
     planned = min(FOLDS, len(instance.labels)) * (len(instance.labels) > 1)
-    fold_of, clock = _assign(instance), settings.clock
+    fold_of, clock = assign_folds(instance), settings.clock
     if clock.expired:
         settings = replace(settings, clock=Stage(clock, clock.deadline + GRACE - time.monotonic()))
     errors = dict.fromkeys([OPTIMAL, *METHODS], 0)
@@ -72,7 +72,7 @@ def cross_validate(instance: ErmInstance, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _assign(instance: ErmInstance) -> Counts:
+def assign_folds(instance: ErmInstance) -> Counts:
     """Folds with like shares of each label. Rows are sorted first, so their order does not matter."""
     order = np.lexsort((instance.labels, instance.points.of_row))
     order = np.random.default_rng(0).permutation(order)

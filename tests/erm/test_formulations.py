@@ -67,6 +67,14 @@ def test_a_zero_weight_is_the_instance_without_that_feature(instance):
     assert result.objective == mm.solve(alone).objective
 
 
+def test_extend_finds_what_the_whole_model_does(instance):
+    for rule in (lambda m: m.false_negatives <= 0, lambda m: m.positives == 5, lambda m: m.weight[0] >= 0.1):
+        model = mm.build_model(instance)
+        limited(rule)(model)
+        result = mm.solve(instance, extend=limited(rule))
+        assert result.objective == result.margin_bound == mm.solve_model(model).objective
+
+
 def test_a_slack_row_keeps_the_proof(instance):
     assert mm.solve(instance, extend=limited(lambda m: m.positives <= 24)).status == "optimal"
 

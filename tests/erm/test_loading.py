@@ -28,6 +28,12 @@ def test_a_file_a_frame_and_columns_are_one_instance(tmp_path):
         mm.solve(from_table(tables[0])).to_json(tables[0])
 
 
+def test_costs_by_position_name_the_columns_that_they_took():
+    instance = from_table(pd.DataFrame(COLUMNS)[["b", "label", "a", "reward"]])
+    assert "columns (b, a)" in mm.load(instance, {"cost.weights": [1, 2]}).notes[0]
+    assert not mm.load(instance, {"cost.weights": {"a": 1, "b": 2}}).notes
+
+
 def test_weights_by_name_and_by_spread():
     cost = mm.load(BASE, {"cost.weights": {"b": "inf", "a": 4}}).cost
     assert cost.reach(np.array([2.0, 7])) == 0.5
@@ -47,6 +53,8 @@ def test_weights_by_name_and_by_spread():
         ("cost.weights", [[1], 1], r"cost.weights: \[1\] for a"),
         ("cost.weights", [1e-300, 1], "cost.weights: 1e-300 for a"),
         ("cost.weights", {"a": 1, "bb": 1}, "'bb' is not a feature of this instance; did you mean 'b'"),
+        ("cost.weights", [1e-12, 1], "cost: crossing the whole range of a costs under 1e-10"),
+        ("data.columns.a", [0, 1e-200, 0, 0], "a varies by under 1e-50"),
         ("cost.weights", 3, "cost.weights: should be a list"),
         ("cost.matrix", [[1, 0]], "cost.matrix: must be 2 by 2"),
         ("cost.matrix", [[1, 0.5], [0, 1]], "cost.matrix: must be symmetric"),

@@ -7,7 +7,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.erm import boxes, directions, family, game
-from milp_mech.erm.pairs import pair_bound
+from milp_mech.erm.conflicts import conflict_bound
 from milp_mech.erm.space import spaces
 from milp_mech.erm.ties import Close
 from milp_mech.settings import Clock, Settings
@@ -82,12 +82,15 @@ def test_a_box_encloses_the_scores_and_errors_of_its_directions(norm):
         level = random.permutation(boxes.halves(level, space.spreads))[:10]
 
 
-def test_disjoint_pairs_bound_the_errors():
+def test_disjoint_conflicts_bound_the_errors():
     (space,) = spaces(mm.load(spec([0, 1, 10, 11, 20, 23], [1, 0, 0, 1, 1, 0], [-1, 1, 1, -1, -1, 1])))
-    assert pair_bound(space, Clock()) == 2
+    assert conflict_bound(space, Clock()) == 2
+    crosses = [[x + 10 * k, y] for k in range(3) for x, y in ((0, 0), (1, 1), (0, 1), (1, 0))]
+    (space,) = spaces(mm.load(spec(crosses, [1, 1, 0, 0] * 3, 1)))
+    assert conflict_bound(space, Clock()) == 3
     for seed, norm, weights in product(range(5), NORMS, PRICES[:4]):
         instance = mm.load(spec(*tied_sample(seed, rows=20), norm, weights))
-        assert pair_bound(spaces(instance)[0], Clock()) <= proved(instance).objective
+        assert conflict_bound(spaces(instance)[0], Clock()) <= proved(instance).objective
 
 
 @pytest.mark.parametrize("label", [0, 1])
@@ -120,6 +123,13 @@ def test_units_and_order_do_not_matter(norm):
             (prices * money / units)[::-1],
         )
         assert proved(spec(*moved)).objective == expected.objective
+
+
+def test_one_reward_for_all_is_plain_classification():
+    points, labels, _ = tied_sample(3, rows=20, values=6)
+    expected = enumerate_plane(points, labels, np.zeros(20), "l2", (1, 1))
+    for norm, reward in product(NORMS, (0, 1, -2)):
+        assert proved(spec(points * [1e-6, 1e9], labels, reward, norm)).objective == expected
 
 
 def test_a_matrix_is_a_change_of_coordinates():
