@@ -85,8 +85,7 @@ def test_a_box_encloses_the_scores_and_errors_of_its_directions(norm):
 def test_disjoint_conflicts_bound_the_errors():
     (space,) = spaces(mm.load(spec([0, 1, 10, 11, 20, 23], [1, 0, 0, 1, 1, 0], [-1, 1, 1, -1, -1, 1])))
     assert conflict_bound(space, Clock()) == 2
-    crosses = [[x + 10 * k, y] for k in range(3) for x, y in ((0, 0), (1, 1), (0, 1), (1, 0))]
-    (space,) = spaces(mm.load(spec(crosses, [1, 1, 0, 0] * 3, 1)))
+    (space,) = spaces(mm.load(spec([[0, 0], [1, 1], [0, 1], [1, 0]] * 3, [1, 1, 0, 0] * 3, 1)))
     assert conflict_bound(space, Clock()) == 3
     for seed, norm, weights in product(range(5), NORMS, PRICES[:4]):
         instance = mm.load(spec(*tied_sample(seed, rows=20), norm, weights))
