@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from milp_mech.review.isotonic import partial_isotonic as partial_isotonic
     from milp_mech.review.isotonic import weighted_isotonic as weighted_isotonic
     from milp_mech.status import Status as Status
+    from milp_mech.studies.benchmarking import benchmark as benchmark
+    from milp_mech.studies.sweeping import sweep as sweep
     from milp_mech.subsidy.discretize.summary import discretize as discretize
     from milp_mech.subsidy.offers import Band as Band
     from milp_mech.subsidy.offers import Offer as Offer
@@ -49,6 +51,8 @@ _HOMES = {
     "Proposal": "families",
     "Result": "result",
     "Status": "status",
+    "benchmark": "studies.benchmarking",
+    "sweep": "studies.sweeping",
     "discretize": "subsidy.discretize.summary",
     "calibrate": "review.calibration",
     "simulate": "review.experiment",

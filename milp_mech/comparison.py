@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from milp_mech.answer import Answer
 from milp_mech.errors import NotApplicable
 from milp_mech.families import Appendix, Heuristic, Proposal, family_of
 from milp_mech.instance import Instance
-from milp_mech.result import FORMAT, Result, dump_json
-from milp_mech.text import Block, Table, render, result_blocks
+from milp_mech.result import FORMAT, Result
+from milp_mech.text import Block, Table, result_blocks
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
+
+    from milp_mech.provenance import Recipe
 
 OPTIMAL = "optimal"
 
@@ -47,8 +51,38 @@ def run_heuristics(
     return entries, skipped
 
 
+def standing(entry: Entry, optimum: Result | None) -> dict[str, Any]:
+    """A method's share of the optimum's improvement and its regret: null if it breaks a limit."""
+    result, share, regret = entry.result, None, None
+    if optimum is not None and not result.violations:
+        # Both count from the optimum's baseline, even where a given solution brings a rule of its own.
+        best, own = optimum.improvement, replace(result, reference=optimum.reference).improvement
+        if best is not None and own is not None:
+            regret = best - own
+            share = own / best if best > optimum.tolerance else None
+    return {
+        "share": share,
+        "regret": regret,
+        "seconds": entry.seconds,
+        "conditions_hold": entry.conditions_hold,
+    }
+
+
+def row_of(method: str, entry: Entry, optimum: Result | None) -> dict[str, Any]:
+    result = entry.result
+    return {
+        "method": method,
+        "status": result.status.value,
+        "objective": result.objective,
+        "bound": result.bound,
+        **family_of(result.instance.problem).headline(result),
+        **standing(entry, optimum),
+        "violations": "; ".join(result.violations),
+    }
+
+
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Answer):
     entries: Mapping[str, Entry]  # the optimum first
     skipped: Mapping[str, str]
     appendix: Appendix
@@ -64,35 +98,19 @@ class Comparison:
     def __getitem__(self, method: str) -> Result:
         return self.entries[method].result
 
+    @property
+    def title(self) -> str:
+        return f"{self.optimum.instance.name}: the optimum beside the heuristics"
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.optimum.inputs
+
     def standing(self, method: str) -> dict[str, Any]:
-        """A method's share of the optimum's improvement and its regret: null if it breaks a limit."""
-        entry = self.entries[method]
-        best, own = self.optimum.improvement, entry.result.improvement
-        share = regret = None
-        if best is not None and own is not None and not entry.result.violations:
-            regret = best - own
-            share = own / best if best > self.optimum.tolerance else None
-        return {
-            "share": share,
-            "regret": regret,
-            "seconds": entry.seconds,
-            "conditions_hold": entry.conditions_hold,
-        }
+        return standing(self.entries[method], self.optimum)
 
     def rows(self) -> list[dict[str, Any]]:
-        family = family_of(self.optimum.instance.problem)
-        return [
-            {
-                "method": name,
-                "status": result.status.value,
-                "objective": result.objective,
-                "bound": result.bound,
-                **family.headline(result),
-                **self.standing(name),
-                "violations": "; ".join(result.violations),
-            }
-            for name, result in self.methods.items()
-        ]
+        return [row_of(name, entry, self.optimum) for name, entry in self.entries.items()]
 
     def to_frame(self) -> DataFrame:
         from pandas import DataFrame
@@ -106,15 +124,17 @@ class Comparison:
         }
         return {"format": FORMAT, "methods": methods, "skipped": dict(self.skipped), **self.appendix.data}
 
-    def to_json(self, path: Path | str | None = None) -> str:
-        return dump_json(self.to_dict(), path, self.optimum.instance.inputs)
-
-    def blocks(self) -> list[Block]:
+    def text_blocks(self) -> list[Block]:
         figures = ["objective", *family_of(self.optimum.instance.problem).headline(self.optimum)]
         table = Table(
             ["method", *(figure.replace("_", " ") for figure in figures), "share of optimum", "regret"],
             [
-                [row["method"], *(row[figure] for figure in figures), _share(row), _rounded(row["regret"])]
+                [
+                    row["method"],
+                    *(row[figure] for figure in figures),
+                    percent_share(row),
+                    _rounded(row["regret"]),
+                ]
                 for row in self.rows()
             ],
         )
@@ -130,16 +150,26 @@ class Comparison:
             *self.appendix.blocks,
         ]
 
-    def __str__(self) -> str:
-        return render(self.blocks())
+    def draw(self, figure: Figure) -> None:
+        from milp_mech.studies.standings import draw_standings
 
-    __repr__ = __str__
+        draw_standings(self, figure)
+
+    def pictures(self) -> list[Figure]:
+        return [self.plot(), self.optimum.plot()]
+
+    def recipe(self) -> Recipe:
+        from milp_mech.provenance import Recipe
+
+        instance = self.optimum.instance
+        built_in = (OPTIMAL, *family_of(instance.problem).heuristics(instance))
+        return Recipe("compare", [instance], own_methods=[m for m in self.entries if m not in built_in])
 
 
-def _share(row: Mapping[str, Any]) -> str:
-    if row["violations"]:
+def percent_share(row: Mapping[str, Any]) -> str:
+    if row.get("violations"):
         return "breaks a limit"
-    return "-" if row["share"] is None else f"{row['share']:z.1%}"
+    return "-" if row.get("share") is None else f"{row['share']:z.1%}"
 
 
 def _rounded(regret: float | None) -> float | None:

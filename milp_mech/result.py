@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from milp_mech.answer import Answer
+from milp_mech.answer import dump_json as dump_json
 from milp_mech.errors import SolverError
 from milp_mech.families import family_of
-from milp_mech.files import write_text
 from milp_mech.instance import Instance
 from milp_mech.settings import Clock
 from milp_mech.status import Status
+from milp_mech.text import Block, result_blocks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+    from milp_mech.provenance import Recipe
+
 FORMAT = 1
 # A solution may pass its bound by this share of the objective through rounding alone.
 ROUNDING = 1e-7
+UNPROVED = (Status.GRID_OPTIMAL, Status.TIME_LIMIT, Status.INTERRUPTED)
 
 
 class Record(Mapping[str, Any]):
@@ -50,7 +54,7 @@ class Record(Mapping[str, Any]):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Answer):
     """A solution, re-scored on its instance. The keys of `details` read as attributes."""
 
     instance: Instance
@@ -104,36 +108,39 @@ class Result:
             "notes": [*self.instance.notes, *self.notes],
         }
 
-    def to_json(self, path: Path | str | None = None) -> str:
-        return dump_json(self.to_dict(), path, self.instance.inputs)
-
     def to_frame(self) -> DataFrame:
         return family_of(self.instance.problem).tabulate(self)
 
-    def plot(self, path: Path | str | None = None) -> Figure:
-        from milp_mech.figures import new_figure, save_figure
+    @property
+    def title(self) -> str:
+        subject = "a given solution" if self.status == Status.EVALUATED else "the best solution"
+        return f"{self.instance.name}: {subject}{' found' * (self.status in UNPROVED)}"
 
-        figure = new_figure()
-        family_of(self.instance.problem).draw(self, figure)
-        return save_figure(figure, path, self.instance.inputs)
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.instance.inputs
+
+    def text_blocks(self) -> list[Block]:
+        return result_blocks(self)
+
+    def draw(self, figure: Figure) -> None:
+        if self.objective is None:
+            figure.text(0.5, 0.5, f"No solution to draw ({self.status})", ha="center")
+        else:
+            family_of(self.instance.problem).draw(self, figure)
+
+    def recipe(self) -> Recipe:
+        from milp_mech.provenance import Recipe
+
+        if self.status == Status.EVALUATED:
+            return Recipe("evaluate", [self.instance], solution=self.to_dict())
+        return Recipe("solve", [self.instance])
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("_") or key == "details":
             raise AttributeError(key)
         return getattr(Record(self.details), key)
 
-    def __str__(self) -> str:
-        from milp_mech.text import describe_result
-
-        return describe_result(self)
-
     def __repr__(self) -> str:
         claim = f"{self.status}, objective {self.objective}, bound {self.bound}"
         return f"<Result of {self.instance.name!r}: {claim}>"
-
-
-def dump_json(data: Mapping[str, Any], path: Path | str | None, inputs: tuple[Path, ...]) -> str:
-    text = json.dumps(data, indent=1, allow_nan=False)
-    if path is not None:
-        write_text(path, text + "\n", inputs)
-    return text

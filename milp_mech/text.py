@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import TYPE_CHECKING
 
 from milp_mech.families import family_of
@@ -40,8 +41,11 @@ def render(blocks: Iterable[Block]) -> str:
     return "\n\n".join(_table(block) if isinstance(block, Table) else _wrap(block) for block in blocks)
 
 
-def describe_result(result: Result) -> str:
-    return render(result_blocks(result))
+def as_html(blocks: Iterable[Block]) -> str:
+    return "\n".join(
+        _html_table(block) if isinstance(block, Table) else f"<p>{escape(block).replace(chr(10), '<br>')}</p>"
+        for block in blocks
+    )
 
 
 def result_blocks(result: Result) -> list[Block]:
@@ -73,6 +77,21 @@ def _wrap(paragraph: str) -> str:
         textwrap.fill(line, WIDTH, subsequent_indent="  " * (len(lines) > 1), break_on_hyphens=False)
         for line in lines
     )
+
+
+def _html_table(table: Table) -> str:
+    sides = [
+        "left" if any(isinstance(row[index], str) for row in table.rows) else "right"
+        for index in range(len(table.header))
+    ]
+
+    def line(tag: str, cells: Sequence[Cell]) -> str:
+        pairs = zip(cells, sides, strict=True)
+        return "".join(f'<{tag} style="text-align:{side}">{escape(show(c))}</{tag}>' for c, side in pairs)
+
+    body = "\n".join(f"<tr>{line('td', row)}</tr>" for row in table.rows)
+    grid = f"<table><thead><tr>{line('th', table.header)}</tr></thead><tbody>\n{body}\n</tbody></table>"
+    return f'<div style="overflow-x:auto">{grid}</div>'
 
 
 def _table(table: Table) -> str:

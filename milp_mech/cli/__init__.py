@@ -8,6 +8,7 @@ import click
 from milp_mech.cli.instances import evaluate, examples, export
 from milp_mech.cli.review import calibrate, simulate
 from milp_mech.cli.solving import compare, solve
+from milp_mech.cli.studies import sweep
 from milp_mech.errors import InputError, SolverError
 
 
@@ -40,6 +41,7 @@ for _command in (
     solve,
     compare,
     evaluate,
+    sweep,
     export,
     examples,
     calibrate,

@@ -6,17 +6,17 @@ from typing import Any
 import click
 
 import milp_mech as mm
-from milp_mech.cli.options import FILE, Outputs, formulation_option, output_options, set_option
+from milp_mech.cli.options import FILE, Reports, formulation_option, report_options, set_option
 
 
 @click.command()
 @click.argument("instance")
 @click.argument("result", type=FILE)
 @set_option
-@output_options
+@report_options
 def evaluate(instance: str, result: Path, overrides: dict[str, Any], **where: Any) -> None:
     """Score the solution in RESULT, without a solver."""
-    loaded, outputs = mm.load(instance, overrides), Outputs(**where)
+    loaded, outputs = mm.load(instance, overrides), Reports(**where)
     outputs.check((*loaded.inputs, result))
     outputs.deliver(mm.evaluate(loaded, result))
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 
@@ -64,6 +64,22 @@ output_options = _together(
     click.option("--output", type=FILE, help="Save the answer: JSON, or its table if FILE ends in .csv."),
     click.option("--plot", type=FILE, help="Save a picture (.png, .svg or .pdf)."),
 )
+report_options = _together(
+    output_options,
+    click.option("--report", type=FILE, help="Save a self-contained page (.html)."),
+)
+study_options = _together(
+    click.option(
+        "--method", "methods", multiple=True, metavar="NAME",
+        help="Run only this heuristic, or only `optimal`. Repeat it for several.  [default: all]",
+    ),
+    click.option("--jobs", type=int, help="How many processes to use.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster instead."),
+    click.option(
+        "--checkpoint", type=FILE,
+        help="Keep each answer here, and resume from it.  [default: a file that lasts until all have ended]",
+    ),
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -74,40 +90,81 @@ class Outputs:
     output: Path | None = None
     plot: Path | None = None
 
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
+
+    @property
+    def paths(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
     def check(self, inputs: tuple[Path, ...]) -> None:
         """Refuse bad paths before the solve, not after it."""
         from milp_mech.files import check_output
 
-        paths = [path for path in (self.output, self.plot) if path is not None]
-        for path in paths:
+        for path in self.paths:
             check_output(path, inputs)
-        if len({path.resolve() for path in paths}) < len(paths):
+        if len({path.resolve() for path in self.paths}) < len(self.paths):
             raise InputError("each output needs a file of its own")
         if self.plot is not None and self.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise InputError(f"{self.plot}: a plot must end in {', '.join(PLOT_SUFFIXES)}")
 
-    def deliver(self, answer: Any) -> None:
+    def deliver(self, answer: Any, **picture: Any) -> None:
         if self.output is not None and self.output.suffix.lower() == ".csv":
             from milp_mech.tables import write_csv
 
             write_csv(answer.to_frame(), self.output)
         elif self.output is not None:
             answer.to_json(self.output)
-        click.echo(answer.to_json() if self.as_json else str(answer))
+        try:
+            click.echo(answer.to_json() if self.as_json else str(answer))
+        finally:  # a reader that stops early, such as `head`, costs no file
+            self.save_pictures(answer, picture)
+
+    def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
         if self.plot is not None:
-            answer.plot(self.plot)
+            answer.plot(self.plot, **picture)
+
+
+@dataclass(frozen=True)
+class Reports(Outputs):
+    """The values of `report_options`."""
+
+    report: Path | None = None
+
+    def check(self, inputs: tuple[Path, ...]) -> None:
+        super().check(inputs)
+        if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{self.report}: a report must end in .html")
+
+    def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
+        if self.report is not None:
+            from milp_mech.provenance import typed
+
+            given = click.get_current_context().params
+            settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
+            answer.to_html(self.report, settings)
+        super().save_pictures(answer, picture)
 
 
 @contextmanager
-def progress_line() -> Iterator[Progress]:
-    """Show the best objective and the bound on standard error, on a terminal only."""
-    from milp_mech.text import show
+def status_line() -> Iterator[Callable[[str], None]]:
+    """A line of standard error that is written over, on a terminal only."""
 
     def write(text: str) -> None:
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{text}", err=True, nl=False)
 
     try:
-        yield lambda objective, bound: write(f"best {show(objective, 7)}, bound {show(bound, 7)}")
+        yield write
     finally:
         write("")
+
+
+@contextmanager
+def progress_line() -> Iterator[Progress]:
+    """Show the best objective and the bound."""
+    from milp_mech.text import show
+
+    with status_line() as write:
+        yield lambda objective, bound: write(f"best {show(objective, 7)}, bound {show(bound, 7)}")

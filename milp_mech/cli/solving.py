@@ -1,52 +1,64 @@
 """The commands that find optima."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
 import milp_mech as mm
-from milp_mech.cli.options import Outputs, output_options, progress_line, set_option, solver_options
+from milp_mech.cli.options import (
+    Reports,
+    progress_line,
+    report_options,
+    set_option,
+    solver_options,
+    study_options,
+)
+from milp_mech.cli.studies import run_study
+from milp_mech.errors import InputError
+
+_STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "checkpoint": "--checkpoint"}
 
 
 @click.command()
 @click.argument("instance")
 @set_option
 @solver_options
-@output_options
-def solve(
-    instance: str,
-    overrides: dict[str, Any],
-    gap: float | None,
-    time_limit: float,
-    formulation: str | None,
-    **where: Any,
-) -> None:
+@report_options
+def solve(instance: str, overrides: dict[str, Any], **options: Any) -> None:
     """Find the optimum and prove it."""
-    loaded, outputs = mm.load(instance, overrides), Outputs(**where)
-    outputs.check(loaded.inputs)
-    with progress_line() as progress:
-        result = mm.solve(loaded, gap=gap, time_limit=time_limit, formulation=formulation, progress=progress)
-    outputs.deliver(result)
+    _answer(mm.solve, instance, overrides, options)
 
 
 @click.command()
-@click.argument("instance")
+@click.argument("instances", nargs=-1, required=True, metavar="INSTANCE...")
 @set_option
 @solver_options
-@output_options
-def compare(
-    instance: str,
-    overrides: dict[str, Any],
-    gap: float | None,
-    time_limit: float,
-    formulation: str | None,
-    **where: Any,
+@study_options
+@report_options
+def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: Any) -> None:
+    """Set the optimum beside each heuristic.
+
+    With several instances, give each method's mean and worst share of the optimum.
+    """
+    if len(instances) > 1:
+        from milp_mech.studies.benchmarking import load_all
+
+        loaded, outputs = load_all(instances, overrides), Reports.taken_from(options)
+        inputs = tuple(path for own in loaded for path in own.inputs)
+        run_study(partial(mm.benchmark, loaded), "compare", inputs, outputs, options)
+        return
+    if unused := [flag for name, flag in _STUDY.items() if options.pop(name) not in (None, ())]:
+        raise InputError(f"{', '.join(unused)}: for several instances, not one")
+    _answer(mm.compare, instances[0], overrides, options)
+
+
+def _answer(
+    find: Callable[..., Any], instance: str, overrides: dict[str, Any], options: dict[str, Any]
 ) -> None:
-    """Set the optimum beside each heuristic."""
-    loaded, outputs = mm.load(instance, overrides), Outputs(**where)
+    loaded, outputs = mm.load(instance, overrides), Reports.taken_from(options)
     outputs.check(loaded.inputs)
     with progress_line() as progress:
-        comparison = mm.compare(
-            loaded, gap=gap, time_limit=time_limit, formulation=formulation, progress=progress
-        )
-    outputs.deliver(comparison)
+        answer = find(loaded, progress=progress, **options)
+    outputs.deliver(answer)

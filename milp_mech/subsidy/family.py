@@ -1,5 +1,8 @@
 """The subsidy family, as milp_mech.families describes it."""
 
+from typing import Any
+
+from milp_mech.result import Result
 from milp_mech.subsidy.describe import describe
 from milp_mech.subsidy.describe.accounts import headline, tabulate
 from milp_mech.subsidy.five_outcomes import appendix
@@ -13,6 +16,7 @@ __all__ = [
     "appendix",
     "build_model",
     "describe",
+    "draw",
     "evaluate",
     "headline",
     "heuristics",
@@ -22,3 +26,9 @@ __all__ = [
     "solve_model",
     "tabulate",
 ]
+
+
+def draw(result: Result, figure: Any) -> None:
+    from milp_mech.subsidy import plots
+
+    plots.draw(result, figure)

@@ -1,0 +1,127 @@
+"""One point of a study: an instance, solved and scored into one row for each method."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from milp_mech import api
+from milp_mech.comparison import OPTIMAL, Entry, row_of, run_heuristics
+from milp_mech.errors import InputError, SolverError
+from milp_mech.families import Heuristic, family_of
+from milp_mech.instance import Instance
+from milp_mech.provenance import file_digest, release
+from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.source import Source
+
+GIVEN = "given"
+FAILED, NOT_APPLICABLE, NOT_RUN = "failed", "not-applicable", "not-run"
+Row = dict[str, Any]
+
+# A worker keeps its last instance alive, so that the next point reuses the tables that it read.
+_recent: list[Instance] = []
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is done at every point."""
+
+    built_in: tuple[str, ...] | None = None  # the heuristics to run; None for all that suit the instance
+    own: Mapping[str, Heuristic] = field(default_factory=dict)
+    solution: Any = None  # a fixed one to score
+    solves: bool = True
+    gap: float | None = None
+    time_limit: float = DEFAULT_TIME_LIMIT
+    formulation: str | None = None
+    release: str = field(default_factory=release)
+
+    @property
+    def lead(self) -> str:
+        """The method that the study is about."""
+        return OPTIMAL if self.solution is None else GIVEN
+
+    def settings(self) -> Settings:
+        return Settings(self.gap, self.formulation, clock=Clock.lasting(self.time_limit))
+
+    def heuristics(self, instance: Instance) -> dict[str, Heuristic]:
+        offered = family_of(instance.problem).heuristics(instance)
+        chosen = offered if self.built_in is None else [name for name in self.built_in if name in offered]
+        return {name: offered[name] for name in chosen} | dict(self.own)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    key: str  # a digest of all that decides the answer
+    source: Source
+    tables: Mapping[Path, str]  # the digest of each data file when the study began
+    plan: Plan
+
+    def __call__(self) -> list[Row]:
+        try:
+            return list(self._rows(self.load()))
+        except Exception as error:
+            return [failure(self.plan.lead, error)]
+
+    def load(self) -> Instance:
+        if self.plan.release != release():
+            raise SolverError(f"the worker has milp-mech {release()}, not {self.plan.release}")
+        instance = family_of(self.source.spec.get("problem")).load(self.source)
+        _recent[:] = [instance]
+        for table in instance.tables:
+            if file_digest(table) != self.tables.get(table.resolve()):
+                raise InputError(f"{table.name}: is not the file that the study began with")
+        return instance
+
+    def _rows(self, instance: Instance) -> Iterator[Row]:
+        plan, best = self.plan, None
+        if plan.solves:
+            optimum = _timed(lambda: family_of(instance.problem).solve(instance, plan.settings()))
+            best = optimum.result
+            yield _row(OPTIMAL, optimum, best)
+        if plan.solution is not None:
+            try:
+                yield _row(GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
+            except InputError as error:
+                yield failure(GIVEN, error)
+        for name, method in plan.heuristics(instance).items() if best else ():
+            yield _rival(name, method, best)
+
+
+def failure(method: str, error: Exception) -> Row:
+    expected = isinstance(error, InputError | SolverError)
+    reason = str(error) if expected else f"{type(error).__name__}: {error}"
+    return {"method": method, "status": FAILED, "note": reason.replace("\n", "; ")}
+
+
+def _timed(answer: Callable[[], Any]) -> Entry:
+    start = time.perf_counter()
+    return Entry(answer(), time.perf_counter() - start)
+
+
+def _rival(name: str, method: Heuristic, best: Any) -> Row:
+    try:
+        # The optimum's instance has its rule fixed, so every method faces the same one.
+        entries, skipped = run_heuristics(best.instance, {name: method})
+    except Exception as error:
+        return failure(name, error)
+    if skipped:
+        return {"method": name, "status": NOT_APPLICABLE, "note": skipped[name]}
+    return _row(name, entries[name], best)
+
+
+def _row(method: str, entry: Entry, best: Any) -> Row:
+    result = entry.result
+    row = row_of(method, entry, best) | {"baseline": result.reference, "note": " ".join(result.notes)}
+    # Plain numbers, so that a row is the same whether it was just found or read from a checkpoint.
+    plain = {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}
+    return plain | {"details": dict(_numbers(result.details))}
+
+
+def _numbers(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float | None]]:
+    """The single figures in a result's JSON, under dotted names."""
+    for name, value in data.items():
+        if isinstance(value, Mapping):
+            yield from _numbers(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float):
+            yield f"{prefix}{name}", float(value) if isinstance(value, float) else value

@@ -1,0 +1,102 @@
+"""What sweeps and benchmarks share: a tidy table with one row for each point and method."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech.answer import Answer
+from milp_mech.comparison import OPTIMAL
+from milp_mech.provenance import typed
+from milp_mech.result import FORMAT
+from milp_mech.status import Status
+from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Plan, Row
+from milp_mech.studies.runner import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FIRST = ("method", "status", "objective", "bound", "baseline")
+_LAST = ("share", "regret", "conditions_hold", "violations", "note")
+PROVED = (Status.OPTIMAL, Status.INFEASIBLE)
+_SHOWN_FAILURES = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Answer):
+    run: Run
+    seconds: bool  # whether the table has timings, which differ from run to run
+    details: bool  # whether it has every figure of each result
+
+    @property
+    @abstractmethod
+    def places(self) -> Sequence[Mapping[str, Any]]:
+        """The columns that say which point a row belongs to, for each point."""
+
+    @property
+    def plan(self) -> Plan:
+        return self.run.points[0].plan
+
+    @property
+    def figures(self) -> list[str]:
+        """The family's headline figures."""
+        names = dict.fromkeys(name for rows in self.run.rows for row in rows for name in row)
+        return [name for name in names if name not in (*_FIRST, *_LAST, "seconds", "details")]
+
+    def rows(self, *, seconds: bool | None = None, details: bool | None = None) -> list[Row]:
+        timed = self.seconds if seconds is None else seconds
+        detailed = self.details if details is None else details
+        columns = [*_FIRST, *self.figures, *_LAST, *["seconds"] * timed]
+        table = []
+        for place, rows in zip(self.places, self.run.rows, strict=True):
+            for row in rows:
+                line = {**place, **{name: row.get(name) for name in columns}}
+                line |= {name: row.get(name, "") for name in ("violations", "note")}
+                more = row.get("details", {}) if detailed else {}
+                table.append(line | {f"result.{k}" if k in line else k: value for k, value in more.items()})
+        return table
+
+    def to_frame(self, *, seconds: bool | None = None, details: bool | None = None) -> DataFrame:
+        from pandas import DataFrame
+
+        frame = DataFrame(self.rows(seconds=seconds, details=details))
+        numbers = ["objective", "bound", "baseline", *self.figures, "share", "regret"]
+        return frame.astype({name: float for name in numbers if frame[name].dtype == object})
+
+    def to_csv(self, path: Path | str) -> None:
+        from milp_mech.tables import write_csv
+
+        write_csv(self.to_frame(), path, self.inputs)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "rows": self.rows()}
+
+    def account(self, noun: str) -> str:
+        """How far the answers are proved, and what failed."""
+        rows, total = self.rows(details=False), len(self.run.points)
+        proved = sum(row["method"] == OPTIMAL and row["status"] in PROVED for row in rows)
+        claim = f"The optimum is proved, or proved not to exist, at {proved:,} of {total:,} {noun}."
+        lines = [claim if self.plan.solves else "Scored as given, with no claim that it is optimal."]
+        if left := self.run.count(NOT_RUN):
+            lines.append(f"Interrupted, with {left:,} of {total:,} {noun} not run.")
+        skipped = {row["method"]: row["note"] for row in reversed(rows) if row["status"] == NOT_APPLICABLE}
+        for method, reason in sorted(skipped.items()):
+            count = sum((row["method"], row["status"]) == (method, NOT_APPLICABLE) for row in rows)
+            lines.append(f"{method} does not apply at {count:,} of them; at the first, {reason}")
+        failed = [row for row in rows if row["status"] == FAILED]
+        for row in failed[:_SHOWN_FAILURES]:
+            place = ", ".join(f"{key} = {row[key]}" for key in self.places[0])
+            lines.append(f"Failed: {row['method']} at {place}: {row['note']}")
+        if len(failed) > _SHOWN_FAILURES:
+            lines.append(f"{len(failed) - _SHOWN_FAILURES:,} more failed; the table's notes say why.")
+        return "\n".join(lines)
+
+    def options(self) -> list[str]:
+        """The plan, as the command takes it."""
+        plan = self.plan
+        names = [] if plan.built_in is None or not plan.solves else plan.built_in or [OPTIMAL]
+        words = [word for name in names for word in ("--method", name)]
+        return words + typed(gap=plan.gap, time_limit=plan.time_limit, formulation=plan.formulation)

@@ -1,0 +1,182 @@
+"""Sweeps: the optimum and the heuristics, or one fixed solution, as one or two keys of an instance vary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from milp_mech import api
+from milp_mech.answer import Answer
+from milp_mech.comparison import OPTIMAL, percent_share
+from milp_mech.errors import InputError
+from milp_mech.instance import Instance
+from milp_mech.provenance import Recipe, as_toml, paths_hidden
+from milp_mech.settings import DEFAULT_TIME_LIMIT
+from milp_mech.source import read_document
+from milp_mech.studies import runner
+from milp_mech.studies.grid import Grid, combinations, label, matching, read_grid
+from milp_mech.studies.point import NOT_APPLICABLE, Plan
+from milp_mech.studies.study import Study
+from milp_mech.text import Block, Cell, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A sweep is refused if none of this many points, spread over it, can be read.
+_TRIED = 20
+_SHOWN_POINTS = 400
+
+
+def sweep(
+    instance: api.Loadable,
+    vary: Mapping[str, Any],
+    methods: runner.Methods = None,
+    *,
+    solution: Any = None,
+    gap: float | None = None,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    formulation: str | None = None,
+    seconds: bool = False,
+    details: bool = False,
+    checkpoint: Path | str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: runner.Progress | None = None,
+) -> Sweep:
+    """Solve at each value of one or two dotted keys, on all cores. The time limit is for each point.
+
+    `vary` maps a key to its values, or to "START:STOP:COUNT". With a `solution`, that is scored instead, and
+    the optimum joins it only if `methods` are given. Points are saved to `checkpoint`, and found there again.
+    """
+    grid, loaded = read_grid(vary), api.load(instance)
+    inputs = input_files(loaded, grid, solution)
+    if isinstance(solution, str | Path):
+        solution = read_document(Path(solution))
+    elif isinstance(solution, Answer):
+        solution = solution.to_dict()
+    keys = {key: matching(loaded.source.spec, key) for key in grid}
+    changes = [{own: v for key, v in place.items() for own in keys[key]} for place in combinations(grid)]
+    _check_apart(keys)
+    plan = Plan(solution=solution, gap=gap, time_limit=time_limit, formulation=formulation)
+    plan = runner.with_methods(plan, methods, _samples(loaded, changes, solution, every=methods is not None))
+    points = runner.points_of(loaded, changes, plan, runner.plan_digest(plan))
+    run = runner.run(points, inputs, checkpoint=checkpoint, jobs=jobs, scheduler=scheduler, progress=progress)
+    return Sweep(run, seconds, details, loaded, grid, inputs)
+
+
+def input_files(instance: Instance, vary: Mapping[str, Any], solution: Any) -> tuple[Path, ...]:
+    """The files that a sweep reads."""
+    given = [Path(solution)] if isinstance(solution, str | Path) else []
+    return (*instance.inputs, *runner.files_named(instance, read_grid(vary)), *given)
+
+
+def _check_apart(keys: Mapping[str, Sequence[str]]) -> None:
+    if len(keys) == 2:
+        first, second = keys.values()
+        if any(f"{a}.".startswith(f"{b}.") for a in first for b in second):
+            raise InputError(f"vary: {' is overwritten by '.join(keys)}")
+
+
+def _samples(
+    instance: Instance, changes: Sequence[Mapping[str, Any]], solution: Any, *, every: bool
+) -> list[Instance]:
+    """Points that can be read, so that a misspelt key is one error and not a table of failures."""
+    found, errors = [], []
+    for number in sorted({step * (len(changes) - 1) // (_TRIED - 1) for step in range(_TRIED)}):
+        try:
+            sample = api.load(instance, changes[number])
+            if solution is not None:
+                api.evaluate(sample, solution)
+        except InputError as error:
+            errors.append(error)
+            continue
+        found.append(sample)
+        if not every:
+            break
+    if not found:
+        raise errors[0]
+    return found
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Study):
+    instance: Instance
+    grid: Grid
+    files: tuple[Path, ...]
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.files
+
+    @property
+    def title(self) -> str:
+        return f"{self.instance.name}: sweep of {' and '.join(self.grid)}"
+
+    @cached_property
+    def places(self) -> list[dict[str, Any]]:
+        return combinations({key: list(map(label, values)) for key, values in self.grid.items()})
+
+    def plot(
+        self,
+        path: Path | str | None = None,
+        *,
+        y: str | Sequence[str] | None = None,
+        x: str | None = None,
+        method: str | None = None,
+    ) -> Figure:
+        """One panel for each column in `y`. With a column as `x`, the frontier between the two."""
+        from milp_mech.figures import new_figure, save_figure
+        from milp_mech.studies.curves import draw
+
+        figure = new_figure()
+        draw(self, figure, [y] if isinstance(y, str) else y, x, method)
+        return save_figure(figure, path, self.inputs)
+
+    def draw(self, figure: Figure) -> None:
+        from milp_mech.studies.curves import draw
+
+        draw(self, figure)
+
+    def text_blocks(self) -> list[Block]:
+        """One line a point: the figures of the leading method, and the shares of the others."""
+        lead, figures = self.plan.lead, ["objective", *self.figures]
+        ran = (row["method"] for rows in self.run.rows for row in rows if row["status"] != NOT_APPLICABLE)
+        rivals = [method for method in dict.fromkeys(ran) if method != OPTIMAL] * self.plan.solves
+        lines: list[list[Cell]] = []
+        for place, rows in zip(self.places[:_SHOWN_POINTS], self.run.rows, strict=False):
+            by_method = {row["method"]: row for row in rows}
+            own = by_method[lead]
+            status = "breaks a limit" if own.get("violations") and lead != OPTIMAL else own["status"]
+            shares = (percent_share(by_method.get(method, {})) for method in rivals)
+            lines.append([*map(_exactly, place.values()), status, *map(own.get, figures), *shares])
+        header = [*self.grid, "status", *(name.replace("_", " ") for name in figures), *rivals]
+        opening = f"The figures are those of the {'optimum' if lead == OPTIMAL else 'given solution'}."
+        opening += " Under each method is its share of the optimum." * bool(rivals)
+        if len(self.places) > _SHOWN_POINTS:
+            opening += f" These are the first {_SHOWN_POINTS} points; the CSV has all {len(self.places):,}."
+        notes = [f"Note: {note}" for note in self.instance.notes]
+        return [opening, Table(header, lines), "\n".join([self.account("points"), *notes])]
+
+    def recipe(self) -> Recipe:
+        tables = tuple(self.run.points[0].tables)
+        words = []
+        for key, values in self.grid.items():
+            listed = as_toml([paths_hidden(v, self.instance.source.folder, tables, key) for v in values])
+            words += ["--vary", f"{key}={listed}"]
+        return Recipe(
+            "sweep",
+            (self.instance,),
+            (*words, *self.options()),
+            solution=self.plan.solution,
+            tables=tables,
+            mentioned=self.grid,
+            own_methods=tuple(self.plan.own),
+        )
+
+
+def _exactly(value: Any) -> Cell:
+    """Neighbouring values of a key may agree in their first digits."""
+    return f"{value:.8g}" if isinstance(value, float) else str(value)
