@@ -25,6 +25,8 @@ from milp_mech.subsidy.piecewise import Floats
 
 # Beyond this many regimes a block is too large to search.
 MOST_REGIMES = 4000
+# How many times a cell can be cut where an atom lands on a step of the likelihood.
+LANDINGS = 12
 
 
 class TooManyRegimes(Exception):
@@ -127,8 +129,9 @@ class Block:
             max(len(self.pattern(regime, member).bands) for regime in self.regimes) + 1 for member in members
         ]
         self.windows = np.cumsum([0, *counts]).tolist()
-        # An error is blamed on a coordinate, a window, the slabs' detail, old advice, or the discretizer.
-        self.detail, self.stale, self.data = (self.width + self.windows[-1] + n for n in range(3))
+        # An error is blamed on a coordinate, a window, a step, the slabs' detail, old advice, or the discretizer.
+        self.landing, self.detail, self.stale, self.data = (self.width + self.windows[-1] + n for n in range(4))
+        self.landing_slots = LANDINGS * any(m.likelihood.has_steps and m.game.group.population.is_atom.any() for m in members)
 
     def pattern(self, regime: Regime, member: Member) -> Pattern:
         if member.unaided:

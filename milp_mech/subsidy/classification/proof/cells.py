@@ -75,6 +75,7 @@ class Cells:
     low: Floats
     high: Floats
     window: Floats  # the least and greatest score of each cutoff; equal where it is pinned to an atom
+    landings: Floats  # see `steps`; NaN in a free slot
     level: Indices  # of the slabs
     size: Indices  # about how many slabs an enclosure visits
     aim: Floats  # the direction of the newest bound on advice
@@ -84,7 +85,9 @@ class Cells:
     slope: Floats
     error: Floats  # by figure and cause
     advice_error: Floats
-    cut_at: Floats
+    span: Floats  # the range of each cutoff
+    cut_at: Floats  # a good place to split it, or NaN for its middle
+    next_landing: Floats
 
     def __len__(self) -> int:
         return len(self.regime)
@@ -118,6 +121,7 @@ class Cells:
             low=low,
             high=high,
             window=np.tile([-np.inf, np.inf], (count, cutoffs, 1)),
+            landings=np.full((count, block.landing_slots, 5), np.nan),
             level=np.zeros(count, dtype=np.intp),
             size=np.zeros(count, dtype=np.intp),
             aim=np.full((count, advised), np.pi / 4),
@@ -129,7 +133,9 @@ class Cells:
             slope=np.zeros((count, len(block.keys), block.width)),
             error=np.zeros((count, len(block.keys), causes)),
             advice_error=np.zeros((count, advised, causes)),
+            span=np.zeros((count, cutoffs, 2)),
             cut_at=np.full((count, cutoffs), np.nan),
+            next_landing=np.full((count, 4), np.nan),
         )
 
     @property

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.subsidy.classification.proof import integrals
+from milp_mech.subsidy.classification.proof import integrals, steps
 from milp_mech.subsidy.classification.proof.blocks import Block, Member
 from milp_mech.subsidy.classification.proof.cells import ROUNDING, Cells, Conditions, Row
 from milp_mech.subsidy.classification.proof.forms import Form, ratio
 from milp_mech.subsidy.classification.proof.outline import FORGIVEN, Boxes
 from milp_mech.subsidy.classification.proof.probes import cost_at
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.piecewise import TIE, Floats
 
 # Cells are enclosed in batches of about this many slabs, which bounds memory and the wait for Ctrl-C.
 BATCH = 400_000
@@ -33,7 +33,7 @@ def batches(block: Block, cells: Cells) -> Iterator[Cells]:
         yield from map(cells.take, np.split(chosen, np.flatnonzero(np.diff(batch)) + 1))
 
 
-def conditions(block: Block, boxes: Boxes, window: Floats) -> list[Condition]:
+def conditions(block: Block, boxes: Boxes, cells: Cells) -> list[Condition]:
     """What a mechanism must meet to belong to its cell."""
     regime = boxes.regime
     found = [Condition(Row.ic, boxes.linear(row)) for row in regime.at_least_zero]
@@ -44,13 +44,26 @@ def conditions(block: Block, boxes: Boxes, window: Floats) -> list[Condition]:
     for member, start in zip(block.members, block.windows, strict=False):
         view, pattern = boxes.views[member.view], block.pattern(regime, member)
         for number, score in enumerate(view.scores(pattern)):
-            least, most = window[:, start + number].T
+            least, most = cells.window[:, start + number].T
             kind = Row.ir if number == len(pattern.bands) else Row.ic
             for limit, sign in ((least, 1), (most, -1)):
                 if (used := np.isfinite(limit)).any():
                     room = (score - np.where(used, limit, 0)) * (sign / view.margin)
                     found.append(Condition(kind, room.where(used, boxes.form(1.0)), least == most))
+        found += _landed(boxes, member, cells.landings - np.eye(5)[steps.BAND] * start)
     return found
+
+
+def _landed(boxes: Boxes, member: Member, landings: Floats) -> Iterator[Condition]:
+    """Each atom with a landing ends on its side of the step."""
+    view, every = boxes.views[member.view], np.arange(boxes.count)
+    for number, band in enumerate(boxes.block.pattern(boxes.regime, member).bands):
+        for slot in landings.transpose(1, 2, 0):
+            if (used := slot[steps.BAND] == number).any():
+                _, score, quality, step, side = np.nan_to_num(slot)
+                gain = view.effect(band.moves[0], boxes.threshold - score, every, with_costs=False).gain
+                room = (boxes.form(gain) + (quality - step + member.likelihood.tie / 4)) * (side * TIE / member.likelihood.tie)
+                yield Condition(Row.ic, room.where(used, boxes.form(1.0)))
 
 
 class _Enclosure:
@@ -64,8 +77,9 @@ class _Enclosure:
             np.full(cells.cut_at.shape, np.nan),
             np.zeros(cells.advice_error.shape),
         )
+        self.span, self.next_landing = np.zeros(cells.span.shape), np.full(cells.next_landing.shape, np.nan)
         self.conditions = [
-            (kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells.window)
+            (kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells)
         ]
         self.figures = [form for number in range(len(block.members)) for form in self._member(number)]
         if block.frame.chooses_threshold:
@@ -83,8 +97,8 @@ class _Enclosure:
             self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
             known = known.joined(Conditions(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
         enclosed = replace(
-            self.cells, center=center, slope=slope, error=error, cut_at=self.cut_at, size=self.size
-        )
+            self.cells, center=center, slope=slope, error=error, size=self.size)
+        enclosed = replace(enclosed, span=self.span, cut_at=self.cut_at, next_landing=self.next_landing)
         return replace(
             enclosed, advice_error=self.advice_error, conditions=known.compact(self.alive[:, None])
         ).take(self.alive)
@@ -127,6 +141,7 @@ class _Enclosure:
         view, pattern = self.boxes.views[member.view], self.block.pattern(self.boxes.regime, member)
         scores = view.scores(pattern)
         ranges = self._ranges(number, scores)
+        self.span[:, self.block.windows[number] :][:, : len(scores)] = ranges.transpose(2, 0, 1)
         figures = self._integrated(number, scores, ranges) if member.names else []
         for probe in member.probes:
             cost, errors = cost_at(probe, view, pattern, ranges)
@@ -143,9 +158,9 @@ class _Enclosure:
         constants, weights = integrals.weights(member, names, block.frame.money)
         directions = self._directions(number)
         prices = directions * np.array([1, member.game.market.reward / block.frame.money])[:, None]
-        totals = integrals.Integrator(self.boxes, member, self.cells.level, weights, prices).totals(
-            scores, ranges
-        )
+        first = np.eye(5)[steps.BAND] * block.windows[number]
+        totals = integrals.Integrals(self.boxes, member, self.cells.level, weights, prices, scores, ranges, self.cells.landings - first)
+        self.next_landing = np.where(np.isnan(totals.next_landing), self.next_landing, totals.next_landing + first[:4])
         cutoffs = slice(block.windows[number], block.windows[number] + len(scores))
         self.cut_at[:, cutoffs] = totals.cut_at.T
         self.size += totals.size
@@ -153,8 +168,8 @@ class _Enclosure:
             self._widened(Form(*parts))
             for parts in zip(totals.center, totals.slope, totals.error, strict=True)
         ]
-        for form, errors in zip(forms, totals.window_error, strict=True):
-            form.error[block.width :][cutoffs] = errors
+        for form, errors, landing in zip(forms, totals.window_error, totals.landing_error, strict=True):
+            form.error[block.width :][cutoffs], form.error[block.landing] = errors, landing
         figures = [form + constant for form, constant in zip(forms, constants, strict=False)]
         for figure, weight in zip(figures, weights, strict=True):
             figure.error[block.data] += self._data_error(member, weight, len(scores))

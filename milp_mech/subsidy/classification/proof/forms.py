@@ -107,7 +107,8 @@ class Form:
     def mapped(self, at: Floats, value: Floats, slope: Floats, error: Floats) -> Form:
         """Apply a function that is within `error` of the line through (`at`, `value`) with this slope."""
         spread = self.spread
-        blame = spread * (error / np.maximum(spread.sum(axis=0), 1e-300))
+        spread[-1] += 1e-300
+        blame = spread * (error / spread.sum(axis=0))
         return Form(
             value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame
         )
@@ -160,8 +161,28 @@ class Likelihood:
     def variation(self) -> float:
         return float(np.abs(np.diff(self.curve.y)).sum())
 
-    def __call__(self, quality: Form) -> Form:
-        low, high = quality.range
+    @cached_property
+    def steps(self) -> tuple[Floats, Floats]:
+        """Their places and heights."""
+        at = np.flatnonzero((np.diff(self.curve.x) == 0) & (np.diff(self.curve.y) != 0))
+        return self.curve.x[at], np.diff(self.curve.y)[at]
+
+    @property
+    def has_steps(self) -> bool:
+        return len(self.steps[0]) > 0
+
+    @cached_property
+    def _smooth(self) -> Likelihood:
+        rises = np.where(np.diff(self.curve.x) == 0, 0, np.diff(self.curve.y))
+        x, first = np.unique(self.curve.x, return_index=True)
+        return Likelihood(Curve(x, np.append(0, np.cumsum(rises))[first]), self.tie)
+
+    def below_steps(self, quality: Form, low: Floats, high: Floats) -> Form:
+        """The curve as it would go on from `low` without its steps."""
+        return self._smooth(quality, low, high) + (self.curve(low, self.tie) - self._smooth.curve(low))
+
+    def __call__(self, quality: Form, low: Floats, high: Floats) -> Form:
+        """The curve at a quality that lies between `low` and `high`."""
         first, last = self.curve.piece(low + self.tie), self.curve.piece(high + self.tie)
         start, slope = self.curve.on_piece(first, low), self.curve.slopes[first]
         error = np.zeros(len(low))
@@ -176,7 +197,7 @@ class Likelihood:
         self, low: Floats, high: Floats, first: Indices, last: Indices
     ) -> tuple[Floats, Floats, Floats]:
         """A bend of b moves a curve at most b * width / 4 from its chord, and a step at most its height."""
-        start, end, width = self.curve.on_piece(first, low), self.curve.on_piece(last, high), high - low
+        start, end, width = self.curve.on_piece(first, low), self.curve.on_piece(last, high), np.maximum(high - low, 1e-300)
         up, down, step_up, step_down, _ = self._running[:, last] - self._running[:, first]
         above, below = down * width / 4 + step_up, up * width / 4 + step_down
         slope = (end - start - step_up + step_down) / width

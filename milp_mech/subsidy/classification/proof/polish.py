@@ -56,7 +56,7 @@ class Trial:
             boxes = Boxes(
                 self.block, self.block.regimes[self.cell.regime[0]], self.point - probe, self.point + probe
             )
-            found = conditions(self.block, boxes, self.cell.window)
+            found = conditions(self.block, boxes, self.cell)
         width = self.block.offer_width
         rows = np.zeros((len(found), self.block.width))
         rows[:, :width] = np.reshape([own.form.slope[:width, 0] * 1e4 for own in found], (-1, width))

@@ -40,6 +40,15 @@ class Columns:
     mass_above: Floats  # from the column's start upwards
     positives_above: Floats
 
+    def least_below(self, boxes: Boxes, score: Floats) -> Floats:
+        """The least share of each box that is below a cutoff which is at least `score`."""
+        low, high = self.low[boxes.column], self.high[boxes.column]
+        return np.where(high <= score, 1, np.clip((score - low) / (high - low + 1e-300) - boxes.wobble, 0, 1))
+
+    def most_below(self, boxes: Boxes, score: Floats) -> Floats:
+        low, high = self.low[boxes.column], self.high[boxes.column]
+        return np.where(low >= score, 0, np.clip((score - low) / (high - low + 1e-300) + boxes.wobble, 0, 1))
+
 
 class Slabs:
     """One group's columns and boxes for scores in [low, high). Levels are added to one table on demand."""
@@ -103,6 +112,9 @@ class Slabs:
     def _build(self, level: int, first_column: int, first_box: int) -> tuple[Columns, Boxes]:
         edges = self._edges(level)
         interval, pieces = self.inside.within(edges[:-1], edges[1:])
+        # An atom's own column also catches a sliver of any density around it, of no mass to speak of.
+        real = pieces.is_atom | (np.nextafter(edges[:-1], np.inf) < edges[1:])[interval]
+        interval, pieces = interval[real], Population(pieces.score[real], pieces.quality[real], pieces.mass[real])
         column = np.cumsum(np.diff(interval, prepend=-1) > 0) - 1
         starts = np.flatnonzero(np.diff(column, prepend=-1))
         low, high = (

@@ -1,6 +1,6 @@
 """Splitting cells along whatever causes most of their error."""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -9,68 +9,100 @@ from milp_mech.subsidy.classification.proof.cells import Cells, Conditions, Row,
 from milp_mech.subsidy.classification.proof.slabs import FINEST_LEVEL
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# A coordinate narrower than this share of its size is as fine as the game can tell.
+# A coordinate or window narrower than this share of its size is as fine as the game can tell.
 NARROWEST = 1e-10
 # The share of an error that is expected to survive one halving of its cause.
 SURVIVES = 0.3
+# Not quite a half, so that the middle of a window does not fall on round data.
+_MIDDLE = 0.5 - 1e-3 * np.pi
 
 
 def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     """The blame that splitting, more detail or new advice could still reduce."""
-    can = np.ones(blame.shape, dtype=bool)
-    size = np.ones(block.width)
-    if block.frame.chooses_threshold:
-        size[block.threshold] = max(block.markets[0].margin, 1e-4 * max(map(abs, block.frame.thresholds)))
+    can, size = np.ones(blame.shape, dtype=bool), np.ones(block.width)
+    scores = max(block.markets[0].margin, 1e-4 * max(map(abs, block.frame.thresholds)))
+    size[block.threshold : block.offer_width] = scores
     can[:, : block.width] = cells.half > NARROWEST * size
-    can[:, block.width : block.detail] = ~np.isnan(cells.cut_at)
+    can[:, block.width : block.landing] = ~np.isnan(cells.cut_at) | (np.diff(cells.span)[..., 0] > NARROWEST * scores)
+    can[:, block.landing] = np.isnan(cells.landings[..., 0]).any(axis=1) & ~np.isnan(cells.next_landing[:, 0])
     can[:, block.detail], can[:, block.data] = cells.level < FINEST_LEVEL, False
     return np.where(can, blame, 0)
 
 
+@dataclass(eq=False)
+class _Parts:
+    """Children in the making. Each method splits those whose `cause` is of its kind, by their `side`."""
+
+    parent: Indices
+    blame: Floats
+    low: Floats
+    high: Floats
+    window: Floats
+    span: Floats
+    cut_at: Floats
+    landings: Floats
+    level: Indices
+    reopened: np.ndarray  # for each advised member, whether an atom was pinned
+
+    def repeated(self, counts: Indices) -> "_Parts":
+        return _Parts(*(np.repeat(getattr(self, part.name), counts, axis=0) for part in fields(self)))
+
+    def halve(self, block: Block, cause: Indices, side: Indices, plain: np.ndarray) -> None:
+        """Reach grows as 1 / (1 - depth), so wide ranges of depth and outlay are split geometrically."""
+        child = np.flatnonzero(cause < block.width)
+        d = cause[child]
+        low, high = self.low[child, d], self.high[child, d]
+        is_depth, is_outlay = (d < block.cap) & plain[child], d == block.cap
+        middle = np.where(is_outlay, np.sqrt(np.abs((1 + low) * (1 + high))) - 1, (low + high) / 2)
+        middle = np.where(is_depth, 1 - np.sqrt(np.abs((1 - low) * (1 - high))), middle)
+        self.low[child, d], self.high[child, d] = np.where(side[child], (middle, high), (low, middle))
+
+    def cut(self, cutoff: Indices, side: Indices) -> None:
+        """Side 0 is below the cut, side 1 above it, and side 2 is pinned to it."""
+        child = np.flatnonzero(cutoff >= 0)
+        own = child, cutoff[child]
+        low, high = self.span[own].T
+        at = np.where(np.isnan(self.cut_at[own]), low + _MIDDLE * (high - low), self.cut_at[own])
+        moved = np.transpose([side[child] > 0, side[child] != 1])
+        self.window[own], self.span[own] = (np.where(moved, at[:, None], ends[own]) for ends in (self.window, self.span))
+        self.cut_at[own] = np.nan
+
+    def land(self, chosen: np.ndarray, side: Indices, next_landing: Floats) -> None:
+        child = np.flatnonzero(chosen)
+        if len(child):
+            slot = np.isnan(self.landings[child, :, 0]).argmax(axis=1)
+            self.landings[child, slot] = np.column_stack([next_landing[self.parent[child]], 2 * side[child] - 1])
+
+
 def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats, passes: int) -> Cells:
     """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
-    parent, blame = np.arange(len(cells)), blame.copy()
-    blame[:, block.stale] = 0  # every child's advice is bounded anew
-    low, high, window, level = cells.low.copy(), cells.high.copy(), cells.window.copy(), cells.level.copy()
-    reopened = np.zeros((len(cells), len(block.advice)), dtype=bool)
+    copies = (part.copy() for part in (blame, cells.low, cells.high, cells.window, cells.span, cells.cut_at, cells.landings, cells.level))
+    parts = _Parts(np.arange(len(cells)), *copies, np.zeros((len(cells), len(block.advice)), dtype=bool))
+    parts.blame[:, block.stale] = 0  # every child's advice is bounded anew
     plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
+    atoms = any(member.game.group.population.is_atom.all() for member in block.members)
     for _ in range(passes):
-        cause = np.where(blame.sum(axis=1) > enough[parent], blame.argmax(axis=1), block.stale)
-        at_window = (cause >= block.width) & (cause < block.detail)
-        cut_at = cells.cut_at[parent, np.where(at_window, cause - block.width, 0)]
-        pinned = _pinned_member(
-            block, cells.regime[parent], np.where(at_window, cause - block.width, -1), cut_at
-        )
+        cause = np.where(parts.blame.sum(axis=1) > enough[parts.parent], parts.blame.argmax(axis=1), block.stale)
+        if (cause == block.stale).all():
+            break
+        cutoff = np.where((cause >= block.width) & (cause < block.landing), cause - block.width, -1)
+        pinned = _pinned_member(block, cells.regime[parts.parent], cutoff, parts.cut_at[np.arange(len(cause)), cutoff])
         counts = np.where(cause < block.detail, 2, 1) + (pinned >= 0)
         side = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        parent, blame, low, high, window, level, reopened, cause, at_window, cut_at, pinned = (
-            np.repeat(part, counts, axis=0)
-            for part in (parent, blame, low, high, window, level, reopened, cause, at_window, cut_at, pinned)
-        )
-        level += cause == block.detail
-        blame[np.arange(len(cause)), cause] *= np.where(at_window, 0, SURVIVES)
-        middle = _middle(block, low, high, plain[parent])
-        for ends, which in ((high, 0), (low, 1)):
-            child = np.flatnonzero((cause < block.width) & (side == which))
-            ends[child, cause[child]] = middle[child, cause[child]]
-        for end, skipped in ((0, 0), (1, 1)):
-            child = np.flatnonzero(at_window & (side != skipped))
-            window[child, cause[child] - block.width, end] = cut_at[child]
-        reopened[np.flatnonzero(side == 2), pinned[side == 2]] = True
+        parts, cause, cutoff, pinned = parts.repeated(counts), *np.repeat([cause, cutoff, pinned], counts, axis=1)
+        parts.halve(block, cause, side, plain[parts.parent])
+        parts.cut(cutoff, side)
+        parts.land(cause == block.landing, side, cells.next_landing)
+        parts.level += cause == block.detail
+        parts.reopened[np.flatnonzero(side == 2), pinned[side == 2]] = True
+        # Where to cut next among atoms is only known after another enclosure.
+        once = (cause == block.landing) | ((cutoff >= 0) & atoms) | (side == 2)
+        parts.blame[np.arange(len(cause)), cause] *= np.where(once, 0, SURVIVES)
     fan = np.clip(turn(aim, cells.aim), cells.fan / 4, np.pi / 2)
-    children = replace(cells, aim=aim, fan=fan).take(parent)
-    children = replace(children, size=children.size << (level - children.level))
-    return _reopened(
-        block, _tightened(block, replace(children, window=window, level=level), low, high, reopened), reopened
-    )
-
-
-def _middle(block: Block, low: Floats, high: Floats, plain: np.ndarray) -> Floats:
-    """Where to halve. Reach grows as 1 / (1 - depth), so wide ranges of depth and outlay split geometrically."""
-    middle = (low + high) / 2
-    middle[plain, : block.cap] = 1 - np.sqrt((1 - low[plain, : block.cap]) * (1 - high[plain, : block.cap]))
-    middle[:, block.cap] = np.sqrt((1 + low[:, block.cap]) * (1 + high[:, block.cap])) - 1
-    return middle
+    children = replace(cells, aim=aim, fan=fan).take(parts.parent)
+    size = children.size << (parts.level - children.level)
+    children = replace(children, window=parts.window, landings=parts.landings, level=parts.level, size=size)
+    return _tightened(block, children, parts.low, parts.high, parts.reopened)
 
 
 def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
@@ -78,17 +110,12 @@ def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Flo
     pinned = np.full(len(cutoffs), -1)
     for place, number in enumerate(block.advice):
         member, start = block.members[number], block.windows[number]
-        mine = np.flatnonzero(
-            (cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number]
-        )
+        mine = np.flatnonzero((cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number])
         if len(mine):
             population = member.game.group.population
             mine = mine[np.isin(cut_at[mine], population.score[population.is_atom, 0])]
             patterns = (block.pattern(block.regimes[regime], member) for regime in regimes[mine])
-            even = [
-                own.bands[cutoff - start - 1].end.kind == "even"
-                for own, cutoff in zip(patterns, cutoffs[mine], strict=True)
-            ]
+            even = [own.bands[cutoff - start - 1].end.kind == "even" for own, cutoff in zip(patterns, cutoffs[mine], strict=True)]
             pinned[mine[np.array(even, dtype=bool)]] = place
     return pinned
 
@@ -100,7 +127,7 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     usable = ~(reopened.any(axis=1)[:, None] & (known.kind >= Row.tie_break))
     rows, slack = known.rows * usable[..., None], np.where(usable, known.slack, 1)
     start, end = (low - parents.low) / half - 1, (high - parents.low) / half - 1
-    first, last = start.copy(), end.copy()
+    first, last = start, end
     for _ in range(2 if rows.size else 0):
         best = np.maximum(rows * first[:, None], rows * last[:, None])
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -110,19 +137,9 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     low, high = np.where(first > start, parents.at(first), low), np.where(last < end, parents.at(last), high)
     slack = slack + np.einsum("ncd,nd->nc", rows, (first + last) / 2)
     inherited = Conditions(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind)
-    empty = ((first > last) | (low > high)).any(axis=1)
-    level = np.where(empty, -1, parents.level)
-    return replace(
-        parents, low=low, high=high, level=level, conditions=inherited.compact(known.kind == Row.tie_break)
-    )
-
-
-def _reopened(block: Block, cells: Cells, reopened: np.ndarray) -> Cells:
-    for place, start in enumerate(block.advice.values()):
+    for place, at in enumerate(block.advice.values()):
         again = reopened[:, place]
-        cells.low[again, start : start + 2], cells.high[again, start : start + 2] = (
-            -block.advice_limits,
-            block.advice_limits,
-        )
-        cells.fan[again, place] = 2 * np.pi / 3
-    return cells.take(cells.level >= 0)
+        low[again, at : at + 2], high[again, at : at + 2] = -block.advice_limits, block.advice_limits
+        parents.fan[again, place] = 2 * np.pi / 3
+    children = replace(parents, low=low, high=high, conditions=inherited.compact(known.kind == Row.tie_break))
+    return children.take((first <= last).all(axis=1))

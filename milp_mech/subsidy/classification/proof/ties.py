@@ -20,6 +20,8 @@ class Option(NamedTuple):
     move: Move
     effect: Effect
     quality: Form
+    low: Floats  # the range of that quality
+    high: Floats
     label: Form
 
 
@@ -82,10 +84,9 @@ def _peak(
     fallback: Form,
 ) -> Form:
     """The best mix strictly between two options. Where there is none, `fallback`."""
-    ranges = np.array([one.quality.range, other.quality.range])
     gross = one.effect.outlay - (one.quality - one.quality.center) * slope
     ends = np.array(gross.range)
-    mix = Mixing(ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0), one.quality.center, ends, slope, power)
+    mix = Mixing(np.minimum(one.low, other.low), np.maximum(one.high, other.high), one.quality.center, ends, slope, power)
     values, _ = peaks(curve, mix, gain_price, pay_price)
     found = np.isfinite(values[0])
     start, end = np.where(found, values, 0)
