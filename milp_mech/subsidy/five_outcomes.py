@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from milp_mech.comparison import OPTIMAL
+from milp_mech.errors import SolverError
 from milp_mech.families import Appendix
 from milp_mech.result import Result
 from milp_mech.settings import Clock, Settings
@@ -42,7 +43,7 @@ class Share(Clock):
 
 class _Outcome(NamedTuple):
     status: str
-    result: Result | None  # None where no time was left to start
+    result: Result | None  # None where no time was left to start, or the solver failed
 
 
 def appendix(instance: SubsidyInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
@@ -89,13 +90,19 @@ def _with_mechanism(best: Result, settings: Settings) -> dict[str, _Outcome]:
     waiting = [name for name, design in designs.items() if design != asked]
     for done, name in enumerate(waiting):
         clock = Share(settings.clock, min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
-        if clock.expired:
-            found[name] = _Outcome(clock.stop_status.value, None)
-            continue
         own = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=clock)
-        result = optimum.solve(replace(fixed, design=designs[name]), own)
-        found[name] = _Outcome(result.status.value, result)
+        found[name] = _solved(replace(fixed, design=designs[name]), own)
     return {name: found.get(name, known) for name in designs}
+
+
+def _solved(instance: SubsidyInstance, settings: Settings) -> _Outcome:
+    if settings.clock.expired:
+        return _Outcome(settings.clock.stop_status.value, None)
+    try:
+        result = optimum.solve(instance, settings)
+    except SolverError as error:  # it must not cost the user the optimum that was asked for
+        return _Outcome(f"failed: {error}", None)
+    return _Outcome(result.status.value, result)
 
 
 def _fairness(instance: SubsidyInstance) -> Mapping[str, float]:

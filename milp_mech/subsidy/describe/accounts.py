@@ -39,7 +39,8 @@ def headline(result: Result) -> dict[str, float | None]:
 def tidy_gap(summary: dict[str, Any], gap: str) -> float | None:
     if summary["gaps"][gap] is None:
         return None
-    return tidy(summary["gaps"][gap], max(abs(own[GAP_FIGURES[gap]]) for own in summary["groups"].values()))
+    largest = max(abs(own[GAP_FIGURES[gap]]) for own in summary["groups"].values())
+    return tidy(summary["gaps"][gap], 10 * largest)
 
 
 def tabulate(result: Result) -> DataFrame:
