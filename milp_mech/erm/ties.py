@@ -10,6 +10,7 @@ Conflicts. Motzkin's theorem finds sets of points that cannot all be right, and 
 many must be given up. This suits small ties only, but it also holds where the Euclidean reach bends.
 """
 
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -24,6 +25,8 @@ from milp_mech.erm.space import Space
 
 # The search for conflicts gives up after this many systems, and the box is split again.
 MAX_SYSTEMS = 60
+# Branching rarely makes up more errors than this.
+MAX_SHORTFALL = 2
 
 
 class Verdict(Enum):
@@ -59,7 +62,10 @@ class Close:
 
     def verdict(self, best: int, *, conflicts: bool) -> Verdict:
         verdict = Verdict.CLOSED
-        for contest in self._contests(best):
+        # The hardest contest comes first, since one that stays open settles the verdict.
+        for contest in sorted(self._contests(best), key=lambda contest: -contest.slack):
+            if verdict is Verdict.FACETS and self._slides(contest.members):
+                continue
             if conflicts and self._conflicts_exceed(contest):
                 continue
             if not (self.sides.any() and self._slides(contest.members)):
@@ -107,26 +113,10 @@ class Close:
         """Whether every way to give up `slack` errors leaves a set of points that cannot all be right."""
         if not len(contest.members):
             return False
-        rows, weights = self._system(contest.members), np.abs(self.space.net[contest.members])
-        axes = np.eye(rows.shape[1])
-        walls = axes[1] + np.vstack([axes[2:], -axes[2:]])
-        pending = [frozenset[int]()]
-        seen = set(pending)
-        for _ in range(MAX_SYSTEMS):
-            dropped = pending.pop()
-            kept = np.delete(np.arange(len(rows)), list(dropped))
-            conflict = find_conflict(rows[kept], walls)
-            self.systems += 1
-            if conflict is None:
-                return False
-            for member in kept[conflict].tolist():
-                more = dropped | {member}
-                if more not in seen and weights[list(more)].sum() <= contest.slack:
-                    seen.add(more)
-                    pending.append(more)
-            if not pending:
-                return True
-        return False
+        conflicts = _Conflicts(self._system(contest.members))
+        exceeded = conflicts.exceed(np.abs(self.space.net[contest.members]), contest.slack)
+        self.systems += conflicts.systems
+        return exceeded
 
     def _system(self, members: Counts) -> Floats:
         """Rows that are positive where each point is right, in (threshold, 1, steps in [-1, 1])."""
@@ -140,6 +130,47 @@ class Close:
         )
         rows -= rows[0]
         return sign[:, None] * np.column_stack([np.ones(len(rows)), rows / (np.abs(rows).max() or 1.0)])
+
+
+class _Conflicts:
+    """The search among the rows of one contest. Its columns are a threshold, 1, and steps in [-1, 1]."""
+
+    def __init__(self, rows: Floats) -> None:
+        axes = np.eye(rows.shape[1])
+        self.rows, self.walls = rows, axes[1] + np.vstack([axes[2:], -axes[2:]])
+        self.known: list[Counts] = []
+        self.systems = self.nodes = 0
+
+    def exceed(self, weights: Counts, slack: int) -> bool:
+        """Disjoint conflicts cost an error each. If too few, branch on who gives way in the smallest."""
+        self.nodes += 1
+        spare, found, errors = weights.copy(), [], 0
+        while errors <= slack and (conflict := self._among(spare)) is not None:
+            errors += (least := spare[conflict].min())
+            spare[conflict] -= least
+            found.append(conflict)
+        if errors > slack:
+            return True
+        if not found or self.nodes > MAX_SYSTEMS or slack - errors > MAX_SHORTFALL:
+            return False
+        return all(
+            self.exceed(weights * (np.arange(len(weights)) != member), slack - weights[member])
+            for member in min(found, key=len)
+            if weights[member] <= slack
+        )
+
+    def _among(self, spare: Counts) -> Counts | None:
+        for conflict in self.known:
+            if spare[conflict].all():
+                return conflict
+        live = np.flatnonzero(spare)
+        if not len(live) or self.systems >= MAX_SYSTEMS:
+            return None
+        self.systems += 1
+        if (found := find_conflict(self.rows[live], self.walls)) is None:
+            return None
+        insort(self.known, live[found], key=len)
+        return live[found]
 
 
 def _kinks(space: Space, centre: Floats, half: Floats) -> Floats:
