@@ -13,7 +13,7 @@ def random_spec(seed, groups=1, improvements=1, power=1, ties="recommended", rou
         numbers = rng.uniform(low, high, size)
         return (np.ceil(2 * numbers) / 2 if round_numbers else numbers).tolist()
 
-    names = [f"study{j}" for j in range(improvements)] + ["cheat"] * (rng.random() < 0.9)
+    names = [f"study{j}" for j in range(improvements)] + ["cheat"] * (rng.random() < 0.9 or not improvements)
     agents = {"cost_power": power, "ties": ties}
     if power == 1 or rng.random() < 0.5:
         agents["budget"] = draw(0.3, 2, 1)[0]
@@ -42,3 +42,18 @@ def random_spec(seed, groups=1, improvements=1, power=1, ties="recommended", rou
 
 def random_instance(seed, **options):
     return mm.load(random_spec(seed, **options))
+
+
+def two_actions(**agents):
+    """The setting of Theorem 4.4: the rule is right about quality, and gaming is cheaper than study."""
+    return {
+        "problem": "regression",
+        "quality": [1.0],
+        "noise_variance": 0.1,
+        "agents": {"budget": 1.0, **agents},
+        "actions": {
+            "study": {"kind": "improvement", "effect": [1.0]},
+            "cheat": {"kind": "gaming", "effect": [1.0]},
+        },
+        "groups": {"all": {"costs": {"study": 0.8, "cheat": 0.5}, "population": {"points": [[0.2], [0.8]]}}},
+    }

@@ -33,11 +33,11 @@ from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Var
 
 from milp_mech import highs
 from milp_mech.settings import Clock, Settings
-from milp_mech.subsidy import designer, figures
+from milp_mech.subsidy import designer, figures, outcome
 from milp_mech.subsidy.classification.agent_types import STRICT, Cohort, Route, Type, cohorts, offer_for
 from milp_mech.subsidy.classification.game import Sums
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.offers import Mechanism, Offer
 from milp_mech.subsidy.optimum import Found
 
 BITS = 8
@@ -209,16 +209,40 @@ def optimise(instance: SubsidyInstance, settings: Settings, bits: int = BITS) ->
     if settings.extend is not None:
         settings.extend(model)
     gap = settings.tolerance(0.0, figures.default_gap(instance)) / 10
-    found = read(instance, model, highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9))
-    if found.mechanism is not None and model.objective.active and not settings.clock.expired:
-        designer.pursue_second(
-            model, value(model.objective) + (gap if model.objective.is_minimizing() else -gap) / 10
+    first, reached = _solve(instance, model, settings.clock, gap)
+    if first is None:
+        nothing = outcome.no_offers(instance)
+        return Found(
+            nothing if designer.only_limits_figures(model) and _holds(instance, model, nothing) else None
         )
-        second = read(
-            instance, model, highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9)
-        )
-        found = found if second.mechanism is None or settings.clock.expired else second
-    return found
+    if not model.objective.active or settings.clock.expired:
+        return Found(first)
+    designer.pursue_second(model, reached + (gap if model.objective.is_minimizing() else -gap) / 10)
+    second, _ = _solve(instance, model, settings.clock, gap)
+    return Found(first if second is None or settings.clock.expired else second)
+
+
+def _solve(
+    instance: SubsidyInstance, model: ConcreteModel, clock: Clock, gap: float
+) -> tuple[Mechanism | None, float]:
+    """The model's mechanism if the game confirms it, and its first objective."""
+    mechanism = read(
+        instance, model, highs.solve(model, clock, gap, mip_feasibility_tolerance=1e-9)
+    ).mechanism
+    if mechanism is None:
+        return None, 0.0
+    reached = value(model.objective.expr)
+    return mechanism if _holds(instance, model, mechanism) else None, reached
+
+
+def _holds(instance: SubsidyInstance, model: ConcreteModel, mechanism: Mechanism) -> bool:
+    """Whether the limits and the added rows hold when the game is played."""
+    before, after = [own.game.baseline for own in model.cohorts], outcome.score_groups(instance, mechanism)
+    model.tax.set_value(figures.total(instance, after, "subsidy") - instance.design.funds, True)
+    return not (
+        outcome.broken_limits(instance, before, after)
+        or designer.broken_added_rows(model, after, model.baseline_utility.value)
+    )
 
 
 def read(instance: SubsidyInstance, model: ConcreteModel, answer: highs.Answer) -> Found:

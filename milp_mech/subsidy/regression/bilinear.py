@@ -146,7 +146,7 @@ class Bilinear:
         )
         own = len(self.program.row_lower)
         pressure = np.bincount(planes.product, np.abs(duals[own:]), len(self.first))
-        return Relaxed(float(bound), answer.values, duals[:own], reduced, pressure)
+        return Relaxed(float(bound), answer.values, duals[:own], reduced, pressure.astype(float))
 
     @cached_property
     def _inequalities(self) -> tuple[Indices, Indices, Floats, Floats]:

@@ -34,7 +34,7 @@ def priced_in(problem: Bilinear, box: Box, relaxed: Relaxed, best: float) -> Box
 
 
 def squeezed(problem: Bilinear, box: Box, tangents: Planes, best: float, clock: Clock) -> Box | None:
-    """The range that the relaxation leaves each factor in a solution worth `best`, for as long as one halves."""
+    """Each factor's range among relaxed solutions worth `best`. Repeated for as long as one halves."""
     program, factors = problem.program, np.unique([problem.first, problem.second])
     winning = problem.with_row(program.cost, best - program.offset, np.inf)
     for _ in range(_SQUEEZES):
@@ -73,7 +73,7 @@ def on_integer(problem: Bilinear, box: Box, relaxed: Relaxed, point: Floats) -> 
     if distance.max() <= 1e-9:
         return None
     prices = np.bincount(program.columns, np.abs(program.values * relaxed.duals[program.rows]), len(point))
-    prices += 1e-6 * prices.max() or 1.0
+    prices = prices + (1e-6 * prices.max() or 1.0)
     column = int(np.argmax((distance > 1e-9) * (distance + 0.1) * prices))
     return _halves(box, column, math.floor(point[column]), math.ceil(point[column]))
 
@@ -81,7 +81,7 @@ def on_integer(problem: Bilinear, box: Box, relaxed: Relaxed, point: Floats) -> 
 def on_factor(
     problem: Bilinear, box: Box, root: Box, relaxed: Relaxed, point: Floats, gap: float
 ) -> tuple[Box, Box] | None:
-    """Split the wider factor of the product whose error costs most or, if none explains the gap, is largest."""
+    """Split the wider factor of the product whose error costs most, or else is largest."""
     with np.errstate(all="ignore"):
         width = np.nan_to_num((box.upper - box.lower) / (root.upper - root.lower))
     wider = np.where(width[problem.first] >= width[problem.second], problem.first, problem.second)

@@ -3,15 +3,18 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 from pyomo.core import ConcreteModel
 
 from milp_mech.errors import InputError
 from milp_mech.highs import Answer
-from milp_mech.settings import Settings
+from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import outcome
+from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism
+from milp_mech.subsidy.offers import Mechanism, Offer
 from milp_mech.subsidy.optimum import Found
+from milp_mech.subsidy.regression import menu
 from milp_mech.subsidy.regression.solutions import simplest
 from milp_mech.subsidy.regression.stage import UNPROVED_NODES, Stage
 
@@ -19,9 +22,32 @@ from milp_mech.subsidy.regression.stage import UNPROVED_NODES, Stage
 _GIVE = 1e-3
 # Where the first objective has one smooth peak, giving up next to none of it moves the second by about this.
 _SECOND_GAP = 1e-3
+_MENU_STEPS = 40
 
 
 def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
+    design = instance.design
+    coupled = (
+        design.max_gap or design.max_subsidy is not None or design.offers != "per-group" or settings.extend
+    )
+    if design.objective == "utility" and len(instance.groups) > 1 and not coupled:
+        return _group_by_group(instance, settings)
+    return _all_at_once(instance, settings)
+
+
+def _group_by_group(instance: SubsidyInstance, settings: Settings) -> Found:
+    """Each group's best offer pays for itself, so budget balance ties no group to another."""
+    # Utilities are never positive, so relative gaps add up; the half leaves room for the absolute ones.
+    own = Settings(settings.tolerance(0.0, default_gap(instance)) / 2, clock=settings.clock)
+    found = [
+        _all_at_once(replace(instance, groups=(replace(group, share=1.0),)), own) for group in instance.groups
+    ]
+    bounds = np.array([part.bound for part in found], dtype=float)
+    mechanism = tuple(offer for part in found for offer in part.mechanism or (Offer(),))
+    return Found(mechanism, None if np.isnan(bounds).any() else float(instance.shares @ bounds))
+
+
+def _all_at_once(instance: SubsidyInstance, settings: Settings) -> Found:
     money, quality = _sizes(instance)
     objective = instance.design.objective
     first = Stage(instance, settings, money if objective == "utility" else quality)
@@ -56,12 +82,9 @@ def _sizes(instance: SubsidyInstance) -> tuple[float, float]:
 
 
 def build(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.subsidy.regression import menu
-
-    return menu.build(instance, optimise(instance, settings).mechanism)
+    hurried = replace(settings, clock=Clock.lasting(max(settings.clock.remaining / 2, 1e-3)))
+    return menu.build(instance, optimise(instance, hurried).mechanism, _MENU_STEPS, settings.clock)
 
 
 def read(instance: SubsidyInstance, model: ConcreteModel, answer: Answer) -> Found:
-    from milp_mech.subsidy.regression import menu
-
     return Found(None if answer.values is None else menu.chosen(model))

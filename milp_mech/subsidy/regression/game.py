@@ -67,8 +67,11 @@ class Game:
     def unaided(self) -> Response:
         return self.respond(Offer())
 
+    def removable_error(self, response: Response) -> float:
+        return (self.bias + response.score - response.quality) ** 2
+
     def figures(self, response: Response) -> Figures:
-        error = self.least_error + (self.bias + response.score - response.quality) ** 2
+        error = self.least_error + self.removable_error(response)
         welfare = self.mean_score + response.payoff
         return Figures(-error, response.paid, response.quality, float(response.paid > 0), welfare)
 
@@ -83,7 +86,7 @@ class Game:
         return Response(units, score, quality, cost, amount * qualifies)
 
     def options(self, offer: Offer) -> list[Response]:
-        """Responses within the budget, among which are the best of all and the best of those that are paid."""
+        """Responses within the budget, among which are the best of all and the best that is paid."""
         tried = (self.buy(offer, units) for units in self._purchases(offer))
         return [response for response in tried if response.cost <= self.budget * (1 + TIE)]
 

@@ -18,30 +18,33 @@ import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Var, quicksum
 
+from milp_mech.settings import Clock
 from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism, Offer
 from milp_mech.subsidy.piecewise import TIE, Floats
 from milp_mech.subsidy.regression.game import Game, Response
+from milp_mech.subsidy.regression.market import spare_money
 from milp_mech.subsidy.regression.solutions import advising
 
-# The menu holds this many caps at each discount that just works, and this many deeper discounts.
-STEPS = 40
 
-
-def build(instance: SubsidyInstance, optimum: Mechanism | None) -> ConcreteModel:
+def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, clock: Clock) -> ConcreteModel:
+    """Each action gets `steps` caps at the discount that just works, and as many deeper discounts."""
     games = [Game(instance, group) for group in instance.groups]
     model = designer.new_model(instance, [game.figures(game.unaided) for game in games])
     known = optimum or outcome.no_offers(instance)
     deepest = outcome.deepest_discounts(instance)
-    menus = [list(_offers(*own)) for own in zip(games, deepest, known, strict=True)]
+    menus = [list(_offers(*own, steps)) for own in zip(games, deepest, known, strict=True)]
     uniform = instance.design.offers == "uniform"
-    model.games = games
+    model.games, money = games, spare_money(instance, games)
+    for g, menu in enumerate(menus):
+        takers = games if uniform else games[g : g + 1]
+        menu[2:] = [offer for offer in menu[2:] if not clock.expired and _could_pay(takers, offer, money)]
     model.menus = [[offer for menu in menus for offer in menu]] * len(games) if uniform else menus
     model.makes, model.picks = (Var(AnyIndex, dense=False, domain=Binary) for _ in range(2))
     model.options = {}
     for g in range(len(games)):
-        add_group(model, g, 0 if uniform else g, known[g])
+        add_group(model, g, 0 if uniform else g, known[g], clock)
         if g and instance.design.offers == "voluntary":
             add_no_envy(model, g)
     return designer.seal(model)
@@ -54,11 +57,14 @@ def chosen(model: ConcreteModel) -> Mechanism:
     )
 
 
-def add_group(model: ConcreteModel, g: int, owner: int, known: Offer) -> None:
+def add_group(model: ConcreteModel, g: int, owner: int, known: Offer, clock: Clock) -> None:
     game, menu = model.games[g], model.menus[g]
     if owner == g:
         model.totals[g, "one offer"] = quicksum(model.makes[g, o] for o in range(len(menu))) == 1
     for o, offer in enumerate(menu):
+        if o > 1 and clock.expired:  # the first two are no offer and, if it is one, the optimum
+            model.makes[owner, o].fix(0)
+            continue
         options = _options(game, offer, known)
         model.options |= {(g, o, k): option for k, option in enumerate(options)}
         picks = [model.picks[g, o, k] for k in range(len(options))]
@@ -96,8 +102,16 @@ def add_no_envy(model: ConcreteModel, g: int) -> None:
     model.ic[g, "envy"] = model.figure[g, "welfare"] - game.mean_score >= tempting
 
 
+def _could_pay(games: Sequence[Game], offer: Offer, money: float) -> bool:
+    """Whether the offer's subsidy and the error that it leaves could fit into the designer's spare money."""
+    return money >= sum(
+        game.group.share * min(own.paid + game.removable_error(own) for own in game.best_responses(offer))
+        for game in games
+    )
+
+
 def _options(game: Game, offer: Offer, known: Offer) -> list[Response]:
-    """The best responses, the other extreme ones that are paid, going unaided, and what the optimum advises."""
+    """The best responses, other extreme ones that are paid, going unaided, and the optimum's advice."""
     units = [option.units for option in game.options(offer) if option.paid]
     units += [option.units for option in (*game.best_responses(offer), game.unaided)]
     if known.recommendation is not None and replace(known, recommendation=None) == offer:
@@ -106,23 +120,23 @@ def _options(game: Game, offer: Offer, known: Offer) -> list[Response]:
     return [game.buy(offer, own) for own in np.unique(units, axis=0)]
 
 
-def _offers(game: Game, deepest: Floats, known: Offer) -> Iterator[Offer]:
+def _offers(game: Game, deepest: Floats, known: Offer, steps: int) -> Iterator[Offer]:
     """No offer, the optimum and smaller versions of it, and ladders of caps and discounts for each action."""
-    instance, shares = game.instance, np.arange(1, STEPS + 1) / STEPS
+    instance, shares = game.instance, np.arange(1, steps + 1) / steps
     yield Offer()
     if known.discount:
         yield replace(known, recommendation=None)
         yield from _capped(game, known.rates(instance), shares)
-    for j in np.flatnonzero(deepest):
+    for j in np.flatnonzero(deepest).tolist():
         alone, least = np.eye(len(deepest))[j], _least_effective(game, j)
         if least <= deepest[j]:
             yield from _capped(game, least * alone, shares)
         # Even steps in the logarithm of the net cost.
         net = game.group.costs[j] - np.array([min(least, deepest[j]), deepest[j]])
-        for rate in game.group.costs[j] - np.geomspace(*net, STEPS + 1)[1:]:
+        for rate in game.group.costs[j] - np.geomspace(net[0], net[1], steps + 1)[1:]:
             offer = Offer.from_rates(instance, min(rate, deepest[j]) * alone, 0, math.inf)
             yield offer
-            yield from _capped(game, offer.rates(instance), shares[STEPS // 2 - 1 : STEPS // 2])
+            yield from _capped(game, offer.rates(instance), shares[steps // 2 - 1 : steps // 2])
 
 
 def _least_effective(game: Game, action: int) -> float:

@@ -19,8 +19,8 @@ _PRECISION = 2e-12
 _ROUGH = 1e-2
 # The price of moving any other variable across its range, if that of an outcome is 1.
 _CHEAP = 1e-4
-# Products may be missed in a step, at this price, since their linearisations can contradict each other.
-_PENALTY = 100.0
+# The prices of missing a row. Linearised products can contradict each other, until the miss is fine.
+_SOFT, _FIRM, _FINE = 1e2, 1e6, 1e-6
 
 
 def project(problem: Bilinear, start: Floats, outcome: NDArray[np.bool_], clock: Clock) -> Floats | None:
@@ -80,28 +80,22 @@ class Newton:
         return float(max(lower.max(), -upper.min()))
 
     def step(self, rows: Program, point: Floats) -> Floats | None:
-        """The cheapest step onto the rows. Each variable has a column for rising and one for falling."""
+        """The cheapest step onto the rows. Each variable and each row's slack can rise or fall."""
         scale, values, lower, upper = self.scaled(rows, point)
-        zoom = max(self.miss(rows, point), 1e-6)  # the solver's tolerance is then a share of the miss
-        soft, width = len(lower), len(point)
-        entry_rows = np.append(rows.rows, np.arange(soft))
-        columns, values = np.append(rows.columns, width + np.arange(soft)), np.append(values, np.ones(soft))
+        zoom = max(self.miss(rows, point), _FINE)  # the solver's tolerance is then a share of the miss
+        each, width = np.arange(len(lower)), len(point)
+        firm = (each < len(self.problem.program.row_lower)) | (zoom == _FINE)
+        cost = np.tile(np.append(self.prices * scale / self.size, np.where(firm, _FIRM, _SOFT)), 2)
         gaps = self.box.upper - point, point - self.box.lower
-        room = np.concatenate([np.append(gap / scale / zoom, np.full(soft, np.inf)) for gap in gaps])
-        cost = np.tile(
-            np.append(
-                self.prices * scale / self.size,
-                _PENALTY * np.where(np.arange(soft) < len(self.problem.program.row_lower), 100, 1),
-            ),
-            2,
-        )
+        room = np.concatenate([np.append(gap / scale / zoom, each + np.inf) for gap in gaps])
+        columns, values = np.append(rows.columns, width + each), np.append(values, np.ones(len(each)))
         program = Program(
             False, cost, 0 * cost, room, np.zeros(len(cost), bool),
-            np.tile(entry_rows, 2), np.append(columns, columns + width + soft), np.append(values, -values),
-            lower / zoom, upper / zoom,
+            np.tile(np.append(rows.rows, each), 2), np.append(columns, columns + width + len(each)),
+            np.append(values, -values), lower / zoom, upper / zoom,
         )  # fmt: skip
         try:
-            moves = highs.solve_program(program, self.clock, dual_feasibility_tolerance=1e-10).values
+            moves = highs.solve_program(program, self.clock, size=1.0, dual_feasibility_tolerance=1e-8).values
         except SolverError:
             moves = None
         if moves is None:

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
@@ -58,13 +58,15 @@ class Search:
     _since_repair: int = 0
     _next_dive: int = _FIRST_DIVE
 
-    def run(self, node_limit: float = math.inf) -> float:
-        """A bound on every solution, or -inf if there is none."""
+    def run(self, node_limit: float = math.inf, hint: Floats | None = None) -> float:
+        """A bound on every solution, or -inf if there is none. `hint` holds good decisions, or NaN."""
         root = self.problem.propagate(self.problem.box, self.best)
         if root is None:
             return self.best
         self.root, self.order = root, count(1)
         queue, settled = [self.outer_approximation()], -math.inf
+        if hint is not None:
+            self.dive(hint, queue[0].tangents, queue[0].bound, _RADII[2:])
         while queue and not self.closes(queue[0].bound) and self.nodes < node_limit and self.going:
             self.report(max(queue[0].bound, settled))
             bound, children = self.explore(heapq.heappop(queue))
@@ -90,6 +92,7 @@ class Search:
         """Solve the MILP on the whole box, adding tangents for as long as they are what it lacks."""
         relaxed, tangents = self.cut(self.root, NO_PLANES, 0.0)
         bound, point = -math.inf if relaxed is None else relaxed.bound, None
+        last = math.inf
         for _ in range(_MILP_ROUNDS):
             if self.closes(bound) or not self.going:
                 break
@@ -98,8 +101,9 @@ class Search:
             if relaxed is None or relaxed.point is None:
                 break
             self.repair(point := relaxed.point)
-            if bound - relaxed.bound <= (bound - self.best) / 10:
+            if bound - relaxed.bound <= (bound - self.best) / 10 or proved >= last:
                 break
+            last = proved
         if point is not None:
             self.dive(point, tangents, bound)
         return Node((-bound, 0), self.root, tangents)
@@ -119,11 +123,11 @@ class Search:
         whole = answer.values[integer]
         return answer.bound, *self.cut(kept.narrowed(integer, whole, whole), tangents, 0.0)
 
-    def dive(self, point: Floats, tangents: Planes, bound: float) -> None:
+    def dive(self, point: Floats, tangents: Planes, bound: float, radii: Sequence[float] = _RADII) -> None:
         """Look for a better solution in ever smaller boxes that follow the relaxation from `point`."""
-        free, (lower, upper) = self.roles.decisions, self.root
+        free, (lower, upper) = self.roles.decisions & np.isfinite(point), self.root
         gap = self.tolerance(bound) / 4
-        for radius in _RADII:
+        for radius in radii:
             if self.closes(bound) or not self.going:
                 return
             ends = (np.clip(point * (1 + side * radius), lower, upper)[free] for side in (-1, 1))

@@ -11,8 +11,9 @@ from pyomo.core import ConcreteModel
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism, Offer
 from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.subsidy.regression.best_response import Detour
 from milp_mech.subsidy.regression.game import Game
-from milp_mech.subsidy.regression.incentives import Detour
+from milp_mech.subsidy.regression.scoring import play
 
 # Smaller shares of a discount's or an outlay's range are the solver's rounding.
 _NOISE = 1e-12
@@ -26,6 +27,29 @@ def mechanisms_of(model: ConcreteModel) -> Iterator[Mechanism]:
     yield _mechanism(model, offers)
     if model.markets[0].game.instance.ties != "recommended":
         yield _mechanism(model, [_insistent(model, o, offer) for o, offer in enumerate(offers)])
+
+
+def release_unmoved(model: ConcreteModel) -> None:
+    """Mark as declining each group that takes its own offer only to do what it would unaided."""
+    for (g, o), response in model.response.items():
+        unaided, noise = response.market.game.unaided, TIE * response.market.usual_score
+        moves = (
+            response.amount.value,
+            response.score.value - unaided.score,
+            response.quality.value - unaided.quality,
+        )
+        if g == o and not model.offer[o].has_range and max(map(abs, moves)) <= noise:
+            response.takes.set_value(0)
+
+
+def suggest(model: ConcreteModel, mechanism: Mechanism) -> None:
+    """Put what each group buys under the mechanism into the model, and leave all other purchases unknown."""
+    for (g, o), response in model.response.items():
+        market, shared = response.market, model.offer[o].has_range
+        own = play(market.game, mechanism[g])
+        spent = (own.units * market.game.group.costs)[market.actions]
+        for variable, amount in zip(response.spent.values(), spent.tolist(), strict=True):
+            variable.set_value(amount if (own.paid if shared else g == o) else None, skip_validation=True)
 
 
 def advising(game: Game, offer: Offer, units: Floats) -> Offer:
@@ -48,7 +72,8 @@ def missed_detours(model: ConcreteModel) -> Iterator[Detour]:
         rates = (_rates(terms) / market.game.group.costs)[market.actions]
         used = sorted(np.flatnonzero(best.units[market.actions]).tolist(), key=lambda k: -rates[k])
         if len(used) == np.count_nonzero(best.units):
-            yield Detour(g, o, used[0], used[-1], math.sqrt(best.cost if len(used) == 2 else market.budget))
+            cost = min(best.cost, market.budget) if len(used) == 2 else market.budget
+            yield Detour(g, o, used[0], used[-1], math.sqrt(cost))
 
 
 def simplest(

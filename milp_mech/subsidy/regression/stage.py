@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pyomo.core import ConcreteModel, Objective, Var, maximize, value
 
+from milp_mech import highs
 from milp_mech.settings import Settings
 from milp_mech.subsidy import designer, figures, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
 from milp_mech.subsidy.piecewise import Floats
-from milp_mech.subsidy.regression import incentives
+from milp_mech.subsidy.regression import incentives, menu
+from milp_mech.subsidy.regression.best_response import Caution, Detour
 from milp_mech.subsidy.regression.bilinear import Bilinear
-from milp_mech.subsidy.regression.incentives import Caution, Detour
 from milp_mech.subsidy.regression.projection import project
 from milp_mech.subsidy.regression.search import Roles, Search
-from milp_mech.subsidy.regression.solutions import mechanisms_of, missed_detours
+from milp_mech.subsidy.regression.solutions import mechanisms_of, missed_detours, release_unmoved, suggest
 
 EVERYTHING = Caution()
 # Tried in turn, until a solution of the model becomes a mechanism that is worth as much.
@@ -34,6 +35,8 @@ CAUTIONS = (
 )
 # A search that proves nothing stops after this many boxes, so that its result does not depend on the machine.
 UNPROVED_NODES = 150
+_TRIAL_NODES = (100, 5)  # before the menu is tried, with one group and with several
+_MENU_STEPS = 8
 _DETOURS = 10  # at most, for each group
 _FINEST_GAP = 1e-9
 
@@ -58,6 +61,15 @@ class Posed:
         outcome = self.columns("score", "quality", "amount")
         return Roles(self.columns("spent"), outcome, self.columns("broke", "falling"))
 
+    def hint(self, mechanism: Mechanism | None) -> Floats | None:
+        if mechanism is None or not any(offer.discount for offer in mechanism):
+            return None
+        suggest(self.model, mechanism)
+        return self.point()
+
+    def point(self) -> Floats:
+        return np.array([variable.value for variable in self.variables], dtype=float)
+
     def load(self, point: Floats) -> None:
         for variable, number in zip(self.variables, point.tolist(), strict=True):
             variable.set_value(number, skip_validation=True)
@@ -80,13 +92,33 @@ class Stage:
         """Find the best mechanism, and return a bound on all."""
         if self.posed().provable:
             self.consider(start, self.posed())
-        bound, promised = self.search(EVERYTHING, node_limit)
+        bound, promised = math.inf, -math.inf
+        if self.worst_first is None:
+            bound, promised = self.search(EVERYTHING, _TRIAL_NODES[len(self.instance.groups) > 1])
+            if not self.closes(bound):
+                self.try_menu()
+        if not self.closes(bound):
+            again, promised = self.search(EVERYTHING, node_limit)
+            bound = min(bound, again)
         if not self.delivers(promised):
             # The model's optimum is no mechanism, and may have hidden good ones.
             self.search(
                 Caution(1e-4, 1e-7, unique=True, concave=self.instance.cost_power == 2), UNPROVED_NODES
             )
         return bound
+
+    def closes(self, bound: float) -> bool:
+        return bound == -math.inf or (
+            self.best > -math.inf and bound <= self.best + self.tolerance(self.best)
+        )
+
+    def try_menu(self) -> None:
+        """A good mechanism lets the search drop most of its box, and a short menu often holds one."""
+        clock = self.settings.clock
+        if self.posed().provable and not clock.expired:
+            model = menu.build(self.instance, self.mechanism, _MENU_STEPS, clock)
+            if highs.solve(model, clock, mip_rel_gap=1e-2, mip_max_nodes=100).values is not None:
+                self.consider(menu.chosen(model), self.posed())
 
     def search(self, caution: Caution, node_limit: float) -> tuple[float, float]:
         """The model's bound and best value. The search starts again whenever the model gains a detour."""
@@ -98,7 +130,7 @@ class Stage:
                 posed.problem, posed.roles,
                 lambda worth: self.tolerance(worth) / 2, self.learn, report, clock, self.best,
             )  # fmt: skip
-            bound = min(bound, search.run(node_limit))
+            bound = min(bound, search.run(node_limit, posed.hint(self.mechanism)))
             node_limit -= search.nodes
             if not search.stopped or clock.expired:
                 return bound, search.best
@@ -130,6 +162,9 @@ class Stage:
     def realise(self, point: Floats, cautions: Iterable[Caution]) -> None:
         """Turn a solution of the model, which may be only a limit of mechanisms, into a mechanism."""
         promised = self.posed().problem.value(point)
+        self.posed().load(point)
+        release_unmoved(self.posed().model)
+        point = self.posed().point()
         for caution in cautions:
             posed = self.posed(caution)
             solution = project(posed.problem, point, posed.roles.outcome, self.settings.clock)
@@ -157,6 +192,7 @@ class Stage:
         if (
             outcome.broken_limits(instance, baseline, groups)
             or outcome.broken_terms(instance, mechanism)
+            or any(_too_close(instance, *pair) for pair in zip(baseline, groups, strict=True))
             or designer.broken_added_rows(model, groups, model.baseline_utility.value)
         ):
             return -math.inf
@@ -177,6 +213,12 @@ class Stage:
         self.settings.progress(
             self.unsigned(self.best), self.unsigned(bound) if self.posed().provable else None
         )
+
+
+def _too_close(instance: SubsidyInstance, before: figures.Figures, after: figures.Figures) -> bool:
+    """Whether a group takes an offer that gains it less than `design.margin`."""
+    margin = instance.design.margin
+    return bool(margin and after.take_up and after.welfare - before.welfare < margin * (1 - 1e-6))
 
 
 def _ranges(model: ConcreteModel) -> list[Any]:
