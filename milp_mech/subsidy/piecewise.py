@@ -40,6 +40,12 @@ class Curve:
         )
 
     @cached_property
+    def steps(self) -> tuple[Floats, Floats]:
+        """Their places and heights."""
+        at = np.flatnonzero((np.diff(self.x) == 0) & (np.diff(self.y) != 0))
+        return self.x[at], np.diff(self.y)[at]
+
+    @cached_property
     def _areas(self) -> Floats:
         return np.concatenate([[0], np.cumsum(np.diff(self.x) * (self.y[1:] + self.y[:-1]) / 2)])
 

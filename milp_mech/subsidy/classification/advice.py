@@ -1,7 +1,7 @@
 """The best recommendation for an offer, at given prices of quality and of subsidy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ class Adviser:
             if len(open_scores)
             else None
         )
-        self.stretches = stretches = game.stretches(terms, edges)
+        self.stretches = stretches = game.stretches(terms, None if edges is None else np.append(edges, self._step_scores()))
         pieces, self.unadvised = stretches.pieces, game.unadvised(stretches)
         # A crowd of atoms whose quality follows their score is advised like a density.
         self.finite = bool(population.is_atom.all())
@@ -201,6 +201,13 @@ class Adviser:
         share = 1.0 if share > 1 - 1e-12 else float(share)
         return Band(score, use, target if way.aim == "quality" else None, subsidy, quality, share)
 
+    def _step_scores(self) -> Floats:
+        """Where a step of the likelihood comes within reach, or is left behind."""
+        game, pieces = self.game, self.game.group.population
+        rates = [0.0, *(game.market.quality[i] / game.market.score[i] for i in game.market.useful if game.market.score[i])]
+        landed = (replace(pieces, quality=pieces.quality + rate * (game.threshold - pieces.score)) for rate in rates)
+        return np.concatenate([own.scores_at(game.likelihood.steps[0]) for own in landed if len(game.likelihood.steps[0])] or [[]])
+
     def _by_slot(self, sums: Floats) -> Floats:
         return np.add.reduceat(sums, self.starts, axis=1)
 
@@ -232,12 +239,8 @@ class Adviser:
         high = np.minimum.reduceat(
             (quality + np.where(tied, gain, -np.inf).max(axis=0)).min(axis=0), self.starts
         )
-        # A target at either end is one of the plain ways.
         with np.errstate(invalid="ignore"):
-            low, high = (
-                low + 1e-6 * (high - low) + self.game.quality_tie,
-                high - 1e-6 * (high - low) - self.game.quality_tie,
-            )
+            high = high - 1e-6 * (high - low) - self.game.quality_tie  # the far end is one of the plain ways
         low, high = np.where(low < high, [low, high], np.inf)
         middle = (self.starts + np.append(self.starts[1:], len(pieces.mass))) // 2
         units = (self.game.threshold - score[1, middle]) / market.score[pair[0]]

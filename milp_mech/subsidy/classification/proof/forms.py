@@ -113,13 +113,16 @@ class Form:
             value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame
         )
 
-    def within(self, low: Any, high: Any) -> Form:
-        """Use a range that is known from elsewhere, for the items where it says more than the slopes do."""
+    def within(self, low: Any, high: Any, *, thin: bool = False) -> Form:
+        """Use a range that is known from elsewhere, for the items where it says more than the slopes do.
+
+        For a `thin` quantity, use it also where the slopes carry the form far outside that range.
+        """
         own_low, own_high = self.range
-        low = np.maximum(low, own_low)
-        half = np.maximum(np.minimum(high, own_high) - low, 0) / 2
-        loose = (self.error.sum(axis=0) > half) & (half > 0)
-        return self.mapped(low, low + half, 0 * half, half).where(loose, self) if loose.any() else self
+        start = np.clip(own_low, low, high)
+        half = (np.clip(own_high, low, high) - start) / 2
+        loose = (self.error.sum(axis=0) > half) & (half > 0) | thin & (own_high - own_low > np.subtract(high, low))
+        return self.mapped(start, start + half, 0 * half, half).where(loose, self) if loose.any() else self
 
 
 def ratio(top: Any, bottom: Any, most: float = np.inf, least_bottom: float = 0.0) -> Any:
@@ -161,15 +164,9 @@ class Likelihood:
     def variation(self) -> float:
         return float(np.abs(np.diff(self.curve.y)).sum())
 
-    @cached_property
-    def steps(self) -> tuple[Floats, Floats]:
-        """Their places and heights."""
-        at = np.flatnonzero((np.diff(self.curve.x) == 0) & (np.diff(self.curve.y) != 0))
-        return self.curve.x[at], np.diff(self.curve.y)[at]
-
     @property
     def has_steps(self) -> bool:
-        return len(self.steps[0]) > 0
+        return len(self.curve.steps[0]) > 0
 
     @cached_property
     def _smooth(self) -> Likelihood:
@@ -180,6 +177,14 @@ class Likelihood:
     def below_steps(self, quality: Form, low: Floats, high: Floats) -> Form:
         """The curve as it would go on from `low` without its steps."""
         return self._smooth(quality, low, high) + (self.curve(low, self.tie) - self._smooth.curve(low))
+
+    def slope_at(self, quality: Floats) -> Floats:
+        return np.abs(self.curve.slopes[self.curve.piece(quality)])
+
+    def range_of(self, quality: Form) -> tuple[Floats, Floats]:
+        """A density that only touches a step does not take it."""
+        low, high = quality.range
+        return low, np.where(np.abs(quality.slope[-2]) > 4 * self.tie, high - 2 * self.tie, high) if self.has_steps else high
 
     def __call__(self, quality: Form, low: Floats, high: Floats) -> Form:
         """The curve at a quality that lies between `low` and `high`."""

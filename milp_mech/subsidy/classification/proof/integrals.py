@@ -17,7 +17,7 @@ from milp_mech.subsidy.classification.proof.blocks import Member
 from milp_mech.subsidy.classification.proof.forms import Form
 from milp_mech.subsidy.classification.proof.outline import Boxes
 from milp_mech.subsidy.classification.proof.slabs import Boxes as SlabBoxes
-from milp_mech.subsidy.classification.proof.zones import WINDOW_BLAME, correction, run_starts
+from milp_mech.subsidy.classification.proof.zones import WINDOW_BLAME, correction, curable_shares, run_starts
 from milp_mech.subsidy.figures import MONEY
 from milp_mech.subsidy.piecewise import Floats, Indices
 
@@ -54,7 +54,8 @@ class Integrals:
     def __init__(
         self, boxes: Boxes, member: Member, levels: Indices, weights: Floats, prices: Floats, scores: list[Form], spans: Floats, landings: Floats
     ) -> None:
-        self.boxes, self.member, self.prices, self.spans, self.landings = boxes, member, prices, spans, landings
+        self.boxes, self.member, self.prices, self.spans = boxes, member, prices, spans
+        self.can_land, self.landings = landings.size > 0, landings[:, ~np.isnan(landings[..., 0]).all(axis=0)]
         self.view, self.slabs, self.likelihood = boxes.views[member.view], member.slabs, member.likelihood
         self.bands = boxes.block.pattern(boxes.regime, member).bands
         figures, directions = len(weights), len(prices)
@@ -98,12 +99,11 @@ class Integrals:
         for move in moves if advised else moves[:1]:
             effect = self.view.effect(move, agents.distance, agents.owner, advised or self.needs_cost)
             after = agents.quality + effect.gain
-            low, high = after.range
+            low, high = self.likelihood.range_of(after)
             if self.likelihood.has_steps:
-                limits = steps.reachable(self.view, move, agents.distance, agents.quality, tie)
-                if move is moves[0]:
-                    limits = steps.decided(limits, self.landings[agents.owner], number, agents.slabs, tie)
-                low, high = np.clip([low, high], *limits)
+                low, high = np.clip([low, high], *steps.reachable(self.view, move, agents.distance, agents.quality, tie))
+            if move is moves[0] and self.landings.size:
+                low, high = np.clip([low, high], *steps.decided(self.landings[agents.owner], number, agents.slabs, tie))
             options.append(ties.Option(move, effect, after, low, high, self.likelihood(after, low, high)))
         return options
 
@@ -130,38 +130,49 @@ class Integrals:
         owner, slabs = agents.owner, agents.slabs
         options = self._band_options(number, agents)
         values = self._integrands(options, owner)
-        in_zone = slabs.column < self.zones[number + 1][1][owner]
+        inside = slabs.column >= self.zones[number + 1][1][owner]
+        if self.can_land and len(options) == 1:
+            self._blame_landings(number, options[0], agents, inside)
         if self.likelihood.has_steps and len(options) == 1:
-            values[GAIN] = self._without_steps(number, options[0], agents, ~in_zone)
+            self._add_crossing(options[0], agents, inside)
         values[GAIN] = values[GAIN] - slabs.label
         self._add_linear(values, owner, slabs.mass)
-        present = slabs.mass * (1 - self.slabs.columns.least_below(slabs, self.spans[number + 1, 0, owner]))
-        self._add_errors(values, owner, present, number + 1, in_zone)
+        least, most = self._below(number + 1, agents)
+        self._add_errors(values, agents, 1 - least, number + 1, curable_shares(slabs, least, most))
 
-    def _without_steps(self, number: int, option: ties.Option, agents: Agents, inside: np.ndarray) -> Form:
-        """The labels, with the steps of slabs that are surely in the band accounted for in a better way."""
-        label, owner, slabs = option.label, agents.owner, agents.slabs
-        straddle = steps.straddling(self.likelihood, option.low, option.high)
-        is_atom = (slabs.score_radius == 0) & (slabs.quality_radius == 0)
-        atoms, dense = (steps.Straddle(*(part[(inside & kind)[straddle.slab]] for part in straddle)) for kind in (is_atom, ~is_atom))
-        weight = np.abs(self.weights[:, GAIN, None])
-        if len(atoms.slab) and self.landings.shape[1]:
-            error = label.error[:, atoms.slab].sum(axis=0) * slabs.mass[atoms.slab]
-            self.landing_error += weight * np.bincount(owner[atoms.slab], error, self.boxes.count)
-            label.error[:, atoms.slab] = 0
-            np.maximum.at(self._landing_weight, owner[atoms.slab], error)
-            heaviest = error == self._landing_weight[owner[atoms.slab]]
-            chosen = atoms.slab[heaviest]
-            self.next_landing[owner[chosen]] = np.transpose([np.full(len(chosen), number), slabs.score[chosen], slabs.quality[chosen], atoms.step[heaviest]])
-        if crossed := steps.crossing(dense, option.quality, owner, slabs, self.slabs.columns, self.boxes.count):
+    def _below(self, cutoff: int, agents: Agents) -> tuple[Floats, Floats]:
+        """The least and the most of each slab that is below a cutoff."""
+        columns, (low, high) = self.slabs.columns, self.spans[cutoff][:, agents.owner]
+        return columns.least_below(agents.slabs, low), columns.most_below(agents.slabs, high)
+
+    def _blame_landings(self, number: int, option: ties.Option, agents: Agents, inside: np.ndarray) -> None:
+        """Where an atom that is surely in the band may land on either side of a knot, offer to cut there."""
+        owner, slabs = agents.owner, agents.slabs
+        atoms, knots = steps.near_knots(self.likelihood, option.low, option.high, inside & slabs.is_atom)
+        own = option.quality.error[:, atoms].sum(axis=0) * self.likelihood.slope_at(option.quality.center[atoms])
+        error = option.label.error[:, atoms].sum(axis=0)
+        # Some of the error is the quality's own, which no landing removes.
+        cured = np.maximum(error - own, 0) * (error > 0)
+        option.label.error[:, atoms] *= 1 - cured / np.maximum(error, 1e-300)
+        cured *= slabs.mass[atoms]
+        self.landing_error += np.abs(self.weights[:, GAIN, None]) * np.bincount(owner[atoms], cured, self.boxes.count)
+        np.maximum.at(self._landing_weight, owner[atoms], cured)
+        heaviest = cured == self._landing_weight[owner[atoms]]
+        chosen = atoms[heaviest]
+        self.next_landing[owner[chosen]] = np.transpose([np.full(len(chosen), number), slabs.score[chosen], slabs.quality[chosen], knots[heaviest]])
+
+    def _add_crossing(self, option: ties.Option, agents: Agents, inside: np.ndarray) -> None:
+        """Take the steps out of the labels of a density that is surely in the band, and count them as a cutoff."""
+        straddle = steps.straddling(self.likelihood, option.low, option.high, inside & ~agents.slabs.is_atom)
+        if crossed := steps.crossing(straddle, option.quality, agents.owner, agents.slabs, self.slabs.columns, self.boxes.count):
             covered, fix = crossed
-            self.center += self.weights[:, GAIN, None] * fix.center
-            self.slope += self.weights[:, GAIN, None, None] * fix.slope
-            self.error += weight[..., None] * fix.error
-            chosen = dense.slab[covered]
+            weight = self.weights[:, GAIN, None]
+            self.center += weight * fix.center
+            self.slope += weight[..., None] * fix.slope
+            self.error += np.abs(weight)[..., None] * fix.error
+            chosen, label = straddle.slab[covered], option.label
             below = self.likelihood.below_steps(option.quality.take(chosen), option.low[chosen], option.high[chosen])
             label.center[chosen], label.slope[:, chosen], label.error[:, chosen] = below.center, below.slope, below.error
-        return label
 
     def _add_cutoff(self, number: int, score: Form) -> None:
         """Band `number` is beyond the cutoff, at lower scores, and the one before it is above."""
@@ -178,13 +189,13 @@ class Integrals:
         )
         idle: list[Any] = list(nothing)
         if not all(acting):
-            label = self.likelihood(agents.quality, *agents.quality.range)
+            label = self.likelihood(agents.quality, *self.likelihood.range_of(agents.quality))
             idle[:3] = -float(is_last), label * -int(is_last), label * (acting[1] - acting[0])
-        reached = columns.most_below(slabs, self.spans[number, 1, owner])
-        self._add_errors(idle, owner, slabs.mass * reached, number, True)
+        least, most = self._below(number, agents)
+        shares = curable_shares(slabs, least, most)
+        self._add_errors(idle, agents, most, number, shares)
         if acting[0]:
-            present = reached - columns.least_below(slabs, self.spans[number + 1, 0, owner])
-            self._add_errors(below, owner, slabs.mass * np.maximum(present, 0), number, True)
+            self._add_errors(below, agents, np.maximum(most - self._below(number + 1, agents)[0], 0), number, shares)
         jumps = [one - other + rest for one, other, rest in zip(below, above, idle, strict=True)]
         zero = Form.constant(np.zeros(len(owner)), self.boxes.rows)
         figures = [sum((jump * weight for jump, weight in zip(jumps, row, strict=True) if weight), zero) for row in self.weights.tolist()]
@@ -204,7 +215,7 @@ class Integrals:
         near, far = (self._best(self._options(band, agents, advised=True), agents.owner) for band in (number - 1, number))
         values = [0.0] * 6 + [ties.highest(both) - both[1] for both in zip(near, far, strict=True)]
         self._add_linear(values, agents.owner, agents.slabs.mass)
-        self._add_errors(values, agents.owner, agents.slabs.mass, number, False)
+        self._add_errors(values, agents, np.ones(len(agents.owner)), number, (0 * agents.slabs.mass,) * 2)
 
     def _add_linear(self, values: list[Any], owner: Indices, mass: Floats) -> None:
         starts = run_starts(owner)
@@ -216,10 +227,14 @@ class Integrals:
             elif weight.any() and value:
                 self.center[:, boxes] += weight[:, None] * np.add.reduceat(value * mass, starts)
 
-    def _add_errors(self, values: list[Any], owner: Indices, mass: Floats, cutoff: int, in_zone: Any) -> None:
-        starts = run_starts(owner)
-        boxes, shared = owner[starts], mass * (WINDOW_BLAME * in_zone)
+    def _add_errors(self, values: list[Any], agents: Agents, present: Floats, cutoff: int, shares: tuple[Floats, Floats]) -> None:
+        """`present` is the most of each slab to which the values apply. `shares` of it are a cutoff's doing."""
+        starts, mass = run_starts(agents.owner), agents.slabs.mass
+        boxes, (by_window, by_detail) = agents.owner[starts], np.minimum(shares, WINDOW_BLAME * present) * mass
+        rest = present * mass - by_window - by_detail
         for weight, value in zip(np.abs(self.weights.T), values, strict=True):
             if isinstance(value, Form) and weight.any():
-                self.error[:, :, boxes] += weight[:, None, None] * np.add.reduceat(value.error * (mass - shared), starts, axis=1)
-                self.window_error[:, cutoff, boxes] += weight[:, None] * np.add.reduceat(value.error.sum(axis=0) * shared, starts)
+                size, errors = value.error.sum(axis=0), np.add.reduceat(value.error * rest, starts, axis=1)
+                errors[-1] += np.add.reduceat(size * by_detail, starts)
+                self.error[:, :, boxes] += weight[:, None, None] * errors
+                self.window_error[:, cutoff, boxes] += weight[:, None] * np.add.reduceat(size * by_window, starts)

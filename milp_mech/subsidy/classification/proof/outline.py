@@ -230,6 +230,10 @@ class View:
             )
         saved = self.affordable(i, level).take(box)
         first, outlay, second = saved, saved, 0.0
+        if j is None and self.reach[i] == self.margin:
+            # Overshooting costs no more than going unaided, so it vanishes with the discount.
+            exact, most = distance * (1 / self.reach[i]), (self.depth[i] * self.affordable(i, level)).range[1]
+            first = outlay = saved = exact + (saved - exact).within(0, most[box], thin=True)
         if j is not None:
             first, outlay, saved = self._mix(move, saved, distance, box, with_costs or self.gain[j] != 0)
             second = self.gain[j] and (outlay - first) * self.gain[j]
@@ -259,10 +263,10 @@ class View:
         else:
             first = (saved - take(share, box) * with_j) * take(lever, box)
         if swap > 1:
-            second = (with_j - first * swap).within(0, self._most_of(j, i, distance, box))
+            second = (with_j - first * swap).within(0, self._most_of(j, i, distance, box), thin=True)
             first = (with_j - second) * (1 / swap)
         else:
-            first = first.within(0, self._most_of(i, j, distance, box))
+            first = first.within(0, self._most_of(i, j, distance, box), thin=True)
         return first, with_j + first * (1 - swap), saved
 
     def _most_of(self, dearer: int, cheaper: int, distance: Form, box: Indices) -> Floats:

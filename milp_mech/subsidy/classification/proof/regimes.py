@@ -318,7 +318,7 @@ class Patterns:
         pairs = [
             (i, k)
             for i, k in product(chain, self.actions)
-            if k not in chain and self.reach[i] == self.reach[k] and gain[i] != gain[k]
+            if k not in (*chain, self.filler) and self.reach[i] == self.reach[k] and gain[i] != gain[k]
         ]
         for count in range(1, len(pairs) + 1 if self.scope.advice and self.scope.any_quality else 0):
             for twins in combinations(pairs, count):

@@ -29,6 +29,10 @@ class Boxes(NamedTuple):
     wobble: Floats  # how far the share of its mass below a score is from a ramp across its column
     column: Indices
 
+    @property
+    def is_atom(self) -> np.ndarray:
+        return (self.score_radius == 0) & (self.quality_radius == 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -39,6 +43,7 @@ class Columns:
     first_box: Indices
     mass_above: Floats  # from the column's start upwards
     positives_above: Floats
+    top: float  # where the columns stop, though the population may go on
 
     def least_below(self, boxes: Boxes, score: Floats) -> Floats:
         """The least share of each box that is below a cutoff which is at least `score`."""
@@ -54,7 +59,7 @@ class Slabs:
     """One group's columns and boxes for scores in [low, high). Levels are added to one table on demand."""
 
     def __init__(self, game: Game, low: float, high: float) -> None:
-        self.game, self.unit = game, game.market.margin
+        self.game, self.unit, self.top = game, game.market.margin, high
         whole = game.group.population
         _, self.inside = whole.within(np.array([low]), np.array([high]))
         _, above = whole.within(np.array([high]), np.array([np.inf]))
@@ -91,8 +96,8 @@ class Slabs:
             columns, boxes = self._build(level, start, len(self.boxes.mass))
             self._ranges[level] = (start, start + len(columns.low) - 1)
             self.boxes = Boxes(*map(np.concatenate, zip(self.boxes, boxes, strict=True)))
-            names = [part.name for part in fields(Columns)]
-            self.columns = Columns(*(np.append(getattr(self.columns, n), getattr(columns, n)) for n in names))
+            names = [part.name for part in fields(Columns)][:-1]
+            self.columns = Columns(*(np.append(getattr(self.columns, n), getattr(columns, n)) for n in names), self.top)
         return self._ranges[level]
 
     def _edges(self, level: int) -> Floats:
@@ -106,7 +111,7 @@ class Slabs:
         heavy = atoms if atoms.sum() <= FEW_ATOMS else atoms & (self.inside.mass > LIGHT / 2**level)
         alone = self.inside.score[heavy, 0]
         return np.unique(
-            np.concatenate([self.knots[kept], cuts, alone, np.nextafter(alone, np.inf), [np.inf]])
+            np.concatenate([self.knots[kept], cuts, self.inside.scores_at(self.game.likelihood.steps[0][:FEW_ATOMS]), alone, np.nextafter(alone, np.inf), [np.inf]])
         )
 
     def _build(self, level: int, first_column: int, first_box: int) -> tuple[Columns, Boxes]:
@@ -140,6 +145,7 @@ class Slabs:
             first_box + offsets,
             above(boxes.mass, self.above[0]),
             above(boxes.mass * boxes.label, self.above[1]),
+            self.top,
         )
         return columns, boxes._replace(column=boxes.column + first_column)
 

@@ -1,7 +1,7 @@
 """Steps in the likelihood, which no small box smooths away.
 
 Three things settle which side of a step an agent lands on. A move cannot pass what its actions give alone. A cell
-can be cut where one atom lands on the step, and then holds a landing: a record of the side. And in a density, the
+can be cut where one atom lands on the step, or on any knot, and then holds a landing: a record of the side. And in a density, the
 agents who land on the step form one more cutoff.
 """
 
@@ -16,8 +16,8 @@ from milp_mech.subsidy.classification.proof.slabs import Boxes, Columns
 from milp_mech.subsidy.classification.proof.zones import Correction, correction, run_starts
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# A landing is these numbers: the cutoff that starts the band, the atom, the step, and +1 above it or -1 below.
-BAND, SCORE, QUALITY, STEP, SIDE = range(5)
+# A landing is these numbers: the cutoff that starts the band, the atom, the knot, and +1 above it or -1 below.
+BAND, SCORE, QUALITY, KNOT, SIDE = range(5)
 
 
 class Straddle(NamedTuple):
@@ -43,19 +43,25 @@ def reachable(view: View, move: Move, distance: Form, quality: Form, tie: float)
     return np.minimum(low, other_low), np.maximum(high - short, other_high)
 
 
-def decided(limits: tuple[Floats, Floats], landings: Floats, band: int, slabs: Boxes, tie: float) -> tuple[Floats, Floats]:
-    """Narrow each slab's limits by its box's landings: (slab, slot, field)."""
+def decided(landings: Floats, band: int, slabs: Boxes, tie: float) -> tuple[Floats, Floats]:
+    """The least and most quality that each slab's landings allow: they are (slab, slot, field)."""
     own = (landings[..., BAND] == band) & (landings[..., SCORE] == slabs.score[:, None])
     own &= landings[..., QUALITY] == slabs.quality[:, None]
-    low = np.where(own & (landings[..., SIDE] > 0), landings[..., STEP], -np.inf).max(axis=1, initial=-np.inf)
-    high = np.where(own & (landings[..., SIDE] < 0), landings[..., STEP] - 2 * tie, np.inf).min(axis=1, initial=np.inf)
-    return np.maximum(limits[0], low), np.minimum(limits[1], high)
+    low = np.where(own & (landings[..., SIDE] > 0), landings[..., KNOT], -np.inf).max(axis=1)
+    return low, np.where(own & (landings[..., SIDE] < 0), landings[..., KNOT] - 2 * tie, np.inf).min(axis=1)
 
 
-def straddling(likelihood: Likelihood, low: Floats, high: Floats) -> Straddle:
-    places, heights = likelihood.steps
+def near_knots(likelihood: Likelihood, low: Floats, high: Floats, wanted: np.ndarray) -> tuple[Indices, Floats]:
+    """The wanted slabs whose range holds one knot or two, and the first."""
+    first, stop = (likelihood.curve.piece(ends + likelihood.tie) for ends in (low, high))
+    slab = np.flatnonzero(wanted & (stop > first) & (stop <= first + 2))
+    return slab, likelihood.curve.x[first[slab]]
+
+
+def straddling(likelihood: Likelihood, low: Floats, high: Floats, wanted: np.ndarray) -> Straddle:
+    places, heights = likelihood.curve.steps
     first, stop = (np.searchsorted(places, ends + likelihood.tie, "right") for ends in (low, high))
-    slab = np.flatnonzero(stop == first + 1)
+    slab = np.flatnonzero(wanted & (stop == first + 1))
     return Straddle(slab, places[first[slab]], heights[first[slab]])
 
 

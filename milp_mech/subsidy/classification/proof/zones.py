@@ -28,6 +28,12 @@ def run_starts(owner: Indices) -> Indices:
     return np.flatnonzero(np.concatenate([[len(owner) > 0], owner[1:] != owner[:-1]]))
 
 
+def curable_shares(slabs: Boxes, least: Floats, most: Floats) -> tuple[Floats, Floats]:
+    """Of the part of each slab that a cutoff leaves in doubt, how much to blame on the window and on detail."""
+    by_detail = np.minimum(2 * slabs.wobble, most - least)
+    return WINDOW_BLAME * (most - least - by_detail), WINDOW_BLAME * by_detail
+
+
 def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats) -> Correction:
     """Integrate the linear part of `jumps`, given on the `slabs` of each box, up to `score`, which is within `span`."""
     center, slope = (np.array([getattr(jump, part) for jump in jumps]) * slabs.mass for part in ("center", "slope"))
@@ -41,8 +47,10 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
     slopes, errors = rate[:, None] * cutoff.slope, np.abs(rate)[:, None] * cutoff.error
     # The offer also moves the jump itself, for a part of each slab that is only known to a range.
     slopes[:, :-2] += np.add.reduceat(slope[:, :-2] * ((least + most) / 2), starts, axis=2)
-    vague = np.add.reduceat(np.abs(slope[:, :-2]) * ((most - least) / 2), starts, axis=2)
-    errors[:, :-2] += vague * (1 - WINDOW_BLAME)
+    sizes, (by_window, by_detail) = np.abs(slope[:, :-2]) / 2, curable_shares(slabs, least, most)
+    errors[:, :-2] += np.add.reduceat(sizes * (most - least - by_window - by_detail), starts, axis=2)
+    to_window, to_detail = (np.add.reduceat(sizes.sum(axis=1) * share, starts, axis=1) for share in (by_window, by_detail))
+    errors[:, -1] += to_detail
     # Only the one column that the cutoff passes through is counted in part.
     part = np.minimum(np.minimum(most, 1 - least), 0.5)
     partial = np.abs(center) * slabs.wobble + np.abs(slope[:, -2:]).sum(axis=1) * part
@@ -50,9 +58,9 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
 
     # Splitting the window removes a jump or a kink. A flat line also needs a smaller box, to get its slope back.
     spread = cutoff.spread[:-2]
-    to_box = np.where(zone.has_atoms | (rate != 0) | ~spread.any(axis=0), 0, 1 - WINDOW_BLAME) * deviation
+    to_box = np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, 1 - WINDOW_BLAME) * deviation
     errors[:, :-2] += to_box[:, None] * spread / np.maximum(spread.sum(axis=0), 1e-300)
-    to_window = deviation - to_box + WINDOW_BLAME * vague.sum(axis=1)
+    to_window += deviation - to_box
     # A few more cuts leave a zone of a few atoms empty, and with it goes all of its error.
     to_window, errors = to_window + zone.few_atoms * errors.sum(axis=1), errors * ~zone.few_atoms
 
@@ -69,7 +77,7 @@ class _Zone:
     """For each box, the running total of some columns' `sums` as a function of the score, over its `span`."""
 
     def __init__(self, sums: Floats, column: Indices, owner: Indices, columns: Columns, span: Floats) -> None:
-        self.column, self.columns, self.span, self.starts = column, columns, span, run_starts(owner)
+        self.span, self.starts = span, run_starts(owner)
         counts = np.diff(self.starts, append=len(owner))
         self.box = np.repeat(np.arange(len(counts)), counts)
         running = np.cumsum(sums, axis=1) - sums
@@ -82,6 +90,11 @@ class _Zone:
         self.values = before + np.where(self.is_atom, [[0], [1]], np.clip(ramp, 0, 1))[:, None] * sums
         self.has_atoms = np.logical_or.reduceat(self.is_atom, self.starts)
         self.few_atoms = np.logical_and.reduceat(self.is_atom, self.starts) & (counts <= 4)
+        self.neighbours = np.array([columns.high[column - 1], columns.low[column + 1]])
+        self.close = np.abs(self.neighbours - self.ends) < 2 * (self.ends[1] - self.ends[0])
+        # At the edge of the support a whole face of offers has no takers. Only a flat line is exact there.
+        touches = ~self.close & ~self.is_atom & (self.places == self.ends) & (self.ends < columns.top)
+        self.at_edge = touches[0, self.starts] | touches[1, self.starts + counts - 1]
         rise, run = self.values[1][:, self.starts + counts - 1] - self.values[0][:, self.starts], span[1] - span[0]
         self.chord = np.divide(rise, run, out=np.zeros_like(rise), where=run > 0)
         self.off = self.values - self.chord[:, self.box] * (self.places - span[0, self.box])[:, None]
@@ -91,7 +104,7 @@ class _Zone:
         """The start, slope and error of the chord, or of a flat line where that is closer."""
         (least, most), (flat_least, flat_most) = self._extremes(self.off), self._extremes(self.values)
         least, most = (ends + self.values[0][:, self.starts] for ends in (np.minimum(least, 0), np.maximum(most, 0)))
-        flat = flat_most - flat_least <= most - least + 2 * np.abs(self.chord) * score_error
+        flat = self.at_edge | (flat_most - flat_least <= most - least + 2 * np.abs(self.chord) * score_error)
         least, most = np.where(flat, flat_least, least), np.where(flat, flat_most, most)
         return (least + most) / 2, np.where(flat, 0, self.chord), (most - least) / 2
 
@@ -102,11 +115,9 @@ class _Zone:
     def best_cut(self) -> Floats:
         """An atom, or the gap between two columns, that is central and far from the chord. NaN if there is none."""
         low, high = self.span[:, self.box]
-        neighbours = np.array([self.columns.high[self.column - 1], self.columns.low[self.column + 1]])
         # Beside a hole in the support, cut at its edge.
-        close = np.abs(neighbours - self.ends) < self.ends[1] - self.ends[0]
         beyond = np.nextafter(self.ends, [[-np.inf], [np.inf]])
-        cuts = np.where(self.is_atom, self.ends, np.where(close, (self.ends + neighbours) / 2, beyond))
+        cuts = np.where(self.is_atom, self.ends, np.where(self.close, (self.ends + self.neighbours) / 2, beyond))
         central = 1 - np.abs(2 * (cuts - low) / np.maximum(high - low, 1e-300) - 1)
         inside = (cuts > low) & (cuts < high) & (self.is_atom | (central > 1e-6))
         merit = np.where(inside, (np.abs(self.off).sum(axis=1) + 1e-15) * (0.2 + central), -1)
