@@ -29,6 +29,12 @@ if TYPE_CHECKING:
     from milp_mech.studies.benchmarking import benchmark as benchmark
     from milp_mech.studies.sweeping import sweep as sweep
     from milp_mech.subsidy.discretize.summary import discretize as discretize
+    from milp_mech.subsidy.holdout import holdout as holdout
+    from milp_mech.subsidy.inspection import inspect as inspect
+    from milp_mech.subsidy.learning.estimation import estimate_effects as estimate_effects
+    from milp_mech.subsidy.learning.plan import plan_rounds as plan_rounds
+    from milp_mech.subsidy.learning.simulation import simulate_rounds as simulate_rounds
+    from milp_mech.subsidy.learning.study import study_rounds as study_rounds
     from milp_mech.subsidy.offers import Band as Band
     from milp_mech.subsidy.offers import Offer as Offer
 
@@ -54,11 +60,17 @@ _HOMES = {
     "benchmark": "studies.benchmarking",
     "sweep": "studies.sweeping",
     "discretize": "subsidy.discretize.summary",
+    "holdout": "subsidy.holdout",
     "calibrate": "review.calibration",
     "simulate": "review.experiment",
     "isotonic": "review.isotonic",
     "partial_isotonic": "review.isotonic",
     "weighted_isotonic": "review.isotonic",
+    "inspect": "subsidy.inspection",
+    "plan_rounds": "subsidy.learning.plan",
+    "simulate_rounds": "subsidy.learning.simulation",
+    "estimate_effects": "subsidy.learning.estimation",
+    "study_rounds": "subsidy.learning.study",
     "Band": "subsidy.offers",
     "Offer": "subsidy.offers",
 }

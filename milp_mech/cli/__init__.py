@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from milp_mech.cli.effects import inspect, learn
 from milp_mech.cli.instances import evaluate, examples, export
+from milp_mech.cli.paper import paper
 from milp_mech.cli.review import calibrate, simulate
 from milp_mech.cli.solving import compare, solve
 from milp_mech.cli.studies import sweep
@@ -44,6 +46,9 @@ for _command in (
     sweep,
     export,
     examples,
+    inspect,
+    learn,
+    paper,
     calibrate,
     simulate,
 ):

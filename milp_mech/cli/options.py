@@ -68,13 +68,25 @@ report_options = _together(
     output_options,
     click.option("--report", type=FILE, help="Save a self-contained page (.html)."),
 )
+holdout_options = _together(
+    click.option(
+        "--holdout", type=float, metavar="SHARE", is_flag=False, flag_value=0.3,
+        help="Design without this share of a population's rows, and score on them.  [0.3 if left out]",
+    ),
+    click.option("--seed", type=int, help="Of the rows held out.  [default: 0]"),
+    click.option("--resamples", type=int, help="For the held-out intervals.  [default: 500]"),
+)  # fmt: skip
+jobs_option = click.option("--jobs", type=int, help="How many processes to use.  [default: one a core]")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster instead."
+)
 study_options = _together(
     click.option(
         "--method", "methods", multiple=True, metavar="NAME",
         help="Run only this heuristic, or only `optimal`. Repeat it for several.  [default: all]",
     ),
-    click.option("--jobs", type=int, help="How many processes to use.  [default: one a core]"),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster instead."),
+    jobs_option,
+    scheduler_option,
     click.option(
         "--checkpoint", type=FILE,
         help="Keep each answer here, and resume from it.  [default: a file that lasts until all have ended]",

@@ -9,6 +9,7 @@ import click
 import milp_mech as mm
 from milp_mech.cli.options import (
     Reports,
+    holdout_options,
     progress_line,
     report_options,
     set_option,
@@ -25,16 +26,19 @@ _STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "
 @click.argument("instance")
 @set_option
 @solver_options
+@holdout_options
 @report_options
 def solve(instance: str, overrides: dict[str, Any], **options: Any) -> None:
     """Find the optimum and prove it."""
-    _answer(mm.solve, instance, overrides, options)
+    split = _split(options)
+    _answer(partial(mm.holdout, **split) if split else mm.solve, instance, overrides, options)
 
 
 @click.command()
 @click.argument("instances", nargs=-1, required=True, metavar="INSTANCE...")
 @set_option
 @solver_options
+@holdout_options
 @study_options
 @report_options
 def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: Any) -> None:
@@ -42,7 +46,10 @@ def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: An
 
     With several instances, give each method's mean and worst share of the optimum.
     """
+    split = _split(options)
     if len(instances) > 1:
+        if split:
+            raise InputError("--holdout: for one instance, not several")
         from milp_mech.studies.benchmarking import load_all
 
         loaded, outputs = load_all(instances, overrides), Reports.taken_from(options)
@@ -51,7 +58,21 @@ def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: An
         return
     if unused := [flag for name, flag in _STUDY.items() if options.pop(name) not in (None, ())]:
         raise InputError(f"{', '.join(unused)}: for several instances, not one")
-    _answer(mm.compare, instances[0], overrides, options)
+    find = partial(mm.holdout, methods={}, **split) if split else mm.compare
+    _answer(find, instances[0], overrides, options)
+
+
+def _split(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out the values of `holdout_options`."""
+    taken = {
+        "share": options.pop("holdout"),
+        "seed": options.pop("seed"),
+        "resamples": options.pop("resamples"),
+    }
+    given = {name: value for name, value in taken.items() if value is not None}
+    if given and "share" not in given:
+        raise InputError(f"--{next(iter(given))}: needs --holdout")
+    return given
 
 
 def _answer(

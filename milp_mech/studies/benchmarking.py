@@ -116,7 +116,7 @@ class Benchmark(Study):
     def shares(self, method: str) -> dict[int, float]:
         """The method's share on each counted instance where it ran, by the instance's position.
 
-        A solution that breaks a limit cannot be used, and counts as 0: leaving it out would flatter the method.
+        A solution that breaks a limit counts as 0: leaving it out would flatter the method.
         """
         if method not in self._by_method:
             raise InputError(f"method: {method!r} is not one of {', '.join(self._by_method)}")

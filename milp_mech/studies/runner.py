@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from milp_mech.comparison import OPTIMAL
-from milp_mech.errors import InputError
+from milp_mech.errors import InputError, SolverError
 from milp_mech.families import Heuristic, family_of
 from milp_mech.instance import Instance
 from milp_mech.provenance import file_digest, strings_in, versions
+from milp_mech.settings import Clock
 from milp_mech.source import suggestion
 from milp_mech.studies.checkpoint import Checkpoint, digest
 from milp_mech.studies.point import FAILED, GIVEN, NOT_RUN, Plan, Point, Row, failure
@@ -26,8 +27,8 @@ Methods = Mapping[str, Heuristic] | Iterable[str | Heuristic] | None
 Progress = Callable[[int, int], None]
 
 
-def with_methods(plan: Plan, methods: Methods, instances: Iterable[Instance]) -> Plan:
-    plan.settings()  # refuses a bad gap or time limit
+def with_methods(plan: Plan, methods: Methods, instances: Sequence[Instance]) -> Plan:
+    _check_settings(plan, instances)
     if methods is None:
         return plan if plan.solution is None else replace(plan, solves=False, built_in=())
     if isinstance(methods, Mapping):
@@ -40,6 +41,14 @@ def with_methods(plan: Plan, methods: Methods, instances: Iterable[Instance]) ->
         raise InputError(*(f"methods: {n!r} is not one of {choice}{suggestion(n, known)}" for n in unknown))
     own = [(getattr(one, "__name__", type(one).__name__), one) for one in listed if not isinstance(one, str)]
     return replace(plan, built_in=names, own=_own(own))
+
+
+def _check_settings(plan: Plan, instances: Sequence[Instance]) -> None:
+    """Once, and not at every point. Only a family knows its formulations, so it gets a solve with no time."""
+    settings = replace(plan.settings(), clock=Clock(interrupted=True))
+    for problem, instance in {own.problem: own for own in instances}.items() if plan.formulation else ():
+        with suppress(SolverError):
+            family_of(problem).solve(instance, settings)
 
 
 def _own(methods: Sequence[tuple[str, Any]]) -> dict[str, Heuristic]:

@@ -1,8 +1,12 @@
 """Calls spread over this machine's cores or over a dask cluster, and returned as they end."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -59,17 +63,26 @@ def _in_pool(calls: Mapping[int, Call], processes: int) -> Iterator[Ended]:
     # Fresh processes, because a fork after a threaded solve hangs.
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(processes, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    return pool(delayed(_undisturbed)(number, call) for number, call in calls.items())
+    return pool(delayed(_in_worker)(os.getpid(), number, call) for number, call in calls.items())
 
 
-def _undisturbed(number: int, call: Call) -> Ended:
-    """Ctrl-C reaches every process of the terminal, and is the parent's to act on."""
-    from multiprocessing import parent_process
-    from threading import current_thread, main_thread
-
-    if parent_process() is not None and current_thread() is main_thread():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _in_worker(parent: int, number: int, call: Call) -> Ended:
+    if os.getpid() != parent:  # joblib runs calls in place where it cannot start processes
+        _defer_to_parent()
     return number, call()
+
+
+@cache
+def _defer_to_parent() -> None:
+    """Ctrl-C reaches every process of the terminal, and is the parent's to act on. A worker ends with it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 def _on_cluster(calls: Mapping[int, Call], scheduler: str) -> Iterator[Ended]:

@@ -1,0 +1,93 @@
+"""An instance on some of its rows. It is loaded afresh, so each fit sees those rows alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+from numpy.random import Generator
+from pandas import DataFrame
+
+from milp_mech.errors import InputError
+from milp_mech.schema import Problems
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.reading import load
+from milp_mech.subsidy.reading.attributes import is_fit
+from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.populations import Finite, read_population
+
+_WEIGHT = "(weight of the row)"
+_FEWEST_ROWS = 2  # of a group, on each side
+
+
+def fitted_column(part: Any) -> str | None:
+    """The outcome that a quality or a likelihood is fitted to."""
+    return part["fit"] if is_fit(part) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    whole: SubsidyInstance
+    rows: Mapping[str, DataFrame]  # by group: the attributes, the outcomes and the weight
+
+    @classmethod
+    def of(cls, instance: SubsidyInstance) -> Self:
+        context, problems, rows = Context(instance.source), Problems(), {}
+        for name in instance.source.spec["groups"]:
+            with problems.under("holdout"):
+                rows[name] = _rows_of(instance, name, context)
+        problems.raise_any()
+        return cls(instance, rows)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        """The rows to design on, and that share of each group's rows to hold out."""
+        kept, held = {}, {}
+        for name, rows in self.rows.items():
+            count = round(share * len(rows))
+            if min(count, len(rows) - count) < _FEWEST_ROWS:
+                raise InputError(
+                    f"holdout: {share:g} of the {len(rows):,} rows of {name} leaves fewer than "
+                    f"{_FEWEST_ROWS} on one side"
+                )
+            order = np.random.default_rng([seed, crc32(name.encode())]).permutation(len(rows))
+            held[name], kept[name] = rows.take(order[:count]), rows.take(order[count:])
+        return replace(self, rows=kept), replace(self, rows=held)
+
+    def resampled(self, rng: Generator) -> Self:
+        """As many rows of each group, drawn with replacement."""
+        drawn = {
+            name: rows.take(rng.integers(len(rows), size=len(rows)))
+            for name, rows in sorted(self.rows.items())
+        }
+        return replace(self, rows=drawn)
+
+    def instance(self, changes: Mapping[str, Any] | None = None) -> SubsidyInstance:
+        """The groups keep their shares of the whole."""
+        source, attributes = self.whole.source, list(self.whole.attributes)
+        spec = {**source.spec, "attributes": attributes, **(changes or {})}
+        spec["groups"] = {
+            group.name: {
+                **spec["groups"][group.name],
+                "share": group.share,
+                "population": {"file": self.rows[group.name], "attributes": attributes, "weight": _WEIGHT},
+            }
+            for group in self.whole.groups
+        }
+        return load(replace(source, spec=spec))
+
+
+def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFrame:
+    """Sorted, so that the order of the file does not decide the split."""
+    spec, key = instance.source.spec["groups"][name], f"groups.{name}.population"
+    people = read_population(spec["population"], key, context, instance.attributes)
+    if not isinstance(people, Finite) or people.rows is None:
+        raise InputError(f"{key} should be rows, such as {{ file = ..., attributes = [...] }}")
+    outcomes = filter(None, map(fitted_column, (instance.source.spec["quality"], spec.get("likelihood"))))
+    columns = {column: people.rows.numbers(column) for column in outcomes}
+    columns |= dict(zip(instance.attributes, people.points.T, strict=True)) | {_WEIGHT: people.weights}
+    order = np.lexsort(list(columns.values()))
+    return DataFrame(columns).take(order[people.weights[order] > 0])

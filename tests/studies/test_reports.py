@@ -1,0 +1,171 @@
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from base64 import b64decode
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import milp_mech as mm
+from tests.studies.cases import COST, ODD_NAMES, on_rows, people, run, saved, spec
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+    @property
+    def command(self):
+        return shlex.split(next(text for text in self.texts if text.startswith("milp-mech ")))[1:]
+
+    @property
+    def files(self):
+        links = [own for tag, own in self.tags if tag == "a"]
+        return {link["download"]: b64decode(link["href"].partition(",")[2]).decode() for link in links}
+
+
+@pytest.fixture
+def private(tmp_path):
+    folder = tmp_path / "my secrets"
+    folder.mkdir()
+    for seed in range(2):
+        people(seed=seed).to_csv(folder / f"people{seed}.csv")
+    saved(folder / "case.json", on_rows(str(folder / "people0.csv")))
+    mm.solve(folder / "case.json").to_json(folder / "best.json")
+    return folder
+
+
+def without_timings(text):
+    return json.loads(text, object_hook=lambda table: {k: v for k, v in table.items() if "seconds" not in k})
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "solve @case.json --set rule.threshold=0.55 --gap 1e-4",
+        "solve @case.json --holdout 0.4 --resamples 3 --seed 2",
+        "compare @case.json",
+        "compare @case.json regression --jobs 1",
+        f"evaluate @case.json @best.json --set {COST}=5.2",
+        f"sweep @case.json --vary {COST}=5:6:2 --solution @best.json --jobs 1",
+        "sweep @case.json --vary groups.all.population.file=@people0.csv,@people1.csv --jobs 1",
+        "solve conference --set ownership.generate=30",
+        "solve erm-loans",
+    ],
+)
+def test_a_report_names_no_folder_and_its_command_gives_the_same_answer(command, private):
+    words = [word.replace("@", f"{private}{os.sep}") for word in command.split()]
+    first = run(*words, "--json", "--report", "page.html")
+    html = Path("page.html").read_text()
+    page = Page(html)
+    for text in (html, *page.files.values()):
+        assert "secrets" not in text and private.parent.name not in text
+    links = [own[key] for _, own in page.tags for key in ("src", "href") if key in own]
+    assert any(link.startswith("data:image/png") for link in links)
+    assert all(link.startswith("data:") for link in links)
+    for name, text in page.files.items():
+        Path(name).write_text(text)
+    for table in private.glob("*.csv"):
+        shutil.move(table, table.name)
+    again = run(*page.command, "--json", *["--jobs", 1] * ("--jobs" in words))
+    assert without_timings(again.stdout) == without_timings(first.stdout.replace(f"{private}{os.sep}", ""))
+
+
+def test_a_failure_names_no_folder(private):
+    files = [str(private / name) for name in ("people0.csv", "absent/people.csv")]
+    html = mm.sweep(private / "case.json", {"groups.all.population.file": files}, "optimal", jobs=1).to_html()
+    assert "Failed" in html and "secrets" not in html and "absent" not in html
+
+
+def test_rows_in_a_dataframe_stay_out_of_the_report():
+    (text,) = Page(mm.solve(on_rows(people())).to_html()).files.values()
+    assert "left out: DataFrame of 200 rows" in json.loads(text)["groups"]["all"]["population"]["file"]
+
+
+@pytest.fixture(scope="module")
+def odd():
+    return mm.solve(spec(ODD_NAMES))
+
+
+def test_names_stay_text(odd):
+    for html in (odd.to_html(), odd._repr_html_()):
+        page = Page(html)
+        assert set(ODD_NAMES) <= set(page.texts) and "b" not in dict(page.tags)
+    from matplotlib import rc_context
+
+    with rc_context({"svg.fonttype": "none"}):
+        odd.plot("a.svg")
+    titles = [text.partition(":")[0].strip() for text in Page(Path("a.svg").read_text()).texts]
+    assert set(ODD_NAMES) <= set(titles)
+    run("solve", saved(Path("odd.json"), spec(ODD_NAMES)), "--output", "a.csv")
+    assert list(pd.read_csv("a.csv").group) == ["<b>&", "'=1+1", "_$x^$"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_names_as_text(odd, tmp_path):
+    odd.to_html("page.html")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    options = [f"--{flag}" for flag in (*flags.split(), f"user-data-dir={tmp_path / 'profile'}")]
+    address = (tmp_path / "page.html").as_uri()
+    page = Page(
+        subprocess.run(["chromium", *options, address], capture_output=True, text=True, timeout=90).stdout
+    )
+    assert set(ODD_NAMES) <= set(page.texts) and "b" not in dict(page.tags) and "img" in dict(page.tags)
+
+
+@pytest.mark.parametrize(
+    "population", [{"x": [0, 1], "cdf": [0, 1]}, {"points": list(np.arange(0.005, 1, 0.01))}]
+)
+def test_the_areas_in_the_plot_are_the_shares_of_agents(population):
+    # Those within 0.2 of the threshold study in full. The next 0.05 would pass the cap, and mix or game.
+    result = mm.evaluate(spec(population=population), {"all": mm.Offer({"study": 1}, cap=0.2)})
+    areas = {}
+    for patch in result.plot().axes[0].patches:
+        top, edges, bottom = patch.get_data()
+        areas[patch.get_label()] = (top - bottom) @ np.diff(edges)
+    assert areas["improve in full with study"] == pytest.approx(0.2)
+    assert areas["accepted as they are"] == pytest.approx(0.5)
+    assert sum(areas.values()) - 1 == pytest.approx(0.25)
+
+
+def test_curves_maps_and_frontiers_hold_the_table():
+    sweep = mm.sweep("regression", {"design.max_subsidy": [0.3, 0.1, 0.2]}, "optimal", jobs=1)
+    table = sweep.to_frame().sort_values("design.max_subsidy")
+    assert (sweep.plot().axes[0].lines[0].get_xydata() == table[["design.max_subsidy", "objective"]]).all(
+        axis=None
+    )
+    frontier = sweep.plot(x="subsidy", y="quality_gain").axes[0].lines[0]
+    assert (frontier.get_xydata() == table[["subsidy", "quality_gain"]]).all(axis=None)
+    with pytest.raises(mm.InputError, match="did you mean 'surplus'"):
+        sweep.plot(y="surpus")
+    grid = {COST: [5, 6], "rule.threshold": "0.4:0.7:7"}
+    both = mm.sweep(spec(), grid, solution={"all": mm.Offer({"study": 1})}, jobs=1)
+    cells = both.plot(y="objective").axes[0].collections[0].get_array()
+    assert cells.T.ravel().tolist() == list(both.to_frame().objective)
+
+
+def test_an_answer_without_a_solution_has_a_report():
+    limits = {"design.max_gap.dp": 0, "design.max_discount": 0.01, "groups.b.population.points": [0.0]}
+    comparison = mm.compare(mm.load(spec("ab"), limits))
+    assert "Proved infeasible" in comparison.to_html()
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, milp_mech.cli; print({'numpy', 'pandas', 'pyomo', 'joblib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -1,0 +1,131 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import milp_mech as mm
+from tests.studies.cases import COST, on_rows, people, run, saved, spec
+
+BUDGETS = {"agents.budget": [0.5, 1, 1.5]}
+
+
+def started(command, saved_points):
+    """The command, once it has saved this many points."""
+    process = subprocess.Popen(
+        [sys.executable, "-m", "milp_mech", *command],
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    checkpoint = Path("cut.csv.checkpoint")
+    while not checkpoint.exists() or checkpoint.read_text().count("\n") < saved_points:
+        assert process.poll() is None
+        time.sleep(0.005)
+    return process
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals a process group")
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGINT"])
+def test_a_sweep_stopped_halfway_and_resumed_gives_the_same_table(blow):
+    command = ["sweep", "regression", "--vary", "agents.budget=0.5:2:24", "--output"]
+    Path("cut.csv").write_text("an earlier table")
+    process = started([*command, "cut.csv", "--jobs", "2"], 8)
+    (os.kill if blow == "SIGKILL" else os.killpg)(process.pid, getattr(signal, blow))
+    complaint = process.communicate(timeout=30)[1]  # the pipe closes when the last worker has gone
+    assert blow == "SIGKILL" or complaint.startswith("Interrupted")
+    assert Path("cut.csv").read_text() == "an earlier table"
+    with Path("cut.csv.checkpoint").open("a") as file:
+        file.write('\n{"key": "cut sh')
+    resumed = run(*command, "cut.csv", "--jobs", 1)
+    assert 8 <= int(resumed.stderr.split()[1]) < 24
+    run(*command, "whole.csv", "--jobs", 1)
+    assert Path("cut.csv").read_bytes() == Path("whole.csv").read_bytes()
+    assert sorted(path.name for path in Path().iterdir()) == ["cut.csv", "whole.csv"]
+
+
+def resumed(instance, vary=None, methods="optimal", **options):
+    return mm.sweep(
+        instance, vary or {COST: [5]}, methods, checkpoint="points", jobs=1, **options
+    ).run.resumed
+
+
+def test_only_the_same_point_is_found_again():
+    assert [resumed(spec()), resumed(spec()), resumed(spec(), {COST: [6, 5]})] == [0, 1, 1]
+    assert not resumed(mm.load(spec(), {"rule.threshold": 0.51}))
+    for change in ({"gap": 1e-3}, {"time_limit": 30}, {"methods": "algorithm-1"}, {"solution": {}}):
+        assert not resumed(spec(), **change)
+    assert [resumed(spec(), methods=[lambda _, d=d: {"all": mm.Offer({"study": d})}]) for d in (1, 2, 1)] == [
+        0,
+        0,
+        1,
+    ]
+    threshold = {"rule.threshold": [0.5]}
+    assert [resumed(spec(names), threshold) for names in ("ab", "ba", "ab")] == [0, 0, 1]
+
+
+def test_changed_data_is_solved_again():
+    for seed, expected in ((0, 0), (1, 0), (0, 1)):
+        people(seed=seed).to_csv("people.csv")
+        assert resumed(saved(Path("case.json"), on_rows("people.csv"))) == expected
+        assert resumed(on_rows(people(seed=seed))) == expected
+        assert resumed(on_rows(people()), {"groups.all.population.file": ["people.csv"]}) == expected
+
+
+def test_data_that_changes_during_a_sweep_is_not_mixed_in():
+    def meddle(done, total):
+        people(seed=done).to_csv("people.csv")
+
+    meddle(0, 0)
+    table = mm.sweep(on_rows("people.csv"), {COST: [5, 6]}, "optimal", jobs=1, progress=meddle).to_frame()
+    assert list(table.status) == ["optimal", "failed"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "a.csv.checkpoint"])
+def test_a_file_that_is_no_checkpoint_is_left_alone(name):
+    Path(name).write_text("my notes\n")
+    named = ["--checkpoint", name] * (name == "notes.txt")
+    answer = run("sweep", "regression", "--vary", "agents.budget=1,2", "--output", "a.csv", *named)
+    assert answer.exit_code == 2 and "is not a checkpoint" in answer.stderr
+    assert Path(name).read_text() == "my notes\n"
+
+
+def test_another_sweeps_points_outlive_this_one():
+    mm.sweep("regression", BUDGETS, checkpoint="regression.checkpoint", jobs=1)
+    assert run("sweep", "regression", "--vary", "agents.budget=7", "--jobs", 1).exit_code == 0
+    assert mm.sweep("regression", BUDGETS, checkpoint="regression.checkpoint", jobs=1).run.resumed == 3
+
+
+def test_ctrl_c_returns_the_points_that_ended():
+    def interrupt(done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    table = mm.sweep("regression", BUDGETS, "optimal", jobs=1, progress=interrupt).to_frame()
+    assert list(table.status) == ["optimal", "not-run", "not-run"]
+
+
+def test_a_worker_that_dies_loses_one_point():
+    parent = os.getpid()
+
+    def fatal(instance):
+        if instance.budget == 1 and os.getpid() != parent:
+            os._exit(1)
+        return {}
+
+    table = mm.sweep("regression", BUDGETS, [fatal], jobs=2).to_frame()
+    assert list(table.status) == ["optimal", "evaluated", "failed", "optimal", "evaluated"]
+
+
+def test_a_cluster_gives_the_same_table():
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        command = ["sweep", "regression", "--vary", "agents.budget=0.5:2:4", "--output"]
+        assert run(*command, "cluster.csv", "--scheduler", cluster.scheduler_address).exit_code == 0
+        assert cluster.scheduler.n_tasks == 4
+    run(*command, "here.csv", "--jobs", 1)
+    assert Path("cluster.csv").read_bytes() == Path("here.csv").read_bytes()
