@@ -22,7 +22,7 @@ class Advice(NamedTuple):
 
 
 def tied_offer(game: Game, deepest: Floats) -> Offer:
-    """The minimum effective discount on every action that allows it. All mixes then cost an agent the same."""
+    """The minimum effective discount on every action that allows it, so that all mixes cost the same."""
     rates = rates_for_reach(game.market, game.market.margin)[:, 0]
     return Offer.from_rates(game.instance, np.where(rates <= deepest, rates, 0), 0, np.inf)
 
@@ -53,7 +53,7 @@ def ladder(game: Game, offer: Offer, rungs: int) -> list[Advice]:
 
 
 def _frontier(adviser: Adviser, most: int) -> list[Policy]:
-    """From the least subsidy to the most quality. Each new policy is the best at the slope of the widest chord."""
+    """From the least subsidy to the most quality. A new policy is the best at a chord's slope."""
     payoffs, reward = adviser.game.instance.payoffs, adviser.game.market.reward
     cheapest, best = adviser.best(TIE * reward, 1), adviser.best(1, 0)
     found = [cheapest, adviser.best(payoffs.true_positive - payoffs.false_positive, 1), best]

@@ -1,16 +1,17 @@
 """The agents under each offer, in bands that agree on which responses are best."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from milp_mech.subsidy.classification import responses
-from milp_mech.subsidy.classification.game import Game, Sums
+from milp_mech.subsidy.classification.game import Game, Stretches, Sums
 from milp_mech.subsidy.classification.menu.sampling import batches
 from milp_mech.subsidy.classification.responses import Terms, Way
 from milp_mech.subsidy.offers import Offer
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.piecewise import TIE, Floats
 
 Rows = Literal["ic", "ir", "tie_break"]
 
@@ -24,16 +25,28 @@ class Option(NamedTuple):
 
 
 def bands_of(game: Game, offers: Sequence[Offer]) -> list[list[list[Option]]]:
-    """For each offer, its bands from the farthest to the nearest. A band's first option is the one it takes."""
-    terms, bands = Terms.of(game.instance, *offers), [[] for _ in offers]  # type: ignore[var-annotated]
+    """For each offer, its bands from the farthest to the nearest. A band takes its first option."""
+    terms = Terms.of(game.instance, *offers)
+    bands: list[list[list[Option]]] = [[] for _ in offers]
     for numbers in batches(game, len(offers)):
-        for offer, options in _bands(game, terms.take(numbers)):
+        own = terms.take(numbers)
+        for offer, options in chain(
+            _bands(game, _out_of_reach(game, own)), _bands(game, game.stretches(own))
+        ):
             bands[numbers[offer]].append(options)
     return bands
 
 
-def _bands(game: Game, terms: Terms) -> Iterator[tuple[int, list[Option]]]:
-    stretches = game.stretches(terms)
+def _out_of_reach(game: Game, terms: Terms) -> Stretches:
+    """The agents whom `Game.stretches` leaves out as too far, with the ways that buy one action."""
+    ways = [way for way in responses.ways(game.market, terms) if way.aim is None]
+    reach = responses.cutoffs(game.market, terms, ways)[:, -1] * (1 + 10 * TIE) + game.score_tie
+    offer, pieces = game.group.population.within(np.full(len(reach), -np.inf), game.threshold - reach)
+    own, distance = terms.take(offer), game.threshold - pieces.score.mean(axis=1)
+    return Stretches(pieces, offer, offer, own, ways, responses.respond_all(game.market, own, distance, ways))
+
+
+def _bands(game: Game, stretches: Stretches) -> Iterator[tuple[int, list[Option]]]:
     if not len(stretches.offer) or not stretches.ways:
         return
     cost = stretches.responses.cost

@@ -12,12 +12,13 @@ from milp_mech.subsidy.classification.menu.advising import Advice, as_given, lad
 from milp_mech.subsidy.classification.menu.sampling import Sampler, pieces_to_score
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism, Offer
+from milp_mech.subsidy.piecewise import Floats
 
 # Offers on all the menus together, and the fewest and the most on one.
 OFFERS, FEWEST, MOST = 400, 12, 200
 # Pieces scored exactly, over all the menus. Large populations get shorter menus.
 PIECES = 6_000_000
-# Samples screened in each round, over all the groups.
+# Samples screened each round, over all the groups.
 SAMPLES, ROUNDS = 900, 10
 
 
@@ -26,67 +27,80 @@ class Menu(NamedTuple):
     offers: list[Offer]  # without recommendations; the first is no offer
     advice: dict[int, list[Advice]]  # by the number of the offer
 
+    def number(self, offer: Offer) -> int:
+        """The offer's place on the menu, to which it is added if it is new."""
+        terms = replace(offer, recommendation=None)
+        if terms not in self.offers:
+            self.offers.append(terms)
+        return self.offers.index(terms)
+
+    @property
+    def advised_surplus(self) -> float:
+        """The most that the decision maker gains with any of the advice."""
+        utilities = [
+            own.figures.payoff - own.figures.subsidy for told in self.advice.values() for own in told
+        ]
+        return max(utilities, default=-np.inf) - self.game.baseline.payoff
+
 
 def menus(instance: SubsidyInstance, known: Sequence[Mechanism]) -> list[Menu]:
     games = [Game(instance, group, cast(float, instance.threshold)) for group in instance.groups]
-    size = min(OFFERS // len(games), PIECES // sum(map(pieces_to_score, games)))
-    size = int(np.clip(size // (2 if instance.design.offers == "voluntary" else 1), FEWEST, MOST))
+    uniform, voluntary = (instance.design.offers == kind for kind in ("uniform", "voluntary"))
+    shared = [Offer()]
+    listed = [Menu(game, shared if uniform else [Offer()], {}) for game in games]
     if not instance.score_effects.any():
-        return [Menu(game, [Offer()], {}) for game in games]
+        return listed
+    size = min(
+        OFFERS // (1 + len(games) // 10 if uniform else len(games)),
+        PIECES // sum(map(pieces_to_score, games)),
+    )
+    size = int(np.clip(size // (1 + voluntary), FEWEST, MOST))
     deepest = outcome.deepest_discounts(instance)
-    tied = [tied_offer(*own) for own in zip(games, deepest, strict=True)]
-    given = [[mechanism[g] for mechanism in known] for g in range(len(games))]
-    if instance.design.offers == "uniform":
-        every = [offer for own in given for offer in own]
-        sampler = Sampler(games, deepest[0], every, max(SAMPLES // len(games), 150))
-        listed = [_distinct([*every, *tied, *_sampled([sampler], size)[0]])] * len(games)
-    else:
-        count = max(SAMPLES // len(games), 60)
-        samplers = [Sampler([game], *own, count) for game, *own in zip(games, deepest, given, strict=True)]
-        sampled = _sampled(samplers, size)
-        listed = [_distinct([*given[g], tied[g], *own]) for g, own in enumerate(sampled)]
-    if instance.design.offers == "voluntary":
+    for g, menu in enumerate(listed):
+        _add_advised(
+            menu, [mechanism[g] for mechanism in known], deepest[g], min(size, OFFERS // len(games)) // 2
+        )
+    _add_sampled(listed[:1] if uniform else listed, _samplers(listed, deepest, uniform), size)
+    for menu in listed[1:] if voluntary else ():
         # Giving everyone the first group's offer always meets the rule.
-        listed = [_distinct([*own, *listed[0]]) for own in listed]
-    return [
-        Menu(game, offers, _advice(game, offers, given[g], tied[g], size // 2))
-        for g, (game, offers) in enumerate(zip(games, listed, strict=True))
-    ]
+        for offer in listed[0].offers:
+            menu.number(offer)
+    return listed
 
 
-def _sampled(samplers: Sequence[Sampler], size: int) -> list[list[Offer]]:
-    for spread in np.geomspace(0.3, 0.02, ROUNDS):
-        for sampler, allowance in _allowances(samplers):
-            sampler.evolve(size, allowance, spread)
-    return [sampler.offers(size, allowance) for sampler, allowance in _allowances(samplers)]
-
-
-def _allowances(samplers: Sequence[Sampler]) -> Iterator[tuple[Sampler, float]]:
-    """An offer may lose what the funds and the other groups' best offers could make up for."""
-    gains = [sampler.share * sampler.table["surplus"].max() for sampler in samplers]
-    for sampler, gain in zip(samplers, gains, strict=True):
-        yield sampler, (sampler.instance.design.funds + sum(gains) - gain) / sampler.share
-
-
-def _plain(offer: Offer) -> Offer:
-    return replace(offer, recommendation=None)
-
-
-def _distinct(offers: Sequence[Offer]) -> list[Offer]:
-    kept = [Offer()]
-    for offer in map(_plain, offers):
-        if offer not in kept:
-            kept.append(offer)
-    return kept
-
-
-def _advice(
-    game: Game, offers: list[Offer], given: Sequence[Offer], tied: Offer, rungs: int
-) -> dict[int, list[Advice]]:
+def _add_advised(menu: Menu, given: Sequence[Offer], deepest: Floats, rungs: int) -> None:
+    """The minimum effective discount and the given offers, each with its advice."""
+    game, tied = menu.game, tied_offer(menu.game, deepest)
+    numbers = [menu.number(offer) for offer in (tied, *given)]
     if game.instance.ties != "recommended":
-        return {}
-    advice = {offers.index(tied): ladder(game, tied, rungs)}
-    for offer in given:
+        return
+    menu.advice[numbers[0]] = ladder(game, tied, rungs)
+    for number, offer in zip(numbers[1:], given, strict=True):
         if offer.recommendation:
-            advice.setdefault(offers.index(_plain(offer)), []).append(as_given(game, offer))
-    return advice
+            menu.advice.setdefault(number, []).append(as_given(game, offer))
+
+
+def _samplers(listed: Sequence[Menu], deepest: Floats, uniform: bool) -> list[Sampler]:
+    count = SAMPLES // len(listed)
+    if uniform:
+        return [Sampler([menu.game for menu in listed], deepest[0], listed[0].offers, max(count, 300))]
+    return [Sampler([menu.game], deepest[g], menu.offers, max(count, 60)) for g, menu in enumerate(listed)]
+
+
+def _add_sampled(listed: Sequence[Menu], samplers: Sequence[Sampler], size: int) -> None:
+    for spread in np.geomspace(0.3, 0.02, ROUNDS):
+        for sampler, allowance in zip(samplers, _allowances(listed, samplers), strict=True):
+            sampler.evolve(size, allowance, spread)
+    for menu, sampler, allowance in zip(listed, samplers, _allowances(listed, samplers), strict=True):
+        for offer in sampler.offers(size, allowance):
+            menu.number(offer)
+
+
+def _allowances(listed: Sequence[Menu], samplers: Sequence[Sampler]) -> Iterator[float]:
+    """An offer may lose what the funds and the other groups' best offers could make up for."""
+    gains = [
+        sampler.share * max(sampler.table["surplus"].max(), menu.advised_surplus)
+        for menu, sampler in zip(listed, samplers, strict=True)
+    ]
+    for sampler, gain in zip(samplers, gains, strict=True):
+        yield (sampler.instance.design.funds + sum(gains) - gain) / sampler.share

@@ -1,6 +1,6 @@
 """The rows of the menu model. Every solution is a real mechanism, with the figures that the game gives it.
 
-Group g has a menu of offers o. An offer cuts the agents within its reach into bands b, and a band has
+Group g has a menu of offers o. An offer cuts the agents below the threshold into bands b, and a band has
 responses r: to stay rejected, to go unaided, or one of the ways of taking the offer.
 
     makes[g, o]            binary: the group gets the offer. Uniform offers share the first group's
@@ -108,7 +108,7 @@ def add_responses(
     model: ConcreteModel, key: tuple[int, int], bands: Sequence[Sequence[Option]], makes: Any
 ) -> tuple[list[Any], list[Floats]]:
     """One offer's `choice`, `ic`, `ir` and `tie_break` rows. Returns each response's variable and sums."""
-    every = []
+    every: list[tuple[Any, Option]] = []
     for b, options in enumerate(bands):
         shares = [model.responds[*key, b, r] for r in range(len(options))]
         model.ways |= {(*key, b, r): option.way for r, option in enumerate(options)}
@@ -125,7 +125,7 @@ def add_totals(model: ConcreteModel, g: int, columns: Sequence[Column], money: f
     for name, row in zip(designer.FIGURES, table, strict=True):
         if (g, name) in model.figure:
             used = np.flatnonzero(np.abs(row) > NEGLIGIBLE * (money if name in MONEY else 1))
-            terms = [MonomialTermExpression((float(row[c]), columns[c][0])) for c in used]
+            terms = [MonomialTermExpression((float(row[c]), columns[c][0])) for c in used.tolist()]
             model.totals[g, name] = model.figure[g, name] == LinearExpression(terms)
 
 

@@ -14,7 +14,6 @@ from milp_mech.subsidy.classification.game import CURVED_PARTS, Game
 from milp_mech.subsidy.classification.responses import Market, Terms
 from milp_mech.subsidy.figures import GAP_FIGURES, Figures
 from milp_mech.subsidy.heuristics.estimates import stand_in
-from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Offer
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
 
@@ -46,7 +45,7 @@ def rates_for_reach(market: Market, reach: Floats | float) -> Floats:
 
 
 class Sampler:
-    """Evolves the offers of the groups that share one, `count` samples a round."""
+    """Evolves the offer that some groups share, `count` samples a round. `known` starts with no offer."""
 
     def __init__(self, games: Sequence[Game], deepest: Floats, known: Sequence[Offer], count: int) -> None:
         self.games, self.deepest, self.count, self.instance = games, deepest, count, games[0].instance
@@ -57,7 +56,7 @@ class Sampler:
             game if pieces_to_score(game) <= 2 * STAND_INS else stand_in(self.instance, game.group, STAND_INS)
             for game in games
         ]
-        terms = Terms.of(self.instance, Offer(), *known)
+        terms = Terms.of(self.instance, *known)
         ends = np.array([terms.floor, terms.cap]) / np.maximum(
             self._most(terms.discount), TIE * self.instance.reward
         )
