@@ -53,11 +53,18 @@ class Answer(ABC):
         """Those of the report."""
         return [self.plot()]
 
-    def to_html(self, path: Path | str | None = None, options: Sequence[str] = ()) -> str:
+    def to_html(
+        self,
+        path: Path | str | None = None,
+        *,
+        figures: Sequence[Figure] | None = None,
+        options: Sequence[str] = (),
+    ) -> str:
         """A self-contained report. `options` join the command that it gives for running it again."""
         from milp_mech.report import page
 
-        text = page(self.title, self.text_blocks(), self.pictures(), self.recipe(), options)
+        shown = self.pictures() if figures is None else figures
+        text = page(self.title, self.text_blocks(), shown, self.recipe(), options)
         if path is not None:
             write_text(path, text, self.inputs)
         return text

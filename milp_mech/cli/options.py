@@ -155,7 +155,8 @@ class Reports(Outputs):
 
             given = click.get_current_context().params
             settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
-            answer.to_html(self.report, settings)
+            figures = [answer.plot(**picture)] if any(picture.values()) else None
+            answer.to_html(self.report, figures=figures, options=settings)
         super().save_pictures(answer, picture)
 
 

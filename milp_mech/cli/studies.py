@@ -66,8 +66,8 @@ def sweep(
     milp-mech sweep fico --vary rule.threshold=0.2:0.8:13 --output sweep.csv
     """
     loaded, outputs = mm.load(instance, overrides), Reports.taken_from(options)
-    if (plot_x or plot_y) and outputs.plot is None:
-        raise InputError("--plot-x and --plot-y: need --plot FILE")
+    if (plot_x or plot_y) and not (outputs.plot or outputs.report):
+        raise InputError("--plot-x and --plot-y: need --plot or --report")
     from milp_mech.studies.sweeping import input_files
 
     inputs = input_files(loaded, options["vary"], options["solution"])

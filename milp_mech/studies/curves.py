@@ -50,8 +50,7 @@ def draw(
             _draw_map(axes, sweep, frame, column)
         else:
             _draw_curves(axes, sweep, frame, x, column)
-    subject = f"frontier of {_words(x)}, as {keys[0]} varies" if x else f"as {' and '.join(keys)} change"
-    subject = subject + "s" * (x is None and len(keys) == 1)
+    subject = f"frontier over {keys[0]}" if x else f"sweep of {' and '.join(keys)}"
     figure.suptitle(short(f"{sweep.instance.name}{f' ({method})' * bool(method)}: {subject}", 100))
     shared_legend(figure, 3 if len(keys) == 2 else 5)
 

@@ -12,6 +12,7 @@ from milp_mech.errors import InputError, SolverError
 from milp_mech.families import Heuristic, family_of
 from milp_mech.instance import Instance
 from milp_mech.provenance import file_digest, release
+from milp_mech.result import Result
 from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.source import Source
 
@@ -43,6 +44,15 @@ class Plan:
 
     def settings(self) -> Settings:
         return Settings(self.gap, self.formulation, clock=Clock.lasting(self.time_limit))
+
+    def solve(self, instance: Instance) -> Result:
+        """Ctrl-C stops the solver through its clock. What it then has is no answer to keep."""
+        settings = self.settings()
+        with settings.clock.catching_interrupts():
+            result = family_of(instance.problem).solve(instance, settings)
+        if settings.clock.interrupted:
+            raise KeyboardInterrupt
+        return result
 
     def heuristics(self, instance: Instance) -> dict[str, Heuristic]:
         offered = family_of(instance.problem).heuristics(instance)
@@ -76,7 +86,7 @@ class Point:
     def _rows(self, instance: Instance) -> Iterator[Row]:
         plan, best = self.plan, None
         if plan.solves:
-            optimum = _timed(lambda: family_of(instance.problem).solve(instance, plan.settings()))
+            optimum = _timed(lambda: plan.solve(instance))
             best = optimum.result
             yield _row(OPTIMAL, optimum, best)
         if plan.solution is not None:
@@ -84,8 +94,8 @@ class Point:
                 yield _row(GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
             except InputError as error:
                 yield failure(GIVEN, error)
-        for name, method in plan.heuristics(instance).items() if best else ():
-            yield _rival(name, method, best)
+        if best is not None:
+            yield from (_rival(name, method, best) for name, method in plan.heuristics(instance).items())
 
 
 def failure(method: str, error: Exception) -> Row:
@@ -94,12 +104,12 @@ def failure(method: str, error: Exception) -> Row:
     return {"method": method, "status": FAILED, "note": reason.replace("\n", "; ")}
 
 
-def _timed(answer: Callable[[], Any]) -> Entry:
+def _timed(answer: Callable[[], Result]) -> Entry:
     start = time.perf_counter()
     return Entry(answer(), time.perf_counter() - start)
 
 
-def _rival(name: str, method: Heuristic, best: Any) -> Row:
+def _rival(name: str, method: Heuristic, best: Result) -> Row:
     try:
         # The optimum's instance has its rule fixed, so every method faces the same one.
         entries, skipped = run_heuristics(best.instance, {name: method})
@@ -110,7 +120,7 @@ def _rival(name: str, method: Heuristic, best: Any) -> Row:
     return _row(name, entries[name], best)
 
 
-def _row(method: str, entry: Entry, best: Any) -> Row:
+def _row(method: str, entry: Entry, best: Result | None) -> Row:
     result = entry.result
     row = row_of(method, entry, best) | {"baseline": result.reference, "note": " ".join(result.notes)}
     # Plain numbers, so that a row is the same whether it was just found or read from a checkpoint.
