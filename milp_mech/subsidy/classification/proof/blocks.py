@@ -53,7 +53,9 @@ class Member:
     def can_land(self) -> bool:
         """Whether one atom can matter enough to cut a cell where it lands on a knot."""
         population = self.game.group.population
-        return bool(population.mass[population.is_atom].max(initial=0) > (1e-4 if self.likelihood.has_steps else 2e-3))
+        return bool(
+            population.mass[population.is_atom].max(initial=0) > (1e-4 if self.likelihood.has_steps else 2e-3)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +138,9 @@ class Block:
         ]
         self.windows = np.cumsum([0, *counts]).tolist()
         # An error is blamed on a coordinate, a window, a step, the slabs' detail, old advice, or the discretizer.
-        self.landing, self.detail, self.stale, self.data = (self.width + self.windows[-1] + n for n in range(4))
+        self.landing, self.detail, self.stale, self.data = (
+            self.width + self.windows[-1] + n for n in range(4)
+        )
         self.landing_slots = LANDINGS * any(m.can_land for m in members)
 
     def pattern(self, regime: Regime, member: Member) -> Pattern:

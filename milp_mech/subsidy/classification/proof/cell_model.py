@@ -22,9 +22,10 @@ from pyomo.core import Binary, ConcreteModel, Constraint, NonNegativeReals, Real
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from milp_mech import highs
+from milp_mech.errors import SolverError
 from milp_mech.settings import Clock
 from milp_mech.subsidy.classification.proof.blocks import Block
-from milp_mech.subsidy.classification.proof.cells import Row
+from milp_mech.subsidy.classification.proof.conditions import Row
 from milp_mech.subsidy.classification.proof.goal import Goal
 from milp_mech.subsidy.classification.proof.master import TIGHT
 from milp_mech.subsidy.piecewise import Floats, Indices
@@ -71,7 +72,10 @@ def choose(
             model.totals[b, f] = model.link[key] == goal.unit(key) * parts
     program, variables = goal.compile(model)
     options = {"mip_max_nodes": 200, "mip_heuristic_effort": 0.0} if program.integer.any() else TIGHT
-    answer = highs.solve_program(program, clock, **options)
+    try:
+        answer = highs.solve_program(program, clock, **options)
+    except SolverError:
+        return None  # only a candidate is lost: the bound does not rest on this model
     if answer.values is None or answer.objective is None:
         return None
     for variable, value in zip(variables, answer.values.tolist(), strict=True):

@@ -2,59 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from milp_mech.subsidy.classification.proof import simplex
 from milp_mech.subsidy.classification.proof.blocks import Block
+from milp_mech.subsidy.classification.proof.conditions import ROUNDING, Conditions, Row, Table
 from milp_mech.subsidy.piecewise import Floats, Indices
-
-# Conditions may be missed by this much, for rounding. It is far below the game's tolerance.
-ROUNDING = 2e-13
-
-
-class Row(IntEnum):
-    """What a condition expresses. The first three are the names of rows in the Pyomo model."""
-
-    ic = 0
-    ir = 1
-    tie_break = 2
-    limit = 3
-
-
-class Conditions(NamedTuple):
-    """`rows @ e + slack >= 0` for every mechanism of a cell, with e in [-1, 1] across its box."""
-
-    rows: Floats
-    slack: Floats
-    blame: Floats  # how much of the slack is the enclosure's error, by cause
-    kind: Indices
-
-    def joined(self, *others: "Conditions") -> "Conditions":
-        return Conditions(*(np.concatenate(parts, axis=1) for parts in zip(self, *others, strict=True)))
-
-    def compact(self, wanted: Any = True) -> "Conditions":
-        """Scale the rows, and keep only the wanted ones that may cut a box."""
-        error, size = self.blame.sum(axis=2), np.abs(self.rows).sum(axis=2)
-        cuts = (self.slack - 2 * error < size) & wanted
-        order = np.argsort(~cuts, axis=1, kind="stable")[:, : cuts.sum(axis=1).max(initial=0)]
-        at = np.arange(len(order))[:, None], order
-        scale = np.where(cuts, 1 / np.maximum(size + error, ROUNDING), 0)[at]
-        slack = np.where(cuts[at], self.slack[at] * scale, 1.0)
-        return Conditions(
-            self.rows[at] * scale[..., None], slack, self.blame[at] * scale[..., None], self.kind[at]
-        )
-
-    def padded(self, count: int) -> "Conditions":
-        more = count - self.slack.shape[1]
-        extra = (
-            np.full((len(part), more, *part.shape[2:]), fill, part.dtype)
-            for part, fill in zip(self, (0, 1, 0, 0), strict=True)
-        )
-        return self.joined(Conditions(*extra)) if more else self
 
 
 class Prices(NamedTuple):
@@ -65,6 +21,7 @@ class Prices(NamedTuple):
     figures: Floats  # the optimistic figures there
     blame: Floats  # how much of the value may be error, by cause
     aim: Floats  # the direction in which advice is worth most, for each advised member
+    stale: Floats  # its angle from the newest bound on advice
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +50,12 @@ class Cells:
         return len(self.regime)
 
     def take(self, chosen: Indices | NDArray[np.bool_] | slice) -> "Cells":
-        parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        conditions = Conditions(*(values[chosen] for values in parts.pop("conditions")))
-        return Cells(conditions=conditions, **{name: values[chosen] for name, values in parts.items()})
+        return Cells(*(getattr(self, part.name)[chosen] for part in fields(self)))
 
     @staticmethod
     def merged(several: Sequence["Cells"]) -> "Cells":
-        count = max(cells.conditions.slack.shape[1] for cells in several)
-        padded = (cells.conditions.padded(count) for cells in several)
-        names = [part.name for part in fields(Cells) if part.name != "conditions"]
-        joined = {name: np.concatenate([getattr(cells, name) for cells in several]) for name in names}
-        return Cells(conditions=Conditions(*map(np.concatenate, zip(*padded, strict=True))), **joined)
+        parts = ([getattr(cells, part.name) for cells in several] for part in fields(Cells))
+        return Cells(*(Conditions.merged(own) if isinstance(own[0], Conditions) else np.concatenate(own) for own in parts))  # type: ignore[arg-type]
 
     @staticmethod
     def roots(block: Block) -> "Cells":
@@ -115,7 +67,6 @@ class Cells:
             len(block.advice),
         )
         low, high = np.array([block.box(regime) for regime in block.regimes]).transpose(1, 0, 2)
-        none = np.zeros((count, 0), dtype=np.intp)
         return Cells(
             regime=np.arange(count),
             low=low,
@@ -126,9 +77,7 @@ class Cells:
             size=np.zeros(count, dtype=np.intp),
             aim=np.full((count, advised), np.pi / 4),
             fan=np.full((count, advised), 2 * np.pi / 3),
-            conditions=Conditions(
-                np.zeros((count, 0, block.width)), none * 1.0, np.zeros((count, 0, causes)), none
-            ),
+            conditions=Conditions.none(count, block.width, causes),
             center=np.zeros((count, len(block.keys))),
             slope=np.zeros((count, len(block.keys), block.width)),
             error=np.zeros((count, len(block.keys), causes)),
@@ -148,46 +97,55 @@ class Cells:
 
     def limited(self, figure: int, least: float, most: float) -> "Cells":
         """The cells' parts in which a figure may lie between two values."""
-        center, slope, error = self.center[:, figure], self.slope[:, figure], self.error[:, figure]
-        sides = np.array([1.0, -1.0])
-        slack = (
-            np.minimum(sides * (center[:, None] - [least, most]), 1e30)
-            + error.sum(axis=1)[:, None]
-            + ROUNDING
-        )
-        kind = np.full(slack.shape, Row.limit.value)
-        more = Conditions(sides[:, None] * slope[:, None], slack, np.repeat(error[:, None], 2, axis=1), kind)
-        inside = (slack + np.abs(slope).sum(axis=1)[:, None] >= 0).all(axis=1)
-        return replace(self, conditions=self.conditions.joined(more).compact()).take(inside)
+        reach = np.abs(self.slope[:, figure]).sum(axis=1) + self.error[:, figure].sum(axis=1) + ROUNDING
+        low, high = self.center[:, figure] - reach, self.center[:, figure] + reach
+        within = (low >= least) & (high <= most)
+        crossing = self.take(~within & (high >= least) & (low <= most))
+        parts, sides = [self.take(within)], np.array([1.0, -1.0])
+        for cells in map(crossing.take, crossing.conditions.alike()):
+            error = np.repeat(cells.error[:, figure, None], 2, axis=1)
+            slack = np.minimum(sides * (cells.center[:, figure, None] - [least, most]), 1e30) + error.sum(axis=2) + ROUNDING
+            more = Table(sides[:, None] * cells.slope[:, figure, None], slack, error, np.full(slack.shape, Row.limit.value))
+            parts.append(replace(cells, conditions=cells.conditions.table.joined(more).packed()))
+        return Cells.merged(parts)
 
     def priced(self, block: Block, prices: Floats) -> Prices:
-        gain = prices @ self.slope
-        optima = simplex.maximise(gain, self.conditions.rows, self.conditions.slack)
-        blame, spare = np.abs(prices) @ self.error, self.error.sum(axis=2)
-        value = self.center @ prices + blame.sum(axis=1) + optima.bound
-        figures = self.center + np.einsum("nfd,nd->nf", self.slope, optima.point) + np.sign(prices) * spare
-        blame += np.einsum("nc,nce->ne", optima.multipliers, self.conditions.blame)
-        aim = self.aim.copy()
+        gain, blame = np.einsum("f,nfd->nd", prices, self.slope), np.einsum("f,nfe->ne", np.abs(prices), self.error)
+        value, point = self.center @ prices + blame.sum(axis=1), np.empty(gain.shape)
+        for chosen, table in self.conditions.tables:
+            optima = simplex.maximise(gain[chosen], table.rows, table.slack)
+            value[chosen] += optima.bound
+            point[chosen] = optima.point
+            blame[chosen] += np.einsum("nc,nce->ne", optima.multipliers, table.blame)
+        figures = self.center + np.einsum("nfd,nd->nf", self.slope, point) + np.sign(prices) * self.error.sum(axis=2)
+        aim, stale = self.aim.copy(), np.zeros(len(self))
         for place, start in enumerate(block.advice.values()):
-            half = self.half[:, start : start + 2]
-            quality, subsidy = (gain[:, start : start + 2] / np.maximum(half, 1e-300)).T
+            advised = np.flatnonzero((self.high > self.low)[:, start : start + 2].any(axis=1))
+            half = np.maximum(self.half[advised, start : start + 2], 1e-300)
+            quality, subsidy = (gain[advised, start : start + 2] / half).T
             size = np.hypot(quality, subsidy)
-            aim[:, place] = np.where(size > 0, np.arctan2(-subsidy, quality), aim[:, place])
-            blame += size[:, None] * self.advice_error[:, place]
-            blame[:, block.stale] += size * turn(aim[:, place], self.aim[:, place]) * half.sum(axis=1)
-        return Prices(value, optima.point, figures, blame, aim)
+            aim[advised, place] = np.where(size > 0, np.arctan2(-subsidy, quality), aim[advised, place])
+            off = turn(aim[advised, place], self.aim[advised, place])
+            stale[advised] = np.maximum(stale[advised], off)
+            blame[advised] += size[:, None] * self.advice_error[advised, place]
+            # Only a guess, for a frontier that is smooth: no bound rests on it.
+            blame[advised, block.stale] += size * off * np.minimum(half.sum(axis=1), off / 4)
+        return Prices(value, point, figures, blame, aim, stale)
 
     def assured(self, prices: Floats) -> Floats:
         """What some point of each cell is sure to be worth: every error is taken against it. May be -inf."""
-        known = self.conditions
-        inner = simplex.maximise(prices @ self.slope, known.rows, known.slack - 2 * known.blame.sum(axis=2))
-        return self.center @ prices - self.error.sum(axis=2) @ np.abs(prices) + inner.bound
+        worth = self.center @ prices - self.error.sum(axis=2) @ np.abs(prices)
+        for chosen, table in self.conditions.tables:
+            worth[chosen] += simplex.maximise(prices @ self.slope[chosen], table.rows, table.slack - 2 * table.blame.sum(axis=2)).bound
+        return worth
 
     def doubt(self, point: Floats) -> Floats:
         """By cause, the error of the conditions that the point may not really meet."""
-        known = self.conditions
-        room = np.einsum("ncd,nd->nc", known.rows, point) + known.slack
-        return np.einsum("nc,nce->ne", room < 2 * known.blame.sum(axis=2), known.blame)
+        (rows, slack, blame, _), owner = self.conditions.flat, self.conditions.owner
+        unsure = (rows * point[owner]).sum(axis=1) + slack < 2 * blame.sum(axis=1)
+        total = np.zeros((len(self), blame.shape[1]))
+        np.add.at(total, owner[unsure], blame[unsure])
+        return total
 
 
 def turn(one: Floats, other: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 
 from milp_mech.subsidy.classification.proof import integrals, steps
 from milp_mech.subsidy.classification.proof.blocks import Block, Member
-from milp_mech.subsidy.classification.proof.cells import ROUNDING, Cells, Conditions, Row
+from milp_mech.subsidy.classification.proof.cells import Cells
+from milp_mech.subsidy.classification.proof.conditions import ROUNDING, Row, Table
 from milp_mech.subsidy.classification.proof.forms import Form, ratio
 from milp_mech.subsidy.classification.proof.outline import FORGIVEN, Boxes
 from milp_mech.subsidy.classification.proof.probes import cost_at
@@ -62,7 +63,9 @@ def _landed(boxes: Boxes, member: Member, landings: Floats) -> Iterator[Conditio
             if (used := slot[steps.BAND] == number).any():
                 _, score, quality, step, side = np.nan_to_num(slot)
                 gain = view.effect(band.moves[0], boxes.threshold - score, every, with_costs=False).gain
-                room = (boxes.form(gain) + (quality - step + member.likelihood.tie / 4)) * (side * TIE / member.likelihood.tie)
+                room = (boxes.form(gain) + (quality - step + member.likelihood.tie / 4)) * (
+                    side * TIE / member.likelihood.tie
+                )
                 yield Condition(Row.ic, room.where(used, boxes.form(1.0)))
 
 
@@ -89,18 +92,17 @@ class _Enclosure:
 
     def result(self) -> Cells:
         center, slope, error = self._stacked(self.figures)
-        known = self.cells.conditions
+        known = self.cells.conditions.table
         if self.conditions:
             slack, rows, blame = self._stacked([form for _, form in self.conditions])
             kinds = np.tile([kind.value for kind, _ in self.conditions], (len(self.cells), 1))
             slack = slack + blame.sum(axis=2) + ROUNDING
             self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
-            known = known.joined(Conditions(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
-        enclosed = replace(
-            self.cells, center=center, slope=slope, error=error, size=self.size)
+            known = known.joined(Table(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
+        enclosed = replace(self.cells, center=center, slope=slope, error=error, size=self.size)
         enclosed = replace(enclosed, span=self.span, cut_at=self.cut_at, next_landing=self.next_landing)
         return replace(
-            enclosed, advice_error=self.advice_error, conditions=known.compact(self.alive[:, None])
+            enclosed, advice_error=self.advice_error, conditions=known.packed(self.alive[:, None])
         ).take(self.alive)
 
     def _stacked(self, forms: list[Form]) -> tuple[Floats, Floats, Floats]:
@@ -159,8 +161,12 @@ class _Enclosure:
         directions = self._directions(number)
         prices = directions * np.array([1, member.game.market.reward / block.frame.money])[:, None]
         first = np.eye(5)[steps.BAND] * block.windows[number]
-        totals = integrals.Integrals(self.boxes, member, self.cells.level, weights, prices, scores, ranges, self.cells.landings - first)
-        self.next_landing = np.where(np.isnan(totals.next_landing), self.next_landing, totals.next_landing + first[:4])
+        totals = integrals.Integrals(
+            self.boxes, member, self.cells.level, weights, prices, scores, ranges, self.cells.landings - first
+        )
+        self.next_landing = np.where(
+            np.isnan(totals.next_landing), self.next_landing, totals.next_landing + first[:4]
+        )
         cutoffs = slice(block.windows[number], block.windows[number] + len(scores))
         self.cut_at[:, cutoffs] = totals.cut_at.T
         self.size += totals.size
@@ -247,5 +253,5 @@ def enclose(block: Block, cells: Cells) -> Cells:
     """Enclose a batch of cells of one regime, and drop those that hold no mechanism."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         enclosed = _Enclosure(block, cells).result()
-    assert np.isfinite(enclosed.error).all() and np.isfinite(enclosed.conditions.slack).all()
+    assert np.isfinite(enclosed.error).all() and np.isfinite(enclosed.conditions.flat.slack).all()
     return enclosed

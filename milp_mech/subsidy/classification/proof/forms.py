@@ -121,7 +121,9 @@ class Form:
         own_low, own_high = self.range
         start = np.clip(own_low, low, high)
         half = (np.clip(own_high, low, high) - start) / 2
-        loose = (self.error.sum(axis=0) > half) & (half > 0) | thin & (own_high - own_low > np.subtract(high, low))
+        loose = (self.error.sum(axis=0) > half) & (half > 0) | thin & (
+            own_high - own_low > np.subtract(high, low)
+        )
         return self.mapped(start, start + half, 0 * half, half).where(loose, self) if loose.any() else self
 
 
@@ -184,7 +186,9 @@ class Likelihood:
     def range_of(self, quality: Form) -> tuple[Floats, Floats]:
         """A density that only touches a step does not take it."""
         low, high = quality.range
-        return low, np.where(np.abs(quality.slope[-2]) > 4 * self.tie, high - 2 * self.tie, high) if self.has_steps else high
+        return low, np.where(
+            np.abs(quality.slope[-2]) > 4 * self.tie, high - 2 * self.tie, high
+        ) if self.has_steps else high
 
     def __call__(self, quality: Form, low: Floats, high: Floats) -> Form:
         """The curve at a quality that lies between `low` and `high`."""
@@ -202,7 +206,11 @@ class Likelihood:
         self, low: Floats, high: Floats, first: Indices, last: Indices
     ) -> tuple[Floats, Floats, Floats]:
         """A bend of b moves a curve at most b * width / 4 from its chord, and a step at most its height."""
-        start, end, width = self.curve.on_piece(first, low), self.curve.on_piece(last, high), np.maximum(high - low, 1e-300)
+        start, end, width = (
+            self.curve.on_piece(first, low),
+            self.curve.on_piece(last, high),
+            np.maximum(high - low, 1e-300),
+        )
         up, down, step_up, step_down, _ = self._running[:, last] - self._running[:, first]
         above, below = down * width / 4 + step_up, up * width / 4 + step_down
         slope = (end - start - step_up + step_down) / width

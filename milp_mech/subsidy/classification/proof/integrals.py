@@ -38,9 +38,13 @@ def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats,
     """Each figure as a constant and a weight on each integral. `utility` and `missed` join the game's figures."""
     game, reward = member.game, member.game.market.reward
     accepted, prior, gain, paid, takers, cost = np.hstack([np.zeros((6, 1)), np.eye(6)])
-    figures = game.figures(Sums(accepted, prior + gain, gain, paid * reward, takers, cost * reward), with_ratio=False)
+    figures = game.figures(
+        Sums(accepted, prior + gain, gain, paid * reward, takers, cost * reward), with_ratio=False
+    )
     known = {**vars(figures), "utility": figures.payoff - figures.subsidy, "missed": game.positives - prior}
-    values = np.array([known[name] / (money if name in (*MONEY, "utility") else 1) for name in names]).reshape(-1, 7)
+    values = np.array(
+        [known[name] / (money if name in (*MONEY, "utility") else 1) for name in names]
+    ).reshape(-1, 7)
     return values[:, 0], values[:, 1:] - values[:, :1]
 
 
@@ -52,7 +56,15 @@ class Integrals:
     """
 
     def __init__(
-        self, boxes: Boxes, member: Member, levels: Indices, weights: Floats, prices: Floats, scores: list[Form], spans: Floats, landings: Floats
+        self,
+        boxes: Boxes,
+        member: Member,
+        levels: Indices,
+        weights: Floats,
+        prices: Floats,
+        scores: list[Form],
+        spans: Floats,
+        landings: Floats,
     ) -> None:
         self.boxes, self.member, self.prices, self.spans = boxes, member, prices, spans
         self.can_land, self.landings = landings.size > 0, landings[:, ~np.isnan(landings[..., 0]).all(axis=0)]
@@ -83,7 +95,9 @@ class Integrals:
         if not 0 <= number < len(self.bands):
             return False
         moves = self.bands[number].moves
-        return bool(moves[0].level != "unpaid" or len(moves) > 1 or self.view.gain[moves[0].first] or self.needs_cost)
+        return bool(
+            moves[0].level != "unpaid" or len(moves) > 1 or self.view.gain[moves[0].first] or self.needs_cost
+        )
 
     def _agents(self, first: Indices, stop: Indices) -> Agents:
         owner, slabs = self.slabs.between(first, stop)
@@ -101,15 +115,22 @@ class Integrals:
             after = agents.quality + effect.gain
             low, high = self.likelihood.range_of(after)
             if self.likelihood.has_steps:
-                low, high = np.clip([low, high], *steps.reachable(self.view, move, agents.distance, agents.quality, tie))
+                low, high = np.clip(
+                    [low, high], *steps.reachable(self.view, move, agents.distance, agents.quality, tie)
+                )
             if move is moves[0] and self.landings.size:
-                low, high = np.clip([low, high], *steps.decided(self.landings[agents.owner], number, agents.slabs, tie))
+                low, high = np.clip(
+                    [low, high], *steps.decided(self.landings[agents.owner], number, agents.slabs, tie)
+                )
             options.append(ties.Option(move, effect, after, low, high, self.likelihood(after, low, high)))
         return options
 
     def _best(self, options: list[ties.Option], owner: Indices) -> list[Form]:
         assert self.curve is not None
-        return [ties.best_worth(options, self.member.game.market, self.curve, *price) for price in self.prices[:, :, owner]]
+        return [
+            ties.best_worth(options, self.member.game.market, self.curve, *price)
+            for price in self.prices[:, :, owner]
+        ]
 
     def _integrands(self, options: list[ties.Option], owner: Indices) -> list[Any]:
         """What each agent in a band adds. The gain is its whole label: callers take away the one before."""
@@ -122,10 +143,14 @@ class Integrals:
         return [0.0, 0.0, plain.label, plain.effect.paid, float(plain.move.level != "unpaid"), cost, *bonuses]
 
     def _band_options(self, number: int, agents: Agents) -> list[ties.Option]:
-        return self._options(number, agents, advised=len(self.bands[number].moves) > 1 and len(self.prices) > 0)
+        return self._options(
+            number, agents, advised=len(self.bands[number].moves) > 1 and len(self.prices) > 0
+        )
 
     def _add_band(self, number: int) -> None:
-        if not self._matters(number) or not len((agents := self._agents(self.zones[number + 1][0], self.zones[number][0])).owner):
+        if not self._matters(number) or not len(
+            (agents := self._agents(self.zones[number + 1][0], self.zones[number][0])).owner
+        ):
             return
         owner, slabs = agents.owner, agents.slabs
         options = self._band_options(number, agents)
@@ -149,30 +174,44 @@ class Integrals:
         """Where an atom that is surely in the band may land on either side of a knot, offer to cut there."""
         owner, slabs = agents.owner, agents.slabs
         atoms, knots = steps.near_knots(self.likelihood, option.low, option.high, inside & slabs.is_atom)
-        own = option.quality.error[:, atoms].sum(axis=0) * self.likelihood.slope_at(option.quality.center[atoms])
+        own = option.quality.error[:, atoms].sum(axis=0) * self.likelihood.slope_at(
+            option.quality.center[atoms]
+        )
         error = option.label.error[:, atoms].sum(axis=0)
         # Some of the error is the quality's own, which no landing removes.
         cured = np.maximum(error - own, 0) * (error > 0)
         option.label.error[:, atoms] *= 1 - cured / np.maximum(error, 1e-300)
         cured *= slabs.mass[atoms]
-        self.landing_error += np.abs(self.weights[:, GAIN, None]) * np.bincount(owner[atoms], cured, self.boxes.count)
+        self.landing_error += np.abs(self.weights[:, GAIN, None]) * np.bincount(
+            owner[atoms], cured, self.boxes.count
+        )
         np.maximum.at(self._landing_weight, owner[atoms], cured)
         heaviest = cured == self._landing_weight[owner[atoms]]
         chosen = atoms[heaviest]
-        self.next_landing[owner[chosen]] = np.transpose([np.full(len(chosen), number), slabs.score[chosen], slabs.quality[chosen], knots[heaviest]])
+        self.next_landing[owner[chosen]] = np.transpose(
+            [np.full(len(chosen), number), slabs.score[chosen], slabs.quality[chosen], knots[heaviest]]
+        )
 
     def _add_crossing(self, option: ties.Option, agents: Agents, inside: np.ndarray) -> None:
         """Take the steps out of the labels of a density that is surely in the band, and count them as a cutoff."""
         straddle = steps.straddling(self.likelihood, option.low, option.high, inside & ~agents.slabs.is_atom)
-        if crossed := steps.crossing(straddle, option.quality, agents.owner, agents.slabs, self.slabs.columns, self.boxes.count):
+        if crossed := steps.crossing(
+            straddle, option.quality, agents.owner, agents.slabs, self.slabs.columns, self.boxes.count
+        ):
             covered, fix = crossed
             weight = self.weights[:, GAIN, None]
             self.center += weight * fix.center
             self.slope += weight[..., None] * fix.slope
             self.error += np.abs(weight)[..., None] * fix.error
             chosen, label = straddle.slab[covered], option.label
-            below = self.likelihood.below_steps(option.quality.take(chosen), option.low[chosen], option.high[chosen])
-            label.center[chosen], label.slope[:, chosen], label.error[:, chosen] = below.center, below.slope, below.error
+            below = self.likelihood.below_steps(
+                option.quality.take(chosen), option.low[chosen], option.high[chosen]
+            )
+            label.center[chosen], label.slope[:, chosen], label.error[:, chosen] = (
+                below.center,
+                below.slope,
+                below.error,
+            )
 
     def _add_cutoff(self, number: int, score: Form) -> None:
         """Band `number` is beyond the cutoff, at lower scores, and the one before it is above."""
@@ -195,10 +234,15 @@ class Integrals:
         shares = curable_shares(slabs, least, most)
         self._add_errors(idle, agents, most, number, shares)
         if acting[0]:
-            self._add_errors(below, agents, np.maximum(most - self._below(number + 1, agents)[0], 0), number, shares)
+            self._add_errors(
+                below, agents, np.maximum(most - self._below(number + 1, agents)[0], 0), number, shares
+            )
         jumps = [one - other + rest for one, other, rest in zip(below, above, idle, strict=True)]
         zero = Form.constant(np.zeros(len(owner)), self.boxes.rows)
-        figures = [sum((jump * weight for jump, weight in zip(jumps, row, strict=True) if weight), zero) for row in self.weights.tolist()]
+        figures = [
+            sum((jump * weight for jump, weight in zip(jumps, row, strict=True) if weight), zero)
+            for row in self.weights.tolist()
+        ]
         fix = correction(figures, owner, slabs, columns, score, self.spans[number])
         self.center += fix.center
         self.slope += fix.slope
@@ -209,10 +253,18 @@ class Integrals:
     def _add_split(self, number: int) -> None:
         """Atoms pinned at a tie count as the farther band. Advice may send any part of them to the nearer."""
         first, stop = self.zones[number]
-        if not (len(self.prices) and 0 < number < len(self.bands) and self.bands[number - 1].end.kind == "even" and (stop < first).any()):
+        if not (
+            len(self.prices)
+            and 0 < number < len(self.bands)
+            and self.bands[number - 1].end.kind == "even"
+            and (stop < first).any()
+        ):
             return
         agents = self._agents(stop, first)
-        near, far = (self._best(self._options(band, agents, advised=True), agents.owner) for band in (number - 1, number))
+        near, far = (
+            self._best(self._options(band, agents, advised=True), agents.owner)
+            for band in (number - 1, number)
+        )
         values = [0.0] * 6 + [ties.highest(both) - both[1] for both in zip(near, far, strict=True)]
         self._add_linear(values, agents.owner, agents.slabs.mass)
         self._add_errors(values, agents, np.ones(len(agents.owner)), number, (0 * agents.slabs.mass,) * 2)
@@ -223,18 +275,27 @@ class Integrals:
         for weight, value in zip(self.weights.T, values, strict=True):
             if isinstance(value, Form) and weight.any():
                 self.center[:, boxes] += weight[:, None] * np.add.reduceat(value.center * mass, starts)
-                self.slope[:, :-2, boxes] += weight[:, None, None] * np.add.reduceat(value.slope[:-2] * mass, starts, axis=1)
+                self.slope[:, :-2, boxes] += weight[:, None, None] * np.add.reduceat(
+                    value.slope[:-2] * mass, starts, axis=1
+                )
             elif weight.any() and value:
                 self.center[:, boxes] += weight[:, None] * np.add.reduceat(value * mass, starts)
 
-    def _add_errors(self, values: list[Any], agents: Agents, present: Floats, cutoff: int, shares: tuple[Floats, Floats]) -> None:
+    def _add_errors(
+        self, values: list[Any], agents: Agents, present: Floats, cutoff: int, shares: tuple[Floats, Floats]
+    ) -> None:
         """`present` is the most of each slab to which the values apply. `shares` of it are a cutoff's doing."""
         starts, mass = run_starts(agents.owner), agents.slabs.mass
-        boxes, (by_window, by_detail) = agents.owner[starts], np.minimum(shares, WINDOW_BLAME * present) * mass
+        boxes, (by_window, by_detail) = (
+            agents.owner[starts],
+            np.minimum(shares, WINDOW_BLAME * present) * mass,
+        )
         rest = present * mass - by_window - by_detail
         for weight, value in zip(np.abs(self.weights.T), values, strict=True):
             if isinstance(value, Form) and weight.any():
                 size, errors = value.error.sum(axis=0), np.add.reduceat(value.error * rest, starts, axis=1)
                 errors[-1] += np.add.reduceat(size * by_detail, starts)
                 self.error[:, :, boxes] += weight[:, None, None] * errors
-                self.window_error[:, cutoff, boxes] += weight[:, None] * np.add.reduceat(size * by_window, starts)
+                self.window_error[:, cutoff, boxes] += weight[:, None] * np.add.reduceat(
+                    size * by_window, starts
+                )

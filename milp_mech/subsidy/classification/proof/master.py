@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech import highs
+from milp_mech.errors import SolverError
 from milp_mech.settings import Clock
 from milp_mech.subsidy.classification.proof.blocks import Block
 from milp_mech.subsidy.classification.proof.goal import Goal
@@ -36,9 +37,13 @@ class Master:
         )
         if self.guide:
             model.objective.expr -= self.guide / goal.money * (model.surplus + goal.instance.design.funds)
-        self.size, self.keys = goal.size, list(model.link)
+        self.size, self.keys, self.tolerance = goal.size, list(model.link), tolerance
         self.designer, _ = goal.compile(model)
         self.linked = [np.array([self.keys.index(key) for key in block.keys]) for block in blocks]
+
+    def is_guided(self, mixture: Mixture) -> bool:
+        """Whether the faint reward alone sets the prices."""
+        return max(np.abs(prices).max() for prices in mixture.prices) < 100 * self.guide
 
     def solve(self, columns: Sequence[Floats], limits: Limits) -> Mixture | None:
         """`columns` has some figures for each block, one row each. None if the designer's own rows conflict."""
@@ -76,7 +81,10 @@ class Master:
             row_lower=np.append(base.row_lower, sums),
             row_upper=np.append(base.row_upper, sums),
         )
-        answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
+        try:
+            answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
+        except SolverError:
+            answer = highs.solve_program(program, Clock(), size=self.size, dual_feasibility_tolerance=1e-9)
         if answer.values is None or answer.duals is None or answer.objective is None:
             return None
         rest = answer.objective - sum(answer.duals[own[-1]] for own, _ in places)

@@ -12,7 +12,8 @@ from milp_mech.subsidy.classification.advice import Adviser, Policy
 from milp_mech.subsidy.classification.game import Game, Sums
 from milp_mech.subsidy.classification.proof.blocks import Block, Member
 from milp_mech.subsidy.classification.proof.cell_model import Patch, choose
-from milp_mech.subsidy.classification.proof.cells import Cells, Row
+from milp_mech.subsidy.classification.proof.cells import Cells
+from milp_mech.subsidy.classification.proof.conditions import Row
 from milp_mech.subsidy.classification.proof.enclosure import conditions
 from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.outline import Boxes
@@ -70,7 +71,7 @@ class Trial:
         """Move the least distance that meets the cell's true conditions, by Newton's method."""
         low, high = self.block.box(self.block.regimes[self.cell.regime[0]])
         half, held = self.cell.half[0], None
-        for _ in range(5 if self.cell.conditions.slack.size or self.clearance else 0):
+        for _ in range(5 if self.cell.conditions.counts[0] or self.clearance else 0):
             values, rows, _, exact = self.linearised()
             if not (values < -1e-13).any():
                 return
@@ -290,15 +291,15 @@ class Polisher:
 
 
 def _patch(cells: Cells, c: int) -> Patch:
-    known, moving = cells.conditions, (cells.half[c] > 0) * 1.0
+    known, moving = cells.conditions[[c]].flat, (cells.half[c] > 0) * 1.0
     return Patch(
-        cells.center[c], cells.slope[c], -moving, moving, known.rows[c], known.slack[c], known.kind[c]
+        cells.center[c], cells.slope[c], -moving, moving, known.rows, known.slack, known.kind
     )
 
 
 def _nearby_angles(trial: Trial, start: int) -> list[float]:
     """The directions of the bounds on advice that the point is nearest to, whose policies surround it."""
-    known, half = trial.cell.conditions, np.maximum(trial.cell.half[0], 1e-300)
+    known, half = trial.cell.conditions.table, np.maximum(trial.cell.half[0], 1e-300)
     rows = known.rows[0]
     room = rows @ ((trial.point - trial.cell.low[0]) / half - 1) + known.slack[0]
     mine = np.flatnonzero((known.kind[0] == Row.tie_break) & rows[:, start : start + 2].any(axis=1))

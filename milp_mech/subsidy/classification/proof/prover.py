@@ -14,7 +14,7 @@ from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.search import Search
 from milp_mech.subsidy.classification.proof.setup import blocks_for
 from milp_mech.subsidy.classification.scoring import play
-from milp_mech.subsidy.figures import default_gap
+from milp_mech.subsidy.figures import default_gap, total
 from milp_mech.subsidy.offers import Offer
 
 # Shares of the gap: what the search closes to, and what the second objective may give up of the first.
@@ -63,7 +63,7 @@ class Prover:
         if self.best is None:
             return
         least = self.value - GIVEN_UP * self.tolerance(self.value)
-        if self.goal.instance.design.objective != "utility" and not self.settings.clock.expired:
+        if self._may_have_ties() and not self.settings.clock.expired:
             self._second_objective(search, least)
         self._simplify(min(least, self._bound - 0.99 * self.tolerance(self.value)))
 
@@ -97,7 +97,17 @@ class Prover:
             goal = replace(goal, probes=(*goal.probes, *probes))
             loosest = min(self._bound - self.value, 1e-2 * goal.size) / 20 if probes else 0.0
 
-    def _report(self, _: float, bound: float) -> None:
+    def _may_have_ties(self) -> bool:
+        """Two optima of the utility tie only by chance. With a density, a third party spends all that helps it."""
+        assert self.best is not None
+        instance = self.goal.instance
+        payoff, subsidy = (total(instance, self.best.groups, name) for name in ("payoff", "subsidy"))
+        unspent = payoff - subsidy - total(instance, self.best.baseline, "payoff") + instance.design.funds
+        finite = any(group.population.is_atom.all() for group in instance.groups)
+        no_gap = self.goal.sign < 0 and self.value > -self.tolerance(0)
+        return instance.design.objective != "utility" and (finite or no_gap or unspent > SECOND_GAP * self.goal.money)
+
+    def _report(self, bound: float) -> None:
         known = (self.value, min(bound, self._bound))
         self.settings.progress(*(self.goal.sign * x if np.isfinite(x) else None for x in known))
 

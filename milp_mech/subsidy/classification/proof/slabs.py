@@ -97,7 +97,9 @@ class Slabs:
             self._ranges[level] = (start, start + len(columns.low) - 1)
             self.boxes = Boxes(*map(np.concatenate, zip(self.boxes, boxes, strict=True)))
             names = [part.name for part in fields(Columns)][:-1]
-            self.columns = Columns(*(np.append(getattr(self.columns, n), getattr(columns, n)) for n in names), self.top)
+            self.columns = Columns(
+                *(np.append(getattr(self.columns, n), getattr(columns, n)) for n in names), self.top
+            )
         return self._ranges[level]
 
     def _edges(self, level: int) -> Floats:
@@ -111,7 +113,16 @@ class Slabs:
         heavy = atoms if atoms.sum() <= FEW_ATOMS else atoms & (self.inside.mass > LIGHT / 2**level)
         alone = self.inside.score[heavy, 0]
         return np.unique(
-            np.concatenate([self.knots[kept], cuts, self.inside.scores_at(self.game.likelihood.steps[0][:FEW_ATOMS]), alone, np.nextafter(alone, np.inf), [np.inf]])
+            np.concatenate(
+                [
+                    self.knots[kept],
+                    cuts,
+                    self.inside.scores_at(self.game.likelihood.steps[0][:FEW_ATOMS]),
+                    alone,
+                    np.nextafter(alone, np.inf),
+                    [np.inf],
+                ]
+            )
         )
 
     def _build(self, level: int, first_column: int, first_box: int) -> tuple[Columns, Boxes]:
@@ -119,7 +130,10 @@ class Slabs:
         interval, pieces = self.inside.within(edges[:-1], edges[1:])
         # An atom's own column also catches a sliver of any density around it, of no mass to speak of.
         real = pieces.is_atom | (np.nextafter(edges[:-1], np.inf) < edges[1:])[interval]
-        interval, pieces = interval[real], Population(pieces.score[real], pieces.quality[real], pieces.mass[real])
+        interval, pieces = (
+            interval[real],
+            Population(pieces.score[real], pieces.quality[real], pieces.mass[real]),
+        )
         column = np.cumsum(np.diff(interval, prepend=-1) > 0) - 1
         starts = np.flatnonzero(np.diff(column, prepend=-1))
         low, high = (

@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from milp_mech.subsidy.classification.proof.blocks import Block
-from milp_mech.subsidy.classification.proof.cells import Cells, Conditions, Row, turn
+from milp_mech.subsidy.classification.proof.cells import Cells, turn
+from milp_mech.subsidy.classification.proof.conditions import Row, Table
 from milp_mech.subsidy.classification.proof.slabs import FINEST_LEVEL
 from milp_mech.subsidy.piecewise import Floats, Indices
 
@@ -23,7 +24,9 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     scores = max(block.markets[0].margin, 1e-4 * max(map(abs, block.frame.thresholds)))
     size[block.threshold : block.offer_width] = scores
     can[:, : block.width] = cells.half > NARROWEST * size
-    can[:, block.width : block.landing] = ~np.isnan(cells.cut_at) | (np.diff(cells.span)[..., 0] > NARROWEST * scores)
+    can[:, block.width : block.landing] = ~np.isnan(cells.cut_at) | (
+        np.diff(cells.span)[..., 0] > NARROWEST * scores
+    )
     can[:, block.landing] = np.isnan(cells.landings[..., 0]).any(axis=1) & ~np.isnan(cells.next_landing[:, 0])
     can[:, block.detail], can[:, block.data] = cells.level < FINEST_LEVEL, False
     return np.where(can, blame, 0)
@@ -64,32 +67,55 @@ class _Parts:
         low, high = self.span[own].T
         at = np.where(np.isnan(self.cut_at[own]), low + _MIDDLE * (high - low), self.cut_at[own])
         moved = np.transpose([side[child] > 0, side[child] != 1])
-        self.window[own], self.span[own] = (np.where(moved, at[:, None], ends[own]) for ends in (self.window, self.span))
+        self.window[own], self.span[own] = (
+            np.where(moved, at[:, None], ends[own]) for ends in (self.window, self.span)
+        )
         self.cut_at[own] = np.nan
 
     def land(self, chosen: np.ndarray, side: Indices, next_landing: Floats) -> None:
         child = np.flatnonzero(chosen)
         if len(child):
             slot = np.isnan(self.landings[child, :, 0]).argmax(axis=1)
-            self.landings[child, slot] = np.column_stack([next_landing[self.parent[child]], 2 * side[child] - 1])
+            self.landings[child, slot] = np.column_stack(
+                [next_landing[self.parent[child]], 2 * side[child] - 1]
+            )
 
 
 def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats, passes: int) -> Cells:
     """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
-    copies = (part.copy() for part in (blame, cells.low, cells.high, cells.window, cells.span, cells.cut_at, cells.landings, cells.level))
+    copies = (
+        part.copy()
+        for part in (
+            blame,
+            cells.low,
+            cells.high,
+            cells.window,
+            cells.span,
+            cells.cut_at,
+            cells.landings,
+            cells.level,
+        )
+    )
     parts = _Parts(np.arange(len(cells)), *copies, np.zeros((len(cells), len(block.advice)), dtype=bool))
     parts.blame[:, block.stale] = 0  # every child's advice is bounded anew
     plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
     atoms = any(member.game.group.population.is_atom.all() for member in block.members)
     for _ in range(passes):
-        cause = np.where(parts.blame.sum(axis=1) > enough[parts.parent], parts.blame.argmax(axis=1), block.stale)
+        cause = np.where(
+            parts.blame.sum(axis=1) > enough[parts.parent], parts.blame.argmax(axis=1), block.stale
+        )
         if (cause == block.stale).all():
             break
         cutoff = np.where((cause >= block.width) & (cause < block.landing), cause - block.width, -1)
-        pinned = _pinned_member(block, cells.regime[parts.parent], cutoff, parts.cut_at[np.arange(len(cause)), cutoff])
+        pinned = _pinned_member(
+            block, cells.regime[parts.parent], cutoff, parts.cut_at[np.arange(len(cause)), cutoff]
+        )
         counts = np.where(cause < block.detail, 2, 1) + (pinned >= 0)
         side = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        parts, cause, cutoff, pinned = parts.repeated(counts), *np.repeat([cause, cutoff, pinned], counts, axis=1)
+        parts, cause, cutoff, pinned = (
+            parts.repeated(counts),
+            *np.repeat([cause, cutoff, pinned], counts, axis=1),
+        )
         parts.halve(block, cause, side, plain[parts.parent])
         parts.cut(cutoff, side)
         parts.land(cause == block.landing, side, cells.next_landing)
@@ -102,7 +128,8 @@ def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats
     children = replace(cells, aim=aim, fan=fan).take(parts.parent)
     size = children.size << (parts.level - children.level)
     children = replace(children, window=parts.window, landings=parts.landings, level=parts.level, size=size)
-    return _tightened(block, children, parts.low, parts.high, parts.reopened)
+    groups = children.conditions.alike()
+    return Cells.merged([_tightened(block, children.take(own), parts.low[own], parts.high[own], parts.reopened[own]) for own in groups])
 
 
 def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
@@ -110,19 +137,24 @@ def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Flo
     pinned = np.full(len(cutoffs), -1)
     for place, number in enumerate(block.advice):
         member, start = block.members[number], block.windows[number]
-        mine = np.flatnonzero((cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number])
+        mine = np.flatnonzero(
+            (cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number]
+        )
         if len(mine):
             population = member.game.group.population
             mine = mine[np.isin(cut_at[mine], population.score[population.is_atom, 0])]
             patterns = (block.pattern(block.regimes[regime], member) for regime in regimes[mine])
-            even = [own.bands[cutoff - start - 1].end.kind == "even" for own, cutoff in zip(patterns, cutoffs[mine], strict=True)]
+            even = [
+                own.bands[cutoff - start - 1].end.kind == "even"
+                for own, cutoff in zip(patterns, cutoffs[mine], strict=True)
+            ]
             pinned[mine[np.array(even, dtype=bool)]] = place
     return pinned
 
 
 def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened: np.ndarray) -> Cells:
     """Shrink each child's box to what its parent's conditions allow, and pass on the bounds on advice."""
-    known, half = parents.conditions, np.maximum(parents.half, 1e-300)
+    known, half = parents.conditions.table, np.maximum(parents.half, 1e-300)
     # A pinned atom adds options, so the parent's bounds on advice no longer hold.
     usable = ~(reopened.any(axis=1)[:, None] & (known.kind >= Row.tie_break))
     rows, slack = known.rows * usable[..., None], np.where(usable, known.slack, 1)
@@ -136,10 +168,10 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
         last = np.minimum(last, np.where(rows < -1e-6, limit, 1).min(axis=1))
     low, high = np.where(first > start, parents.at(first), low), np.where(last < end, parents.at(last), high)
     slack = slack + np.einsum("ncd,nd->nc", rows, (first + last) / 2)
-    inherited = Conditions(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind)
+    inherited = Table(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind)
     for place, at in enumerate(block.advice.values()):
         again = reopened[:, place]
         low[again, at : at + 2], high[again, at : at + 2] = -block.advice_limits, block.advice_limits
         parents.fan[again, place] = 2 * np.pi / 3
-    children = replace(parents, low=low, high=high, conditions=inherited.compact(known.kind == Row.tie_break))
+    children = replace(parents, low=low, high=high, conditions=inherited.packed(known.kind == Row.tie_break))
     return children.take((first <= last).all(axis=1))

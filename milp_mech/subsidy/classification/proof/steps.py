@@ -51,7 +51,9 @@ def decided(landings: Floats, band: int, slabs: Boxes, tie: float) -> tuple[Floa
     return low, np.where(own & (landings[..., SIDE] < 0), landings[..., KNOT] - 2 * tie, np.inf).min(axis=1)
 
 
-def near_knots(likelihood: Likelihood, low: Floats, high: Floats, wanted: np.ndarray) -> tuple[Indices, Floats]:
+def near_knots(
+    likelihood: Likelihood, low: Floats, high: Floats, wanted: np.ndarray
+) -> tuple[Indices, Floats]:
     """The wanted slabs whose range holds one knot or two, and the first."""
     first, stop = (likelihood.curve.piece(ends + likelihood.tie) for ends in (low, high))
     slab = np.flatnonzero(wanted & (stop > first) & (stop <= first + 2))
@@ -65,7 +67,9 @@ def straddling(likelihood: Likelihood, low: Floats, high: Floats, wanted: np.nda
     return Straddle(slab, places[first[slab]], heights[first[slab]])
 
 
-def crossing(straddle: Straddle, landing: Form, owner: Indices, slabs: Boxes, columns: Columns, count: int) -> tuple[Indices, Correction] | None:
+def crossing(
+    straddle: Straddle, landing: Form, owner: Indices, slabs: Boxes, columns: Columns, count: int
+) -> tuple[Indices, Correction] | None:
     """What steps add for the straddling slabs of a density, and which slabs that covers.
 
     Each slab gives the score at which its agents land on the step. They agree to second order, so the first one,
@@ -78,7 +82,9 @@ def crossing(straddle: Straddle, landing: Form, owner: Indices, slabs: Boxes, co
     first = np.repeat(starts, np.diff(starts, append=len(box)))
     rate = own.slope[-2] / np.maximum(radius, 1e-300)
     sound = (np.abs(own.slope[-2]) > own.error.sum(axis=0) + np.abs(own.slope[-1])) & (rate * rate[first] > 0)
-    sound = np.logical_and.reduceat(sound & (straddle.step == straddle.step[first]), starts)[np.searchsorted(starts, first)]
+    sound = np.logical_and.reduceat(sound & (straddle.step == straddle.step[first]), starts)[
+        np.searchsorted(starts, first)
+    ]
     if not sound.any():
         return None
     own.error[-1] += np.abs(own.slope[-1])

@@ -86,7 +86,14 @@ def _peak(
     """The best mix strictly between two options. Where there is none, `fallback`."""
     gross = one.effect.outlay - (one.quality - one.quality.center) * slope
     ends = np.array(gross.range)
-    mix = Mixing(np.minimum(one.low, other.low), np.maximum(one.high, other.high), one.quality.center, ends, slope, power)
+    mix = Mixing(
+        np.minimum(one.low, other.low),
+        np.maximum(one.high, other.high),
+        one.quality.center,
+        ends,
+        slope,
+        power,
+    )
     values, _ = peaks(curve, mix, gain_price, pay_price)
     found = np.isfinite(values[0])
     start, end = np.where(found, values, 0)

@@ -34,12 +34,18 @@ def curable_shares(slabs: Boxes, least: Floats, most: Floats) -> tuple[Floats, F
     return WINDOW_BLAME * (most - least - by_detail), WINDOW_BLAME * by_detail
 
 
-def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats) -> Correction:
+def correction(
+    jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats
+) -> Correction:
     """Integrate the linear part of `jumps`, given on the `slabs` of each box, up to `score`, which is within `span`."""
-    center, slope = (np.array([getattr(jump, part) for jump in jumps]) * slabs.mass for part in ("center", "slope"))
+    center, slope = (
+        np.array([getattr(jump, part) for jump in jumps]) * slabs.mass for part in ("center", "slope")
+    )
     starts, heads = run_starts(owner), run_starts(owner * len(columns.low) + slabs.column)
     boxes = owner[starts]
-    zone = _Zone(np.add.reduceat(center, heads, axis=1), slabs.column[heads], owner[heads], columns, span[:, boxes])
+    zone = _Zone(
+        np.add.reduceat(center, heads, axis=1), slabs.column[heads], owner[heads], columns, span[:, boxes]
+    )
     least, most = columns.least_below(slabs, span[0, owner]), columns.most_below(slabs, span[1, owner])
 
     cutoff = score.take(boxes)
@@ -49,7 +55,9 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
     slopes[:, :-2] += np.add.reduceat(slope[:, :-2] * ((least + most) / 2), starts, axis=2)
     sizes, (by_window, by_detail) = np.abs(slope[:, :-2]) / 2, curable_shares(slabs, least, most)
     errors[:, :-2] += np.add.reduceat(sizes * (most - least - by_window - by_detail), starts, axis=2)
-    to_window, to_detail = (np.add.reduceat(sizes.sum(axis=1) * share, starts, axis=1) for share in (by_window, by_detail))
+    to_window, to_detail = (
+        np.add.reduceat(sizes.sum(axis=1) * share, starts, axis=1) for share in (by_window, by_detail)
+    )
     errors[:, -1] += to_detail
     # Only the one column that the cutoff passes through is counted in part.
     part = np.minimum(np.minimum(most, 1 - least), 0.5)
@@ -58,7 +66,10 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
 
     # Splitting the window removes a jump or a kink. A flat line also needs a smaller box, to get its slope back.
     spread = cutoff.spread[:-2]
-    to_box = np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, 1 - WINDOW_BLAME) * deviation
+    to_box = (
+        np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, 1 - WINDOW_BLAME)
+        * deviation
+    )
     errors[:, :-2] += to_box[:, None] * spread / np.maximum(spread.sum(axis=0), 1e-300)
     to_window += deviation - to_box
     # A few more cuts leave a zone of a few atoms empty, and with it goes all of its error.
@@ -70,7 +81,9 @@ def correction(jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Col
         return whole
 
     middle = start + rate * (cutoff.center - zone.span[0])
-    return Correction(placed(middle), placed(slopes), placed(errors), placed(to_window), placed(zone.best_cut(), np.nan))
+    return Correction(
+        placed(middle), placed(slopes), placed(errors), placed(to_window), placed(zone.best_cut(), np.nan)
+    )
 
 
 class _Zone:
@@ -95,7 +108,10 @@ class _Zone:
         # At the edge of the support a whole face of offers has no takers. Only a flat line is exact there.
         touches = ~self.close & ~self.is_atom & (self.places == self.ends) & (self.ends < columns.top)
         self.at_edge = touches[0, self.starts] | touches[1, self.starts + counts - 1]
-        rise, run = self.values[1][:, self.starts + counts - 1] - self.values[0][:, self.starts], span[1] - span[0]
+        rise, run = (
+            self.values[1][:, self.starts + counts - 1] - self.values[0][:, self.starts],
+            span[1] - span[0],
+        )
         self.chord = np.divide(rise, run, out=np.zeros_like(rise), where=run > 0)
         self.off = self.values - self.chord[:, self.box] * (self.places - span[0, self.box])[:, None]
         self.off -= self.values[0][:, self.starts][:, self.box]
@@ -103,7 +119,9 @@ class _Zone:
     def line(self, score_error: Floats) -> tuple[Floats, Floats, Floats]:
         """The start, slope and error of the chord, or of a flat line where that is closer."""
         (least, most), (flat_least, flat_most) = self._extremes(self.off), self._extremes(self.values)
-        least, most = (ends + self.values[0][:, self.starts] for ends in (np.minimum(least, 0), np.maximum(most, 0)))
+        least, most = (
+            ends + self.values[0][:, self.starts] for ends in (np.minimum(least, 0), np.maximum(most, 0))
+        )
         flat = self.at_edge | (flat_most - flat_least <= most - least + 2 * np.abs(self.chord) * score_error)
         least, most = np.where(flat, flat_least, least), np.where(flat, flat_most, most)
         return (least + most) / 2, np.where(flat, 0, self.chord), (most - least) / 2
@@ -117,11 +135,15 @@ class _Zone:
         low, high = self.span[:, self.box]
         # Beside a hole in the support, cut at its edge.
         beyond = np.nextafter(self.ends, [[-np.inf], [np.inf]])
-        cuts = np.where(self.is_atom, self.ends, np.where(self.close, (self.ends + self.neighbours) / 2, beyond))
+        cuts = np.where(
+            self.is_atom, self.ends, np.where(self.close, (self.ends + self.neighbours) / 2, beyond)
+        )
         central = 1 - np.abs(2 * (cuts - low) / np.maximum(high - low, 1e-300) - 1)
         inside = (cuts > low) & (cuts < high) & (self.is_atom | (central > 1e-6))
         merit = np.where(inside, (np.abs(self.off).sum(axis=1) + 1e-15) * (0.2 + central), -1)
-        side, best = np.nonzero((merit == np.maximum.reduceat(merit.max(axis=0), self.starts)[self.box]) & inside)
+        side, best = np.nonzero(
+            (merit == np.maximum.reduceat(merit.max(axis=0), self.starts)[self.box]) & inside
+        )
         cut_at = np.full(len(self.starts), np.nan)
         cut_at[self.box[best]] = cuts[side, best]
         return cut_at

@@ -1,0 +1,141 @@
+"""A node of the search, and its relaxation by column generation."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.subsidy.classification.proof.blocks import Block
+from milp_mech.subsidy.classification.proof.cells import Cells, Prices
+from milp_mech.subsidy.classification.proof.master import Limits, Master, Mixture
+from milp_mech.subsidy.piecewise import Floats, Indices
+
+MOST_PRICINGS = 12
+
+
+@dataclass(eq=False)
+class Node:
+    """The mechanisms whose figures are within `limits`."""
+
+    cells: list[Cells]
+    limits: Limits = field(default_factory=dict)
+    bound: float = np.inf
+    mixture: Mixture | None = None  # the last one, whose prices start the next round
+    rounds: int = 0  # since it was last polished
+    patience: int = 0  # rounds to wait, which grow while polishing fails
+
+
+class Part(NamedTuple):
+    """One block at the master's prices: what each cell is worth, and the columns that the LP mixes."""
+
+    priced: Prices
+    bounds: Floats  # on the objective, for the mechanisms that use each cell
+    used: Indices  # the cell of each column
+    figures: Floats
+    weights: Floats
+
+    @property
+    def mixes(self) -> bool:
+        return len(set(self.used.tolist())) > 1
+
+    @property
+    def optimism(self) -> float:
+        """How much of its value in the LP may be error."""
+        return float(self.weights @ self.priced.blame[self.used].sum(axis=1))
+
+    def kept(self, keep: np.ndarray) -> "Part":
+        used = (np.cumsum(keep) - 1)[self.used]
+        return Part(
+            Prices(*(part[keep] for part in self.priced)), self.bounds[keep], used, self.figures, self.weights
+        )
+
+    def shortlist(self, cells: Cells) -> Indices:
+        """The cells in use and, where they are mixed, the best and the nearest of those around their mean."""
+        if not self.mixes:
+            return self.used[:1]
+        reach = np.abs(cells.slope).sum(axis=2)
+        outside = np.maximum(np.abs(self.weights @ self.figures - cells.center) - reach, 0)
+        distance = (outside / (np.ptp(self.figures, axis=0) + reach.mean(axis=0) + 1e-12)).sum(axis=1)
+        surely = np.maximum(self.priced.value - 2 * self.priced.blame.sum(axis=1), -1e30)
+        shortfall = (surely.max() - surely) / (surely.max() - np.median(surely) + 1e-300)
+        ranks = [np.argsort(distance * weight + shortfall, kind="stable")[:2] for weight in (1, 30, 1e3)]
+        return np.unique(np.concatenate([self.used, *ranks]))
+
+
+def relax(
+    node: Node, blocks: Sequence[Block], master: Master, cutoff: float, accuracy: float, widely: bool
+) -> list[Part] | None:
+    """Add columns until the LP is within `accuracy` of the gap to its bound. Updates the node's bound and prices.
+
+    None if the designer's own rows leave no room. The parts have no columns if the bound is at most `cutoff`.
+    """
+    node.mixture = node.mixture or master.solve([cells.center for cells in node.cells], node.limits)
+    used: list[Indices] = [np.zeros(0, dtype=np.intp)] * len(blocks)
+    columns = [np.zeros((0, len(block.keys))) for block in blocks]
+    for attempt in range(MOST_PRICINGS + 1):
+        if (mixture := node.mixture) is None:
+            return None
+        priced = [own.priced(*both) for own, *both in zip(node.cells, blocks, mixture.prices, strict=True)]
+        bound = mixture.rest + sum(own.value.max() for own in priced)
+        node.bound = min(node.bound, bound)
+        close = bound - mixture.value < max(accuracy * (node.bound - cutoff), master.tolerance / 8)
+        if (
+            bound <= cutoff
+            or (attempt and close and not master.is_guided(mixture))
+            or attempt == MOST_PRICINGS
+        ):
+            break
+        if attempt and bound - mixture.value < accuracy * mixture.value and master.is_guided(mixture):
+            break
+        for b, own in enumerate(priced):
+            fresh = _promising(own, widely and not attempt)
+            used[b], columns[b] = np.append(used[b], fresh), np.vstack([columns[b], own.figures[fresh]])
+        node.mixture = master.solve(columns, node.limits)
+        if node.mixture and all(
+            np.allclose(*both, 1e-12, 0) for both in zip(mixture.prices, node.mixture.prices, strict=True)
+        ):
+            break
+    assert node.mixture is not None
+    weights = node.mixture.weights if bound > cutoff else [np.zeros(len(own)) for own in used]
+    return [
+        Part(
+            own,
+            own.value - own.value.max() + bound if bound > -np.inf else own.value - np.inf,
+            cell[w > 1e-9],
+            figures[w > 1e-9],
+            w[w > 1e-9],
+        )
+        for own, cell, figures, w in zip(priced, used, columns, weights, strict=True)
+    ]
+
+
+def widest_mix(
+    blocks: Sequence[Block], parts: Sequence[Part], mixture: Mixture
+) -> tuple[float, Hashable, float] | None:
+    """The figure in which mixed cells differ most: what that difference is worth, its key, and a value between them."""
+    spreads = []
+    for block, part, prices in zip(blocks, parts, mixture.prices, strict=True):
+        if part.mixes:
+            mean, low, high = part.weights @ part.figures, part.figures.min(axis=0), part.figures.max(axis=0)
+            spread = (
+                part.weights
+                @ np.abs(part.figures - mean)
+                * (np.abs(prices) + 0.05 * np.abs(prices).max() + 1e-12)
+            )
+            at = np.clip(mean, low + 0.05 * (high - low), high - 0.05 * (high - low))
+            spreads += [
+                (spread[f], key, at[f]) for f, key in enumerate(block.keys) if high[f] - low[f] > 1e-9
+            ]
+    return max(spreads, key=lambda spread: spread[0], default=None)
+
+
+def _promising(priced: Prices, widely: bool) -> Indices:
+    """The best cells as columns and, if `widely`, the best in each of some ranges of every figure."""
+    order = np.argsort(-priced.value, kind="stable")
+    order = order[priced.value[order] > -np.inf]
+    chosen = [order[:8]]
+    for figure in priced.figures[order].T if widely else ():
+        edges = np.quantile(figure[:2000], np.linspace(0, 1, 17))
+        chosen.append(order[np.unique(np.searchsorted(edges, figure), return_index=True)[1]])
+    return np.unique(np.concatenate(chosen))
