@@ -6,8 +6,9 @@ import milp_mech as mm
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification import menu
 from milp_mech.subsidy.classification.game import Game
+from milp_mech.subsidy.classification.menu.bands import bands_of
 from milp_mech.subsidy.classification.menu.envy import unenvious
-from milp_mech.subsidy.classification.scoring import envy
+from milp_mech.subsidy.classification.scoring import envy, play
 from milp_mech.subsidy.offers import Band
 from tests.game import cases
 from tests.menu.models import aim_at, aim_at_random, figure_error, solved
@@ -32,6 +33,16 @@ def test_every_solution_is_a_real_mechanism_with_the_games_figures(seed, design)
         _, mechanism = solved(instance, model)
         assert figure_error(instance, model, mechanism) < 1e-8
         assert outcome.score(instance, mechanism).violations == ()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_bands_of_many_offers_add_up_to_the_game_of_each(seed):
+    instance, rng = random_instance(seed), np.random.default_rng(seed)
+    game = Game(instance, instance.groups[0], instance.threshold)
+    offers = [mm.Offer(), *(cases.random_offer(rng, instance, game.group) for _ in range(12))]
+    for offer, bands in zip(offers, bands_of(game, offers), strict=True):
+        figures = game.figures_of(sum((band[0].sums for band in bands), np.zeros(6)))
+        assert vars(figures) == pytest.approx(vars(play(game, offer)), abs=1e-9)
 
 
 @pytest.mark.parametrize("name", ["fico", "fico-money", "paper"])

@@ -28,7 +28,9 @@ def bands_of(game: Game, offers: Sequence[Offer]) -> list[list[list[Option]]]:
     """For each offer, its bands from the farthest to the nearest. A band takes its first option."""
     terms = Terms.of(game.instance, *offers)
     bands: list[list[list[Option]]] = [[] for _ in offers]
-    for numbers in batches(game, len(offers)):
+    # A way that aims at a floor of 0 repeats a plain way, with rounding that looks like a subsidy.
+    kinds = np.flatnonzero(terms.floor == 0), np.flatnonzero(terms.floor > 0)
+    for numbers in (kind[run] for kind in kinds if len(kind) for run in batches(game, len(kind))):
         own = terms.take(numbers)
         for offer, options in chain(
             _bands(game, _out_of_reach(game, own)), _bands(game, game.stretches(own))

@@ -118,7 +118,8 @@ class Sampler:
 
     def _tidied(self, samples: Floats) -> Floats:
         ends = np.clip(samples[-2:], 0, 1)
-        return np.vstack([np.clip(samples[:-2], 0, self.deepest[:, None]), ends.min(axis=0), ends[1]])
+        rates = np.clip(samples[:-2], 0, self.deepest[:, None]) * (ends[1] > 0)
+        return np.vstack([rates, ends.min(axis=0), ends[1]])
 
     def _table(self, samples: Floats) -> Table:
         """Changes from the baseline in the means over these groups, and the gaps between the groups."""
