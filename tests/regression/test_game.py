@@ -128,6 +128,23 @@ def test_advice_that_is_no_best_response_is_refused_or_forgiven(offer, power, ca
     assert score_group(instance, group, offer, forgive=True) == unadvised
 
 
+@pytest.mark.parametrize(
+    ("costs", "offer"),
+    [
+        ({"study": 0.5, "cheat": 1.0}, Offer({"study": 5e-6}, cap=1e-9)),
+        ({"study": 1.0, "cheat": 2 / 3}, Offer({"study": 0.33334}, cap=0.7031)),
+    ],
+)
+def test_the_flat_top_of_a_squared_cost_is_no_tie(costs, offer):
+    instance = mm.load(two_actions(cost_power=2, budget=9), {"groups.all.costs": costs})
+    game = Game(instance, instance.groups[0])
+    best = max(game.options(offer), key=lambda option: option.payoff)
+    assert any(
+        option.matches(best) and option.quality > best.quality + 1e-6 for option in game.options(offer)
+    )
+    assert game.respond(offer).quality == best.quality
+
+
 def test_envy_is_the_gain_from_the_other_offer():
     instance = mm.load(two_actions())
     (group,), deep = instance.groups, Offer({"study": 0.55})

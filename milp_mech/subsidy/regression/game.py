@@ -19,6 +19,8 @@ from milp_mech.subsidy.offers import Offer
 from milp_mech.subsidy.piecewise import TIE, Floats
 
 _NEWTON_STEPS = 100
+# Under squared costs, tied responses whose costs differ by a share between these are on one peak.
+_SAME_COST, _ONE_PEAK = 10 * TIE, 1e-3
 
 
 class Response(NamedTuple):
@@ -35,6 +37,12 @@ class Response(NamedTuple):
     def matches(self, best: "Response") -> bool:
         """Whether the agent likes this at least as well as `best`, within the tie tolerance."""
         return self.payoff >= best.payoff - TIE * max(self.score, best.score)
+
+    def is_on_slope_of(self, peak: "Response") -> bool:
+        """A squared cost is flat at an optimum, so a purchase beside one ties with it on payoff alone."""
+        apart = abs(self.cost - peak.cost)
+        beside = _SAME_COST * peak.cost < apart < _ONE_PEAK * peak.cost
+        return beside and (self.paid > 0) == (peak.paid > 0) and self.payoff < peak.payoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +102,10 @@ class Game:
         """The extreme best responses."""
         allowed = self.options(offer)
         best = max(allowed, key=lambda response: response.payoff)
-        return [response for response in allowed if response.matches(best)]
+        tied = [response for response in allowed if response.matches(best)]
+        if self.instance.cost_power == 1:
+            return tied
+        return [response for response in tied if not any(response.is_on_slope_of(peak) for peak in tied)]
 
     def respond(self, offer: Offer) -> Response:
         """The response without advice: most quality, then highest score, then least subsidy."""
@@ -110,9 +121,9 @@ class Game:
         best = self.best_responses(offer)
         if advice.cost > self.budget * (1 + TIE) or not advice.matches(max(best, key=lambda r: r.payoff)):
             return False
-        # A squared cost is flat at its optimum, so advice that is far from it could pass on payoff alone.
+        # Advice must be at the top of a peak, too.
         return self.instance.cost_power == 1 or any(
-            math.isclose(advice.cost, response.cost, rel_tol=10 * TIE) for response in best
+            math.isclose(advice.cost, response.cost, rel_tol=_SAME_COST) for response in best
         )
 
     def _purchases(self, offer: Offer) -> Iterator[Floats]:

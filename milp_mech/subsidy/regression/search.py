@@ -21,6 +21,7 @@ _MILP_ROUNDS = 30
 # A dive confines the decisions to within these shares of their last values, one after another.
 _RADII = (0.5, 0.25, 0.1, 0.03, 0.003)
 _FIRST_DIVE = 50  # nodes; each later one waits twice as long
+_NEARLY, _PATIENCE = 200, 300  # within so many tolerances, give up after so many nodes without progress
 _SQUEEZE_EVERY = 8  # levels of the tree
 
 
@@ -55,6 +56,7 @@ class Search:
     best: float = -math.inf
     nodes: int = 0
     stopped: bool = False
+    _progress: tuple[int, float] = (0, math.inf)  # the node and gap of the last real step
     _since_repair: int = 0
     _next_dive: int = _FIRST_DIVE
 
@@ -69,6 +71,8 @@ class Search:
             self.dive(hint, queue[0].tangents, queue[0].bound, _RADII[2:])
         while queue and not self.closes(queue[0].bound) and self.nodes < node_limit and self.going:
             self.report(max(queue[0].bound, settled))
+            if self.is_stalled(queue[0].bound):
+                break
             bound, children = self.explore(heapq.heappop(queue))
             settled = settled if children else max(settled, bound)
             for child in children:
@@ -78,6 +82,13 @@ class Search:
     @property
     def going(self) -> bool:
         return not self.stopped and not self.clock.expired
+
+    def is_stalled(self, bound: float) -> bool:
+        """Where a square pins a solution, the bound stops at the root of the solver's tolerance."""
+        gap, (since, before) = bound - self.best, self._progress
+        if gap < 0.9 * before or gap > _NEARLY * self.tolerance(bound):
+            self._progress = self.nodes, gap
+        return self.nodes > since + _PATIENCE
 
     def closes(self, bound: float) -> bool:
         return bound <= (self.best + self.tolerance(self.best) if self.best > -math.inf else self.best)
