@@ -156,7 +156,9 @@ def add_best_outlay(model: ConcreteModel, response: Any) -> None:
         model.ic[*key, "hurdle at rest"] = hurdle <= best + 2 * response.net
     excess = response.price - times(model, response.t, hurdle) / response.unit
     model.ic[*key, "worth it"] = excess >= 0
-    if market.power == 1 and (margin := tie_margin(model) * model.caution.unique):
+    # Where gaming just pays for itself, the agent is indifferent whatever the offer, and takes the score.
+    indifferent = market.games and abs(gaming - 1) <= TIE
+    if market.power == 1 and not indifferent and (margin := tie_margin(model) * model.caution.unique):
         model.ic[*key, "well worth it"] = excess >= margin * (broke + response.takes - 1)
     model.ic[*key, "no more"] = excess <= broke
     model.ic[*key, "broke"] = response.cost >= market.budget * broke
@@ -185,6 +187,8 @@ def add_terms(model: ConcreteModel, response: Any, offer: Any) -> None:
         model.ic[*key, "at cap"] = amount >= offer.most - most * (1 - response.at_cap)
         model.ic[*key, "floor"] = -on_amount <= response.at_floor
         model.ic[*key, "cap"] = on_amount <= 2 * response.at_cap
+        if margin := tie_margin(model) * model.caution.unique:
+            model.ic[*key, "held up"] = -on_amount >= margin - 3 * (2 - response.at_floor - response.takes)
 
 
 def add_detour(model: ConcreteModel, number: int, detour: Detour) -> None:
