@@ -17,11 +17,11 @@ class Prices(NamedTuple):
     """What some cells are worth when each figure has a price."""
 
     value: Floats  # no mechanism of the cell is worth more
-    point: Floats  # where the enclosure is worth most, in [-1, 1]
+    point: Floats  # where the enclosure is worth most, in [-1, 1], with advice that is known to exist
     figures: Floats  # the optimistic figures there
     blame: Floats  # how much of the value may be error, by cause
     aim: Floats  # the direction in which advice is worth most, for each advised member
-    stale: Floats  # its angle from the newest bound on advice
+    fan: Floats  # how far to each side of it further bounds would help
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,12 @@ class Cells:
     @staticmethod
     def merged(several: Sequence["Cells"]) -> "Cells":
         parts = ([getattr(cells, part.name) for cells in several] for part in fields(Cells))
-        return Cells(*(Conditions.merged(own) if isinstance(own[0], Conditions) else np.concatenate(own) for own in parts))  # type: ignore[arg-type]
+        return Cells(
+            *(
+                Conditions.merged(own) if isinstance(own[0], Conditions) else np.concatenate(own)
+                for own in parts
+            )
+        )  # type: ignore[arg-type]
 
     @staticmethod
     def roots(block: Block) -> "Cells":
@@ -104,44 +109,81 @@ class Cells:
         parts, sides = [self.take(within)], np.array([1.0, -1.0])
         for cells in map(crossing.take, crossing.conditions.alike()):
             error = np.repeat(cells.error[:, figure, None], 2, axis=1)
-            slack = np.minimum(sides * (cells.center[:, figure, None] - [least, most]), 1e30) + error.sum(axis=2) + ROUNDING
-            more = Table(sides[:, None] * cells.slope[:, figure, None], slack, error, np.full(slack.shape, Row.limit.value))
+            slack = (
+                np.minimum(sides * (cells.center[:, figure, None] - [least, most]), 1e30)
+                + error.sum(axis=2)
+                + ROUNDING
+            )
+            more = Table(
+                sides[:, None] * cells.slope[:, figure, None],
+                slack,
+                error,
+                np.full(slack.shape, Row.limit.value), np.zeros((*slack.shape, 2)))
             parts.append(replace(cells, conditions=cells.conditions.table.joined(more).packed()))
         return Cells.merged(parts)
 
     def priced(self, block: Block, prices: Floats) -> Prices:
-        gain, blame = np.einsum("f,nfd->nd", prices, self.slope), np.einsum("f,nfe->ne", np.abs(prices), self.error)
+        gain, blame = (
+            np.einsum("f,nfd->nd", prices, self.slope),
+            np.einsum("f,nfe->ne", np.abs(prices), self.error),
+        )
         value, point = self.center @ prices + blame.sum(axis=1), np.empty(gain.shape)
         for chosen, table in self.conditions.tables:
             optima = simplex.maximise(gain[chosen], table.rows, table.slack)
             value[chosen] += optima.bound
             point[chosen] = optima.point
             blame[chosen] += np.einsum("nc,nce->ne", optima.multipliers, table.blame)
-        figures = self.center + np.einsum("nfd,nd->nf", self.slope, point) + np.sign(prices) * self.error.sum(axis=2)
-        aim, stale = self.aim.copy(), np.zeros(len(self))
+        aim, fan = self.aim.copy(), self.fan / 2
         for place, start in enumerate(block.advice.values()):
-            advised = np.flatnonzero((self.high > self.low)[:, start : start + 2].any(axis=1))
-            half = np.maximum(self.half[advised, start : start + 2], 1e-300)
-            quality, subsidy = (gain[advised, start : start + 2] / half).T
-            size = np.hypot(quality, subsidy)
-            aim[advised, place] = np.where(size > 0, np.arctan2(-subsidy, quality), aim[advised, place])
-            off = turn(aim[advised, place], self.aim[advised, place])
-            stale[advised] = np.maximum(stale[advised], off)
-            blame[advised] += size[:, None] * self.advice_error[advised, place]
-            # Only a guess, for a frontier that is smooth: no bound rests on it.
-            blame[advised, block.stale] += size * off * np.minimum(half.sum(axis=1), off / 4)
-        return Prices(value, point, figures, blame, aim, stale)
+            own = slice(start, start + 2)
+            advised = np.flatnonzero((self.high > self.low)[:, own].any(axis=1) & (value > -np.inf))
+            for chosen in (advised[alike] for alike in self.conditions[advised].alike()):
+                cells = self.take(chosen)
+                quality, subsidy = (gain[chosen, own] / np.maximum(cells.half[:, own], 1e-300)).T
+                size = np.hypot(quality, subsidy)
+                aim[chosen, place] = np.where(size > 0, np.arctan2(-subsidy, quality), aim[chosen, place])
+                blame[chosen] += size[:, None] * cells.advice_error[:, place]
+                # The corners of the bounds on advice need not exist. The best point that is known to takes their place.
+                touches, angles = cells.touches(start, point[chosen])
+                worth = np.nan_to_num(np.einsum("ncd,nd->nc", touches - point[chosen, None, own], gain[chosen, own]), nan=-np.inf, neginf=-np.inf)
+                if worth.size:
+                    best, found = (np.arange(len(chosen)), worth.argmax(axis=1)), ~np.isnan(angles).all(axis=1)
+                    point[chosen[found], own] = touches[best][found]
+                    blame[chosen[found], block.stale] += np.maximum(-worth[best][found], 0)
+                    fan[chosen[found], place] = turn(angles[best], aim[chosen, place])[found] / 2
+        figures = self.center + np.einsum("nfd,nd->nf", self.slope, point) + np.sign(prices) * self.error.sum(axis=2)
+        return Prices(value, point, figures, blame, aim, fan)
+
+    def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
+        """Where the best advice meets each bound on one member's advice, and that bound's direction.
+
+        The offers are those at `point`. Other conditions give NaN.
+        """
+        rows, slack, _, kind, touch = self.conditions.table
+        own = slice(start, start + 2)
+        half, middle = np.maximum(self.half[:, None, own], 1e-100), (self.low + self.half)[:, None, own]
+        mine = (kind == Row.tie_break) & rows[..., own].any(axis=2)
+        size = np.where(mine, np.linalg.norm(rows[..., own] / half, axis=2), np.nan)
+        inward = rows[..., own] / half / size[..., None]
+        room = (np.einsum("ncd,nd->nc", rows, point) - np.einsum("ncd,nd->nc", rows[..., own], point[:, own]) + slack) / size
+        touch = touch - middle
+        touch = touch - inward * ((inward * touch).sum(axis=2) + room)[..., None]
+        # An old bound is a loose one, and newer ones may cut its point off.
+        excess = -np.nan_to_num(np.einsum("ncd,nkd->nck", touch, inward) + room[:, None]).min(axis=2, initial=0)
+        return (touch + inward * excess[..., None]) / half, np.arctan2(inward[..., 1], -inward[..., 0])
 
     def assured(self, prices: Floats) -> Floats:
         """What some point of each cell is sure to be worth: every error is taken against it. May be -inf."""
         worth = self.center @ prices - self.error.sum(axis=2) @ np.abs(prices)
         for chosen, table in self.conditions.tables:
-            worth[chosen] += simplex.maximise(prices @ self.slope[chosen], table.rows, table.slack - 2 * table.blame.sum(axis=2)).bound
+            worth[chosen] += simplex.maximise(
+                prices @ self.slope[chosen], table.rows, table.slack - 2 * table.blame.sum(axis=2)
+            ).bound
         return worth
 
     def doubt(self, point: Floats) -> Floats:
         """By cause, the error of the conditions that the point may not really meet."""
-        (rows, slack, blame, _), owner = self.conditions.flat, self.conditions.owner
+        (rows, slack, blame, *_), owner = self.conditions.flat, self.conditions.owner
         unsure = (rows * point[owner]).sum(axis=1) + slack < 2 * blame.sum(axis=1)
         total = np.zeros((len(self), blame.shape[1]))
         np.add.at(total, owner[unsure], blame[unsure])

@@ -30,6 +30,7 @@ class Table(NamedTuple):
     slack: Floats
     blame: Floats  # how much of the slack is the enclosure's error, by cause
     kind: Indices
+    touch: Floats  # for a bound on advice: the quality and subsidy that the best advice in its direction adds
 
     def joined(self, other: "Table") -> "Table":
         return Table(*(np.concatenate(parts, axis=1) for parts in zip(self, other, strict=True)))
@@ -39,7 +40,11 @@ class Table(NamedTuple):
         error, size = self.blame.sum(axis=2), np.abs(self.rows).sum(axis=2)
         cuts = (self.slack - 2 * error < size) & wanted
         scale = 1 / np.maximum((size + error)[cuts], ROUNDING)
-        flat = Table(self.rows[cuts] * scale[:, None], self.slack[cuts] * scale, self.blame[cuts] * scale[:, None], self.kind[cuts])
+        flat = Table(
+            self.rows[cuts] * scale[:, None],
+            self.slack[cuts] * scale,
+            self.blame[cuts] * scale[:, None],
+            self.kind[cuts], self.touch[cuts])
         return Conditions(flat, cuts.sum(axis=1))
 
 
@@ -52,7 +57,7 @@ class Conditions:
 
     @staticmethod
     def none(cells: int, width: int, causes: int) -> "Conditions":
-        flat = Table(np.zeros((0, width)), np.zeros(0), np.zeros((0, causes)), np.zeros(0, dtype=np.intp))
+        flat = Table(np.zeros((0, width)), np.zeros(0), np.zeros((0, causes)), np.zeros(0, dtype=np.intp), np.zeros((0, 2)))
         return Conditions(flat, np.zeros(cells, dtype=np.intp))
 
     @staticmethod
@@ -72,7 +77,12 @@ class Conditions:
     @cached_property
     def table(self) -> Table:
         used = np.arange(self.counts.max(initial=0)) < self.counts[:, None]
-        table = Table(*(np.full((*used.shape, *part.shape[1:]), fill, part.dtype) for part, fill in zip(self.flat, (0, 1, 0, 0), strict=True)))
+        table = Table(
+            *(
+                np.full((*used.shape, *part.shape[1:]), fill, part.dtype)
+                for part, fill in zip(self.flat, (0, 1, 0, 0, 0), strict=True)
+            )
+        )
         for padded, part in zip(table, self.flat, strict=True):
             padded[used] = part
         return table

@@ -81,6 +81,7 @@ class _Enclosure:
             np.zeros(cells.advice_error.shape),
         )
         self.span, self.next_landing = np.zeros(cells.span.shape), np.full(cells.next_landing.shape, np.nan)
+        self.touches: list[Floats] = []  # of the last conditions, which bound advice
         self.conditions = [
             (kind, self._widened(form)) for kind, form, _ in conditions(block, self.boxes, cells)
         ]
@@ -98,7 +99,8 @@ class _Enclosure:
             kinds = np.tile([kind.value for kind, _ in self.conditions], (len(self.cells), 1))
             slack = slack + blame.sum(axis=2) + ROUNDING
             self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
-            known = known.joined(Table(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds))
+            touch = np.stack([np.zeros((len(slack), 2))] * (len(self.conditions) - len(self.touches)) + self.touches, axis=1)
+            known = known.joined(Table(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds, touch))
         enclosed = replace(self.cells, center=center, slope=slope, error=error, size=self.size)
         enclosed = replace(enclosed, span=self.span, cut_at=self.cut_at, next_landing=self.next_landing)
         return replace(
@@ -181,6 +183,7 @@ class _Enclosure:
             figure.error[block.data] += self._data_error(member, weight, len(scores))
         if len(directions):
             figures = self._advised(number, figures, weights, directions, forms[len(names) :])
+            self.touches += [touch.T * [1, member.game.market.reward / block.frame.money] for touch in totals.touch]
         limits = zip(constants, weights, strict=True)
         known = {
             name: figure.within(*self._extent(*own))

@@ -83,6 +83,7 @@ class Integrals:
         self.slope, self.error = np.zeros((2, len(self.weights), boxes.rows, boxes.count))
         self.window_error = np.zeros((len(self.weights), len(scores), boxes.count))
         self.cut_at = np.full((len(scores), boxes.count), np.nan)
+        self.touch = np.zeros((directions, 2, boxes.count))
         self.landing_error = np.zeros((len(self.weights), boxes.count))
         self.next_landing, self._landing_weight = np.full((boxes.count, 4), np.nan), np.zeros(boxes.count)
         for number, score in enumerate(scores):
@@ -125,22 +126,29 @@ class Integrals:
             options.append(ties.Option(move, effect, after, low, high, self.likelihood(after, low, high)))
         return options
 
-    def _best(self, options: list[ties.Option], owner: Indices) -> list[Form]:
+    def _best(self, options: list[ties.Option], owner: Indices) -> list[ties.Best]:
+        """The best choice in each direction of advice."""
         assert self.curve is not None
-        return [
-            ties.best_worth(options, self.member.game.market, self.curve, *price)
-            for price in self.prices[:, :, owner]
-        ]
+        return [ties.best(options, self.member.game.market, self.curve, *price) for price in self.prices[:, :, owner]]
 
-    def _integrands(self, options: list[ties.Option], owner: Indices) -> list[Any]:
-        """What each agent in a band adds. The gain is its whole label: callers take away the one before."""
+    def _integrands(self, options: list[ties.Option], owner: Indices, mass: Floats | None = None) -> list[Any]:
+        """What each agent in a band adds. The gain is its whole label: callers take away the one before.
+
+        Given the `mass` in the band, this also adds up what the best advice changes.
+        """
         plain = options[0]
         cost = plain.effect.net**self.view.power if self.needs_cost else 0.0
         bonuses: list[Any] = [0.0] * len(self.prices)
         if len(options) > 1:
-            unadvised = (ties.worth(plain, *price) for price in self.prices[:, :, owner])
-            bonuses = [best - own for best, own in zip(self._best(options, owner), unadvised, strict=True)]
+            best = self._best(options, owner)
+            bonuses = [own.worth - ties.worth(plain, *price) for own, price in zip(best, self.prices[:, :, owner], strict=True)]
+            if mass is not None:
+                self._add_touch([own.outcome - ties.outcome(plain) for own in best], owner, mass)
         return [0.0, 0.0, plain.label, plain.effect.paid, float(plain.move.level != "unpaid"), cost, *bonuses]
+
+    def _add_touch(self, changes: list[Floats], owner: Indices, mass: Floats) -> None:
+        starts = run_starts(owner)
+        self.touch[:, :, owner[starts]] += np.add.reduceat(np.array(changes) * mass, starts, axis=2)
 
     def _band_options(self, number: int, agents: Agents) -> list[ties.Option]:
         return self._options(
@@ -154,7 +162,8 @@ class Integrals:
             return
         owner, slabs = agents.owner, agents.slabs
         options = self._band_options(number, agents)
-        values = self._integrands(options, owner)
+        least, most = self._below(number + 1, agents)
+        values = self._integrands(options, owner, slabs.mass * (1 - (least + most) / 2))
         inside = slabs.column >= self.zones[number + 1][1][owner]
         if self.can_land and len(options) == 1:
             self._blame_landings(number, options[0], agents, inside)
@@ -162,7 +171,6 @@ class Integrals:
             self._add_crossing(options[0], agents, inside)
         values[GAIN] = values[GAIN] - slabs.label
         self._add_linear(values, owner, slabs.mass)
-        least, most = self._below(number + 1, agents)
         self._add_errors(values, agents, 1 - least, number + 1, curable_shares(slabs, least, most))
 
     def _below(self, cutoff: int, agents: Agents) -> tuple[Floats, Floats]:
@@ -222,15 +230,13 @@ class Integrals:
         agents = self._agents(first, stop)
         owner, slabs, columns = agents.owner, agents.slabs, self.slabs.columns
         nothing = [0.0] * self.weights.shape[1]
-        below, above = (
-            self._integrands(self._band_options(band, agents), owner) if acts else nothing
-            for band, acts in zip((number, number - 1), acting, strict=True)
-        )
+        least, most = self._below(number, agents)
+        below = self._integrands(self._band_options(number, agents), owner, slabs.mass * (least + most) / 2) if acting[0] else nothing
+        above = self._integrands(self._band_options(number - 1, agents), owner) if acting[1] else nothing
         idle: list[Any] = list(nothing)
         if not all(acting):
             label = self.likelihood(agents.quality, *self.likelihood.range_of(agents.quality))
             idle[:3] = -float(is_last), label * -int(is_last), label * (acting[1] - acting[0])
-        least, most = self._below(number, agents)
         shares = curable_shares(slabs, least, most)
         self._add_errors(idle, agents, most, number, shares)
         if acting[0]:
@@ -261,11 +267,10 @@ class Integrals:
         ):
             return
         agents = self._agents(stop, first)
-        near, far = (
-            self._best(self._options(band, agents, advised=True), agents.owner)
-            for band in (number - 1, number)
-        )
-        values = [0.0] * 6 + [ties.highest(both) - both[1] for both in zip(near, far, strict=True)]
+        near, far = (self._best(self._options(band, agents, advised=True), agents.owner) for band in (number - 1, number))
+        either = [ties.best_of(both) for both in zip(near, far, strict=True)]
+        values = [0.0] * 6 + [best.worth - own.worth for best, own in zip(either, far, strict=True)]
+        self._add_touch([best.outcome - own.outcome for best, own in zip(either, far, strict=True)], agents.owner, agents.slabs.mass)
         self._add_linear(values, agents.owner, agents.slabs.mass)
         self._add_errors(values, agents, np.ones(len(agents.owner)), number, (0 * agents.slabs.mass,) * 2)
 

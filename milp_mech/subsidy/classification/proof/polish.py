@@ -96,9 +96,13 @@ class Trial:
             high = limits[rows[:, d] < -1e-9].min(initial=cell.high[0, d])
             self.point = np.where((np.arange(len(half)) == d) & (low < high), (low + high) / 2, self.point)
 
+    @property
+    def across(self) -> Floats:
+        """The point, where the cell's box is [-1, 1]."""
+        return (self.point - self.cell.low[0]) / np.maximum(self.cell.half[0], 1e-300) - 1
+
     def predicted(self) -> Floats:
-        across = (self.point - self.cell.low[0]) / np.maximum(self.cell.half[0], 1e-300) - 1
-        return self.cell.center[0] + self.cell.slope[0] @ across
+        return self.cell.center[0] + self.cell.slope[0] @ self.across
 
 
 class Polisher:
@@ -112,7 +116,7 @@ class Polisher:
     def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
         """Mechanisms in or near the given cells of each block. Later ones are more likely to meet every row."""
         chosen = choose(
-            self.goal, self.blocks, [[_patch(own, c) for c in range(len(own))] for own in cells], clock
+            self.goal, self.blocks, [[_patch(block, own, c) for c in range(len(own))] for block, own in zip(self.blocks, cells, strict=True)], clock
         )
         if chosen is None:
             return
@@ -290,20 +294,24 @@ class Polisher:
         return Candidate(tuple(offers[g] for g in order), threshold, [groups[g] for g in order], baseline)
 
 
-def _patch(cells: Cells, c: int) -> Patch:
-    known, moving = cells.conditions[[c]].flat, (cells.half[c] > 0) * 1.0
-    return Patch(
-        cells.center[c], cells.slope[c], -moving, moving, known.rows, known.slack, known.kind
-    )
+def _patch(block: Block, cells: Cells, c: int) -> Patch:
+    """A cell as it is enclosed. If its offer is fixed, its advice mixes the points that are known to exist."""
+    cell, moving = cells.take(slice(c, c + 1)), (cells.half[c] > 0) * 1.0
+    known, advice = cell.conditions.flat, {}
+    if not moving[: block.offer_width].any():
+        touches = {start: cell.touches(start, 0 * cell.low)[0][0] for start in block.advice.values() if moving[start : start + 2].all()}
+        advice = {start: own[~np.isnan(own[:, 0])] for start, own in touches.items() if not np.isnan(own).all()}
+    kept, reach = (known.kind != Row.tie_break) | (not advice), moving * (2 if advice else 1)
+    return Patch(cell.center[0], cell.slope[0], -reach, reach, known.rows[kept], known.slack[kept], known.kind[kept], advice)
 
 
 def _nearby_angles(trial: Trial, start: int) -> list[float]:
-    """The directions of the bounds on advice that the point is nearest to, whose policies surround it."""
-    known, half = trial.cell.conditions.table, np.maximum(trial.cell.half[0], 1e-300)
-    rows = known.rows[0]
-    room = rows @ ((trial.point - trial.cell.low[0]) / half - 1) + known.slack[0]
-    mine = np.flatnonzero((known.kind[0] == Row.tie_break) & rows[:, start : start + 2].any(axis=1))
-    quality, subsidy = (rows[mine[np.argsort(room[mine])], start : start + 2] / half[start : start + 2]).T
-    angles = list(dict.fromkeys(np.arctan2(subsidy, -quality).round(12).tolist()))[:3]
-    # A flat stretch of the frontier has one direction and two ends.
-    return [angle + side for angle in angles[:1] for side in (-1e-6, 1e-6)] + angles[1:]
+    """Directions whose policies surround the trial's point."""
+    touches, angles = (own[0] for own in trial.cell.touches(start, trial.across[None]))
+    touches, angles = touches[~np.isnan(angles)], angles[~np.isnan(angles)]
+    offset = (touches - trial.across[start : start + 2]) * trial.cell.half[0, start : start + 2]
+    order = np.argsort(np.hypot(*offset.T), kind="stable")
+    along = offset[order].sum(axis=1)
+    # Policies at the same point tell nothing new.
+    distinct = np.isin(np.arange(len(order)), np.unique(along.round(6), return_index=True)[1])
+    return [angle for side in (along >= 0, along < 0) for angle in angles[order][side & distinct][:2].round(12).tolist()]

@@ -105,7 +105,9 @@ class Prover:
         unspent = payoff - subsidy - total(instance, self.best.baseline, "payoff") + instance.design.funds
         finite = any(group.population.is_atom.all() for group in instance.groups)
         no_gap = self.goal.sign < 0 and self.value > -self.tolerance(0)
-        return instance.design.objective != "utility" and (finite or no_gap or unspent > SECOND_GAP * self.goal.money)
+        return instance.design.objective != "utility" and (
+            finite or no_gap or unspent > SECOND_GAP * self.goal.money
+        )
 
     def _report(self, bound: float) -> None:
         known = (self.value, min(bound, self._bound))

@@ -79,17 +79,13 @@ def relax(
         priced = [own.priced(*both) for own, *both in zip(node.cells, blocks, mixture.prices, strict=True)]
         bound = mixture.rest + sum(own.value.max() for own in priced)
         node.bound = min(node.bound, bound)
-        close = bound - mixture.value < max(accuracy * (node.bound - cutoff), master.tolerance / 8)
-        if (
-            bound <= cutoff
-            or (attempt and close and not master.is_guided(mixture))
-            or attempt == MOST_PRICINGS
-        ):
-            break
-        if attempt and bound - mixture.value < accuracy * mixture.value and master.is_guided(mixture):
+        offered = [own.value - own.blame[:, block.stale] for own, block in zip(priced, blocks, strict=True)]
+        missing = mixture.rest + sum(own.max() for own in offered) - mixture.value
+        gap = mixture.value if master.is_guided(mixture) else max(node.bound - cutoff, master.tolerance)
+        if bound <= cutoff or (attempt and missing < accuracy * gap) or attempt == MOST_PRICINGS:
             break
         for b, own in enumerate(priced):
-            fresh = _promising(own, widely and not attempt)
+            fresh = _promising(offered[b], own.figures, widely and not attempt)
             used[b], columns[b] = np.append(used[b], fresh), np.vstack([columns[b], own.figures[fresh]])
         node.mixture = master.solve(columns, node.limits)
         if node.mixture and all(
@@ -98,16 +94,11 @@ def relax(
             break
     assert node.mixture is not None
     weights = node.mixture.weights if bound > cutoff else [np.zeros(len(own)) for own in used]
-    return [
-        Part(
-            own,
-            own.value - own.value.max() + bound if bound > -np.inf else own.value - np.inf,
-            cell[w > 1e-9],
-            figures[w > 1e-9],
-            w[w > 1e-9],
-        )
-        for own, cell, figures, w in zip(priced, used, columns, weights, strict=True)
-    ]
+    parts = []
+    for own, cell, figures, weight in zip(priced, used, columns, weights, strict=True):
+        bounds, mixed = own.value + (bound - own.value.max() if bound > -np.inf else -np.inf), weight > 1e-9
+        parts.append(Part(own, bounds, cell[mixed], figures[mixed], weight[mixed]))
+    return parts
 
 
 def widest_mix(
@@ -130,12 +121,12 @@ def widest_mix(
     return max(spreads, key=lambda spread: spread[0], default=None)
 
 
-def _promising(priced: Prices, widely: bool) -> Indices:
+def _promising(value: Floats, figures: Floats, widely: bool) -> Indices:
     """The best cells as columns and, if `widely`, the best in each of some ranges of every figure."""
-    order = np.argsort(-priced.value, kind="stable")
-    order = order[priced.value[order] > -np.inf]
+    order = np.argsort(-value, kind="stable")
+    order = order[value[order] > -np.inf]
     chosen = [order[:8]]
-    for figure in priced.figures[order].T if widely else ():
+    for figure in figures[order].T if widely else ():
         edges = np.quantile(figure[:2000], np.linspace(0, 1, 17))
         chosen.append(order[np.unique(np.searchsorted(edges, figure), return_index=True)[1]])
     return np.unique(np.concatenate(chosen))

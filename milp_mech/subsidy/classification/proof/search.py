@@ -133,63 +133,79 @@ class Search:
         while cells is not None and not self.goal.is_linear and not self.clock.expired:
             priced = cells.priced(block, prices)
             floor = assured(cells, priced, prices)
-            own = leaders(block, cells, priced, floor, max(priced.value.max() - floor, 0.03) / 10)
+            own = leaders(
+                block, cells, priced, priced.value - floor, max(priced.value.max() - floor, 0.03) / 10
+            )
             if priced.value.max() - floor < 0.005 * len(block.members) or own is None:
                 break
             cells = self._refined(block, cells, own, {})
         return cells
 
     def _advance(self, node: Node) -> None:
-        """One round on one node."""
+        """One round on one node: refine while its error matters, then build a mechanism, then branch."""
         parts = self._relax(node)
         if parts is None:
             return
-        mixture, mixes = node.mixture, any(part.mixes for part in parts)
-        assert mixture is not None
+        assert node.mixture is not None
         floors = [
-            assured(cells, part.priced, prices)
-            for cells, part, prices in zip(node.cells, parts, mixture.prices, strict=True)
+            assured(*own)
+            for own in zip(node.cells, (part.priced for part in parts), node.mixture.prices, strict=True)
         ]
-        gap, least = min(node.bound - self.value, self.goal.size), self.tolerance / 3
-        if self.master.is_guided(mixture):
-            gap, least = max(mixture.value, 1e-4 * self.master.guide), 0.0
-        elif self.goal.is_linear and not mixes:
-            # A mechanism this good exists, whether or not it has been built yet.
-            gap = min(gap, node.bound - mixture.rest - sum(floors))
-        allowed = max(ERROR_SHARE * gap, least)
-        each = allowed / np.sqrt(len(self.blocks)) / min(len(self.blocks), 2) ** 0.5
-        chosen = [
-            leaders(
-                block,
-                cells,
-                part.priced,
-                max(floor, part.priced.value.max() - (node.bound - self.cutoff) - each),
-                each,
-                part.used,
-            )
-            for block, cells, part, floor in zip(self.blocks, node.cells, parts, floors, strict=True)
-        ]
-        sharp = sum(part.optimism for part in parts) < 2 * allowed or not any(own and own.urgent for own in chosen)
+        gap, allowed = self._accuracy(node, parts, floors)
+        sharp = sum(part.optimism for part in parts) < 2 * allowed
+        chosen = self._leaders(node, parts, floors, allowed, sharp)
         node.rounds += 1
-        if (least and gap <= self.tolerance) or not any(chosen) or (sharp and node.rounds > node.patience):
+        if gap <= self.tolerance or not any(chosen) or (sharp and node.rounds > node.patience):
             before, node.rounds = self.value, 0
             self._polish(node, parts, self.clock)
             if node.bound <= self.cutoff or self.value > before + ERROR_SHARE * gap:
                 self._push(node)
                 return
             node.patience = 2 * node.patience + 1
-        if sharp and self._branch(node, parts):
+        if (sharp or not any(chosen)) and self._branch(node, parts):
             return
         if not any(chosen):
-            self._give_up(node)
-            return
+            # Whatever still holds the gap open is in the cells in use.
+            chosen = self._leaders(node, parts, floors, allowed, sharp, insist=True)
         for b, own in enumerate(chosen):
             if (
                 own
                 and (refined := self._refined(self.blocks[b], node.cells[b], own, node.limits)) is not None
             ):
                 node.cells[b] = refined
-        self._push(node)
+        self._push(node) if any(chosen) else self._give_up(node)
+
+    def _accuracy(self, node: Node, parts: Sequence[Part], floors: Sequence[float]) -> tuple[float, float]:
+        """The gap that is left in a node, and the error that can be allowed beside it."""
+        assert node.mixture is not None
+        gap = min(node.bound - self.value, self.goal.size)
+        if self.master.is_guided(node.mixture):
+            return gap, ERROR_SHARE * max(node.mixture.value, 1e-3 * self.master.guide)
+        if self.goal.is_linear and not any(part.mixes for part in parts):
+            # A mechanism this good exists, whether or not it has been built yet.
+            gap = min(gap, node.bound - node.mixture.rest - sum(floors))
+        return gap, max(ERROR_SHARE * gap, self.tolerance / 3)
+
+    def _leaders(
+        self,
+        node: Node,
+        parts: Sequence[Part],
+        floors: Sequence[float],
+        allowed: float,
+        sharp: bool,
+        *,
+        insist: bool = False,
+    ) -> list[Leaders | None]:
+        chosen, each = [], allowed / np.sqrt(len(parts) * min(len(parts), 2))
+        for block, cells, part, floor in zip(self.blocks, node.cells, parts, floors, strict=True):
+            value, error = part.priced.value, part.priced.blame.sum(axis=1)
+            excess = value - max(floor, value.max() - (node.bound - self.cutoff) - each)
+            if not (sharp or self.goal.is_linear):
+                # Vague cells bend the prices until they just break even, and would surface one at a time.
+                excess = excess + error
+            excess[part.used] = np.maximum(excess, 2 * each if insist else error)[part.used]
+            chosen.append(leaders(block, cells, part.priced, excess, each))
+        return chosen
 
     def _relax(self, node: Node) -> list[Part] | None:
         """Price a node and drop the cells that cannot win. None if that closes it."""
@@ -218,8 +234,8 @@ class Search:
             own.append((np.full(len(cells), node.bound), cells))
 
     def _refined(self, block: Block, cells: Cells, chosen: Leaders, limits: Limits) -> Cells | None:
-        children = self._enclosed(block, chosen.children(block, cells), limits)
-        return None if children is None else Cells.merged([chosen.others(cells), children])
+        children = self._enclosed(block, chosen.children(block), limits)
+        return None if children is None else Cells.merged([cells.take(chosen.others), children])
 
     def _enclosed(self, block: Block, cells: Cells, limits: Limits) -> Cells | None:
         """None if time ran out first."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from milp_mech.subsidy.classification.proof.blocks import Block
-from milp_mech.subsidy.classification.proof.cells import Cells, turn
+from milp_mech.subsidy.classification.proof.cells import Cells
 from milp_mech.subsidy.classification.proof.conditions import Row, Table
 from milp_mech.subsidy.classification.proof.slabs import FINEST_LEVEL
 from milp_mech.subsidy.piecewise import Floats, Indices
@@ -14,6 +14,8 @@ from milp_mech.subsidy.piecewise import Floats, Indices
 NARROWEST = 1e-10
 # The share of an error that is expected to survive one halving of its cause.
 SURVIVES = 0.3
+# A cell with this many slabs gets no more detail, so that one enclosure stays short.
+LARGEST = 400_000
 # Not quite a half, so that the middle of a window does not fall on round data.
 _MIDDLE = 0.5 - 1e-3 * np.pi
 
@@ -28,7 +30,8 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
         np.diff(cells.span)[..., 0] > NARROWEST * scores
     )
     can[:, block.landing] = np.isnan(cells.landings[..., 0]).any(axis=1) & ~np.isnan(cells.next_landing[:, 0])
-    can[:, block.detail], can[:, block.data] = cells.level < FINEST_LEVEL, False
+    advised = cells.half[:, block.offer_width :].any(axis=1)
+    can[:, block.detail], can[:, block.data] = (cells.level < FINEST_LEVEL) & (cells.size < np.where(advised, LARGEST // 20, LARGEST)), False
     return np.where(can, blame, 0)
 
 
@@ -81,7 +84,7 @@ class _Parts:
             )
 
 
-def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats, passes: int) -> Cells:
+def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: int) -> Cells:
     """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
     copies = (
         part.copy()
@@ -124,12 +127,16 @@ def split(block: Block, cells: Cells, blame: Floats, aim: Floats, enough: Floats
         # Where to cut next among atoms is only known after another enclosure.
         once = (cause == block.landing) | ((cutoff >= 0) & atoms) | (side == 2)
         parts.blame[np.arange(len(cause)), cause] *= np.where(once, 0, SURVIVES)
-    fan = np.clip(turn(aim, cells.aim), cells.fan / 4, np.pi / 2)
-    children = replace(cells, aim=aim, fan=fan).take(parts.parent)
+    children = cells.take(parts.parent)
     size = children.size << (parts.level - children.level)
     children = replace(children, window=parts.window, landings=parts.landings, level=parts.level, size=size)
     groups = children.conditions.alike()
-    return Cells.merged([_tightened(block, children.take(own), parts.low[own], parts.high[own], parts.reopened[own]) for own in groups])
+    return Cells.merged(
+        [
+            _tightened(block, children.take(own), parts.low[own], parts.high[own], parts.reopened[own])
+            for own in groups
+        ]
+    )
 
 
 def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
@@ -168,7 +175,7 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
         last = np.minimum(last, np.where(rows < -1e-6, limit, 1).min(axis=1))
     low, high = np.where(first > start, parents.at(first), low), np.where(last < end, parents.at(last), high)
     slack = slack + np.einsum("ncd,nd->nc", rows, (first + last) / 2)
-    inherited = Table(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind)
+    inherited = Table(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind, known.touch)
     for place, at in enumerate(block.advice.values()):
         again = reopened[:, place]
         low[again, at : at + 2], high[again, at : at + 2] = -block.advice_limits, block.advice_limits

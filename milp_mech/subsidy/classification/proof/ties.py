@@ -29,23 +29,35 @@ def worth(option: Option, gain_price: Floats, pay_price: Floats) -> Form:
     return option.label * gain_price - option.effect.paid * pay_price
 
 
-def best_worth(
-    options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats
-) -> Form:
-    """A form whose upper side is at least the worth of every option, and of every mix that is as cheap."""
-    forms = [worth(option, gain_price, pay_price) for option in options]
+class Best(NamedTuple):
+    worth: Form  # its upper side is at least the worth of every option, and of every mix that is as cheap
+    outcome: Floats  # the label and the subsidy of the best choice, at the center
+
+
+def best(options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats) -> Best:
+    choices = [Best(worth(option, gain_price, pay_price), outcome(option)) for option in options]
     for one, other, slope in _mixes(options, market):
-        forms.append(_peak(one, other, slope, market.power, curve, gain_price, pay_price, forms[0]))
-    best = highest(forms)
+        choices.append(_peak(one, other, slope, market.power, curve, gain_price, pay_price, choices[0]))
+    upper, chosen = best_of(choices)
     if curve.error:
         # `curve` is a thinned likelihood. Finer slabs get a finer one, so they take the blame.
         slack = np.abs(gain_price) * curve.error
-        best = best + slack
-        best.error = best.error + np.eye(len(best.error))[:, -1:] * slack
-    return best
+        upper = Form(upper.center + slack, upper.slope, upper.error + np.eye(len(upper.error))[:, -1:] * slack)
+    return Best(upper, chosen)
 
 
-def highest(forms: Sequence[Form]) -> Form:
+def outcome(option: Option) -> Floats:
+    paid = option.effect.paid
+    return np.array([option.label.center, paid.center if isinstance(paid, Form) else 0 * option.label.center])
+
+
+def best_of(choices: Sequence[Best]) -> Best:
+    winner = np.argmax([choice.worth.center for choice in choices], axis=0)
+    outcomes = np.array([choice.outcome for choice in choices])
+    return Best(_highest([choice.worth for choice in choices]), outcomes[winner, :, np.arange(len(winner))].T)
+
+
+def _highest(forms: Sequence[Form]) -> Form:
     """A form whose upper side is at least each of these: the one that is highest at the center, lifted."""
     best = forms[0]
     for form in forms[1:]:
@@ -81,8 +93,8 @@ def _peak(
     curve: Curve,
     gain_price: Floats,
     pay_price: Floats,
-    fallback: Form,
-) -> Form:
+    fallback: Best
+) -> Best:
     """The best mix strictly between two options. Where there is none, `fallback`."""
     gross = one.effect.outlay - (one.quality - one.quality.center) * slope
     ends = np.array(gross.range)
@@ -94,11 +106,15 @@ def _peak(
         slope,
         power,
     )
-    values, _ = peaks(curve, mix, gain_price, pay_price)
+    values, target = peaks(curve, mix, gain_price, pay_price)
     found = np.isfinite(values[0])
     start, end = np.where(found, values, 0)
     width = np.maximum(ends[1] - ends[0], 1e-12)
     # The chord of a convex function lies above it, by about its bend times a quarter of the width squared.
     sag = (power - 1) * np.abs(pay_price) * width**2 / 8
     chord = gross.mapped(ends[0], start - sag, (end - start) / width, sag)
-    return (chord - (gross**power - one.effect.net**power) * pay_price).where(found, fallback)
+    net = one.effect.net**power
+    target = np.where(found, target, one.quality.center)
+    paid = (gross.center + slope * (target - one.quality.center)) ** power - net.center
+    value = (chord - (gross**power - net) * pay_price).where(found, fallback.worth)
+    return Best(value, np.where(found, [curve(target), paid], fallback.outcome))
