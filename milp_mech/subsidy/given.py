@@ -29,6 +29,10 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
         raise InputError("mechanism: the result holds none, because none was found")
     rule = parse(_Rule, solution.get("rule", {}) if is_result else {}, "rule")
     mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
+    if instance.weight_rule is not None:
+        from milp_mech.subsidy.weights.trials import with_given_weights
+
+        instance = with_given_weights(instance, rule.weights)
     fixed = with_threshold(instance, _threshold(instance, rule))
     try:
         return outcome.score(fixed, mechanism)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,16 @@ from milp_mech.subsidy.piecewise import Curve, Floats, Population
 
 GAPS = ("dp", "eo", "quality")
 ThresholdRule = Literal["naive", "strategic", "optimal"]
+WeightRule = Literal["strategic", "optimal"]
+
+
+class Attributes(Protocol):
+    """A group's agents as written, before a rule gives them scores."""
+
+    def population(self, weights: Floats, quality: Floats, tolerance: float, pieces: int) -> Population: ...
+
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        """The attributes of `size` agents drawn at random, one row each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,7 @@ class Group:
     # For a population of rows or points: the attributes (one row each) and the weights, as given.
     points: Floats | None = None
     point_weights: Floats | None = None
+    people: Attributes | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,8 @@ class SubsidyInstance(Instance):
     design: Design = Design()
     # Set where the threshold was chosen with the mechanism: the best utility of any threshold without one.
     strategic_utility: float | None = None
+    weight_rule: WeightRule | None = None  # set until the weights are chosen; `weights` is then theta
+    tolerance: float = 1e-8  # to which smooth input is fitted
 
     @cached_property
     def action_names(self) -> list[str]:

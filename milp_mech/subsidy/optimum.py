@@ -42,6 +42,10 @@ def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> Result:
+    if instance.weight_rule is not None:
+        from milp_mech.subsidy.weights import choice
+
+        return choice.solve(instance, settings)
     if instance.threshold != "optimal" or instance.design.objective != "utility":
         instance = with_rule_fixed(instance, settings)
     return certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
@@ -49,6 +53,10 @@ def solve(instance: SubsidyInstance, settings: Settings) -> Result:
 
 def with_rule_fixed(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:
     """The instance with a number for its threshold. A third party takes the decision maker's as given."""
+    if instance.weight_rule is not None:
+        from milp_mech.subsidy.weights.choice import with_weights_chosen
+
+        instance = with_weights_chosen(instance, settings)
     if instance.threshold != "optimal":
         return with_threshold(instance)
     design = instance.design

@@ -17,7 +17,13 @@ from milp_mech.subsidy.reading.groups import Setting, read_group, read_shares, r
 from milp_mech.subsidy.reading.outcomes import Quality, fit_quality
 from milp_mech.subsidy.reading.populations import People, read_population
 from milp_mech.subsidy.reading.rows import check_cover
-from milp_mech.subsidy.reading.terms import read_agents, read_design, read_payoffs, read_threshold
+from milp_mech.subsidy.reading.terms import (
+    read_agents,
+    read_design,
+    read_payoffs,
+    read_threshold,
+    read_weight_rule,
+)
 from milp_mech.subsidy.reading.values import vector
 
 MAX_ACTIONS = 100
@@ -29,7 +35,8 @@ def load(source: Source) -> SubsidyInstance:
     document = context.section(schemas.Document, source.spec, "")
     classifies = document.problem != "regression"
     rule = context.section(schemas.Rule, document.rule, "rule")
-    threshold = context.attempt(read_threshold, rule.threshold, classifies)
+    weight_rule = context.attempt(read_weight_rule, rule.weights)
+    threshold = context.attempt(read_threshold, rule.threshold, classifies, weight_rule)
     agents = read_agents(document, classifies, context)
     payoffs = read_payoffs(document.payoffs, classifies, context)
     design = read_design(document.design, classifies, context)
@@ -39,9 +46,11 @@ def load(source: Source) -> SubsidyInstance:
     attributes = _attributes(document, rule, action_specs, group_specs, context)
     people = _people(group_specs, attributes, context)
     quality = _quality(document.quality, list(people.values()), attributes, classifies, context)
-    weights = context.attempt(_weights, rule.weights, quality, attributes, classifies)
+    chosen = isinstance(rule.weights, str)
+    weights = context.attempt(_weights, None if chosen else rule.weights, quality, attributes, classifies)
     actions = [
-        context.attempt(_action, name, spec, attributes, weights) for name, spec in action_specs.items()
+        context.attempt(_action, name, spec, attributes, None if chosen else weights)
+        for name, spec in action_specs.items()
     ]
     shares = read_shares({name: spec.share for name, spec in group_specs.items()}, people, context)
     tolerance, fitted = document.tolerance or DEFAULT_TOLERANCE, is_fit(document.quality)
@@ -61,11 +70,13 @@ def load(source: Source) -> SubsidyInstance:
         attributes=attributes,
         quality=quality.theta,
         weights=weights,
+        weight_rule=weight_rule,
         threshold=threshold,
         actions=tuple(filter(None, actions)),
         groups=tuple(filter(None, groups)),
         payoffs=payoffs,
         design=design,
+        tolerance=tolerance,
         **agents,
     )
 

@@ -35,6 +35,11 @@ class Distribution:
             return from_normal(self.mean, self.covariance, weights, quality, tolerance, pieces)
         return from_independent(self.laws, weights, quality, tolerance, pieces)
 
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        if self.laws is None:
+            return rng.multivariate_normal(self.mean, self.covariance, size, check_valid="ignore")
+        return np.column_stack([law.rvs(size, random_state=rng) for law in self.laws]).astype(float)
+
 
 def read_distribution(data: Mapping[str, Any], key: str, attributes: Sequence[str]) -> Distribution:
     if isinstance(data["distribution"], str) and data["distribution"] == "multivariate_normal":

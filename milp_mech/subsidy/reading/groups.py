@@ -20,7 +20,7 @@ from milp_mech.subsidy.reading.rows import Selection
 from milp_mech.subsidy.reading.values import vector
 
 # Regression reads only the exact mean and covariance, so its pieces serve for pictures alone.
-_SKETCH = 1e-3, 2_000
+SKETCH = 1e-3, 2_000
 _FINER = 8  # how many times as many pieces the population that measures an error has
 
 
@@ -59,7 +59,7 @@ def read_group(
             )
         _report_error(name, people, population, curve, rule, setting.tolerance, context)
     finite = (people.points, people.weights) if isinstance(people, Finite) else (None, None)
-    return Group(name, share, costs, population, curve, people.mean, people.covariance, *finite)
+    return Group(name, share, costs, population, curve, people.mean, people.covariance, *finite, people)
 
 
 def rows_of(people: Mapping[str, People | None]) -> dict[str, Selection]:
@@ -105,7 +105,7 @@ def _population(people: People, rule: tuple[Floats, Floats], setting: Setting) -
         return people.population(*rule, setting.tolerance, PIECES)
     if not np.isfinite(people.covariance).all():
         raise InputError("has no finite variance, so the squared error of regression is undefined")
-    return people.population(*rule, *_SKETCH)
+    return people.population(*rule, *SKETCH)
 
 
 def _report_error(

@@ -8,7 +8,7 @@ import numpy as np
 
 from milp_mech.errors import InputError
 from milp_mech.source import suggestion
-from milp_mech.subsidy.discretize.exact import cdf_moments, from_cdf, from_points, point_moments
+from milp_mech.subsidy.discretize.exact import cdf_moments, from_cdf, from_points, point_moments, segments
 from milp_mech.subsidy.piecewise import Floats, Population
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context, under
@@ -29,6 +29,10 @@ class Tabulated:
     def population(self, weights: Floats, quality: Floats, tolerance: float, pieces: int) -> Population:
         return from_cdf(self.x, self.cdf, weights[0], quality[0])
 
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        ends, mass = segments(self.x, self.cdf)
+        return rng.uniform(*ends[rng.choice(len(mass), size, p=mass)].T)[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class Finite:
@@ -41,8 +45,18 @@ class Finite:
     def population(self, weights: Floats, quality: Floats, tolerance: float, pieces: int) -> Population:
         return from_points(project(self.points, weights), project(self.points, quality), self.weights)
 
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        points, mass = distinct(self.points, self.weights)
+        return rng.choice(points, size, p=mass)
+
 
 People = Tabulated | Finite | Distribution
+
+
+def distinct(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The different points that have weight, in an order that does not depend on the rows', and their masses."""
+    types, row = np.unique(points[weights > 0], axis=0, return_inverse=True)
+    return types, np.bincount(row.ravel(), weights[weights > 0]) / weights.sum()
 
 
 def project(points: Floats, direction: Floats) -> Floats:

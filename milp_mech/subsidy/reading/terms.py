@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from milp_mech.errors import InputError
 from milp_mech.source import suggestion
-from milp_mech.subsidy.instance import Design, Payoffs, ThresholdRule
+from milp_mech.subsidy.instance import Design, Payoffs, ThresholdRule, WeightRule
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.values import number
@@ -15,13 +15,30 @@ _ONLY_CLASSIFICATION = "applies to classification only; remove it"
 _ONLY_REGRESSION = "applies to regression only; remove it"
 
 
-def read_threshold(value: Any, classifies: bool) -> Any:
+def read_weight_rule(value: Any) -> Any:
+    """None where the weights are stated."""
+    rules = list(get_args(WeightRule))
+    if isinstance(value, str) and value not in rules:
+        raise InputError(
+            f"rule.weights: should be a vector, 'strategic' or 'optimal', not {value!r:.60}"
+            f"{suggestion(value, rules)}"
+        )
+    return value if isinstance(value, str) else None
+
+
+def read_threshold(value: Any, classifies: bool, weight_rule: str | None = None) -> Any:
     key, rules = "rule.threshold", list(get_args(ThresholdRule))
     choices = "a number, " + ", ".join(map(repr, rules[:-1])) + f" or {rules[-1]!r}"
     if not classifies:
         if value is not None:
             raise InputError(f"{key}: {_ONLY_CLASSIFICATION}")
         return None
+    if weight_rule is not None:
+        allowed = [None, "optimal", weight_rule]
+        if not isinstance(value, str | None) or value not in allowed:
+            words = " or ".join(map(repr, dict.fromkeys(allowed[1:])))
+            raise InputError(f"{key}: should be {words}, or left out, when rule.weights is {weight_rule!r}")
+        return value or weight_rule
     if value is None:
         raise InputError(f"{key}: is required in classification; give {choices}")
     if isinstance(value, str) and value not in rules:

@@ -1,0 +1,1 @@
+"""Learning theta and P from rounds of discounts (Appendix A.1)."""

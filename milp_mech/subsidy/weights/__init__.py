@@ -1,0 +1,1 @@
+"""Choosing the weights of the rule, without a mechanism ("strategic") or with one ("optimal")."""

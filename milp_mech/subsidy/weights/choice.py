@@ -1,0 +1,106 @@
+"""From an instance whose weights are to be chosen to its result, with the comparison against theta."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from milp_mech.result import Result
+from milp_mech.settings import Clock, Settings
+from milp_mech.status import Status
+from milp_mech.subsidy import given, optimum
+from milp_mech.subsidy.five_outcomes import Share
+from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.subsidy.weights import classification, regression
+from milp_mech.subsidy.weights.trials import Trials, utility_of, with_weights
+
+
+class Choice(NamedTuple):
+    best: Result  # certified against all weights
+    summary: Mapping[str, Any]  # the result's `weight_choice`
+    clock: Clock
+
+
+def solve(instance: SubsidyInstance, settings: Settings) -> Result:
+    if instance.weight_rule == "optimal" and instance.design.objective == "utility":
+        choice = choose(instance, settings)
+        return _with_summary(choice.best, choice)
+    choice = choose(
+        instance, replace(settings, clock=Share(settings.clock, settings.clock.remaining * 2 / 3))
+    )
+    result = optimum.solve(_ruled(instance, choice), settings)
+    if choice.best.status != Status.OPTIMAL:
+        # A bound for these weights says nothing of the weights that the instance asks for.
+        result = replace(result, violations=()).certified(None, result.tolerance, choice.clock)
+    return _with_summary(result, choice)
+
+
+def with_weights_chosen(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:
+    clock = Share(settings.clock, settings.clock.remaining * 2 / 3)
+    return _ruled(instance, choose(instance, Settings(settings.gap, clock=clock)))
+
+
+def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
+    """The decision maker's choice. The limits of a third party do not enter it."""
+    clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"
+    free = replace(instance, design=Design(), threshold=instance.threshold and "strategic")
+    own = Share(clock, clock.remaining / 4) if joint else clock
+    unaided = Trials(free, replace(settings, clock=own), with_mechanism=False)
+    plain = unaided.consider(instance.quality)
+    outcomes = {"quality": {"unaided": _utility(plain)}}
+    trials, bound = unaided, _search(unaided)
+    outcomes["strategic"] = {"unaided": unaided.value}
+    if joint:
+        if design.objective != "utility":
+            instance = replace(
+                instance, design=Design(offers=design.offers, max_discount=design.max_discount)
+            )
+            settings = replace(settings, extend=None)
+        trials = Trials(instance, settings, with_mechanism=True)
+        assert unaided.best is not None
+        for name, weights in (
+            ("strategic", np.array(unaided.best.rule.weights)),
+            ("quality", instance.quality),
+        ):
+            outcomes[name]["aided"] = _utility(trials.consider(weights))
+        bound = _search(trials)
+    best = _certified(trials, bound)
+    summary = {
+        "rule": instance.weight_rule,
+        "status": best.status.value,
+        "utility": best.objective,
+        "bound": best.bound,
+        "compared": outcomes,
+    }
+    return Choice(best, summary, clock)
+
+
+def _search(trials: Trials) -> float | None:
+    return (regression if trials.instance.problem == "regression" else classification).search(trials)
+
+
+def _utility(result: Result | None) -> float | None:
+    return None if result is None or result.objective is None else utility_of(result)
+
+
+def _certified(trials: Trials, bound: float | None) -> Result:
+    """The best result, scored again from its JSON on the instance as written."""
+    best, clock = trials.best, trials.settings.clock
+    assert best is not None
+    if best.objective is None:
+        unsolved = replace(best, violations=(), notes=()).certified(None, 0.0, clock)
+        return unsolved.noting("No weights that were tried meet every limit, and others were not ruled out.")
+    stopped = Clock(0.0) if trials.timed_out and not clock.expired else clock
+    return given.evaluate(trials.instance, best.details).certified(bound, trials.tolerance, stopped)
+
+
+def _ruled(instance: SubsidyInstance, choice: Choice) -> SubsidyInstance:
+    ruled = with_weights(instance, np.array(choice.best.rule.weights))
+    if instance.weight_rule == "optimal" and instance.threshold is not None:
+        return replace(ruled, threshold=choice.best.rule.threshold)
+    return ruled
+
+
+def _with_summary(result: Result, choice: Choice) -> Result:
+    return replace(result, details={**result.details, "weight_choice": choice.summary})

@@ -1,0 +1,41 @@
+"""The choice of weights, for people."""
+
+from typing import Any, cast
+
+from milp_mech.result import Result
+from milp_mech.status import Status
+from milp_mech.subsidy.describe.words import listed
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.text import Block, Table, show
+
+
+def describe_choice(result: Result) -> list[Block]:
+    """Empty unless the weights were chosen."""
+    choice, instance = result.details.get("weight_choice"), cast(SubsidyInstance, result.instance)
+    if choice is None:
+        return []
+    triples = zip(instance.attributes, instance.weights, instance.quality, strict=True)
+    weights = listed([f"{name} {show(w)} (quality: {show(theta)})" for name, w, theta in triples], most=8)
+    joint, compared = choice["rule"] == "optimal", choice["compared"]
+    keys, header = ["unaided", "aided"][: 1 + joint], ["utility with no offer", "with the best offer found"]
+    rows = [
+        [name, *(compared[rule].get(key) for key in keys)]
+        for name, rule in (("equal to quality", "quality"), ("strategic", "strategic"))
+    ]
+    rows += [["optimal", None, choice["utility"]]] * joint
+    opening = f"The weights, chosen {'with' if joint else 'without'} a mechanism, are {weights}."
+    return [f"{opening} {_claim(choice, instance)}", Table(["weights", *header[: 1 + joint]], rows)]
+
+
+def _claim(choice: Any, instance: SubsidyInstance) -> str:
+    if choice["status"] == Status.OPTIMAL:
+        return "They are proved best."
+    if choice["bound"] is not None:
+        return f"They are the best found, and none give a utility above {show(choice['bound'], 7)}."
+    needs = (
+        "attributes that vary independently"
+        if instance.problem == "regression"
+        else "one attribute, or rows or points with at most three"
+    )
+    reason = f", which needs {needs}" * (choice["status"] == Status.GRID_OPTIMAL)
+    return f"They are the best found, with no bound{reason}."
