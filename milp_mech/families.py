@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from milp_mech.settings import Settings
     from milp_mech.text import Block
 
-PACKAGES = {"classification": "subsidy", "regression": "subsidy", "partition": "review", "erm": "erm"}
+PACKAGES = {
+    "classification": "subsidy",
+    "regression": "subsidy",
+    "euclidean-classification": "subsidy.euclidean",
+    "euclidean-regression": "subsidy.euclidean",
+    "transfer": "subsidy.transfers",
+    "partition": "review",
+    "erm": "erm",
+}
 
 # A heuristic returns anything that `evaluate` takes, or a Proposal, or raises NotApplicable.
 Heuristic = Callable[[Any], Any]

@@ -1,0 +1,1 @@
+"""Euclidean costs, and the mechanism that pays the difference in cost (Appendix A.2)."""

@@ -1,0 +1,128 @@
+"""A bound on the surplus of any advice to a group.
+
+Take the agents of a short range of scores, all buying one mix. Their value is linear along the range, but for
+the bends of the worth and of a squared cost. So it lies under its chord plus a `bulge`, and the chord lies under
+that of the best values at the two ends. A step has no small bulge, so there a better-placed agent is used.
+"""
+
+import math
+
+import numpy as np
+
+from milp_mech.subsidy.euclidean.agent import PRECISION
+from milp_mech.subsidy.euclidean.design import CHUNK, Designer, pairs
+from milp_mech.subsidy.piecewise import Floats
+
+_MOST_CUTS = 300_000
+
+
+def surplus_bound(designer: Designer) -> float | None:
+    """None where the population is not known to be as written, or time ran out."""
+    game, gains = designer.adviser.game, designer.atoms[0]
+    if game.population.error is None:
+        return None
+    bound = float(game.atoms.mass @ np.maximum(gains, 0)) + _density_bound(designer)
+    return None if math.isnan(bound) else bound + PRECISION * designer.adviser.stakes
+
+
+def _density_bound(designer: Designer) -> float:
+    adviser, cuts = designer.adviser, designer.cuts(256)
+    if len(cuts) < 2:
+        return 0.0
+    steps = (np.diff(adviser.game.linear.likelihood.x) == 0).any() and (np.diff(adviser.accepted) >= 0).all()
+    while True:
+        score = pairs(cuts)
+        mass, moment = designer.moments(score)
+        slack = mass * (np.diff(cuts) if steps else _bulge(designer, score))
+        if (
+            len(cuts) > _MOST_CUTS
+            or designer.clock.expired
+            or (slack.sum() <= designer.tolerance / 2 and not steps)
+        ):
+            break
+        cuts = np.union1d(cuts, score[slack >= slack.mean() / 2].mean(axis=1))
+    unaided = _unaided(designer)
+    if steps:
+        return float(mass @ _better_placed(designer, score)) - unaided
+    return (
+        float((_ends(designer, cuts) * np.column_stack([mass - moment, moment])).sum() + slack.sum())
+        - unaided
+    )
+
+
+def _best(designer: Designer, distance: Floats, quality: Floats) -> Floats:
+    values = np.full(len(distance), np.nan)
+    for start in range(0, len(values), CHUNK):
+        if not designer.clock.expired:
+            part = slice(start, start + CHUNK)
+            values[part] = designer.adviser.best(distance[part], quality[part])[0]
+    return values
+
+
+def _ends(designer: Designer, cuts: Floats) -> Floats:
+    """The best value at both ends of each range. Beyond the margin, agents may also be left rejected."""
+    adviser, distance, quality = designer.adviser, designer.distance(cuts), designer.on_line(cuts)
+    best, rejected = (
+        pairs(_best(designer, distance, quality)),
+        pairs(np.interp(quality, adviser.knots, adviser.rejected)),
+    )
+    inside = adviser.game.acts_unaided(pairs(distance).mean(axis=1))
+    return np.where(inside[:, None], best, np.maximum(best, rejected))
+
+
+def _better_placed(designer: Designer, score: Floats) -> Floats:
+    """Where worth never falls, no agent of a range beats one as near as any, and with more quality."""
+    adviser, game = designer.adviser, designer.adviser.game
+    far, near = designer.distance(score).T
+    quality = designer.on_line(score)
+    lead = np.minimum(_shift(designer, score), adviser.most_gain)
+    best = _best(designer, near, quality.max(axis=1) + lead) + game.given_up(far) - game.given_up(near)
+    rejected = np.interp(quality, adviser.knots, adviser.rejected).max(axis=1)
+    return np.where(game.acts_unaided((far + near) / 2), best, np.maximum(best, rejected))
+
+
+def _relative_width(designer: Designer, score: Floats) -> Floats:
+    return np.diff(score)[:, 0] / np.maximum(
+        designer.distance(score[:, 1]), designer.adviser.game.linear.score_tie
+    )
+
+
+def _shift(designer: Designer, score: Floats) -> Floats:
+    """The most that the gain in quality changes along each range, under any mix that can be worth its cost."""
+    adviser = designer.adviser
+    by_mix = adviser.frontier.steepest[0] * np.diff(score)[:, 0]
+    return np.minimum(by_mix, adviser.most_gain * _relative_width(designer, score))
+
+
+def _bulge(designer: Designer, score: Floats) -> Floats:
+    adviser, own = designer.adviser, np.abs(np.diff(designer.on_line(score)))[:, 0]
+    bulge = _above_chord(adviser.knots, adviser.accepted, own + _shift(designer, score))
+    if adviser.frontier.power == 2:
+        by_mix = adviser.frontier.steepest[1] * np.diff(score)[:, 0] ** 2
+        bulge += np.minimum(by_mix, (adviser.most_norm * _relative_width(designer, score)) ** 2) / 8
+    return np.maximum(bulge, _above_chord(adviser.knots, adviser.rejected, own))
+
+
+def _above_chord(x: Floats, y: Floats, lengths: Floats) -> Floats:
+    """The most that the curve exceeds a chord this long: a quarter of its length times the slope lost under it."""
+    slopes = np.r_[0, np.diff(y) / np.maximum(np.diff(x), 1e-300), 0]
+    lost = np.r_[0, np.cumsum(np.maximum(-np.diff(slopes), 0))]
+    classes, position = np.unique(np.ceil(4 * np.log2(np.maximum(lengths, 1e-300))), return_inverse=True)
+    most = np.array(
+        [(lost[np.searchsorted(x, x + 2 ** (size / 4), "right")] - lost[:-1]).max() for size in classes]
+    )
+    return np.minimum(lengths * most[position] / 4, np.ptp(y))
+
+
+def _unaided(designer: Designer) -> float:
+    """The exact payoff from the density within reach, with no advice."""
+    game, pay = designer.adviser.game, designer.adviser.game.base.payoffs
+    edges = designer.cuts(1)
+    pieces = designer.density.within(edges[:-1], edges[1:])[1]
+    distance = designer.distance(pieces.score)
+    acts = game.acts_unaided(distance.mean(axis=1))
+    label = game.linear.labels(pieces.quality + acts[:, None] * game.frontier.unaided.rise * distance)
+    positive = np.where(acts, pay.true_positive, pay.false_negative)
+    return float(
+        pieces.mass @ (label * positive + (1 - label) * np.where(acts, pay.false_positive, pay.true_negative))
+    )

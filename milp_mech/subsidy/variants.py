@@ -1,0 +1,112 @@
+"""What the problems share that change one part of the subsidy game, and keep its instance and its accounts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, cast
+
+from milp_mech.errors import InputError
+from milp_mech.instance import Instance
+from milp_mech.result import Result
+from milp_mech.schema import Problems
+from milp_mech.source import Source, suggestion
+from milp_mech.subsidy import figures, outcome, reading
+from milp_mech.subsidy.describe import accounts
+from milp_mech.subsidy.figures import Figures
+from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.text import Block, show
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Variant(Instance):
+    base: SubsidyInstance  # its threshold is a number
+
+
+def load_base(
+    source: Source, problem: str, spec: Mapping[str, Any], design_keys: Sequence[str], problems: Problems
+) -> SubsidyInstance:
+    """Read `spec` as an ordinary `problem`, and record the parts of it that the variant cannot honour."""
+    base, name = reading.load(replace(source, spec={**spec, "problem": problem})), source.spec["problem"]
+    for key in (field.name for field in fields(Design) if field.name not in design_keys):
+        if getattr(base.design, key) != getattr(Design(), key):
+            problems.add(f"design.{key}", f"does not apply to the problem {name!r}; remove it")
+    if base.weight_rule is not None:
+        problems.add("rule.weights", f"must be a vector in the problem {name!r}")
+    elif base.threshold == "optimal":
+        problems.add("rule.threshold", f"must be a number, 'naive' or 'strategic' in the problem {name!r}")
+    return base
+
+
+def shared_fields(source: Source, base: SubsidyInstance) -> dict[str, Any]:
+    return {"problem": source.spec["problem"], "source": source, "tables": base.tables, "notes": base.notes}
+
+
+def offers_in(instance: Variant, solution: Any) -> list[tuple[str, Any]]:
+    """Each group's key and offer, from a result or from a table of offers by group name."""
+    offers = solution.get("mechanism", solution) if isinstance(solution, Mapping) else None
+    if not isinstance(offers, Mapping):
+        raise InputError("mechanism: give a result that holds one, or a table of offers keyed by group name")
+    names = [group.name for group in instance.base.groups]
+    if unknown := sorted(map(str, offers.keys() - names)):
+        raise InputError(
+            *(
+                f"mechanism.{name}: the instance has no such group{suggestion(name, names)}"
+                for name in unknown
+            )
+        )
+    return [(f"mechanism.{name}", offers.get(name) or {}) for name in names]
+
+
+def result_of(
+    instance: Variant, before: Sequence[Figures], after: Sequence[Figures], offers: Sequence[Any]
+) -> Result:
+    """The result of offers with this JSON and these figures."""
+    base = instance.base
+    baseline, reached = outcome._summary(base, before), outcome._summary(base, after)
+    tax = {"least": reached["subsidy"] - base.design.funds, "most": reached["payoff"] - baseline["utility"]}
+    threshold = {} if base.threshold is None else {"threshold": base.threshold}
+    return Result(
+        instance=instance,
+        objective=figures.objective(base, after),
+        maximise=base.design.objective != "fairness",
+        reference=figures.objective(base, before),
+        details={
+            "rule": {"weights": base.weights.tolist(), **threshold},
+            "mechanism": {group.name: offer for group, offer in zip(base.groups, offers, strict=True)},
+            "baseline": baseline,
+            "outcome": reached | {"surplus": reached["utility"] - baseline["utility"], "tax": tax},
+        },
+        violations=tuple(outcome.broken_limits(base, before, after)),
+    )
+
+
+def on_base(result: Result) -> Result:
+    """The same figures, for the functions that give an ordinary result's accounts."""
+    return replace(result, instance=cast(Variant, result.instance).base)
+
+
+def describe_with(result: Result, offers: Sequence[Block], otherwise: str) -> list[Block]:
+    """The rule and the accounts, around the words for the offers; or `otherwise`, if there are none."""
+    plain, threshold = on_base(result), result.details["rule"].get("threshold")
+    rule = "" if threshold is None else f"Accept scores of {show(threshold, 6)} or more. "
+    if result.details["mechanism"] is None:
+        return [rule + accounts.without_mechanism(plain), *accounts.by_group(plain, "baseline")]
+    verdict = accounts.gains(plain) if offers else f"{otherwise} {accounts.without_offers(plain)}"
+    assumed = "The model assumes that actions are divisible and unlimited, and that quality is causal."
+    return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), assumed]
+
+
+def headline(result: Result) -> dict[str, float | None]:
+    return accounts.headline(on_base(result))
+
+
+def tabulate(result: Result) -> DataFrame:
+    """One row a group, with its figures."""
+    from pandas import DataFrame
+
+    groups = (result.details["outcome"] or result.details["baseline"])["groups"]
+    return DataFrame.from_dict(groups, orient="index").dropna(axis=1, how="all").rename_axis("group")
