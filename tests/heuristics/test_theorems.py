@@ -132,3 +132,18 @@ def test_against_theorem_6_2_the_decision_maker_lowers_quality():
     assert disadvantages(mm.load("utility-lowers-quality")) == [("cost", "b", "a")]
     result = proved("utility-lowers-quality")
     assert (result.baseline.quality_gain, result.outcome.quality_gain) == pytest.approx((6.5, 1.65), abs=0.01)
+
+
+def test_theorem_5_3_does_hold_on_fico():
+    result = proved("paper-costs")
+    assert result.baseline.gaps.quality == 0
+    assert lead(result.outcome, "quality_gain") > 1e-3
+
+
+@pytest.mark.parametrize("name", ["paper-costs", "paper-scores"])
+def test_theorems_6_2_and_6_3_do_hold_on_fico(name):
+    results = [proved(mm.load(name, {"design.objective": aim})) for aim in DESIGNERS.values()]
+    baseline, (selfish, efficient, fair) = results[0].baseline, (result.outcome for result in results)
+    assert efficient.quality_gain > selfish.quality_gain > baseline.quality_gain
+    assert fair.gaps.dp < baseline.gaps.dp <= min(selfish.gaps.dp, efficient.gaps.dp) + GAP
+    assert efficient.gaps.quality > selfish.gaps.quality > baseline.gaps.quality
