@@ -45,8 +45,11 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     Returns its value without the term in `gross^p`, a row for each row of `gross` (-inf if the ends are best),
     and where it is for the first row. All rows choose from the same candidates, so the value is convex in `gross`.
     """
-    first = np.maximum(np.searchsorted(curve.x, mix.low) - 1, 0)
-    owner, knot = spans(first, np.where(np.isfinite(mix.high), curve.piece(mix.high), 0))
+    is_step = np.diff(curve.x, prepend=-np.inf, append=np.inf) == 0
+    possible = np.flatnonzero(_may_peak(curve, mix, gain_price, pay_price) | is_step[:-1] | is_step[1:])
+    first, stop = np.searchsorted(curve.x[possible], mix.low), np.searchsorted(curve.x[possible], mix.high, "right")
+    owner, knot = spans(np.maximum(first - 1, 0), np.where(np.isfinite(mix.high), stop, 0))
+    knot = possible[knot]
     low, high, origin, gross = mix.low[owner], mix.high[owner], mix.origin[owner], mix.gross[:, owner]
     gain_price, pay_price, at = gain_price[owner], pay_price[owner], curve.x[knot]
 
@@ -56,7 +59,6 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
 
     marginal = pay_price * mix.slope * (2 * (gross + mix.slope * (at - origin))) ** (mix.power - 1)
     before, after = gain_price * curve.slopes[knot], gain_price * curve.slopes[knot + 1]
-    is_step = np.diff(curve.x, prepend=-np.inf, append=np.inf) == 0
     turns = (
         (before >= marginal.min(axis=0)) & (after <= marginal.max(axis=0)) | is_step[knot] | is_step[knot + 1]
     )
@@ -75,6 +77,17 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     won = np.isfinite(values[0]) & (values[0] == best[0, owner])
     where[owner[won]] = places[won]
     return best, where
+
+
+def _may_peak(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> np.ndarray:
+    """The knots at or just after which some agent's worth may peak. It spares most of the work."""
+    live = np.isfinite(mix.high)
+    if not (live.any() and (gain_price[live] > 0).all()):
+        return np.ones(len(curve.x), dtype=bool)
+    outlay = mix.gross[:, None, live] + mix.slope * (np.array([mix.low, mix.high]) - mix.origin)[:, live]
+    marginal = (pay_price / gain_price)[live] * mix.slope * (2 * outlay) ** (mix.power - 1)
+    before, after = curve.slopes[:-1], curve.slopes[1:]
+    return (after <= marginal.max() + TIE) & (np.maximum(before, after) >= marginal.min() - TIE)
 
 
 def thinned(curve: Curve, knots: int) -> Curve:

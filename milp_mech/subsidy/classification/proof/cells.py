@@ -147,7 +147,7 @@ class Cells:
                 touches, angles = cells.touches(start, point[chosen])
                 worth = np.nan_to_num(np.einsum("ncd,nd->nc", touches - point[chosen, None, own], gain[chosen, own]), nan=-np.inf, neginf=-np.inf)
                 if worth.size:
-                    best, found = (np.arange(len(chosen)), worth.argmax(axis=1)), ~np.isnan(angles).all(axis=1)
+                    best, found = (np.arange(len(chosen)), worth.argmax(axis=1)), (worth.max(axis=1) < 1e-5 * size) & ~np.isnan(angles).all(axis=1)
                     point[chosen[found], own] = touches[best][found]
                     blame[chosen[found], block.stale] += np.maximum(-worth[best][found], 0)
                     fan[chosen[found], place] = turn(angles[best], aim[chosen, place])[found] / 2
@@ -170,6 +170,7 @@ class Cells:
         touch = touch - inward * ((inward * touch).sum(axis=2) + room)[..., None]
         # An old bound is a loose one, and newer ones may cut its point off.
         excess = -np.nan_to_num(np.einsum("ncd,nkd->nck", touch, inward) + room[:, None]).min(axis=2, initial=0)
+        inward[excess > 1e-5] = np.nan
         return (touch + inward * excess[..., None]) / half, np.arctan2(inward[..., 1], -inward[..., 0])
 
     def assured(self, prices: Floats) -> Floats:

@@ -50,7 +50,7 @@ def leaders(block: Block, cells: Cells, priced: Prices, excess: Floats, allowed:
     blame = curable(block, own, blame + own.doubt(priced.point[chosen]) * unexplained[:, None])
     is_stale = (blame[:, block.stale] > 1e-3 * allowed) & (turn(priced.aim[chosen], own.aim).max(axis=1, initial=0) > 1e-9)
     error = blame.sum(axis=1) - blame[:, block.stale]
-    useful = (error > 1e-4 * allowed) | is_stale
+    useful = (error > 1e-2 * allowed) | is_stale
     enough = np.clip(error - 2 * excess, np.minimum(allowed / 3, error / 4), 0.9 * error)
     # A cell that only needs its advice bounded anew stays whole.
     enough[is_stale & (error < allowed / 2)] = np.inf
