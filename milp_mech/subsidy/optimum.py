@@ -20,7 +20,7 @@ from milp_mech.subsidy.offers import Mechanism
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
-FORMULATIONS = {"classification": ("cutoffs", "agents"), "regression": ("cutoffs", "agents")}
+FORMULATIONS = {"classification": ("cutoffs", "agents"), "regression": ("cutoffs",)}
 
 
 @dataclass(frozen=True)

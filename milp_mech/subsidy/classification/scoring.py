@@ -23,7 +23,7 @@ def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgiv
 def play(game: Game, offer: Offer, *, forgive: bool = False) -> Figures:
     """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored by that agent."""
     bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.ties == "recommended" else ()
-    stretches = game.stretches(Terms.of(game.instance, offer), _edges(game, bands) if bands else None)
+    stretches = game.stretches(Terms.of(game.instance, offer), band_edges(game, bands) if bands else None)
     sums = game.unadvised(stretches)
     change = _advised_change(game, stretches, sums, bands, forgive) if bands else 0
     return game.figures_of(sums.sum(axis=1) + change)
@@ -51,7 +51,7 @@ def least_cost(game: Game, terms: Terms, scores: Floats) -> Floats:
     return np.minimum(cost.min(axis=0), game.market.reward)
 
 
-def _edges(game: Game, bands: Sequence[Band]) -> Floats:
+def band_edges(game: Game, bands: Sequence[Band]) -> Floats:
     qualities = np.unique([end for band in bands for end in band.quality or ()])
     return np.unique(
         [*(end for band in bands for end in band.score), *game.group.population.scores_at(qualities)]
@@ -62,7 +62,7 @@ def _advised_change(
     game: Game, stretches: Stretches, sums: Floats, bands: Sequence[Band], forgive: bool
 ) -> Floats:
     """How the sums of the pieces change when the bands are followed."""
-    number, piece = _members(stretches.pieces, bands)
+    number, piece = band_members(stretches.pieces, bands)
     share = np.array([band.share for band in bands])[number]
     key = f"mechanism.{game.group.name}.recommendation"
     if np.bincount(piece, share).max(initial=0) > 1 + TIE:
@@ -72,7 +72,7 @@ def _advised_change(
     change, obeyed = np.zeros(len(sums)), np.zeros(len(piece), dtype=bool)
     for kind in dict.fromkeys(kinds):
         told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
-        for way in _ways_for(game, *kind):
+        for way in band_ways(game, *kind):
             advised, cost = game.follow(stretches, piece[told], way, aims[number[told]])
             fits = is_best_response(game, stretches, piece[told], cost) & ~obeyed[told]
             change += (advised - sums[:, piece[told]])[:, fits] @ share[told[fits]]
@@ -92,7 +92,7 @@ def is_best_response(game: Game, stretches: Stretches, chosen: Indices, cost: Fl
     return (cost <= least_cost(game, stretches.terms, scores) * (1 + TIE)).all(axis=0)
 
 
-def _members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, Indices]:
+def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, Indices]:
     """Each pair of a band and a piece that lies in it."""
     scores = _widened(np.array([band.score for band in bands]))
     qualities = _widened(np.array([band.quality or (-1e300, 1e300) for band in bands]))
@@ -116,7 +116,7 @@ def _widened(ranges: Floats) -> Floats:
     return ranges + 4 * np.spacing(np.abs(ranges)) * [-1, 1]
 
 
-def _ways_for(game: Game, use: tuple[str, ...], for_quality: bool, for_subsidy: bool) -> list[Way]:
+def band_ways(game: Game, use: tuple[str, ...], for_quality: bool, for_subsidy: bool) -> list[Way]:
     actions = sorted(map(game.instance.action_names.index, use), key=lambda i: game.market.score[i] == 0)
     if len(actions) == 1:
         return [Way(actions[0], aim="floor" if for_subsidy else None)]

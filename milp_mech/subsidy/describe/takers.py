@@ -56,7 +56,7 @@ def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
         bands, remarks = (), ["Agents ignore the recommendation: ties go to the most improvement."]
     elif bands and instance.source.overridden and not _obeyed(game, offer):
         return Conduct(["Some agents no longer follow the recommendation."], [])
-    stretches = game.stretches(Terms.of(instance, offer), scoring._edges(game, bands) if bands else None)
+    stretches = game.stretches(Terms.of(instance, offer), scoring.band_edges(game, bands) if bands else None)
     deeds = [deed for deed in _deeds(game, stretches, bands) if _mass(stretches, deed).sum() > _SLIVER]
     if not deeds:
         return Conduct(["Nobody acts on it.", *remarks], [])
@@ -111,13 +111,13 @@ def _deeds(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[
 
 
 def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[_Deed]:
-    number, pieces = scoring._members(stretches.pieces, bands)
+    number, pieces = scoring.band_members(stretches.pieces, bands)
     kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
     aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])[number]
     shares = np.array([band.share for band in bands])[number]
     for kind in dict.fromkeys(kinds):
         told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
-        piece, ways = pieces[told], scoring._ways_for(game, *kind)
+        piece, ways = pieces[told], scoring.band_ways(game, *kind)
         distance = game.threshold - stretches.pieces.score[piece].mean(axis=1)
         level = aims[told] - kind[1] * stretches.pieces.quality[piece].mean(axis=1)
         tried = np.array([way.respond(game.market, stretches.terms, distance, level) for way in ways])
