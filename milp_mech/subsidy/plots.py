@@ -46,7 +46,7 @@ def who_does_what(instance: SubsidyInstance, group: Group, offer: Offer) -> list
     game = Game(instance, group, cast(float, instance.threshold))
     followed = instance.ties == "recommended" and takers._obeyed(game, offer)
     bands: Any = (offer.recommendation or ()) if followed else ()
-    stretches = game.stretches(Terms.of(instance, offer), scoring._edges(game, bands) if bands else None)
+    stretches = game.stretches(Terms.of(instance, offer), scoring.band_edges(game, bands) if bands else None)
     return [
         Doing(
             deed.words,
