@@ -224,12 +224,29 @@ class Block:
                 len(self.markets) == 1 and regime.patterns[0].levels <= {"unpaid", "floor"},
                 1,
             )
+            if self.frame.linear and len(self.markets) == 1:
+                high[self.cap] = min(high[self.cap], self._useful_outlay(regime))
         if self.frame.chooses_threshold:
             low[self.threshold], high[self.threshold] = self.frame.thresholds
         for number, start in self.advice.items():
             if self.has_ties(regime, self.members[number]):
                 low[start : start + 2], high[start : start + 2] = -self.advice_limits, self.advice_limits
         return low, high
+
+    def _useful_outlay(self, regime: Regime) -> float:
+        """A limit on the cap's outlay, for a decision maker with no limits of its own.
+
+        It never sets a floor above the most that one decision can gain, since every taker would then lose it
+        money. And a cap can come down until it meets the floor, or until the farthest agent just reaches it.
+        """
+        (pattern,), market = regime.patterns, self.markets[0]
+        at_cap = [band.end.move.first for band in pattern.bands if band.end.kind == "pure" and band.end.move.level == "cap"]
+        if pattern.measure is None or at_cap[:1] not in ([], [pattern.measure]) or not market.score[pattern.measure]:
+            return np.inf
+        farthest = self.frame.thresholds[1] - min(member.game.group.population.score_range[0] for member in self.members)
+        # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least half of the outlay.
+        at_floor = 2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power)
+        return max(at_floor, farthest / (market.returns[pattern.measure] * market.outlay) * (1 + 1e-6))
 
     def offer(self, regime: Regime, point: Floats) -> Offer:
         rates = np.zeros(len(self.unit_cost))

@@ -118,7 +118,9 @@ class Cells:
                 sides[:, None] * cells.slope[:, figure, None],
                 slack,
                 error,
-                np.full(slack.shape, Row.limit.value), np.zeros((*slack.shape, 2)))
+                np.full(slack.shape, Row.limit.value),
+                np.zeros((*slack.shape, 2)),
+            )
             parts.append(replace(cells, conditions=cells.conditions.table.joined(more).packed()))
         return Cells.merged(parts)
 
@@ -145,13 +147,24 @@ class Cells:
                 blame[chosen] += size[:, None] * cells.advice_error[:, place]
                 # The corners of the bounds on advice need not exist. The best point that is known to takes their place.
                 touches, angles = cells.touches(start, point[chosen])
-                worth = np.nan_to_num(np.einsum("ncd,nd->nc", touches - point[chosen, None, own], gain[chosen, own]), nan=-np.inf, neginf=-np.inf)
+                worth = np.nan_to_num(
+                    np.einsum("ncd,nd->nc", touches - point[chosen, None, own], gain[chosen, own]),
+                    nan=-np.inf,
+                    neginf=-np.inf,
+                )
                 if worth.size:
-                    best, found = (np.arange(len(chosen)), worth.argmax(axis=1)), (worth.max(axis=1) < 1e-5 * size) & ~np.isnan(angles).all(axis=1)
+                    best, found = (
+                        (np.arange(len(chosen)), worth.argmax(axis=1)),
+                        (worth.max(axis=1) < 1e-5 * size) & ~np.isnan(angles).all(axis=1),
+                    )
                     point[chosen[found], own] = touches[best][found]
                     blame[chosen[found], block.stale] += np.maximum(-worth[best][found], 0)
                     fan[chosen[found], place] = turn(angles[best], aim[chosen, place])[found] / 2
-        figures = self.center + np.einsum("nfd,nd->nf", self.slope, point) + np.sign(prices) * self.error.sum(axis=2)
+        figures = (
+            self.center
+            + np.einsum("nfd,nd->nf", self.slope, point)
+            + np.sign(prices) * self.error.sum(axis=2)
+        )
         return Prices(value, point, figures, blame, aim, fan)
 
     def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
@@ -165,11 +178,17 @@ class Cells:
         mine = (kind == Row.tie_break) & rows[..., own].any(axis=2)
         size = np.where(mine, np.linalg.norm(rows[..., own] / half, axis=2), np.nan)
         inward = rows[..., own] / half / size[..., None]
-        room = (np.einsum("ncd,nd->nc", rows, point) - np.einsum("ncd,nd->nc", rows[..., own], point[:, own]) + slack) / size
+        room = (
+            np.einsum("ncd,nd->nc", rows, point)
+            - np.einsum("ncd,nd->nc", rows[..., own], point[:, own])
+            + slack
+        ) / size
         touch = touch - middle
         touch = touch - inward * ((inward * touch).sum(axis=2) + room)[..., None]
         # An old bound is a loose one, and newer ones may cut its point off.
-        excess = -np.nan_to_num(np.einsum("ncd,nkd->nck", touch, inward) + room[:, None]).min(axis=2, initial=0)
+        excess = -np.nan_to_num(np.einsum("ncd,nkd->nck", touch, inward) + room[:, None]).min(
+            axis=2, initial=0
+        )
         inward[excess > 1e-5] = np.nan
         return (touch + inward * excess[..., None]) / half, np.arctan2(inward[..., 1], -inward[..., 0])
 

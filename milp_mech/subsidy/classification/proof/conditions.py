@@ -44,7 +44,9 @@ class Table(NamedTuple):
             self.rows[cuts] * scale[:, None],
             self.slack[cuts] * scale,
             self.blame[cuts] * scale[:, None],
-            self.kind[cuts], self.touch[cuts])
+            self.kind[cuts],
+            self.touch[cuts],
+        )
         return Conditions(flat, cuts.sum(axis=1))
 
 
@@ -57,7 +59,13 @@ class Conditions:
 
     @staticmethod
     def none(cells: int, width: int, causes: int) -> "Conditions":
-        flat = Table(np.zeros((0, width)), np.zeros(0), np.zeros((0, causes)), np.zeros(0, dtype=np.intp), np.zeros((0, 2)))
+        flat = Table(
+            np.zeros((0, width)),
+            np.zeros(0),
+            np.zeros((0, causes)),
+            np.zeros(0, dtype=np.intp),
+            np.zeros((0, 2)),
+        )
         return Conditions(flat, np.zeros(cells, dtype=np.intp))
 
     @staticmethod

@@ -26,11 +26,12 @@ class Condition(NamedTuple):
 
 
 def batches(block: Block, cells: Cells) -> Iterator[Cells]:
-    """Cells that share a regime, a few at a time."""
-    for regime in np.unique(cells.regime):
-        chosen = np.flatnonzero(cells.regime == regime)
-        tied = any(block.has_ties(block.regimes[regime], member) for member in block.members)
-        batch = np.cumsum(cells.size[chosen] + 30) * (20 if tied else 1) // BATCH
+    """Cells that share a regime and have advice for the same members, a few at a time."""
+    advised = cells.half[:, block.offer_width :].reshape(len(cells), len(block.advice), 2).any(axis=2)
+    kinds, kind = np.unique(np.column_stack([cells.regime, advised]), axis=0, return_inverse=True)
+    for number, (_, *has_advice) in enumerate(kinds):
+        chosen = np.flatnonzero(kind == number)
+        batch = np.cumsum(cells.size[chosen] + 10) * (10 if any(has_advice) else 1) // BATCH
         yield from map(cells.take, np.split(chosen, np.flatnonzero(np.diff(batch)) + 1))
 
 
@@ -99,8 +100,13 @@ class _Enclosure:
             kinds = np.tile([kind.value for kind, _ in self.conditions], (len(self.cells), 1))
             slack = slack + blame.sum(axis=2) + ROUNDING
             self.alive &= (slack + np.abs(rows).sum(axis=2) >= 0).all(axis=1)
-            touch = np.stack([np.zeros((len(slack), 2))] * (len(self.conditions) - len(self.touches)) + self.touches, axis=1)
-            known = known.joined(Table(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds, touch))
+            touch = np.stack(
+                [np.zeros((len(slack), 2))] * (len(self.conditions) - len(self.touches)) + self.touches,
+                axis=1,
+            )
+            known = known.joined(
+                Table(rows, slack, blame * (kinds != Row.tie_break)[..., None], kinds, touch)
+            )
         enclosed = replace(self.cells, center=center, slope=slope, error=error, size=self.size)
         enclosed = replace(enclosed, span=self.span, cut_at=self.cut_at, next_landing=self.next_landing)
         return replace(
@@ -183,7 +189,9 @@ class _Enclosure:
             figure.error[block.data] += self._data_error(member, weight, len(scores))
         if len(directions):
             figures = self._advised(number, figures, weights, directions, forms[len(names) :])
-            self.touches += [touch.T * [1, member.game.market.reward / block.frame.money] for touch in totals.touch]
+            self.touches += [
+                touch.T * [1, member.game.market.reward / block.frame.money] for touch in totals.touch
+            ]
         limits = zip(constants, weights, strict=True)
         known = {
             name: figure.within(*self._extent(*own))

@@ -129,9 +129,14 @@ class Integrals:
     def _best(self, options: list[ties.Option], owner: Indices) -> list[ties.Best]:
         """The best choice in each direction of advice."""
         assert self.curve is not None
-        return [ties.best(options, self.member.game.market, self.curve, *price) for price in self.prices[:, :, owner]]
+        return [
+            ties.best(options, self.member.game.market, self.curve, *price)
+            for price in self.prices[:, :, owner]
+        ]
 
-    def _integrands(self, options: list[ties.Option], owner: Indices, mass: Floats | None = None) -> list[Any]:
+    def _integrands(
+        self, options: list[ties.Option], owner: Indices, mass: Floats | None = None
+    ) -> list[Any]:
         """What each agent in a band adds. The gain is its whole label: callers take away the one before.
 
         Given the `mass` in the band, this also adds up what the best advice changes.
@@ -141,7 +146,10 @@ class Integrals:
         bonuses: list[Any] = [0.0] * len(self.prices)
         if len(options) > 1:
             best = self._best(options, owner)
-            bonuses = [own.worth - ties.worth(plain, *price) for own, price in zip(best, self.prices[:, :, owner], strict=True)]
+            bonuses = [
+                own.worth - ties.worth(plain, *price)
+                for own, price in zip(best, self.prices[:, :, owner], strict=True)
+            ]
             if mass is not None:
                 self._add_touch([own.outcome - ties.outcome(plain) for own in best], owner, mass)
         return [0.0, 0.0, plain.label, plain.effect.paid, float(plain.move.level != "unpaid"), cost, *bonuses]
@@ -231,7 +239,11 @@ class Integrals:
         owner, slabs, columns = agents.owner, agents.slabs, self.slabs.columns
         nothing = [0.0] * self.weights.shape[1]
         least, most = self._below(number, agents)
-        below = self._integrands(self._band_options(number, agents), owner, slabs.mass * (least + most) / 2) if acting[0] else nothing
+        below = (
+            self._integrands(self._band_options(number, agents), owner, slabs.mass * (least + most) / 2)
+            if acting[0]
+            else nothing
+        )
         above = self._integrands(self._band_options(number - 1, agents), owner) if acting[1] else nothing
         idle: list[Any] = list(nothing)
         if not all(acting):
@@ -267,10 +279,17 @@ class Integrals:
         ):
             return
         agents = self._agents(stop, first)
-        near, far = (self._best(self._options(band, agents, advised=True), agents.owner) for band in (number - 1, number))
+        near, far = (
+            self._best(self._options(band, agents, advised=True), agents.owner)
+            for band in (number - 1, number)
+        )
         either = [ties.best_of(both) for both in zip(near, far, strict=True)]
         values = [0.0] * 6 + [best.worth - own.worth for best, own in zip(either, far, strict=True)]
-        self._add_touch([best.outcome - own.outcome for best, own in zip(either, far, strict=True)], agents.owner, agents.slabs.mass)
+        self._add_touch(
+            [best.outcome - own.outcome for best, own in zip(either, far, strict=True)],
+            agents.owner,
+            agents.slabs.mass,
+        )
         self._add_linear(values, agents.owner, agents.slabs.mass)
         self._add_errors(values, agents, np.ones(len(agents.owner)), number, (0 * agents.slabs.mass,) * 2)
 

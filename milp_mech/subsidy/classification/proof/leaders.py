@@ -10,7 +10,7 @@ from milp_mech.subsidy.classification.proof.cells import Cells, Prices, turn
 from milp_mech.subsidy.classification.proof.splitting import curable, split
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# A round makes about this many new cells at least, since numpy's overhead makes fewer no quicker.
+# A round makes, in each regime, about this many new cells at least, since numpy's overhead makes fewer no quicker.
 FEWEST_CHILDREN, MOST_LEADERS = 400, 3000
 
 
@@ -21,7 +21,8 @@ class Leaders(NamedTuple):
     enough: Floats  # the error at which to stop splitting
 
     def children(self, block: Block) -> Cells:
-        passes = int(np.clip(np.log2(FEWEST_CHILDREN / len(self.cells)), 2, 8))
+        alike = np.bincount(self.cells.regime)[self.cells.regime]
+        passes = np.clip(np.log2(FEWEST_CHILDREN / alike), 2, 8).astype(np.intp)
         return split(block, self.cells, self.blame, self.enough, passes)
 
 
@@ -48,7 +49,9 @@ def leaders(block: Block, cells: Cells, priced: Prices, excess: Floats, allowed:
     # Excess that the figures' error cannot explain means that the cell's best point may not exist.
     unexplained = np.maximum(excess - 3 * blame.sum(axis=1), 0)
     blame = curable(block, own, blame + own.doubt(priced.point[chosen]) * unexplained[:, None])
-    is_stale = (blame[:, block.stale] > 1e-3 * allowed) & (turn(priced.aim[chosen], own.aim).max(axis=1, initial=0) > 1e-9)
+    is_stale = (blame[:, block.stale] > 1e-3 * allowed) & (
+        turn(priced.aim[chosen], own.aim).max(axis=1, initial=0) > 1e-9
+    )
     error = blame.sum(axis=1) - blame[:, block.stale]
     useful = (error > 1e-2 * allowed) | is_stale
     enough = np.clip(error - 2 * excess, np.minimum(allowed / 3, error / 4), 0.9 * error)

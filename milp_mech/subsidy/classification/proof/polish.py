@@ -116,7 +116,13 @@ class Polisher:
     def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
         """Mechanisms in or near the given cells of each block. Later ones are more likely to meet every row."""
         chosen = choose(
-            self.goal, self.blocks, [[_patch(block, own, c) for c in range(len(own))] for block, own in zip(self.blocks, cells, strict=True)], clock
+            self.goal,
+            self.blocks,
+            [
+                [_patch(block, own, c) for c in range(len(own))]
+                for block, own in zip(self.blocks, cells, strict=True)
+            ],
+            clock,
         )
         if chosen is None:
             return
@@ -299,10 +305,25 @@ def _patch(block: Block, cells: Cells, c: int) -> Patch:
     cell, moving = cells.take(slice(c, c + 1)), (cells.half[c] > 0) * 1.0
     known, advice = cell.conditions.flat, {}
     if not moving[: block.offer_width].any():
-        touches = {start: cell.touches(start, 0 * cell.low)[0][0] for start in block.advice.values() if moving[start : start + 2].all()}
-        advice = {start: own[~np.isnan(own[:, 0])] for start, own in touches.items() if not np.isnan(own).all()}
+        touches = {
+            start: cell.touches(start, 0 * cell.low)[0][0]
+            for start in block.advice.values()
+            if moving[start : start + 2].all()
+        }
+        advice = {
+            start: own[~np.isnan(own[:, 0])] for start, own in touches.items() if not np.isnan(own).all()
+        }
     kept, reach = (known.kind != Row.tie_break) | (not advice), moving * (2 if advice else 1)
-    return Patch(cell.center[0], cell.slope[0], -reach, reach, known.rows[kept], known.slack[kept], known.kind[kept], advice)
+    return Patch(
+        cell.center[0],
+        cell.slope[0],
+        -reach,
+        reach,
+        known.rows[kept],
+        known.slack[kept],
+        known.kind[kept],
+        advice,
+    )
 
 
 def _nearby_angles(trial: Trial, start: int) -> list[float]:
@@ -314,4 +335,8 @@ def _nearby_angles(trial: Trial, start: int) -> list[float]:
     along = offset[order].sum(axis=1)
     # Policies at the same point tell nothing new.
     distinct = np.isin(np.arange(len(order)), np.unique(along.round(6), return_index=True)[1])
-    return [angle for side in (along >= 0, along < 0) for angle in angles[order][side & distinct][:2].round(12).tolist()]
+    return [
+        angle
+        for side in (along >= 0, along < 0)
+        for angle in angles[order][side & distinct][:2].round(12).tolist()
+    ]

@@ -28,6 +28,7 @@ from milp_mech.subsidy.piecewise import Floats
 ERROR_SHARE = 0.1
 # The search stops at this many open cells, which take some 600 MB.
 MOST_CELLS = 400_000
+MOST_SCOUTS = 5000
 # Seconds after the deadline in which the best cells so far are turned into a mechanism.
 GRACE = 0.7
 
@@ -132,13 +133,13 @@ class Search:
         )
         while cells is not None and not self.goal.is_linear and not self.clock.expired:
             priced = cells.priced(block, prices)
-            floor = assured(cells, priced, prices)
+            floor = max(assured(cells, priced, prices), priced.value.max() - 1e6)
             own = leaders(
                 block, cells, priced, priced.value - floor, max(priced.value.max() - floor, 0.03) / 10
             )
-            if priced.value.max() - floor < 0.005 * len(block.members) or own is None:
+            if priced.value.max() - floor < 0.005 * len(block.members) or own is None or len(cells) > MOST_SCOUTS:
                 break
-            cells = self._refined(block, cells, own, {})
+            cells = self._refined(block, cells, own, {}) or cells
         return cells
 
     def _advance(self, node: Node) -> None:

@@ -16,6 +16,7 @@ NARROWEST = 1e-10
 SURVIVES = 0.3
 # A cell with this many slabs gets no more detail, so that one enclosure stays short.
 LARGEST = 400_000
+KEPT_ADVICE = 5
 # Not quite a half, so that the middle of a window does not fall on round data.
 _MIDDLE = 0.5 - 1e-3 * np.pi
 
@@ -31,7 +32,10 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     )
     can[:, block.landing] = np.isnan(cells.landings[..., 0]).any(axis=1) & ~np.isnan(cells.next_landing[:, 0])
     advised = cells.half[:, block.offer_width :].any(axis=1)
-    can[:, block.detail], can[:, block.data] = (cells.level < FINEST_LEVEL) & (cells.size < np.where(advised, LARGEST // 20, LARGEST)), False
+    can[:, block.detail], can[:, block.data] = (
+        (cells.level < FINEST_LEVEL) & (cells.size < np.where(advised, LARGEST // 20, LARGEST)),
+        False,
+    )
     return np.where(can, blame, 0)
 
 
@@ -84,7 +88,7 @@ class _Parts:
             )
 
 
-def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: int) -> Cells:
+def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Indices) -> Cells:
     """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
     copies = (
         part.copy()
@@ -103,10 +107,9 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: int
     parts.blame[:, block.stale] = 0  # every child's advice is bounded anew
     plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
     atoms = any(member.game.group.population.is_atom.all() for member in block.members)
-    for _ in range(passes):
-        cause = np.where(
-            parts.blame.sum(axis=1) > enough[parts.parent], parts.blame.argmax(axis=1), block.stale
-        )
+    for done in range(passes.max()):
+        wanted = (parts.blame.sum(axis=1) > enough[parts.parent]) & (done < passes[parts.parent])
+        cause = np.where(wanted, parts.blame.argmax(axis=1), block.stale)
         if (cause == block.stale).all():
             break
         cutoff = np.where((cause >= block.width) & (cause < block.landing), cause - block.width, -1)
@@ -180,5 +183,9 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
         again = reopened[:, place]
         low[again, at : at + 2], high[again, at : at + 2] = -block.advice_limits, block.advice_limits
         parents.fan[again, place] = 2 * np.pi / 3
-    children = replace(parents, low=low, high=high, conditions=inherited.packed(known.kind == Row.tie_break))
+    # Bounds from a wider box are loose, so only the newest few are worth their upkeep.
+    advice = known.kind == Row.tie_break
+    is_new = np.cumsum(advice[:, ::-1], axis=1)[:, ::-1] <= KEPT_ADVICE * len(block.advice)
+    kept = advice & (is_new | ~parents.half[:, : block.offer_width].any(axis=1)[:, None])
+    children = replace(parents, low=low, high=high, conditions=inherited.packed(kept))
     return children.take((first <= last).all(axis=1))

@@ -34,7 +34,9 @@ class Best(NamedTuple):
     outcome: Floats  # the label and the subsidy of the best choice, at the center
 
 
-def best(options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats) -> Best:
+def best(
+    options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats
+) -> Best:
     choices = [Best(worth(option, gain_price, pay_price), outcome(option)) for option in options]
     for one, other, slope in _mixes(options, market):
         choices.append(_peak(one, other, slope, market.power, curve, gain_price, pay_price, choices[0]))
@@ -42,7 +44,9 @@ def best(options: Sequence[Option], market: Market, curve: Curve, gain_price: Fl
     if curve.error:
         # `curve` is a thinned likelihood. Finer slabs get a finer one, so they take the blame.
         slack = np.abs(gain_price) * curve.error
-        upper = Form(upper.center + slack, upper.slope, upper.error + np.eye(len(upper.error))[:, -1:] * slack)
+        upper = Form(
+            upper.center + slack, upper.slope, upper.error + np.eye(len(upper.error))[:, -1:] * slack
+        )
     return Best(upper, chosen)
 
 
@@ -93,7 +97,7 @@ def _peak(
     curve: Curve,
     gain_price: Floats,
     pay_price: Floats,
-    fallback: Best
+    fallback: Best,
 ) -> Best:
     """The best mix strictly between two options. Where there is none, `fallback`."""
     gross = one.effect.outlay - (one.quality - one.quality.center) * slope
