@@ -1,7 +1,7 @@
 """The one module that talks to HiGHS. docs/solver.md gives the reason for each guard."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import highspy
@@ -14,6 +14,8 @@ from milp_mech.settings import Clock
 from milp_mech.status import Status
 
 LARGEST_COEFFICIENT = 1e15
+# HiGHS overlooks costs, and differences of costs, below about 1e-6. So the largest is scaled to this.
+LARGEST_COST = 2.0**14
 # HiGHS drops entries below this, which is the least value that its option allows.
 SMALLEST_COEFFICIENT = 1e-12
 # Below this many entries an LP ends sooner than a person can press Ctrl-C.
@@ -34,9 +36,13 @@ class Answer:
     duals: Floats | None = None  # for an LP: the objective's change for each unit of a row's limit
 
 
-def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) -> Answer:
-    """Solve a Pyomo model to an absolute `gap`, and load the solution into its variables."""
+def solve(
+    model: ConcreteModel, clock: Clock, gap: float = 0.0, *, relaxed: bool = False, **options: Any
+) -> Answer:
+    """Solve a Pyomo model, or its LP relaxation, to an absolute `gap`, and load the solution into it."""
     program, variables, _ = compile_model(model)
+    if relaxed:
+        program = replace(program, integer=np.zeros_like(program.integer))
     answer = solve_program(program, clock, gap, **options)
     if answer.values is not None:
         for variable, value in zip(variables, answer.values.tolist(), strict=True):
@@ -44,16 +50,17 @@ def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) 
     return answer
 
 
-def solve_program(program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: Any) -> Answer:
+def solve_program(
+    program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: Any
+) -> Answer:
     """Solve a matrix. `options` are HiGHS's own; those in the objective's unit see it divided by `size`.
 
-    `size` is the objective's largest coefficient by default. Give it where that is only a penalty.
+    Give `size` where the objective's largest coefficient is only a penalty.
     """
-    _check_numbers(program)
+    size = size or _objective_unit(program, options)
+    _check_numbers(program, size)
     if not len(program.cost):
         return _solve_constant(program)
-    quadratic = np.zeros(0) if program.squares is None else program.squares
-    size = size or float(max(np.abs(program.cost).max(), quadratic.max(initial=0))) or 1.0
     objective_scale = -size if program.maximise else size
     row_scale = np.zeros(len(program.row_lower))
     np.maximum.at(row_scale, program.rows, np.abs(program.values))
@@ -72,9 +79,19 @@ def solve_program(program: Program, clock: Clock, gap: float = 0.0, size: float 
     return _read_answer(solver, program, objective_scale, row_scale, clock if status in _STOPPED else None)
 
 
-def _check_numbers(program: Program) -> None:
-    coefficients = np.concatenate([program.cost, program.values, [program.offset]])
-    if not (np.abs(coefficients) < LARGEST_COEFFICIENT).all():
+def _objective_unit(program: Program, options: Mapping[str, Any]) -> float:
+    largest = float(np.abs(program.cost).max(initial=0))
+    if program.squares is not None:
+        return max(largest, float(program.squares.max(initial=0))) or 1.0
+    # A caller's own tolerance is a share of the largest cost, and magnifying it would pass rounding error.
+    return largest / (1 if "dual_feasibility_tolerance" in options else LARGEST_COST) or 1.0
+
+
+def _check_numbers(program: Program, size: float) -> None:
+    squares = () if program.squares is None else program.squares
+    if not np.isfinite(np.concatenate([program.cost, squares, [program.offset]])).all():
+        raise InputError("model: a coefficient of the objective is NaN or infinite")
+    if not (np.abs(np.concatenate([program.cost / size, program.values])) < LARGEST_COEFFICIENT).all():
         raise InputError(f"model: a coefficient is NaN, or {LARGEST_COEFFICIENT:g} or more in size")
     if np.isnan(np.concatenate([program.lower, program.upper, program.row_lower, program.row_upper])).any():
         raise InputError("model: a limit of a row or variable is NaN")

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from pyomo.core import ConcreteModel, Objective, maximize, value
 
+from milp_mech import highs
 from milp_mech.errors import InputError, SolverError
 from milp_mech.program import Program, compile_model
 from milp_mech.result import Result
 from milp_mech.review.formulations.assignment import build_assignment, read_assignment
 from milp_mech.review.formulations.levels import build_levels
-from milp_mech.review.formulations.solving import solve_loaded
 from milp_mech.review.game import certify, score
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.reductions import reduce_candidates
@@ -40,8 +40,7 @@ def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Set
 def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
     # HiGHS measures its gap on the gain, which is at most the wellness unless w(1) is negative.
     gap = settings.tolerance(0) / 2 if instance.reference >= 0 else 0.0
-    # A tolerance as tight as the default's could make a user's rows seem infeasible.
-    answer = solve_loaded(model, settings.clock, gap, tolerance=1e-8)
+    answer = highs.solve(model, settings.clock, mip_rel_gap=gap)
     doubt = _doubt(instance, model, answer.bound)
     bound = None if doubt else answer.bound
     if answer.values is None:

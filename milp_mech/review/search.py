@@ -87,15 +87,15 @@ class Component:
                 self._offer(in_turn(self.candidates, sizes.tolist()))
 
     def _solve(self, gap: float, *, integer: bool) -> None:
+        from milp_mech import highs
         from milp_mech.review.formulations.levels import build_levels, read_levels
-        from milp_mech.review.formulations.solving import solve_loaded
 
         if self.entries > MAX_ENTRIES:
             return
         model = build_levels(self.candidates, self.wellness.bends)
         if self.clock.expired:
             return
-        answer = solve_loaded(model, self.clock, gap, integer=integer)
+        answer = highs.solve(model, self.clock, relaxed=not integer, mip_rel_gap=gap)
         if answer.values is not None:
             self._offer(read_levels(model))
         if answer.bound is not None:
