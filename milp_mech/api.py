@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from milp_mech.comparison import OPTIMAL, Comparison, Entry, run_heuristics
 from milp_mech.errors import InputError
-from milp_mech.families import Heuristic, family_of
+from milp_mech.families import Heuristic, family_of, reserved_share
 from milp_mech.files import replacing
+from milp_mech.incumbent import best_known
 from milp_mech.instance import Instance
-from milp_mech.result import FORMAT, Result
-from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.result import Result
+from milp_mech.saved import result_in
+from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings, share_of
 from milp_mech.source import Source, read_document, read_source
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 Loadable = Instance | str | Path | Mapping[str, Any]
 Progress = Callable[[float | None, float | None], None]
 Extension = Callable[["ConcreteModel"], object]
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def load(instance: Loadable, overrides: Mapping[str, Any] | None = None) -> Instance:
@@ -65,6 +70,8 @@ def compare(
     progress: Progress = Settings.progress,
 ) -> Comparison:
     """The optimum beside the built-in heuristics and `methods`, which map an instance to a solution."""
+    if methods and not (isinstance(methods, Mapping) and all(map(callable, methods.values()))):
+        raise InputError("methods: should map each name to a function of the instance")
     if methods and OPTIMAL in methods:
         raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
     settings = Settings(gap, formulation, None, progress, Clock.lasting(time_limit))
@@ -72,11 +79,13 @@ def compare(
     family = family_of(loaded.problem)
     with settings.clock.catching_interrupts():
         start = time.perf_counter()
-        optimum = family.solve(loaded, settings)
-        entries = {OPTIMAL: Entry(optimum, time.perf_counter() - start)}
+        own = replace(settings, clock=share_of(settings.clock, 1 - reserved_share(loaded)))
+        optimum = family.solve(loaded, own)
+        seconds = time.perf_counter() - start
         # The optimum's instance has its rule fixed, so every method faces the same one.
         rivals, skipped = run_heuristics(optimum.instance, {**family.heuristics(loaded), **(methods or {})})
-        entries |= rivals
+        optimum = best_known(optimum, {name: entry.result for name, entry in rivals.items()})
+        entries = {OPTIMAL: Entry(optimum, seconds), **rivals}
         results = {name: entry.result for name, entry in entries.items()}
         return Comparison(entries, skipped, family.appendix(loaded, results, settings))
 
@@ -84,19 +93,20 @@ def compare(
 def evaluate(instance: Loadable, solution: Any) -> Result:
     """Score a solution without a solver: a Result, a result file, its JSON, or the family's own object."""
     loaded = load(instance)
+    family = family_of(loaded.problem)
     if isinstance(solution, str | Path):
-        solution = read_document(Path(solution))
+        path = Path(solution)
+        if path.suffix.lower() not in _TABLE_SUFFIXES:
+            solution = read_document(path)
+        elif getattr(family, "EVALUATES_TABLES", False):
+            solution = path
+        else:
+            raise InputError(f"{path}: a table does not hold the whole solution; save the result as .json")
     if isinstance(solution, Result | Comparison):
         solution = solution.to_dict()
-    if isinstance(solution, Mapping) and isinstance(solution.get("format"), int):
-        if solution["format"] > FORMAT:
-            raise InputError(
-                f"format: {solution['format']} is newer than this release reads; upgrade milp-mech"
-            )
-        solution = solution.get("methods", {}).get(OPTIMAL, solution)
-        if solution.get("problem", loaded.problem) != loaded.problem:
-            raise InputError(f"problem: the result is for {solution['problem']}, not {loaded.problem}")
-    return family_of(loaded.problem).evaluate(loaded, solution)
+    if isinstance(solution, Mapping):
+        solution = result_in(solution, loaded.problem)
+    return family.evaluate(loaded, solution)
 
 
 def build_model(instance: Loadable, formulation: str | None = None) -> ConcreteModel:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from milp_mech.errors import InputError
 from milp_mech.source import Source, suggestion
@@ -32,6 +32,7 @@ PACKAGES = {
 
 # A heuristic returns anything that `evaluate` takes, or a Proposal, or raises NotApplicable.
 Heuristic = Callable[[Any], Any]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,26 @@ class Appendix:
     blocks: tuple[Block, ...]
 
 
+def reserving(share: Callable[[Any], float]) -> Callable[[F], F]:
+    """Mark an `appendix` that solves: a comparison keeps `share(instance)` of its time from the optimum."""
+
+    def mark(appendix: F) -> F:
+        vars(appendix)["share"] = share
+        return appendix
+
+    return mark
+
+
+def reserved_share(instance: Instance) -> float:
+    share = getattr(family_of(instance.problem).appendix, "share", None)
+    return 0.0 if share is None else share(instance)
+
+
 class Family(Protocol):
-    """The functions of `milp_mech.<package>.family`. Those that need Pyomo import it when called."""
+    """The functions of `milp_mech.<package>.family`. Those that need Pyomo import it when called.
+
+    A family whose table holds the whole solution sets `EVALUATES_TABLES`, and `evaluate` takes its path.
+    """
 
     def load(self, source: Source) -> Instance: ...
 

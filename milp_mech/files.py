@@ -1,6 +1,7 @@
 """Reading text, and writing files whole or not at all."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,17 +26,29 @@ def read_text(path: Path) -> str:
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or that is an input, before any work is done."""
+    try:
+        fault = _fault(path, inputs)
+    except (OSError, RuntimeError) as error:  # a name that is too long, or a loop of links
+        fault = getattr(error, "strerror", str(error))
+    if fault:
+        raise InputError(f"{path}: {fault}")
+
+
+def _fault(path: Path, inputs: Iterable[Path]) -> str:
     folder = path.resolve().parent
     if path.is_dir():
-        raise InputError(f"{path}: is a folder; name a file")
+        return "is a folder; name a file"
     if not folder.is_dir():
-        raise InputError(f"{path}: the folder {folder} does not exist")
+        return f"the folder {folder} does not exist"
     if not os.access(folder, os.W_OK):
-        raise InputError(f"{path}: the folder {folder} is not writable")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: is not a regular file")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path}: is an input of this run; write to another file")
+        return f"the folder {folder} is not writable"
+    if not path.exists():
+        return ""
+    if not path.is_file():
+        return "is not a regular file"
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        return "is an input of this run; write to another file"
+    return "" if os.access(path, os.W_OK) else "is read-only"
 
 
 @contextmanager
@@ -46,6 +59,8 @@ def replacing(path: Path | str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".milp-mech-") as scratch:
         draft = Path(scratch, Path(path).name)
         yield draft
+        if target.exists():
+            shutil.copymode(target, draft)  # a private file stays private
         draft.replace(target)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from milp_mech.errors import InputError
@@ -24,9 +25,9 @@ class Clock:
 
     @classmethod
     def lasting(cls, seconds: float) -> "Clock":
-        if not seconds > 0:
-            raise InputError(f"time limit: must be above 0 seconds, not {seconds}")
-        return cls(time.monotonic() + seconds)
+        if not (isinstance(seconds, Real) and seconds > 0):
+            raise InputError(f"time limit: must be above 0 seconds, not {seconds!r}")
+        return cls(time.monotonic() + float(seconds))
 
     @property
     def remaining(self) -> float:
@@ -43,7 +44,9 @@ class Clock:
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
         """The first Ctrl-C stops the search with its best answer; a second one aborts."""
-        if threading.current_thread() is not threading.main_thread():
+        # A host program's own handler could not be put back, and an ignored signal should stay so.
+        foreign = signal.getsignal(signal.SIGINT) in (None, signal.SIG_IGN)
+        if foreign or threading.current_thread() is not threading.main_thread():
             yield
             return
 
@@ -59,6 +62,26 @@ class Clock:
             signal.signal(signal.SIGINT, previous)
 
 
+class Share(Clock):
+    """At most `seconds` of another clock's time. Ctrl-C on either stops both."""
+
+    def __init__(self, whole: Clock, seconds: float) -> None:
+        self.whole, self.deadline = whole, min(whole.deadline, time.monotonic() + seconds)
+
+    @property
+    def interrupted(self) -> bool:
+        return self.whole.interrupted
+
+    @interrupted.setter
+    def interrupted(self, value: bool) -> None:
+        self.whole.interrupted = value
+
+
+def share_of(clock: Clock, share: float) -> Clock:
+    """A clock with this share of the time that is left."""
+    return Share(clock, share * clock.remaining)
+
+
 @dataclass(frozen=True)
 class Settings:
     gap: float | None = None  # None takes the family's default
@@ -68,8 +91,8 @@ class Settings:
     clock: Clock = field(default_factory=Clock)
 
     def __post_init__(self) -> None:
-        if self.gap is not None and not 0 <= self.gap < math.inf:
-            raise InputError(f"gap: must be a finite number, 0 or more, not {self.gap}")
+        if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):
+            raise InputError(f"gap: must be a finite number, 0 or more, not {self.gap!r}")
 
     def tolerance(self, objective: float, default_gap: float = 1e-6) -> float:
         """The distance between objective and bound that counts as optimal."""

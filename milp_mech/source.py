@@ -1,6 +1,7 @@
 """Where an instance comes from: a file, a bundled name or a dict, with overrides applied."""
 
 import json
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -40,7 +41,7 @@ def bundled() -> dict[str, Path]:
 
 def locate(name: str | Path) -> Path:
     """The file with this name, or else the bundled instance."""
-    if Path(name).is_file():
+    if os.path.isfile(name):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
         return Path(name)
     examples = bundled()
     if str(name) in examples:
@@ -56,6 +57,8 @@ def suggestion(word: str, known: list[str]) -> str:
 def read_source(source: str | Path | Mapping[str, Any]) -> Source:
     if isinstance(source, Mapping):
         return Source(source, folder=Path.cwd())
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"instance: should be a path, a bundled name or a dict, not {type(source).__name__}")
     path = locate(source)
     return Source(read_document(path), path.stem, path.resolve().parent, path.resolve())
 
@@ -79,7 +82,7 @@ def parse_value(text: str) -> Any:
     """A value typed on the command line: TOML where it parses, and plain text otherwise."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         try:
             return float(text)
         except ValueError:

@@ -12,7 +12,6 @@ from pyomo.core import ConcreteModel, Constraint, Objective, value
 
 from milp_mech import highs
 from milp_mech.erm import game
-from milp_mech.erm.clocks import share_of
 from milp_mech.erm.directions import Incumbent
 from milp_mech.erm.formulations import MARGIN, RANGE, build
 from milp_mech.erm.game import Classifier
@@ -22,7 +21,7 @@ from milp_mech.erm.scoring import no_classifier, score
 from milp_mech.erm.search import search
 from milp_mech.erm.space import spaces
 from milp_mech.result import Result
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.status import Status
 
 ROW_TOLERANCE = 1e-6

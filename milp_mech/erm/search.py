@@ -6,7 +6,6 @@ from itertools import count
 import numpy as np
 
 from milp_mech.erm import game
-from milp_mech.erm.clocks import share_of
 from milp_mech.erm.conflicts import conflict_bound
 from milp_mech.erm.cost import Floats
 from milp_mech.erm.descent import local_search, restart
@@ -16,7 +15,7 @@ from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.scoring import score
 from milp_mech.erm.space import Space, spaces
 from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings
+from milp_mech.settings import Clock, Settings, share_of
 from milp_mech.status import Status
 
 # Effort is counted in scores swept, not seconds, so that a finished run is the same on every machine.

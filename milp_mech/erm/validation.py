@@ -1,31 +1,29 @@
 """Held-out error: each method is fitted again without a fold of the rows, and scored on that fold."""
 
-import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from milp_mech.comparison import OPTIMAL
 from milp_mech.erm import game
-from milp_mech.erm.clocks import Stage, share_of
 from milp_mech.erm.cost import Counts
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.search import search
-from milp_mech.families import Appendix
+from milp_mech.families import Appendix, reserving
 from milp_mech.result import Result
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.text import Block, Table
 
 FOLDS = 5
 # The effort for each fold's optimum, where no proof ends it sooner.
 ROUNDS = 20
-# A search that is not proved takes the whole time limit. The folds then have this many seconds past it.
-GRACE = 1.5
+# The share of a comparison's time that is kept for the heuristics and the folds.
+RESERVED = 0.3
 
 
+@reserving(lambda instance: RESERVED)
 def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
     held_out = cross_validate(instance, settings)
     rates = held_out["error_rate"]
@@ -49,9 +47,7 @@ def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Set
 def cross_validate(instance: ErmInstance, settings: Settings) -> dict[str, Any]:
     """As many folds as the time allows. Every method is scored on the same rows."""
     planned = min(FOLDS, len(instance.labels)) * (len(instance.labels) > 1)
-    fold_of, clock = assign_folds(instance), settings.clock
-    if clock.expired:
-        settings = replace(settings, clock=Stage(clock, clock.deadline + GRACE - time.monotonic()))
+    fold_of = assign_folds(instance)
     errors = dict.fromkeys([OPTIMAL, *METHODS], 0)
     folds = proved = rows = 0
     for fold in range(planned):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 __all__ = ["appendix", "describe", "draw", "headline", "load", "tabulate"]
 
+EVALUATES_TABLES = True
+
 
 def solve(instance: PartitionInstance, settings: Settings) -> Result:
     if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":

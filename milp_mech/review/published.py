@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from milp_mech.comparison import OPTIMAL, Comparison
+from milp_mech.comparison import Comparison
 from milp_mech.errors import InputError
-from milp_mech.result import FORMAT, Result
+from milp_mech.result import Result
 from milp_mech.review.instance import Partition, PartitionInstance
 from milp_mech.review.isotonic import is_list
 from milp_mech.review.wording import counted, listed, refuse
+from milp_mech.saved import result_in
 from milp_mech.schema import Schema, parse
 from milp_mech.source import read_document
 
@@ -63,12 +64,7 @@ def read_blocks(source: Any) -> list[Block]:
         source = read_document(Path(source)) if _holds_json(Path(source)) else Path(source)
     if not isinstance(source, Mapping):
         return _from_table(source)
-    if isinstance(source.get("format"), int) and source["format"] > FORMAT:
-        raise InputError(f"format: {source['format']} is newer than this release reads; upgrade milp-mech")
-    if isinstance(methods := source.get("methods"), Mapping) and OPTIMAL in methods:
-        return read_blocks(methods[OPTIMAL])
-    if source.get("problem", "partition") != "partition":
-        raise InputError(f"blocks: the result is for {source['problem']}, not partition")
+    source = result_in(source, "partition")
     if source.get("violations"):
         raise InputError("blocks: the result lists violations, so its blocks cannot be used")
     return _from_document(source)
@@ -76,7 +72,7 @@ def read_blocks(source: Any) -> list[Block]:
 
 def read_partition(instance: PartitionInstance, solution: Any) -> Partition:
     """A solution's blocks as item numbers. A bare list may leave out the papers that stand alone."""
-    if type(solution).__name__ == "DataFrame":
+    if isinstance(solution, Path) or type(solution).__name__ == "DataFrame":
         blocks, whole = _from_table(solution), True
     else:
         document = solution if isinstance(solution, Mapping) else {"blocks": solution}

@@ -1,15 +1,14 @@
 """The paper's five outcomes side by side, with the best uniform offer and the groups' disadvantages."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from milp_mech.comparison import OPTIMAL
 from milp_mech.errors import SolverError
-from milp_mech.families import Appendix
+from milp_mech.families import Appendix, reserving
 from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings
+from milp_mech.settings import Settings, Share
 from milp_mech.subsidy import optimum, outcome
 from milp_mech.subsidy.classification.thresholds import best_threshold
 from milp_mech.subsidy.describe.accounts import gaps_of, tidy_gap
@@ -22,23 +21,10 @@ from milp_mech.text import Block, Cell, Table
 # The solves beside the one that was asked for get at most this long each, and this gap.
 EXTRA_SECONDS = 5.0
 EXTRA_GAP = 1e-4
+# The share of a comparison's time that is kept for them.
+EXTRA_SHARE = 0.2
 
 _KINDS = {"attributes": "attributes", "positives": "the attributes of its positives", "cost": "costs"}
-
-
-class Share(Clock):
-    """A part of another clock's time. Ctrl-C on that clock stops this one."""
-
-    def __init__(self, whole: Clock, seconds: float) -> None:
-        self.whole, self.deadline = whole, min(whole.deadline, time.monotonic() + seconds)
-
-    @property
-    def interrupted(self) -> bool:
-        return self.whole.interrupted
-
-    @interrupted.setter
-    def interrupted(self, value: bool) -> None:
-        self.whole.interrupted = value
 
 
 class _Outcome(NamedTuple):
@@ -46,6 +32,7 @@ class _Outcome(NamedTuple):
     result: Result | None  # None where no time was left to start, or the solver failed
 
 
+@reserving(lambda instance: EXTRA_SHARE * (len(instance.groups) > 1))
 def appendix(instance: SubsidyInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
     if len(instance.groups) == 1:
         return Appendix({}, ())
