@@ -5,7 +5,7 @@ action at which the cap is reached; the floor's outlay as a share of that; the t
 for each group that can be advised, the quality and the subsidy that advice adds.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -224,8 +224,6 @@ class Block:
                 len(self.markets) == 1 and regime.patterns[0].levels <= {"unpaid", "floor"},
                 1,
             )
-            if self.frame.linear and len(self.markets) == 1:
-                high[self.cap] = min(high[self.cap], self._useful_outlay(regime))
         if self.frame.chooses_threshold:
             low[self.threshold], high[self.threshold] = self.frame.thresholds
         for number, start in self.advice.items():
@@ -233,20 +231,28 @@ class Block:
                 low[start : start + 2], high[start : start + 2] = -self.advice_limits, self.advice_limits
         return low, high
 
-    def _useful_outlay(self, regime: Regime) -> float:
-        """A limit on the cap's outlay, for a decision maker with no limits of its own.
+    def root_boxes(self, regime: Regime) -> Iterator[tuple[Floats, Floats]]:
+        """Parts of the regime's box that hold a match for each of its mechanisms.
 
-        It never sets a floor above the most that one decision can gain, since every taker would then lose it
-        money. And a cap can come down until it meets the floor, or until the farthest agent just reaches it.
+        With one market, a cap can come down until it meets the floor or the farthest agent just reaches it. And a
+        decision maker without limits never sets a floor above the most that one decision can gain.
         """
-        (pattern,), market = regime.patterns, self.markets[0]
-        at_cap = [band.end.move.first for band in pattern.bands if band.end.kind == "pure" and band.end.move.level == "cap"]
-        if pattern.measure is None or at_cap[:1] not in ([], [pattern.measure]) or not market.score[pattern.measure]:
-            return np.inf
+        low, high = self.box(regime)
+        pattern, market = regime.patterns[0], self.markets[0]
+        ends = (band.end.move for band in pattern.bands if band.end.kind == "pure")
+        first = next((move.first for move in ends if move.level == "cap"), pattern.measure)
+        if len(self.markets) > 1 or first is None or not market.score[first]:
+            yield low, high
+            return
         farthest = self.frame.thresholds[1] - min(member.game.group.population.score_range[0] for member in self.members)
         # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least half of the outlay.
-        at_floor = 2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power)
-        return max(at_floor, farthest / (market.returns[pattern.measure] * market.outlay) * (1 + 1e-6))
+        at_floor = 2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power) if self.frame.linear else 2.0
+        useful = max(at_floor, farthest / (market.returns[first] * market.outlay) * (1 + 1e-6)) * (1 if first == pattern.measure else 2)
+        yield low, np.where(np.arange(self.width) == self.cap, np.minimum(high, useful), high)
+        if not self.frame.linear and useful < high[self.cap]:
+            low = low.copy()
+            low[[self.cap, self.floor]] = useful, 1
+            yield low, high
 
     def offer(self, regime: Regime, point: Floats) -> Offer:
         rates = np.zeros(len(self.unit_cost))

@@ -64,16 +64,12 @@ class Cells:
 
     @staticmethod
     def roots(block: Block) -> "Cells":
-        """One cell for each regime, not yet enclosed."""
-        count, causes, cutoffs, advised = (
-            len(block.regimes),
-            block.data + 1,
-            block.windows[-1],
-            len(block.advice),
-        )
-        low, high = np.array([block.box(regime) for regime in block.regimes]).transpose(1, 0, 2)
+        """The first cells of every regime, not yet enclosed."""
+        boxes = [(number, *box) for number, regime in enumerate(block.regimes) for box in block.root_boxes(regime)]
+        regime, low, high = map(np.array, zip(*boxes, strict=True))
+        count, causes, cutoffs, advised = len(boxes), block.data + 1, block.windows[-1], len(block.advice)
         return Cells(
-            regime=np.arange(count),
+            regime=regime,
             low=low,
             high=high,
             window=np.tile([-np.inf, np.inf], (count, cutoffs, 1)),
@@ -189,7 +185,7 @@ class Cells:
         excess = -np.nan_to_num(np.einsum("ncd,nkd->nck", touch, inward) + room[:, None]).min(
             axis=2, initial=0
         )
-        inward[excess > 1e-5] = np.nan
+        inward[(excess > 1e-5) | (np.abs(touch) > half + 1e-5).any(axis=2)] = np.nan
         return (touch + inward * excess[..., None]) / half, np.arctan2(inward[..., 1], -inward[..., 0])
 
     def assured(self, prices: Floats) -> Floats:

@@ -184,7 +184,7 @@ class _Enclosure:
         ]
         for form, errors, landing in zip(forms, totals.window_error, totals.landing_error, strict=True):
             form.error[block.width :][cutoffs], form.error[block.landing] = errors, landing
-        figures = [form + constant for form, constant in zip(forms, constants, strict=False)]
+        figures = [(form + own[0]).within(*self._extent(*own)) for form, *own in zip(forms, constants, weights, strict=False)]
         for figure, weight in zip(figures, weights, strict=True):
             figure.error[block.data] += self._data_error(member, weight, len(scores))
         if len(directions):
@@ -192,11 +192,7 @@ class _Enclosure:
             self.touches += [
                 touch.T * [1, member.game.market.reward / block.frame.money] for touch in totals.touch
             ]
-        limits = zip(constants, weights, strict=True)
-        known = {
-            name: figure.within(*self._extent(*own))
-            for name, figure, own in zip(names, figures, limits, strict=True)
-        }
+        known = dict(zip(names, figures, strict=True))
         if "missed" in known:
             known["true_positive_rate"] = 1 - ratio(
                 known["missed"], known["quality_gain"] + member.game.positives, 1.0

@@ -173,7 +173,11 @@ class View:
             rest = 1 - (1 - self.depth[i]) * saved
         if isinstance(share, Form):
             rest = _signed_ratio(rest, 1 - share).within(0, self.most)
-        return saved * self.reach[i] + rest * (self.reach[j] - share * self.reach[i])
+        distance = saved * self.reach[i] + rest * (self.reach[j] - share * self.reach[i])
+        if isinstance(share, Form) and self.reach[j] > self.reach[i]:
+            # Two equal discounts make the whole band cost the same, but the cutoff stays within it.
+            return distance.within(*((self.alone(k, level) * self.reach[k] + self.boxes.form(0)).range[end] for end, k in enumerate((i, j))))
+        return distance
 
     def _mix_even(self, i: int, j: int, level: Level) -> Form:
         """Where the mix costs as much as going unaided: that fixes the part of j in it."""

@@ -137,7 +137,11 @@ class Search:
             own = leaders(
                 block, cells, priced, priced.value - floor, max(priced.value.max() - floor, 0.03) / 10
             )
-            if priced.value.max() - floor < 0.005 * len(block.members) or own is None or len(cells) > MOST_SCOUTS:
+            if (
+                priced.value.max() - floor < 0.005 * len(block.members)
+                or own is None
+                or len(cells) > MOST_SCOUTS
+            ):
                 break
             cells = self._refined(block, cells, own, {}) or cells
         return cells
@@ -199,6 +203,9 @@ class Search:
     ) -> list[Leaders | None]:
         chosen, each = [], allowed / np.sqrt(len(parts) * min(len(parts), 2))
         for block, cells, part, floor in zip(self.blocks, node.cells, parts, floors, strict=True):
+            if insist:
+                # An error in a figure without a price can still keep a mechanism from meeting the rows.
+                part.priced.blame[part.used] += cells.error[part.used].sum(axis=1) * ERROR_SHARE * self.goal.size
             value, error = part.priced.value, part.priced.blame.sum(axis=1)
             excess = value - max(floor, value.max() - (node.bound - self.cutoff) - each)
             if not (sharp or self.goal.is_linear):
