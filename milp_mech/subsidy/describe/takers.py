@@ -38,10 +38,35 @@ class _Deed(NamedTuple):
     """Pieces of the population whose agents do the same."""
 
     words: str
+    paid: bool
     piece: Indices
     share: Floats  # of each piece
     gain: Floats
     level: Floats | float = np.nan  # the quality or the subsidy that advice aims at
+
+
+class Doing(NamedTuple):
+    """A response, with the two ends in score and the mass of each piece that takes it."""
+
+    words: str
+    paid: bool
+    score: Floats
+    mass: Floats
+
+
+def who_does_what(game: Game, offer: Offer) -> list[Doing]:
+    """Advice is left out wherever it is not obeyed."""
+    bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.ties == "recommended" else ()
+    stretches, deeds = _played(game, offer, bands)
+    return [
+        Doing(own.words, own.paid, stretches.pieces.score[own.piece], _mass(stretches, own)) for own in deeds
+    ]
+
+
+def _played(game: Game, offer: Offer, bands: Sequence[Band]) -> tuple[Stretches, list[_Deed]]:
+    edges = scoring.band_edges(game, bands) if bands else None
+    stretches = game.stretches(Terms.of(game.instance, offer), edges)
+    return stretches, [own for own in _deeds(game, stretches, bands) if _mass(stretches, own).sum() > _SLIVER]
 
 
 def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
@@ -56,8 +81,7 @@ def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
         bands, remarks = (), ["Agents ignore the recommendation: ties go to the most improvement."]
     elif bands and instance.source.overridden and not _obeyed(game, offer):
         return Conduct(["Some agents no longer follow the recommendation."], [])
-    stretches = game.stretches(Terms.of(instance, offer), scoring.band_edges(game, bands) if bands else None)
-    deeds = [deed for deed in _deeds(game, stretches, bands) if _mass(stretches, deed).sum() > _SLIVER]
+    stretches, deeds = _played(game, offer, bands)
     if not deeds:
         return Conduct(["Nobody acts on it.", *remarks], [])
     if len(bands) > _MOST_ROWS:
@@ -107,7 +131,7 @@ def _deeds(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[
         for paid in (False, True):
             piece = np.flatnonzero((choice == number) & (free > _SLIVER) & ((response.paid > 0) == paid))
             words = _words(game, stretches.terms, stretches.ways[number], paid)
-            yield _Deed(words, piece, free[piece], response.gain[piece])
+            yield _Deed(words, paid, piece, free[piece], response.gain[piece])
 
 
 def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[_Deed]:
@@ -117,7 +141,12 @@ def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterato
     shares = np.array([band.share for band in bands])[number]
     for kind in dict.fromkeys(kinds):
         told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
-        piece, ways = pieces[told], scoring.band_ways(game, *kind)
+        ways = scoring.band_ways(game, *kind)
+        costs = (game.follow(stretches, pieces[told], way, aims[told])[1] for way in ways)
+        told = told[
+            np.any([scoring.is_best_response(game, stretches, pieces[told], c) for c in costs], axis=0)
+        ]
+        piece = pieces[told]
         distance = game.threshold - stretches.pieces.score[piece].mean(axis=1)
         level = aims[told] - kind[1] * stretches.pieces.quality[piece].mean(axis=1)
         tried = np.array([way.respond(game.market, stretches.terms, distance, level) for way in ways])
@@ -125,9 +154,8 @@ def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterato
         for is_paid in (False, True):
             own = (paid > 0) == is_paid
             words = _advice_words(game, stretches.terms, ways[0], is_paid)
-            yield _Deed(
-                words, piece[own], shares[told][own], gain[own], aims[told][own] if ways[0].aim else np.nan
-            )
+            aim = aims[told][own] if ways[0].aim else np.nan
+            yield _Deed(words, is_paid, piece[own], shares[told][own], gain[own], aim)
 
 
 def _words(game: Game, terms: Terms, way: Way, paid: bool) -> str:

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from milp_mech.subsidy.classification.scoring import _members
+from milp_mech.subsidy.classification.scoring import band_members
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.offers import Band, Offer
 from milp_mech.subsidy.piecewise import Floats, Population
@@ -28,7 +28,7 @@ def restated(offer: Offer, design: SubsidyInstance, truth: SubsidyInstance, grou
         np.column_stack([score, score]), np.column_stack([believed, believed]), np.ones(len(score))
     )
     own = []
-    for number, row in zip(*_members(rows, bands), strict=True):
+    for number, row in zip(*band_members(rows, bands), strict=True):
         band, aim = bands[number], None
         if band.until_quality is not None:
             use = [design.action_names.index(name) for name in band.use]
