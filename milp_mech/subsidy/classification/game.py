@@ -170,17 +170,17 @@ class Game:
         middle = len(samples) // 2
         sound = np.isfinite(cost) & ((paid > 0) == (paid[middle] > 0))
         spent, paid, gain = (np.where(sound, x, x[middle]) for x in (cost, paid, gain))
-        rise = (gain[-1] - gain[0]) / (1 - 2 * _INSET)
         with np.errstate(invalid="ignore"):
+            rise = (gain[-1] - gain[0]) / (1 - 2 * _INSET)
             after = self.labels(quality + _simpson(gain)[:, None] + rise[:, None] * [-0.5, 0.5])
-        means = Sums(
-            np.ones(len(mass)),
-            after,
-            after - self.labels(quality),
-            _simpson(paid),
-            paid[middle] > 0,
-            _simpson(spent),
-        )
+            means = Sums(
+                np.ones(len(mass)),
+                after,
+                after - self.labels(quality),
+                _simpson(paid),
+                paid[middle] > 0,
+                _simpson(spent),
+            )
         return mass * np.array(means), cost
 
 

@@ -244,10 +244,16 @@ class Block:
         if len(self.markets) > 1 or first is None or not market.score[first]:
             yield low, high
             return
-        farthest = self.frame.thresholds[1] - min(member.game.group.population.score_range[0] for member in self.members)
+        farthest = self.frame.thresholds[1] - min(
+            member.game.group.population.score_range[0] for member in self.members
+        )
         # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least half of the outlay.
-        at_floor = 2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power) if self.frame.linear else 2.0
-        useful = max(at_floor, farthest / (market.returns[first] * market.outlay) * (1 + 1e-6)) * (1 if first == pattern.measure else 2)
+        at_floor = (
+            2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power) if self.frame.linear else 2.0
+        )
+        useful = max(at_floor, farthest / (market.returns[first] * market.outlay) * (1 + 1e-6)) * (
+            1 if first == pattern.measure else 2
+        )
         yield low, np.where(np.arange(self.width) == self.cap, np.minimum(high, useful), high)
         if not self.frame.linear and useful < high[self.cap]:
             low = low.copy()

@@ -65,7 +65,9 @@ class Cells:
     @staticmethod
     def roots(block: Block) -> "Cells":
         """The first cells of every regime, not yet enclosed."""
-        boxes = [(number, *box) for number, regime in enumerate(block.regimes) for box in block.root_boxes(regime)]
+        boxes = [
+            (number, *box) for number, regime in enumerate(block.regimes) for box in block.root_boxes(regime)
+        ]
         regime, low, high = map(np.array, zip(*boxes, strict=True))
         count, causes, cutoffs, advised = len(boxes), block.data + 1, block.windows[-1], len(block.advice)
         return Cells(

@@ -184,7 +184,10 @@ class _Enclosure:
         ]
         for form, errors, landing in zip(forms, totals.window_error, totals.landing_error, strict=True):
             form.error[block.width :][cutoffs], form.error[block.landing] = errors, landing
-        figures = [(form + own[0]).within(*self._extent(*own)) for form, *own in zip(forms, constants, weights, strict=False)]
+        figures = [
+            (form + own[0]).within(*self._extent(*own))
+            for form, *own in zip(forms, constants, weights, strict=False)
+        ]
         for figure, weight in zip(figures, weights, strict=True):
             figure.error[block.data] += self._data_error(member, weight, len(scores))
         if len(directions):

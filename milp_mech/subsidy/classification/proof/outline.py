@@ -176,7 +176,12 @@ class View:
         distance = saved * self.reach[i] + rest * (self.reach[j] - share * self.reach[i])
         if isinstance(share, Form) and self.reach[j] > self.reach[i]:
             # Two equal discounts make the whole band cost the same, but the cutoff stays within it.
-            return distance.within(*((self.alone(k, level) * self.reach[k] + self.boxes.form(0)).range[end] for end, k in enumerate((i, j))))
+            return distance.within(
+                *(
+                    (self.alone(k, level) * self.reach[k] + self.boxes.form(0)).range[end]
+                    for end, k in enumerate((i, j))
+                )
+            )
         return distance
 
     def _mix_even(self, i: int, j: int, level: Level) -> Form:
@@ -229,49 +234,49 @@ class View:
         if level in ("unpaid", "exact"):
             outlay, depth = distance * (1 / self.reach[i]), self.depth[i] if level == "exact" else 0.0
             paid = outlay**self.power * take(self.amount(depth), box) if level == "exact" else 0.0
-            return Effect(
-                outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None
-            )
-        saved = self.affordable(i, level).take(box)
-        first, outlay, second = saved, saved, 0.0
-        if j is None and self.reach[i] == self.margin:
-            # Overshooting costs no more than going unaided, so it vanishes with the discount.
-            exact, most = distance * (1 / self.reach[i]), (self.depth[i] * self.affordable(i, level)).range[1]
-            first = outlay = saved = exact + (saved - exact).within(0, most[box], thin=True)
-        if j is not None:
-            first, outlay, saved = self._mix(move, saved, distance, box, with_costs or self.gain[j] != 0)
-            second = self.gain[j] and (outlay - first) * self.gain[j]
+            return Effect(outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None)
+        # Every unit of outlay that is not on i is on j, and makes up the distance.
+        first, saved = (self._overshoot(move, distance, box),) * 2 if j is None else self._mix(move, distance, box)
+        swap, gain_j = (0.0, 0.0) if j is None else (self.reach[i] / self.reach[j], self.gain[j])
+        with_j = distance * (1 / self.reach[j]) if j is not None and (gain_j or with_costs) else 0.0
+        extra = self.gain[i] - swap * gain_j
+        gain = first * (extra if abs(extra) > 1e-14 * abs(gain_j) else 0.0) + with_j * gain_j
+        outlay = with_j + first * (1 - swap) if with_costs else None
         net = outlay - take(self.depth[i], box) * saved if with_costs else None
-        return Effect(first * self.gain[i] + second, self.level(level).take(box), outlay, net)
+        return Effect(gain, self.level(level).take(box), outlay, net)
 
-    def _mix(
-        self, move: Move, alone: Form, distance: Form, box: Indices, with_outlay: bool
-    ) -> tuple[Any, Any, Any]:
-        """The outlay on i, the whole outlay, and the discount over the depth of i."""
+    def _overshoot(self, move: Move, distance: Form, box: Indices) -> Form:
+        i, _, level = move
+        outlay = self.affordable(i, level)
+        if self.reach[i] < self.margin:
+            return outlay.take(box)
+        # It costs no more than going unaided, so on the cheapest action it vanishes with the discount.
+        exact, most = distance * (1 / self.reach[i]), (self.depth[i] * outlay).range[1]
+        return exact + (outlay.take(box) - exact).within(0, most[box], thin=True)
+
+    def _mix(self, move: Move, distance: Form, box: Indices) -> tuple[Form, Form]:
+        """The outlay on the first action, and the whole discount over that action's depth."""
         i, j, level = move
         assert j is not None
-        swap, share, saved = self.reach[i] / self.reach[j], self.share(i, j), alone
-        if self.power == 1 and swap <= 1 and not isinstance(share, Form) and not with_outlay:
-            return saved, None, saved
-        with_j = distance * (1 / self.reach[j])
-        lever = ratio(1.0, 1 - share * swap, least_bottom=1 - swap)
-        slope = lever * (1 - swap)
-        start = with_j * take(1 - share * slope, box)
+        swap, share, saved = self.reach[i] / self.reach[j], self.share(i, j), self.affordable(i, level).take(box)
+        if self.power == 1 and swap <= 1 and not isinstance(share, Form):
+            return saved, saved
+        with_j, lever = distance * (1 / self.reach[j]), ratio(1.0, 1 - share * swap, least_bottom=1 - swap)
         if self.power == 2:
-            constant = take(2 - self.depth[i], box) * alone**2
+            # The root of a quadratic, in a form that has no cancellation.
+            slope = lever * (1 - swap)
+            start, constant = with_j * take(1 - share * slope, box), take(2 - self.depth[i], box) * saved**2
             radical = (start**2 + take(2 * slope - self.depth[i], box) * constant) ** 0.5
             saved = ratio(constant, start + radical, 2 * self.most)
         if self.power == 1 and self.boxes.regime.reference == (self.number, j):
-            # The same, but its error vanishes where the mix turns into j alone.
+            # The same as below, but its error vanishes where the mix turns into j alone.
             first = (self.alone(j, level).take(box) - with_j) * take(share * lever, box)
         else:
             first = (saved - take(share, box) * with_j) * take(lever, box)
-        if swap > 1:
-            second = (with_j - first * swap).within(0, self._most_of(j, i, distance, box), thin=True)
-            first = (with_j - second) * (1 / swap)
-        else:
-            first = first.within(0, self._most_of(i, j, distance, box), thin=True)
-        return first, with_j + first * (1 - swap), saved
+        if swap <= 1:
+            return first.within(0, self._most_of(i, j, distance, box), thin=True), saved
+        second = (with_j - first * swap).within(0, self._most_of(j, i, distance, box), thin=True)
+        return (with_j - second) * (1 / swap), saved
 
     def _most_of(self, dearer: int, cheaper: int, distance: Form, box: Indices) -> Floats:
         """A taker pays no more than unaided, so it buys only as much of a dearer action as the other's saving covers."""

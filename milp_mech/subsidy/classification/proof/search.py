@@ -205,7 +205,9 @@ class Search:
         for block, cells, part, floor in zip(self.blocks, node.cells, parts, floors, strict=True):
             if insist:
                 # An error in a figure without a price can still keep a mechanism from meeting the rows.
-                part.priced.blame[part.used] += cells.error[part.used].sum(axis=1) * ERROR_SHARE * self.goal.size
+                part.priced.blame[part.used] += (
+                    cells.error[part.used].sum(axis=1) * ERROR_SHARE * self.goal.size
+                )
             value, error = part.priced.value, part.priced.blame.sum(axis=1)
             excess = value - max(floor, value.max() - (node.bound - self.cutoff) - each)
             if not (sharp or self.goal.is_linear):

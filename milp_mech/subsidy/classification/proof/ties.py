@@ -115,10 +115,10 @@ def _peak(
     start, end = np.where(found, values, 0)
     width = np.maximum(ends[1] - ends[0], 1e-12)
     # The chord of a convex function lies above it, by about its bend times a quarter of the width squared.
-    sag = (power - 1) * np.abs(pay_price) * width**2 / 8
+    sag = (power - 1) * (slope != 0) * np.abs(pay_price) * width**2 / 8
     chord = gross.mapped(ends[0], start - sag, (end - start) / width, sag)
     net = one.effect.net**power
     target = np.where(found, target, one.quality.center)
-    paid = (gross.center + slope * (target - one.quality.center)) ** power - net.center
-    value = (chord - (gross**power - net) * pay_price).where(found, fallback.worth)
+    paid = (gross.center + slope * (target - one.quality.center)) ** power - net.center if slope else outcome(one)[1]
+    value = (chord - (gross**power - net if slope else one.effect.paid) * pay_price).where(found, fallback.worth)
     return Best(value, np.where(found, [curve(target), paid], fallback.outcome))

@@ -67,7 +67,8 @@ def correction(
     # Splitting the window removes a jump or a kink. A flat line also needs a smaller box, to get its slope back.
     spread = cutoff.spread[:-2]
     to_box = (
-        np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, WINDOW_BLAME) * deviation
+        np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, WINDOW_BLAME)
+        * deviation
     )
     errors[:, :-2] += to_box[:, None] * spread / np.maximum(spread.sum(axis=0), 1e-300)
     to_window += deviation - to_box
