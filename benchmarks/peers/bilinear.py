@@ -22,7 +22,7 @@ from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.outcome import deepest_discounts, score
 
 # Strict inequalities hold by this much: far above SCIP's tolerance, so that the game agrees with them.
-STRICT = 1e-6
+STRICT = 4e-6
 
 
 class Solved(NamedTuple):
@@ -34,7 +34,7 @@ class Solved(NamedTuple):
 def solve(instance: SubsidyInstance, time_limit: float, gap: float = 1e-6, action: int = 0) -> Solved:
     peer = Bilinear(Game(instance, instance.groups[0], instance.threshold), action)
     peer.model.hideOutput()
-    peer.model.setParams({"limits/time": time_limit, "limits/absgap": gap, "numerics/feastol": 1e-8})
+    peer.model.setParams({"limits/time": time_limit, "limits/absgap": gap, "numerics/feastol": 1e-7})
     peer.model.optimize()
     if not peer.model.getNSols():
         return Solved(mm.evaluate(instance, {}), -np.inf, False)
@@ -139,7 +139,8 @@ class Bilinear:
         if not bought:
             return mm.Offer()
         tied = value(self.tied) > 0.5
-        rate = (self.price - (1 if tied else value(self.net) * (1 - STRICT / 5))) * game.market.reward
+        net = 1 if tied else max(value(self.net) * (1 - STRICT / 5), self.net.getLbOriginal())
+        rate = (self.price - net) * game.market.reward
         grown = rate * (1 + STRICT / 10)
         offer = mm.Offer({game.instance.action_names[self.action]: rate / self.units})
         if tied:
