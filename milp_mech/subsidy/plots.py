@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +10,8 @@ from matplotlib.figure import Figure
 
 from milp_mech.figures import COLOURS, GREY, literal, plain_axes, shared_legend, short
 from milp_mech.result import UNPROVED, Result
-from milp_mech.subsidy.classification import scoring
 from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.classification.responses import Terms
-from milp_mech.subsidy.describe import takers
+from milp_mech.subsidy.describe.takers import Doing, who_does_what
 from milp_mech.subsidy.describe.words import percent
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.offers import Offer, read_mechanism
@@ -31,32 +29,6 @@ _HATCHES = ("", "//", "..", "xx")
 _IDLE = {"rejected": "0.9", "accepted as they are": "0.74"}
 
 Pair = tuple[Group, Offer]
-
-
-class Doing(NamedTuple):
-    """Pieces of a population whose agents do the same."""
-
-    words: str
-    paid: bool
-    score: Floats
-    mass: Floats
-
-
-def who_does_what(instance: SubsidyInstance, group: Group, offer: Offer) -> list[Doing]:
-    game = Game(instance, group, cast(float, instance.threshold))
-    followed = instance.ties == "recommended" and takers._obeyed(game, offer)
-    bands: Any = (offer.recommendation or ()) if followed else ()
-    stretches = game.stretches(Terms.of(instance, offer), scoring.band_edges(game, bands) if bands else None)
-    return [
-        Doing(
-            deed.words,
-            bool(offer.discount) and not deed.words.removeprefix("as advised, ").startswith("game"),
-            stretches.pieces.score[deed.piece],
-            mass,
-        )
-        for deed in takers._deeds(game, stretches, bands)
-        if (mass := takers._mass(stretches, deed)).sum() > takers._SLIVER
-    ]
 
 
 def draw(result: Result, figure: Figure) -> None:
@@ -78,9 +50,9 @@ def draw(result: Result, figure: Figure) -> None:
 
 def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figure: Figure) -> None:
     threshold = cast(float, instance.threshold)
-    doings = [who_does_what(instance, group, offer) for group, offer in pairs]
+    doings = [who_does_what(Game(instance, group, threshold), offer) for group, offer in pairs]
     low, high = _span([group.population for group, _ in pairs], threshold)
-    styles = _styles([doing for own in doings for doing in own])
+    styles = _styles([(doing.words, doing.paid) for own in doings for doing in own])
     across = 1 + (len(pairs) > 3)
     down = math.ceil(len(pairs) / across)
     figure.set_size_inches(8 + 3 * (across - 1), 1.9 + 2.2 * down + 0.1 * len(styles))
@@ -115,11 +87,11 @@ def _span(populations: Sequence[Population], threshold: float) -> tuple[float, f
     return low - room, high + room
 
 
-def _styles(doings: Sequence[Doing]) -> dict[str, dict[str, Any]]:
+def _styles(responses: Sequence[tuple[str, bool]]) -> dict[str, dict[str, Any]]:
     """One look for each response, the same in every group."""
     styles = {}
     for paid, palette in _PALETTES.items():
-        for number, words in enumerate(dict.fromkeys(d.words for d in doings if d.paid == paid)):
+        for number, words in enumerate(dict.fromkeys(words for words, own in responses if own == paid)):
             hatch = _HATCHES[number // len(palette) % len(_HATCHES)]
             styles[words] = {"facecolor": palette[number % len(palette)], "hatch": hatch}
     return styles
@@ -204,9 +176,7 @@ def _draw_regression(instance: SubsidyInstance, pairs: Sequence[Pair], figure: F
     used = np.flatnonzero(rises.max(axis=0) > 1e-9 * rises.max())
     actions = [instance.actions[index] for index in used]
     words = [f"{action.name} ({'improves' if action.improves else 'games'})" for action in actions]
-    styles = _styles(
-        [Doing(w, a.improves, np.empty(0), np.empty(0)) for w, a in zip(words, actions, strict=True)]
-    )
+    styles = _styles([(name, action.improves) for name, action in zip(words, actions, strict=True)])
     for index, name in zip(used, words, strict=True):
         left = rises[:, :index].sum(axis=1)
         axes.barh(places, rises[:, index], 0.7, left, edgecolor="white", label=short(name), **styles[name])

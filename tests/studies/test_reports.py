@@ -135,13 +135,25 @@ def test_a_browser_shows_names_as_text(odd, tmp_path):
 def test_the_areas_in_the_plot_are_the_shares_of_agents(population):
     # Those within 0.2 of the threshold study in full. The next 0.05 would pass the cap, and mix or game.
     result = mm.evaluate(spec(population=population), {"all": mm.Offer({"study": 1}, cap=0.2)})
-    areas = {}
-    for patch in result.plot().axes[0].patches:
-        top, edges, bottom = patch.get_data()
-        areas[patch.get_label()] = (top - bottom) @ np.diff(edges)
+    areas = areas_of(result)
     assert areas["improve in full with study"] == pytest.approx(0.2)
     assert areas["accepted as they are"] == pytest.approx(0.5)
     assert sum(areas.values()) - 1 == pytest.approx(0.25)
+
+
+def areas_of(result):
+    data = {patch.get_label(): patch.get_data() for patch in result.plot().axes[0].patches}
+    return {label: (top - bottom) @ np.diff(edges) for label, (top, edges, bottom) in data.items()}
+
+
+def test_the_plot_shows_advice_only_where_it_is_obeyed():
+    # Both actions cost 4, so those within 0.25 cheat if told to. Those farther off do nothing.
+    instance = mm.load(spec(population={"x": [0, 1], "cdf": [0, 1]}), {COST: 4})
+    areas = areas_of(
+        mm.evaluate(instance, {"all": mm.Offer(recommendation=[mm.Band((0.1, 0.4), ("cheat",))])})
+    )
+    assert areas["as advised, game with cheat"] == pytest.approx(0.15)
+    assert areas["improve in full with study, unpaid"] == pytest.approx(0.1)
 
 
 def test_curves_maps_and_frontiers_hold_the_table():
