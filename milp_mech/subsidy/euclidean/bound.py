@@ -13,7 +13,7 @@ from milp_mech.subsidy.euclidean.agent import PRECISION
 from milp_mech.subsidy.euclidean.design import CHUNK, Designer, pairs
 from milp_mech.subsidy.piecewise import Floats
 
-_MOST_CUTS = 300_000
+_MOST_CUTS = 2_000_000
 
 
 def surplus_bound(designer: Designer) -> float | None:
@@ -90,15 +90,18 @@ def _relative_width(designer: Designer, score: Floats) -> Floats:
 def _shift(designer: Designer, score: Floats) -> Floats:
     """The most that the gain in quality changes along each range, under any mix that can be worth its cost."""
     adviser = designer.adviser
-    by_mix = adviser.frontier.steepest[0] * np.diff(score)[:, 0]
+    by_mix = np.abs(adviser.frontier.rises).max() * np.diff(score)[:, 0]
     return np.minimum(by_mix, adviser.most_gain * _relative_width(designer, score))
 
 
 def _bulge(designer: Designer, score: Floats) -> Floats:
-    adviser, own = designer.adviser, np.abs(np.diff(designer.on_line(score)))[:, 0]
-    bulge = _above_chord(adviser.knots, adviser.accepted, own + _shift(designer, score))
+    adviser, own = designer.adviser, np.diff(designer.on_line(score))
+    # Nearer agents start with more quality and gain less, so the two changes partly cancel.
+    moved = np.abs(own - np.diff(score) * adviser.frontier.rises).max(axis=1)
+    own = np.abs(own[:, 0])
+    bulge = _above_chord(adviser.knots, adviser.accepted, np.minimum(moved, own + _shift(designer, score)))
     if adviser.frontier.power == 2:
-        by_mix = adviser.frontier.steepest[1] * np.diff(score)[:, 0] ** 2
+        by_mix = adviser.frontier.dearest * np.diff(score)[:, 0] ** 2
         bulge += np.minimum(by_mix, (adviser.most_norm * _relative_width(designer, score)) ** 2) / 8
     return np.maximum(bulge, _above_chord(adviser.knots, adviser.rejected, own))
 

@@ -56,10 +56,16 @@ class Frontier:
         return self.sectors[0]
 
     @cached_property
-    def steepest(self) -> tuple[float, float]:
-        """The largest change in quality, and the largest squared cost, for a gain of 1 in score."""
-        ends = [(own, t) for own in self.sectors for t in (own.low, own.high)]
-        return max(abs(s.rise + t) for s, t in ends), max(s.level + s.bend * t**2 for s, t in ends)
+    def rises(self) -> Floats:
+        """The least and the most gain in quality that can come with a gain of 1 in score."""
+        return np.array(
+            [min(s.rise + s.low for s in self.sectors), max(s.rise + s.high for s in self.sectors)]
+        )
+
+    @cached_property
+    def dearest(self) -> float:
+        """The largest squared cost on the frontier of a gain of 1 in score."""
+        return max(s.level + s.bend * max(s.low**2, s.high**2) for s in self.sectors)
 
     def cost_of(self, squared: Floats) -> Floats:
         return np.sqrt(squared) if self.power == 1 else squared / 2

@@ -33,17 +33,17 @@ if TYPE_CHECKING:
 
 
 def solve(instance: TransferInstance, settings: Settings) -> Result:
-    model = build_model(instance, settings)
+    model = build_model(instance, settings, lean=settings.extend is None)
     if settings.extend is not None:
         settings.extend(model)
     return solve_model(instance, model, settings)
 
 
-def build_model(instance: TransferInstance, settings: Settings) -> ConcreteModel:
+def build_model(instance: TransferInstance, settings: Settings, *, lean: bool = False) -> ConcreteModel:
     from milp_mech.subsidy.transfers.model import build
 
     settings.chosen_formulation("bonuses")
-    return build(instance)
+    return build(instance, lean=lean)
 
 
 def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
@@ -93,7 +93,12 @@ def random_spec(problem: str, seed: int, targets: int = 6, **options: Any) -> di
             for j in asked
         }
         named[f"target{number + 1}"] = levels
-    return spec | {"problem": problem, "targets": named}
+    # Under accuracy alone, a bonus seldom pays.
+    return spec | {
+        "problem": problem,
+        "targets": named,
+        "payoffs": {"true_positive": 4, "false_positive": -2},
+    }
 
 
 def describe(result: Result) -> list[Block]:

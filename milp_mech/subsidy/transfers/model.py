@@ -10,17 +10,19 @@
     ic["target", i, k]   rent[i] >= level[k] - r[i, k]
     ic["taken", i, k]    rent[i] <= level[k] - r[i, k] if i takes k
     ic["type", i, j]     rent[i] >= rent[j] + sum_k (r[j, k] - r[i, k]) takes[j, k]: i does not envy j
+    ic["edge", i, j]     rent[i] >= sum_k max(r[j, k] - r[i, k], 0) takes[j, k], which tightens the relaxation
     tie_break[i, k, j]   i does not take k while j takes a target that would need a tie to go the other way
 
 The designer's rows (`bb`, its own `ir`, the limits and the objective) are those of every subsidy model.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from pyomo.core import Any as AnyIndex
-from pyomo.core import Binary, ConcreteModel, Constraint, Expression, Var, quicksum
+from pyomo.core import Binary, ConcreteModel, Constraint, ConstraintList, Expression, Var, quicksum
 
 from milp_mech.subsidy import designer
 from milp_mech.subsidy.classification.game import Sums
@@ -30,7 +32,7 @@ from milp_mech.subsidy.transfers import game
 from milp_mech.subsidy.transfers.instance import TransferInstance
 
 # Rows between pairs of types make the relaxation strong, but their number grows with the square.
-_MOST_PAIR_ENTRIES = 600_000
+_MOST_PAIR_ENTRIES = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +68,14 @@ class Types:
     def options(self, i: int) -> list[int]:
         return np.flatnonzero(self.possible[i]).tolist()
 
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """The pairs of types that face one menu."""
+        for menu in np.unique(self.menu):
+            yield from combinations(np.flatnonzero(self.menu == menu).tolist(), 2)
 
-def build(instance: TransferInstance) -> ConcreteModel:
+
+def build(instance: TransferInstance, *, lean: bool = False) -> ConcreteModel:
+    """A `lean` model leaves the bonuses implicit in the rents, and its `tie_break` rows to the search."""
     types, count = Types.of(instance), len(instance.targets) + 1
     baseline = [
         replace(game.figures_of(own, game.no_bonus(own)), true_positive_rate=None) for own in instance.options
@@ -84,19 +92,26 @@ def build(instance: TransferInstance) -> ConcreteModel:
     model.choice = Constraint(
         everyone, rule=lambda _, i: quicksum(model.takes[i, k] for k in types.options(i)) == 1
     )
+    paired = np.square(np.bincount(types.menu)).sum() * count <= _MOST_PAIR_ENTRIES
     for i in everyone:
-        add_own_incentives(model, types, i)
-    for menu in menus:
-        members = np.flatnonzero(types.menu == menu).tolist()
-        if len(members) ** 2 * count * len(menus) <= _MOST_PAIR_ENTRIES:
-            add_pairs(model, types, members)
+        model.ir[i] = model.rent[i] >= 0
+        if not (lean and paired):
+            add_targets(model, types, i)
+    for i, j in types.pairs() if paired else ():
+        add_envy(model, types, i, j)
+        add_envy(model, types, j, i)
+        for k, row in () if lean else tie_breaks(model, types, i, j):
+            model.tie_break[i, k, j] = row
     add_totals(model, instance, types)
-    model.cuts = Constraint(AnyIndex)
+    model.cuts, model.separates, model.own_ranges = ConstraintList(), paired, ranges(model)
     return designer.seal(model)
 
 
-def add_own_incentives(model: ConcreteModel, types: Types, i: int) -> None:
-    model.ir[i] = model.rent[i] >= 0
+def ranges(model: ConcreteModel) -> list[Any]:
+    return [(own.bounds, own.fixed) for own in model.component_data_objects(Var)]
+
+
+def add_targets(model: ConcreteModel, types: Types, i: int) -> None:
     for k in np.flatnonzero(np.isfinite(types.reservation[i])).tolist():
         worth = model.level[types.menu[i], k] - types.reservation[i, k]
         if k:
@@ -106,29 +121,26 @@ def add_own_incentives(model: ConcreteModel, types: Types, i: int) -> None:
             model.ic["taken", i, k] = model.rent[i] <= worth + room * (1 - model.takes[i, k])
 
 
-def add_pairs(model: ConcreteModel, types: Types, members: list[int]) -> None:
-    for j in members:
-        theirs = types.options(j)
-        for i in members:
-            if i != j:
-                edge = np.maximum(
-                    types.reservation[j, theirs] - types.reservation[i, theirs], -types.most_rent[j]
-                )
-                envy = quicksum(own * model.takes[j, k] for k, own in zip(theirs, edge.tolist(), strict=True))
-                model.ic["type", i, j] = model.rent[i] >= model.rent[j] + envy
-            if i < j:
-                add_tie_breaks(model, types, i, j)
+def add_envy(model: ConcreteModel, types: Types, i: int, j: int) -> None:
+    theirs = types.options(j)
+    edge = np.maximum(types.reservation[j, theirs] - types.reservation[i, theirs], -types.most_rent[j])
+    terms = [(own, own * model.takes[j, k]) for k, own in zip(theirs, edge.tolist(), strict=True)]
+    model.ic["type", i, j] = model.rent[i] >= model.rent[j] + quicksum(term for _, term in terms)
+    if edge.min() < 0 < edge.max():
+        model.ic["edge", i, j] = model.rent[i] >= quicksum(term for own, term in terms if own > 0)
 
 
-def add_tie_breaks(model: ConcreteModel, types: Types, i: int, j: int) -> None:
-    """Where two types value two targets alike, they can part ways only if each one's tie goes its own way."""
+def tie_breaks(
+    model: ConcreteModel, types: Types, i: int, j: int, only: Collection[int] | None = None
+) -> Iterator[tuple[int, Any]]:
+    """Two types that value two targets alike can part ways only if each one's tie goes its own way."""
     both = np.flatnonzero(types.possible[i] & types.possible[j])
     lead = types.reservation[i, both] - types.reservation[j, both]
     mine, theirs = (types.rank[own, both, None] - types.rank[own, both] for own in (i, j))
     clash = (np.abs(lead[:, None] - lead) <= TIE / 10) & ((mine < 0) | (theirs > 0))
-    for row in np.flatnonzero(clash.any(axis=1)):
-        others = quicksum(model.takes[j, k] for k in both[clash[row]].tolist())
-        model.tie_break[i, int(both[row]), j] = model.takes[i, int(both[row])] + others <= 1
+    for k, others in zip(both.tolist(), clash, strict=True):
+        if others.any() and (only is None or k in only):
+            yield k, model.takes[i, k] + quicksum(model.takes[j, own] for own in both[others].tolist()) <= 1
 
 
 def add_totals(model: ConcreteModel, instance: TransferInstance, types: Types) -> None:

@@ -5,12 +5,11 @@ and strictly so where i's tie would go to j. Longest paths give the least such b
 instead, the choices on it are cut off and the model is solved again.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pyomo.core import ConcreteModel, Objective, quicksum
+from pyomo.core import ConcreteModel, Objective
 
 from milp_mech import highs
 from milp_mech.result import Result
@@ -20,14 +19,22 @@ from milp_mech.subsidy import designer
 from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.five_outcomes import Share
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
-from milp_mech.subsidy.transfers import game
+from milp_mech.subsidy.transfers import cuts, game
 from milp_mech.subsidy.transfers.game import Menu
 from milp_mech.subsidy.transfers.instance import TransferInstance
-from milp_mech.subsidy.transfers.model import Types
+from milp_mech.subsidy.transfers.model import Types, ranges
 from milp_mech.subsidy.transfers.single import single_bonus
 
 # A strict preference, in rewards: clear of the game's tie tolerance.
 _STRICT = 3 * TIE
+# Strong branching, restarts and sub-MIPs cost more here than they save.
+_OPTIONS: dict[str, Any] = {
+    "mip_pscost_minreliable": 1,
+    "mip_allow_restart": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_allow_cut_separation_at_nodes": False,
+}
 
 
 def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
@@ -35,8 +42,9 @@ def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Sett
     if instance.base.design.objective != "utility":
         tolerance = settings.tolerance(0.0, default_gap(instance.base))
     unchanged = [own.name for own in model.component_objects(Objective, active=True)] == ["objective"]
+    cuts.tighten(model, settings.clock)
     best, answer = _optimum(instance, model, settings, tolerance / 2)
-    if not any(True for _ in _users_rows(model)) and answer.status != Status.OPTIMAL:
+    if not _is_extended(model) and answer.status != Status.OPTIMAL:
         best = _better(best, game.score(instance, single_bonus(instance)))
     if best is None:
         return _unsolved(instance, answer, settings)
@@ -47,8 +55,10 @@ def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Sett
     return best.certified(answer.bound if unchanged else None, tolerance, settings.clock)
 
 
-def _users_rows(model: ConcreteModel) -> Any:
-    return (row for row in designer.added_rows(model) if row.parent_component() is not model.cuts)
+def _is_extended(model: ConcreteModel) -> bool:
+    """Whether the user has added rows, or fixed or bounded a variable."""
+    added = any(row.parent_component() is not model.cuts for row in designer.added_rows(model))
+    return added or ranges(model) != model.own_ranges
 
 
 def _better(first: Result | None, second: Result) -> Result | None:
@@ -86,30 +96,40 @@ def _unsolved(instance: TransferInstance, answer: highs.Answer, settings: Settin
 def _optimum(
     instance: TransferInstance, model: ConcreteModel, settings: Settings, gap: float
 ) -> tuple[Result | None, highs.Answer]:
-    types, extended = model.types, any(True for _ in _users_rows(model))
+    """The best mechanism, and HiGHS's last answer with the best bound of any round."""
+    types, extended, bounds, spare = model.types, _is_extended(model), [], None
     while True:
-        answer = highs.solve(model, settings.clock, gap)
-        if answer.values is None:
-            return None, answer
-        choice = np.array([max(types.options(i), key=lambda k: model.takes[i, k].value) for i in model.rent])
-        levels = np.array([own.value for own in model.level.values()]).reshape(types.menu.max() + 1, -1)
-        culprits: Sequence[int] = range(len(choice))
-        # The model's own bonuses may be above the least ones for the sake of an added row.
-        for start in [0 * levels, np.maximum(levels, 0)][: 1 + extended]:
-            found, cycle = _least_levels(types, choice, start)
-            if cycle:
-                culprits = cycle
-                break
-            result = _checked(instance, model, choice, found)
-            if not result.violations:
-                return result, answer
-        if extended and not cycle:
-            return result, answer
-        if settings.clock.expired:
-            return None, replace(answer, status=settings.clock.stop_status)
-        model.cuts[len(model.cuts)] = (
-            quicksum(model.takes[i, choice[i]] for i in culprits) <= len(culprits) - 1
+        answer = highs.solve(model, settings.clock, gap, **_OPTIONS)
+        bounds += [] if answer.bound is None else [answer.bound]
+        answer = replace(
+            answer, bound=(max if model.objective.is_minimizing() else min)(bounds, default=None)
         )
+        if answer.values is None:
+            return spare, answer
+        choice = np.array([max(types.options(i), key=lambda k: model.takes[i, k].value) for i in model.rent])
+        own = np.maximum([level.value for level in model.level.values()], 0.0).reshape(types.menu.max() + 1, -1)
+        levels, cycle = _least_levels(types, choice, 0 * own)
+        if not cycle:
+            result = _checked(instance, model, choice, levels)
+            if result.violations and extended:
+                # An added row may need bonuses above the least ones.
+                result = _checked(instance, model, choice, _least_levels(types, choice, own)[0])
+            if not result.violations or extended:
+                return _better(result, spare) if spare else result, answer
+        elif not extended:
+            spare = _better(spare, _unadvised(instance, types, levels))
+        if settings.clock.expired:
+            return spare, replace(answer, status=settings.clock.stop_status)
+        cuts.rule_out(model, choice, cycle or list(model.rent))
+
+
+def _unadvised(instance: TransferInstance, types: Types, levels: Floats) -> Result:
+    """What agents make of bonuses that do not support the choices they were meant for."""
+    own = (levels[types.menu[types.group == g][0]] for g in range(len(instance.options)))
+    bonuses = (instance.base.reward * np.r_[0, level[1:]] for level in own)
+    return game.score(
+        instance, [game.unadvised(*pair) for pair in zip(instance.options, bonuses, strict=True)]
+    )
 
 
 def _least_levels(types: Types, choice: Indices, start: Floats) -> tuple[Floats, list[int]]:
@@ -154,14 +174,20 @@ def _checked(instance: TransferInstance, model: ConcreteModel, choice: Indices, 
         for g in range(len(instance.options))
     ]
     result = game.evaluate(instance, game.score(instance, menus).details)
+    moved = [
+        f"{level.name}: is outside its bounds when the mechanism is re-scored"
+        for place, level in model.level.items()
+        if abs(levels[place] - np.clip(levels[place], *[level.value] * 2 if level.fixed else level.bounds))
+        > 1e-7
+    ]
     for (i, k), variable in model.takes.items():
         variable.set_value(int(choice[i] == k))
     for place, variable in model.level.items():
-        variable.set_value(levels[place], skip_validation=True)
+        variable.set_value(variable.value if variable.fixed else levels[place], skip_validation=True)
     for i, variable in model.rent.items():
         variable.set_value(
             levels[types.menu[i], choice[i]] - types.reservation[i, choice[i]], skip_validation=True
         )
     figures = [game.figures_of(*pair) for pair in zip(instance.options, menus, strict=True)]
     broken = designer.broken_added_rows(model, figures, model.baseline_utility.value)
-    return replace(result, violations=(*result.violations, *broken))
+    return replace(result, violations=(*result.violations, *moved, *broken))

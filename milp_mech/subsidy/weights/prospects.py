@@ -51,7 +51,7 @@ class _Price(NamedTuple):
         """The gain that maximises `slope` times itself, less what is paid."""
         if self.power == 1:
             return np.where(slope <= self.rate, 0.0, bend if slope <= 1 / self.best else 1 / _TINY)
-        rate = np.maximum(self.rate, _TINY)
+        rate = np.maximum(self.rate, _TINY**0.5)
         near = (slope / (2 * rate) - self.own_least - self.far) / rate
         beyond = (slope * self.best / 2 - self.own_least + self.own_most) * self.best
         return np.maximum(np.where(near < bend, near, np.maximum(beyond, bend)), 0.0)

@@ -8,13 +8,13 @@ from itertools import count
 
 import numpy as np
 
-from milp_mech.errors import InputError, SolverError
-from milp_mech.highs import solve_program
+from milp_mech.errors import InputError
 from milp_mech.program import Program
 from milp_mech.status import Status
 from milp_mech.subsidy import cones, dense
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.subsidy.weights import convex
 from milp_mech.subsidy.weights.relaxation import Regime, Relaxation
 from milp_mech.subsidy.weights.trials import Trials
 
@@ -118,20 +118,11 @@ class _Search:
 
     def solved(self, node: Node) -> Node | None:
         """The node with its bound and solution, unless it holds nothing."""
-        program = self.program(node)
-        try:
-            answer = solve_program(
-                program, self.trials.settings.clock,
-                qp_iteration_limit=50 * len(program.cost), qp_regularization_value=1e-10,
-            )  # fmt: skip
-        except SolverError:  # the active-set method can cycle; a smaller box usually does not
-            return replace(node, point=None)
-        if answer.status == Status.INFEASIBLE:
-            return None
-        if answer.values is None or answer.duals is None:
-            return replace(node, point=None)
-        least = max(node.least, _dual_bound(program, answer.duals))
-        return replace(node, least=least, point=np.r_[answer.values, 1.0])
+        least, values = convex.minimise(
+            self.program(node), self.trials.tolerance / 50, self.trials.settings.clock
+        )
+        point = None if values is None else np.r_[values, 1.0]
+        return None if least == math.inf else replace(node, least=max(node.least, least), point=point)
 
     def program(self, node: Node) -> Program:
         model = self.model
@@ -176,18 +167,6 @@ class _Search:
         for step in [1e-8] if self.model.with_mechanism else 10.0 ** np.arange(-9, -3, 0.5):
             if inside is not None and self.loss > node.least + self.trials.tolerance / 2:
                 self.trials.consider(_admissible(instance, weights + step * (inside - weights)))
-
-
-def _dual_bound(program: Program, duals: Floats) -> float:
-    """The Lagrangian's least value over the box, which is a bound however poor the duals are."""
-    assert program.squares is not None
-    limit = np.where(duals > 0, program.row_lower, program.row_upper)
-    duals, limit = (np.where(np.isfinite(limit), values, 0.0) for values in (duals, limit))
-    slope = program.cost - np.bincount(
-        program.columns, program.values * duals[program.rows], len(program.cost)
-    )
-    best = np.clip(-slope / np.maximum(2 * program.squares, 1e-200), -1, 1)
-    return float(duals @ limit + slope @ best + program.squares @ best**2)
 
 
 def _admissible(instance: SubsidyInstance, weights: Floats) -> Floats:
