@@ -286,8 +286,9 @@ class Block:
             return regimes
         partial = [Regime((), none, none)]
         for view in self.views:
-            patterns = list(islice(view.all(), MOST_REGIMES + 1))
-            if len(patterns) * len(partial) > MOST_REGIMES * len(self.views):
+            every = list(islice(view.all(), 4 * MOST_REGIMES))
+            patterns = list({pattern.key: pattern for pattern in every}.values())
+            if len(every) == 4 * MOST_REGIMES or len(patterns) * len(partial) > MOST_REGIMES * len(self.views):
                 raise TooManyRegimes
             partial = self._feasible(
                 [self._extended(regime, view, own) for regime in partial for own in patterns]

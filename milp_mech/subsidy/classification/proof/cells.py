@@ -41,6 +41,7 @@ class Cells:
     center: Floats
     slope: Floats
     error: Floats  # by figure and cause
+    extent: Floats  # the least and most of each figure, where that is known apart from the above
     advice_error: Floats
     span: Floats  # the range of each cutoff
     cut_at: Floats  # a good place to split it, or NaN for its middle
@@ -84,6 +85,7 @@ class Cells:
             center=np.zeros((count, len(block.keys))),
             slope=np.zeros((count, len(block.keys), block.width)),
             error=np.zeros((count, len(block.keys), causes)),
+            extent=np.tile([-1e30, 1e30], (count, len(block.keys), 1)),
             advice_error=np.zeros((count, advised, causes)),
             span=np.zeros((count, cutoffs, 2)),
             cut_at=np.full((count, cutoffs), np.nan),
@@ -163,7 +165,10 @@ class Cells:
             + np.einsum("nfd,nd->nf", self.slope, point)
             + np.sign(prices) * self.error.sum(axis=2)
         )
-        return Prices(value, point, figures, blame, aim, fan)
+        reach = np.abs(self.slope).sum(axis=2) + self.error.sum(axis=2)
+        least, most = np.maximum(self.extent[..., 0], self.center - reach), np.minimum(self.extent[..., 1], self.center + reach)
+        value = np.minimum(value, np.where(prices > 0, most, least) @ prices)
+        return Prices(value, point, np.clip(figures, least, most), blame, aim, fan)
 
     def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
         """Where the best advice meets each bound on one member's advice, and that bound's direction.

@@ -10,6 +10,7 @@ from milp_mech.subsidy.classification.proof import integrals, steps
 from milp_mech.subsidy.classification.proof.blocks import Block, Member
 from milp_mech.subsidy.classification.proof.cells import Cells
 from milp_mech.subsidy.classification.proof.conditions import ROUNDING, Row, Table
+from milp_mech.subsidy.classification.proof.extents import extents
 from milp_mech.subsidy.classification.proof.forms import Form, ratio
 from milp_mech.subsidy.classification.proof.outline import FORGIVEN, Boxes
 from milp_mech.subsidy.classification.proof.probes import cost_at
@@ -17,6 +18,8 @@ from milp_mech.subsidy.piecewise import TIE, Floats
 
 # Cells are enclosed in batches of about this many slabs, which bounds memory and the wait for Ctrl-C.
 BATCH = 400_000
+# A form with more error than this may say less than a plain range.
+VAGUE = 0.02
 
 
 class Condition(NamedTuple):
@@ -259,9 +262,29 @@ class _Enclosure:
         return error * (1 if self.block.frame.linear else 2)
 
 
+def _with_extents(block: Block, cells: Cells) -> Cells:
+    """Narrow the ranges of the figures, for the cells whose forms are still vague."""
+    wide = np.flatnonzero(cells.error[..., : block.detail].sum(axis=2).max(axis=1, initial=0) > VAGUE)
+    if not len(wide):
+        return cells
+    boxes, extent = Boxes(block, block.regimes[cells.regime[0]], cells.low[wide], cells.high[wide]), cells.extent.copy()
+    for member, start in zip(block.members, block.windows, strict=False):
+        names = [name for name in member.names if name != "true_positive_rate"]
+        if names and not member.unaided:
+            constants, weights = integrals.weights(member, names, block.frame.money)
+            spans = cells.span[wide, start : start + len(block.pattern(boxes.regime, member).bands) + 1].transpose(1, 2, 0)
+            ends = extents(boxes, member, cells.level[wide], spans, weights) + constants[:, None]
+            for name, least, most in zip(names, *ends, strict=True):
+                figure = block.keys.index((member.group, name))
+                spare = cells.error[wide, figure, block.data] + ROUNDING
+                extent[wide, figure, 0] = np.maximum(extent[wide, figure, 0], least - spare)
+                extent[wide, figure, 1] = np.minimum(extent[wide, figure, 1], most + spare)
+    return replace(cells, extent=extent)
+
+
 def enclose(block: Block, cells: Cells) -> Cells:
     """Enclose a batch of cells of one regime, and drop those that hold no mechanism."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        enclosed = _Enclosure(block, cells).result()
+        enclosed = _with_extents(block, _Enclosure(block, cells).result())
     assert np.isfinite(enclosed.error).all() and np.isfinite(enclosed.conditions.flat.slack).all()
     return enclosed

@@ -6,32 +6,23 @@ parts. A band's errors are counted apart, for as much of each slab as can be in 
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from milp_mech.subsidy.classification.advice import thinned
 from milp_mech.subsidy.classification.game import Sums
 from milp_mech.subsidy.classification.proof import steps, ties
+from milp_mech.subsidy.classification.proof.agents import Agents, agents_between
 from milp_mech.subsidy.classification.proof.blocks import Member
 from milp_mech.subsidy.classification.proof.forms import Form
 from milp_mech.subsidy.classification.proof.outline import Boxes
-from milp_mech.subsidy.classification.proof.slabs import Boxes as SlabBoxes
 from milp_mech.subsidy.classification.proof.zones import WINDOW_BLAME, correction, curable_shares, run_starts
 from milp_mech.subsidy.figures import MONEY
 from milp_mech.subsidy.piecewise import Floats, Indices
 
 # What is integrated. `prior` is the accepted agents' share of positives before they act.
 ACCEPTED, PRIOR, GAIN, PAID, TAKERS, COST = range(6)
-
-
-class Agents(NamedTuple):
-    """Some slabs of each box, with the distance and quality of an agent in each."""
-
-    owner: Indices
-    slabs: SlabBoxes
-    distance: Form
-    quality: Form
 
 
 def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats, Floats]:
@@ -101,13 +92,7 @@ class Integrals:
         )
 
     def _agents(self, first: Indices, stop: Indices) -> Agents:
-        owner, slabs = self.slabs.between(first, stop)
-        rows = self.boxes.rows
-        distance = self.boxes.threshold.take(owner) - slabs.score
-        distance.slope[-2] = -slabs.score_radius
-        quality = Form.coordinate(slabs.quality, slabs.quality_radius, rows - 1, rows)
-        quality.slope[-2] = self.slabs.trend * slabs.score_radius
-        return Agents(owner, slabs, distance, quality)
+        return agents_between(self.boxes, self.slabs, first, stop)
 
     def _options(self, number: int, agents: Agents, *, advised: bool) -> list[ties.Option]:
         options, moves, tie = [], self.bands[number].moves, self.likelihood.tie

@@ -148,6 +148,14 @@ class View:
         reference = self.boxes.views[view]
         return reference.amount(reference.depth[measure]) * reference.alone(measure, level) ** self.power
 
+    def level_range(self, level: Level) -> Floats:
+        """The least and most that the floor or the cap can be. It rises with each of its factors."""
+        assert self.boxes.regime.reference is not None
+        view, measure = self.boxes.regime.reference
+        depth = np.clip(self.boxes.views[view].depth[measure].range, 0, 1)
+        outlay, share = (np.maximum(self.boxes.coordinates[k].range, 0) for k in (self.boxes.block.cap, self.boxes.block.floor))
+        return self.amount(depth) * (outlay * share if level == "floor" else outlay) ** self.power
+
     def _distance(self, cutoff: Cutoff) -> Any:
         (i, j, level), reach = cutoff.move, self.reach
         if cutoff.kind == "pure":
@@ -234,9 +242,13 @@ class View:
         if level in ("unpaid", "exact"):
             outlay, depth = distance * (1 / self.reach[i]), self.depth[i] if level == "exact" else 0.0
             paid = outlay**self.power * take(self.amount(depth), box) if level == "exact" else 0.0
-            return Effect(outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None)
+            return Effect(
+                outlay * self.gain[i], paid, outlay, outlay * (1 - take(depth, box)) if with_costs else None
+            )
         # Every unit of outlay that is not on i is on j, and makes up the distance.
-        first, saved = (self._overshoot(move, distance, box),) * 2 if j is None else self._mix(move, distance, box)
+        first, saved = (
+            (self._overshoot(move, distance, box),) * 2 if j is None else self._mix(move, distance, box)
+        )
         swap, gain_j = (0.0, 0.0) if j is None else (self.reach[i] / self.reach[j], self.gain[j])
         with_j = distance * (1 / self.reach[j]) if j is not None and (gain_j or with_costs) else 0.0
         extra = self.gain[i] - swap * gain_j
@@ -258,7 +270,11 @@ class View:
         """The outlay on the first action, and the whole discount over that action's depth."""
         i, j, level = move
         assert j is not None
-        swap, share, saved = self.reach[i] / self.reach[j], self.share(i, j), self.affordable(i, level).take(box)
+        swap, share, saved = (
+            self.reach[i] / self.reach[j],
+            self.share(i, j),
+            self.affordable(i, level).take(box),
+        )
         if self.power == 1 and swap <= 1 and not isinstance(share, Form):
             return saved, saved
         with_j, lever = distance * (1 / self.reach[j]), ratio(1.0, 1 - share * swap, least_bottom=1 - swap)

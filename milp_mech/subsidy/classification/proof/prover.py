@@ -1,11 +1,12 @@
 """One goal from start to finish: the first objective with its bound, then the second, then the simplest offers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.errors import InputError, NotApplicable
 from milp_mech.settings import Settings
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.game import Game
@@ -15,7 +16,8 @@ from milp_mech.subsidy.classification.proof.search import Search
 from milp_mech.subsidy.classification.proof.setup import blocks_for
 from milp_mech.subsidy.classification.scoring import play
 from milp_mech.subsidy.figures import default_gap, total
-from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.heuristics.grid import algorithm_4
+from milp_mech.subsidy.offers import Offer, read_mechanism
 
 # Shares of the gap: what the search closes to, and what the second objective may give up of the first.
 SEARCHED, GIVEN_UP = 0.9, 0.02
@@ -31,7 +33,7 @@ class Prover:
     def __init__(self, goal: Goal, games: list[Game], settings: Settings) -> None:
         self.goal, self.games, self.settings = goal, games, settings
         self.best: Candidate | None = None
-        self.value, self._bound, self.complete = -np.inf, np.inf, True
+        self.value, self._bound, self.complete, self._seeded = -np.inf, np.inf, True, False
         self.consider(
             Candidate(outcome.no_offers(goal.instance), games[0].threshold, goal.baseline, goal.baseline)
         )
@@ -59,13 +61,28 @@ class Prover:
                 self.consider(repaired, repair=False)
 
     def run(self) -> None:
+        # The simplest search finds its own way sooner than a grid can show it.
+        if len(self.games) > 1 or self.goal.instance.improves.sum() > 1:
+            self._seed()
         search = self._first_objective()
+        if self._bound - self.value > self.tolerance(self.value):
+            self._seed()
         if self.best is None:
             return
         least = self.value - GIVEN_UP * self.tolerance(self.value)
         if self._may_have_ties() and not self.settings.clock.expired:
             self._second_objective(search, least)
         self._simplify(min(least, self._bound - 0.99 * self.tolerance(self.value)))
+
+    def _seed(self) -> None:
+        """Start from the grid search's mechanism, so that an answer is never worse than that heuristic's."""
+        if not self._seeded:
+            self._seeded, instance = True, self.goal.instance
+            with suppress(NotApplicable):
+                mechanism = read_mechanism(instance, algorithm_4(instance).solution)
+                groups = [play(game, offer) for game, offer in zip(self.games, mechanism, strict=True)]
+                if not outcome.broken_terms(instance, mechanism):
+                    self.consider(Candidate(mechanism, self.games[0].threshold, groups, self.goal.baseline))
 
     def _first_objective(self) -> Search:
         """One search, unless offers are voluntary and its optimum shows that another probe is needed."""

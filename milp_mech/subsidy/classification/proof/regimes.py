@@ -8,10 +8,10 @@ is a chain, its best action, and where in that sequence the takers start and end
 own, whose bands hold several moves.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, permutations, product
+from itertools import combinations, pairwise, permutations, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Cutoff(NamedTuple):
 class Band(NamedTuple):
     moves: tuple[Move, ...]  # several where the agents are indifferent and follow advice
     end: Cutoff
+    pending: tuple[Move, ...] = ()  # on a flat face, the other action that could reach a level next
 
 
 class Order(NamedTuple):
@@ -67,6 +68,12 @@ class Pattern:
     zero: tuple[Floats, ...] = ()
     conditions: tuple[Order | Affordable, ...] = ()
     measure: int | None = None  # the action whose outlay measures the floor and cap, if they matter
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for two patterns that say the same."""
+        rows = tuple(np.array(own).tobytes() for own in (self.at_least_zero, self.zero))
+        return tuple(band[:2] for band in self.bands), self.conditions, self.measure, rows
 
     @property
     def cutoffs(self) -> list[Cutoff]:
@@ -203,7 +210,7 @@ class Patterns:
         self, chain: tuple[int, ...], bottom: tuple[int, int], straight: frozenset[int]
     ) -> Iterator[Pattern]:
         first, last = bottom
-        edges = list(zip(chain, chain[1:], strict=False))
+        edges = list(pairwise(chain))
         rows = [self.depth[chain[0]] - self.depth[k] for k in self.actions]
         rows += [self._turn(i, j, k) for i, j in edges for k in self.actions]
         rows += [row for i, j in edges for row in (self.depth[i] - self.depth[j], self._thriftier(i, j))]
@@ -246,8 +253,7 @@ class Patterns:
         for end in range(start, len(bands)):
             taken = (Band(self.unaided, near), *bands[start:end])
             yield from self._to_end(
-                replace(hull, bands=taken, conditions=_interleaving(bands[: end + 1])), bands[end:]
-            )
+                replace(hull, bands=taken, conditions=_interleaving(bands[:end])), bands[end:])
 
     def _to_end(self, pattern: Pattern, rest: list[Band]) -> Iterator[Pattern]:
         """The farthest taker is in `rest[0]`."""
@@ -264,7 +270,7 @@ class Patterns:
             # Outlays on earlier actions are shares of this one's, which stay tame as the discounts vanish.
             pattern = replace(pattern, measure=move.first)
         spent = Cutoff("spent", Move(move.first, None, "exact") if is_flat else move)
-        stops = () if band.end.move.first == self.filler else (Affordable(band.end.move, False),)
+        stops = self._stops(band)
         peaked = any(self.reach[m.first] == self.best for b in (*pattern.bands[1:], band) for m in b.moves)
         descends = (
             peaked and not is_flat and move.second is not None and bool(self.reach[move.second] < self.best)
@@ -286,6 +292,10 @@ class Patterns:
         if len(rest) == 1 and stops:
             yield from self._cut_short(_ended(pattern, band, band.end, Affordable(band.end.move, True)))
 
+    def _stops(self, band: Band) -> tuple[Affordable, ...]:
+        """The farthest taker is in this band only if nobody can afford to get past it."""
+        return tuple(Affordable(move, False) for move in sorted((band.end.move, *band.pending), key=str) if move.first != self.filler)
+
     def _cut_short(self, pattern: Pattern) -> Iterator[Pattern]:
         """No mix helps past the cap, so farther agents go unaided if they can."""
         end = pattern.bands[-1].end
@@ -300,15 +310,14 @@ class Patterns:
         hull = replace(hull, zero=(*hull.zero, self.depth[cheapest]))
         bands = [
             Band(self.unaided, entry),
-            *(Band((*self.unaided, *band.moves), band.end) for band in middle),
+            *(band._replace(moves=(*self.unaided, *band.moves)) for band in middle),
         ]
         for end in range(1, len(bands)):
-            conditions = (*_interleaving(bands[: end + 1]), Affordable(bands[end - 1].end.move, True))
+            conditions = (*_interleaving(bands[:end]), Affordable(bands[end - 1].end.move, True))
             stop = bands[end].end.move
             taken = replace(hull, bands=tuple(bands[:end]), conditions=conditions)
             yield _ended(
-                taken, bands[end], self.margin, *[Affordable(stop, False)] * (stop.first != cheapest)
-            )
+                taken, bands[end], self.margin, *(own for own in self._stops(bands[end]) if own.move.first != cheapest))
             if stop.first == cheapest:
                 return
 
@@ -371,7 +380,8 @@ def _sweeps(flat: tuple[int, ...], floored: int = 1, capped: int = 0) -> Iterato
         steps.append((Move(flat[capped], None, "cap"), floored, capped + 1))
     for passing, *state in steps:
         for rest in _sweeps(flat, *state):
-            yield [Band(tuple(moves), Cutoff("pure", passing)), *rest]
+            others = tuple(other for other, *_ in steps if other != passing)
+            yield [Band(tuple(moves), Cutoff("pure", passing), others), *rest]
 
 
 def _interleaving(bands: list[Band]) -> tuple[Order | Affordable, ...]:
@@ -379,7 +389,7 @@ def _interleaving(bands: list[Band]) -> tuple[Order | Affordable, ...]:
     ends = [band.end for band in bands]
     return tuple(
         Order(nearer, farther)
-        for nearer, farther in zip(ends, ends[1:], strict=False)
+        for nearer, farther in pairwise(ends)
         if nearer.move.level != farther.move.level and nearer.move.first != farther.move.first
     )
 

@@ -119,6 +119,12 @@ def _peak(
     chord = gross.mapped(ends[0], start - sag, (end - start) / width, sag)
     net = one.effect.net**power
     target = np.where(found, target, one.quality.center)
-    paid = (gross.center + slope * (target - one.quality.center)) ** power - net.center if slope else outcome(one)[1]
-    value = (chord - (gross**power - net if slope else one.effect.paid) * pay_price).where(found, fallback.worth)
+    paid = (
+        (gross.center + slope * (target - one.quality.center)) ** power - net.center
+        if slope
+        else outcome(one)[1]
+    )
+    value = (chord - (gross**power - net if slope else one.effect.paid) * pay_price).where(
+        found, fallback.worth
+    )
     return Best(value, np.where(found, [curve(target), paid], fallback.outcome))
