@@ -93,6 +93,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):
             raise InputError(f"gap: must be a finite number, 0 or more, not {self.gap!r}")
+        if self.extend is not None and not callable(self.extend):
+            raise InputError("extend: should be a function that adds rows to a Pyomo model")
 
     def tolerance(self, objective: float, default_gap: float = 1e-6) -> float:
         """The distance between objective and bound that counts as optimal."""

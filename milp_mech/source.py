@@ -29,6 +29,8 @@ class Source:
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Source":
         """Set dotted keys, such as `rule.threshold` or `quality.0`."""
+        if not isinstance(overrides, Mapping) or not all(isinstance(key, str) for key in overrides):
+            raise InputError("overrides: should map dotted keys to their values")
         spec = self.spec
         for key, value in overrides.items():
             spec = _with_value(spec, key.split("."), value, key)

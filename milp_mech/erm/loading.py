@@ -63,8 +63,13 @@ def load(source: Source) -> ErmInstance:
     roles = [data.label, *[data.reward] * (isinstance(data.reward, str) and data.reward != ADVERSARIAL)]
     if roles[1:] == [data.label]:
         raise InputError(f"data.reward: {data.label!r} is the label; copy it to a column of its own")
-    columns = _open(data, [*roles, *(data.features or [])], source.folder)
-    names = _feature_names(data.features, roles, columns)
+    with problems.under():
+        columns = _open(data, [*roles, *(data.features or [])], source.folder)
+        names = _feature_names(data.features, roles, columns)
+    if problems.found and data.features and len(data.features) <= MAX_FEATURES:
+        with problems.under():  # the names alone are enough to check the cost
+            _cost(spec.cost, tuple(data.features), np.zeros((1, len(data.features))))
+    problems.raise_any()
     features = np.zeros((columns.rows, len(names)))
     for index, name in enumerate(names):
         with problems.under("data.features"):

@@ -58,7 +58,7 @@ def test_a_better_heuristic_replaces_an_unproved_optimum(monkeypatch, bound, sta
     assert mm.evaluate(PAPERS, comparison).objective == BEST
     assert "greedy" in optimum.notes[-1]
     assert comparison.to_frame()["share"].max() == 1
-    assert comparison["cheat"].objective == 36
+    assert comparison["cheat"].violations
 
 
 def test_a_heuristic_stands_in_where_the_search_found_nothing(monkeypatch):

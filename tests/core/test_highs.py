@@ -31,7 +31,7 @@ def knapsack(seed):
     random = np.random.default_rng(seed)
     weights = random.integers(10, 99, (2, 14)).astype(float)
     limits = weights.sum(axis=1) // 2
-    return random.uniform(1, 2, 14), weights, limits, SUBSETS[(SUBSETS @ weights.T <= limits).all(axis=1)]
+    return random.uniform(1, 2, 14), weights, limits, SUBSETS[(limits >= SUBSETS @ weights.T).all(axis=1)]
 
 
 def line(cost=1.0, coefficient=1.0, limit=3.0, domain=pyo.NonNegativeReals):
