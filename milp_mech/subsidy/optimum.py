@@ -78,6 +78,8 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
         result = replace(result, violations=found.broken or result.violations)
         return result.certified(found.bound, tolerance, settings.clock)
     empty = replace(result, objective=None, details={**result.details, "mechanism": None, "outcome": None})
+    if found.broken:
+        return replace(empty, status=Status.INFEASIBLE, violations=found.broken)
     if not found.infeasible:
         empty = replace(empty, violations=()).certified(found.bound, 0.0, settings.clock)
         return empty.noting("No mechanism that meets every limit was found, and none was ruled out.")
@@ -115,8 +117,7 @@ def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Setti
     instance = model.fixed_instance
     read = formulation(instance, replace(settings, formulation=model.formulation)).read
     found = solve_extended(instance, model, settings, read)
-    if found.broken:
-        assert found.mechanism is not None
+    if found.broken and found.mechanism is not None:
         return replace(outcome.score(instance, found.mechanism), violations=found.broken)
     return certify(instance, found, settings)
 
@@ -129,9 +130,12 @@ def solve_extended(
     from milp_mech.subsidy.designer import broken_added_rows
 
     gap = settings.tolerance(0.0, default_gap(instance)) / 10
-    found = read(instance, model, highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9))
+    answer = highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9)
+    found = read(instance, model, answer)
     if found.mechanism is None:
-        return replace(found, infeasible=False)
+        ruled_out = answer.status == Status.INFEASIBLE
+        broken = ("model: none of its solutions meets every row; a mechanism outside the model may",)
+        return replace(found, infeasible=False, broken=broken * ruled_out)
     before, after = outcome.baseline_figures(instance), outcome.score_groups(instance, found.mechanism)
     broken = outcome.broken_limits(instance, before, after) + outcome.broken_terms(instance, found.mechanism)
     return replace(

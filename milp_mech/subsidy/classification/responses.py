@@ -104,7 +104,8 @@ class Way:
         """`level` is the subsidy or the quality gain aimed at; by default the floor or the cap."""
         second = self.first if self.second is None else self.second
         if level is None:
-            level = terms.cap if self.aim == "cap" else terms.floor
+            # In a batch of offers, some may have no floor to aim at.
+            level = terms.cap if self.aim == "cap" else np.where(terms.floor > 0, terms.floor, np.nan)
         with np.errstate(all="ignore"):
             units, extra = self.units(market, terms, distance, level)
 

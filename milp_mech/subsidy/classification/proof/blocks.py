@@ -219,9 +219,9 @@ class Block:
             high[self.cap] = (costs.max(axis=0) / costs.min(axis=0)).max() ** (
                 1 / self.markets[0].power
             ) / self.least_price
-            # Where nobody gets past the floor, the cap may as well equal it.
+            # Where there is no cap, or nobody gets past the floor, one coordinate serves for both.
             low[self.floor], high[self.floor] = (
-                len(self.markets) == 1 and regime.patterns[0].levels <= {"unpaid", "floor"},
+                len(self.markets) == 1 and (regime.patterns[0].levels <= {"unpaid", "floor"} or not regime.patterns[0].capped),
                 1,
             )
         if self.frame.chooses_threshold:
@@ -276,8 +276,7 @@ class Block:
             * point[self.cap] ** market.power
         )
         return Offer.from_rates(
-            self.frame.instance, rates, cap * min(point[self.floor], 1) ** market.power, cap
-        )
+            self.frame.instance, rates, cap * min(point[self.floor], 1) ** market.power, cap if regime.patterns[0].capped else np.inf)
 
     def _regimes(self) -> list[Regime]:
         none = np.zeros((0, len(self.actions) + 1))
@@ -288,7 +287,9 @@ class Block:
         for view in self.views:
             every = list(islice(view.all(), 4 * MOST_REGIMES))
             patterns = list({pattern.key: pattern for pattern in every}.values())
-            if len(every) == 4 * MOST_REGIMES or len(patterns) * len(partial) > MOST_REGIMES * len(self.views):
+            if len(every) == 4 * MOST_REGIMES or len(patterns) * len(partial) > MOST_REGIMES * len(
+                self.views
+            ):
                 raise TooManyRegimes
             partial = self._feasible(
                 [self._extended(regime, view, own) for regime in partial for own in patterns]

@@ -166,7 +166,10 @@ class Cells:
             + np.sign(prices) * self.error.sum(axis=2)
         )
         reach = np.abs(self.slope).sum(axis=2) + self.error.sum(axis=2)
-        least, most = np.maximum(self.extent[..., 0], self.center - reach), np.minimum(self.extent[..., 1], self.center + reach)
+        least, most = (
+            np.maximum(self.extent[..., 0], self.center - reach),
+            np.minimum(self.extent[..., 1], self.center + reach),
+        )
         value = np.minimum(value, np.where(prices > 0, most, least) @ prices)
         return Prices(value, point, np.clip(figures, least, most), blame, aim, fan)
 

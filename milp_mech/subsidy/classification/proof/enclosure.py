@@ -245,7 +245,7 @@ class _Enclosure:
         accepted, prior, gain, paid, takers, cost = np.abs(weight)
         view, swing = self.boxes.views[member.view], member.likelihood.variation
         most_paid = view.most**view.power
-        if self.boxes.regime.reference is not None:
+        if self.boxes.regime.reference is not None and self.boxes.regime.patterns[0].capped:
             most_paid = np.minimum(view.level("cap").range[1], most_paid)
         elif self.boxes.regime.depths is not None:
             most_paid = (1 - self.boxes.regime.depths.max(initial=0)) ** -view.power
@@ -267,12 +267,17 @@ def _with_extents(block: Block, cells: Cells) -> Cells:
     wide = np.flatnonzero(cells.error[..., : block.detail].sum(axis=2).max(axis=1, initial=0) > VAGUE)
     if not len(wide):
         return cells
-    boxes, extent = Boxes(block, block.regimes[cells.regime[0]], cells.low[wide], cells.high[wide]), cells.extent.copy()
+    boxes, extent = (
+        Boxes(block, block.regimes[cells.regime[0]], cells.low[wide], cells.high[wide]),
+        cells.extent.copy(),
+    )
     for member, start in zip(block.members, block.windows, strict=False):
         names = [name for name in member.names if name != "true_positive_rate"]
         if names and not member.unaided:
             constants, weights = integrals.weights(member, names, block.frame.money)
-            spans = cells.span[wide, start : start + len(block.pattern(boxes.regime, member).bands) + 1].transpose(1, 2, 0)
+            spans = cells.span[
+                wide, start : start + len(block.pattern(boxes.regime, member).bands) + 1
+            ].transpose(1, 2, 0)
             ends = extents(boxes, member, cells.level[wide], spans, weights) + constants[:, None]
             for name, least, most in zip(names, *ends, strict=True):
                 figure = block.keys.index((member.group, name))

@@ -34,10 +34,22 @@ def extents(boxes: Boxes, member: Member, levels: Indices, spans: Floats, weight
         prior, nothing = before[:, chosen], np.zeros((2, len(chosen)))
         on_prior = weights[:, 1] * accepted - weights[:, 2] * (after is not None)
         unknown = np.array([[0.0], [float(accepted)]]) + nothing
-        parts = [(weights[:, 0], accepted + nothing), (on_prior, prior), (weights[:, 2], nothing if after is None else after)]
+        parts = [
+            (weights[:, 0], accepted + nothing),
+            (on_prior, prior),
+            (weights[:, 2], nothing if after is None else after),
+        ]
         parts += [(weights[:, 3], paid + nothing), (weights[:, 4], unknown), (weights[:, 5], unknown)]
-        low, high = sum(np.sort(weight[:, None] * values[:, None], axis=0) for weight, values in parts if weight.any()) + nothing[:, None]
-        ends[0][:, chosen], ends[1][:, chosen] = np.minimum(ends[0][:, chosen], low), np.maximum(ends[1][:, chosen], high)
+        low, high = (
+            sum(
+                np.sort(weight[:, None] * values[:, None], axis=0) for weight, values in parts if weight.any()
+            )
+            + nothing[:, None]
+        )
+        ends[0][:, chosen], ends[1][:, chosen] = (
+            np.minimum(ends[0][:, chosen], low),
+            np.maximum(ends[1][:, chosen], high),
+        )
 
     allow(np.flatnonzero(least[0] < 1), None, 0.0, True)
     allow(np.flatnonzero(most[-1] > 0), None, 0.0, False)
@@ -63,6 +75,8 @@ def _outcomes(view: View, member: Member, move: Move, agents: Agents) -> Floats:
         return np.array([quality, np.zeros_like(quality)])
     paid = np.maximum(effect.paid.range, 0)
     if view.boxes.regime.reference is not None:
+        capped = move.level != "exact" or view.boxes.regime.patterns[0].capped
         least, most = ("floor", "cap") if move.level == "exact" else (move.level, move.level)
-        paid = np.clip(paid, view.level_range(least)[0, agents.owner], view.level_range(most)[1, agents.owner])
+        paid = np.clip(
+            paid, view.level_range(least)[0, agents.owner], view.level_range(most)[1, agents.owner] if capped else np.inf)
     return np.array([quality, paid])

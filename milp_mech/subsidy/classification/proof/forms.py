@@ -184,8 +184,12 @@ class Likelihood:
         """Limits on the curve over each range, from its ends and how far it can fall between them."""
         first, last = self.curve.piece(low + self.tie), self.curve.piece(high + self.tie)
         ends = np.array([self.curve.on_piece(first, low), self.curve.on_piece(last, high)])
-        fall = (self._running[4, np.minimum(last + 1, len(self.curve.x))] - self._running[4, first]) * (last > first)
-        return np.maximum(ends.min(axis=0) - fall, self.curve.y.min()), np.minimum(ends.max(axis=0) + fall, self.curve.y.max())
+        fall = (self._running[4, np.minimum(last + 1, len(self.curve.x))] - self._running[4, first]) * (
+            last > first
+        )
+        return np.maximum(ends.min(axis=0) - fall, self.curve.y.min()), np.minimum(
+            ends.max(axis=0) + fall, self.curve.y.max()
+        )
 
     def slope_at(self, quality: Floats) -> Floats:
         return np.abs(self.curve.slopes[self.curve.piece(quality)])

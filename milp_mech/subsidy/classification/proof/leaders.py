@@ -11,7 +11,7 @@ from milp_mech.subsidy.classification.proof.splitting import curable, split
 from milp_mech.subsidy.piecewise import Floats, Indices
 
 # A round makes, in each regime, about this many new cells at least, since numpy's overhead makes fewer no quicker.
-FEWEST_CHILDREN, MOST_LEADERS = 400, 3000
+FEWEST_CHILDREN, MOST_LEADERS = 400, 8000
 
 
 class Leaders(NamedTuple):

@@ -153,7 +153,10 @@ class View:
         assert self.boxes.regime.reference is not None
         view, measure = self.boxes.regime.reference
         depth = np.clip(self.boxes.views[view].depth[measure].range, 0, 1)
-        outlay, share = (np.maximum(self.boxes.coordinates[k].range, 0) for k in (self.boxes.block.cap, self.boxes.block.floor))
+        outlay, share = (
+            np.maximum(self.boxes.coordinates[k].range, 0)
+            for k in (self.boxes.block.cap, self.boxes.block.floor)
+        )
         return self.amount(depth) * (outlay * share if level == "floor" else outlay) ** self.power
 
     def _distance(self, cutoff: Cutoff) -> Any:

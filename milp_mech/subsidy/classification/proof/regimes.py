@@ -68,6 +68,7 @@ class Pattern:
     zero: tuple[Floats, ...] = ()
     conditions: tuple[Order | Affordable, ...] = ()
     measure: int | None = None  # the action whose outlay measures the floor and cap, if they matter
+    capped: bool = True
 
     @property
     def key(self) -> Hashable:
@@ -136,8 +137,7 @@ class Patterns:
             for bottom in self._bottoms(chain):
                 for straight in self._straight_runs(chain, bottom):
                     for pattern in self._along(chain, bottom, straight):
-                        yield pattern
-                        yield from self._with_twins(pattern, chain)
+                        yield from map(self._with_best_moves, (pattern, *self._with_twins(pattern, chain)))
 
     def minimum_discounts(self, limits: Floats) -> tuple[Pattern, Floats] | None:
         """Every action that can tie with the cheapest does, with no floor or cap. This widest tie holds all others."""
@@ -147,6 +147,25 @@ class Patterns:
             return None
         moves = tuple(Move(i, None, "exact") for i in sorted(tied, key=lambda i: depth[i]))
         return Pattern((Band(moves, self.margin),)), np.where(np.isin(np.arange(len(depth)), tied), depth, 0)
+
+    def _with_best_moves(self, pattern: Pattern) -> Pattern:
+        """Add the conditions under which each of a pattern's moves is a cheapest one. Opposite ones make a tie."""
+        moves = {move for band in pattern.bands for move in band.moves} | {end.move for end in pattern.cutoffs if end.kind == "even"}
+        rows = np.array([*pattern.at_least_zero, *(row for move in moves for row in self._cheapest_if(move)), 0 * self.one])
+        rows = rows[np.abs(rows).max(axis=1) > 1e-14]
+        rows /= np.abs(rows).max(axis=1, keepdims=True)
+        rows = rows[np.unique(rows.round(11) + 0.0, axis=0, return_index=True)[1]]
+        tied = (np.abs(rows[:, None] + rows).max(axis=2) < 1e-10).any(axis=1)
+        return replace(pattern, at_least_zero=tuple(rows[~tied]), zero=(*pattern.zero, *rows[tied]))
+
+    def _cheapest_if(self, move: Move) -> list[Floats]:
+        i, j, level = move
+        if level in ("unpaid", "exact"):
+            return [self._dearer(i, k) for k in self.actions if level == "exact"]
+        if j is None:
+            return [self.depth[i] - self.depth[k] for k in self.actions]
+        towards_best = self._dearer(j, i) if level == "floor" else self._dearer(i, j)
+        return [towards_best, self.depth[i] - self.depth[j], self._thriftier(i, j), *(self._turn(i, j, k) for k in self.actions)]
 
     def _excess(self, i: int) -> Floats:
         """How much more an action costs after its discount than the unaided way to the same score."""
@@ -210,21 +229,7 @@ class Patterns:
         self, chain: tuple[int, ...], bottom: tuple[int, int], straight: frozenset[int]
     ) -> Iterator[Pattern]:
         first, last = bottom
-        edges = list(pairwise(chain))
-        rows = [self.depth[chain[0]] - self.depth[k] for k in self.actions]
-        rows += [self._turn(i, j, k) for i, j in edges for k in self.actions]
-        rows += [row for i, j in edges for row in (self.depth[i] - self.depth[j], self._thriftier(i, j))]
-        rows += [
-            row
-            for k in self.actions
-            for row in (self._dearer(chain[first], k), self._thriftier(k, chain[-1]))
-        ]
-        zero = [self._dearer(chain[first], k) for k in chain[first + 1 : last + 1]]
-        zero += [
-            self._turn(*chain[p - 1 : p + 2]) if p else self.depth[chain[0]] - self.depth[chain[1]]
-            for p in straight
-        ]
-        hull = Pattern((), tuple(row for row in rows if row.any()), tuple(zero), measure=chain[0])
+        hull = Pattern((), measure=chain[0])
         for middle in _sweeps(chain[first : last + 1]):
             bands = [_edge_band(chain, place, "floor", straight) for place in range(first + 1)]
             bands += [
@@ -253,7 +258,8 @@ class Patterns:
         for end in range(start, len(bands)):
             taken = (Band(self.unaided, near), *bands[start:end])
             yield from self._to_end(
-                replace(hull, bands=taken, conditions=_interleaving(bands[:end])), bands[end:])
+                replace(hull, bands=taken, conditions=_interleaving(bands[:end])), bands[end:]
+            )
 
     def _to_end(self, pattern: Pattern, rest: list[Band]) -> Iterator[Pattern]:
         """The farthest taker is in `rest[0]`."""
@@ -276,7 +282,12 @@ class Patterns:
             peaked and not is_flat and move.second is not None and bool(self.reach[move.second] < self.best)
         )
         jumps = (Order(entry, spent),) if descends and self.market.power == 2 else ()
-        if self.scope.shared or move.level != "exact" or len(band.moves) > 1:
+        if is_flat and len(band.moves) > 1 and not self.scope.shared:
+            # Everyone who is paid pays the same price here, so a cap could only take options away.
+            if "cap" not in pattern.levels and move.level == "exact":
+                floors = (own for own in stops if own.move.level == "floor")
+                yield replace(_ended(pattern, band, spent, *floors), capped=False)
+        elif self.scope.shared or move.level != "exact":
             yield _ended(pattern, band, spent, *stops, *jumps, *[Order(self.margin, spent)] * descends)
         if descends and move.second is not None:
             even = Cutoff("even", move)
@@ -290,11 +301,17 @@ class Patterns:
                     replace(pattern, conditions=(*pattern.conditions, Order(beyond, entry)))
                 )
         if len(rest) == 1 and stops:
-            yield from self._cut_short(_ended(pattern, band, band.end, Affordable(band.end.move, True)))
+            rows = (self._thriftier(k, band.end.move.first) for k in self.actions)
+            last = replace(pattern, at_least_zero=(*pattern.at_least_zero, *rows))
+            yield from self._cut_short(_ended(last, band, band.end, Affordable(band.end.move, True)))
 
     def _stops(self, band: Band) -> tuple[Affordable, ...]:
         """The farthest taker is in this band only if nobody can afford to get past it."""
-        return tuple(Affordable(move, False) for move in sorted((band.end.move, *band.pending), key=str) if move.first != self.filler)
+        return tuple(
+            Affordable(move, False)
+            for move in sorted((band.end.move, *band.pending), key=str)
+            if move.first != self.filler
+        )
 
     def _cut_short(self, pattern: Pattern) -> Iterator[Pattern]:
         """No mix helps past the cap, so farther agents go unaided if they can."""
@@ -317,7 +334,11 @@ class Patterns:
             stop = bands[end].end.move
             taken = replace(hull, bands=tuple(bands[:end]), conditions=conditions)
             yield _ended(
-                taken, bands[end], self.margin, *(own for own in self._stops(bands[end]) if own.move.first != cheapest))
+                taken,
+                bands[end],
+                self.margin,
+                *(own for own in self._stops(bands[end]) if own.move.first != cheapest),
+            )
             if stop.first == cheapest:
                 return
 
@@ -332,11 +353,7 @@ class Patterns:
         for count in range(1, len(pairs) + 1 if self.scope.advice and self.scope.any_quality else 0):
             for twins in combinations(pairs, count):
                 bands = tuple(Band(_substituted(band.moves, twins), band.end) for band in pattern.bands)
-                yield replace(
-                    pattern,
-                    bands=bands,
-                    zero=(*pattern.zero, *(self.depth[i] - self.depth[k] for i, k in twins)),
-                )
+                yield replace(pattern, bands=bands)
 
 
 def snapped_returns(market: Market) -> Floats:

@@ -73,7 +73,7 @@ class Search:
 
     @property
     def bound(self) -> float:
-        return max(self.value, self.settled, *(node.bound for _, _, node in self.open[:1]))
+        return max(self.value, self.settled, *(node.bound for _, _, node in self.open))
 
     def offer(self, candidate: Candidate) -> None:
         self.watch(candidate)
