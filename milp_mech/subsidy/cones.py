@@ -57,7 +57,7 @@ def substitute(instance: SubsidyInstance, group: Group, action: int) -> Substitu
 
 
 def incentivising(instance: SubsidyInstance, group: Group, action: int) -> tuple[Floats, float] | None:
-    """Weights that give the action a return of 1, and its lead over the next best, which is the largest possible."""
+    """Weights that give the action a return of 1 and the largest lead over the next; and that lead."""
     from milp_mech.subsidy.dense import maximise
 
     unit = reach(instance, group)

@@ -1,4 +1,4 @@
-"""Small programs given as dense matrices, for the places where a Pyomo model would cost more than the solve."""
+"""Small programs given as dense matrices, where a Pyomo model would cost more than the solve."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What the problems share that change one part of the subsidy game, and keep its instance and its accounts."""
+"""Problems that change one part of the subsidy game, and keep its instance and its accounts."""
 
 from __future__ import annotations
 

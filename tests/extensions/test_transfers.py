@@ -16,7 +16,7 @@ def drawn(seed, types=4, targets=3, **options):
 
 
 def outcomes(instance, point):
-    """For no target and each one: the agent's payoff, the decision maker's and the label, from LPs of its own."""
+    """For no target and each one: the agent's payoff, the decision maker's and the label, by SciPy's LPs."""
     base, group = instance.base, instance.base.groups[0]
     effects, rows = np.array([action.effect for action in base.actions]).T, []
     for low in [point, *(np.maximum(target.low, point) for target in instance.targets)]:
@@ -147,6 +147,14 @@ def test_added_rows_and_limits():
     assert forced.status == "optimal" and forced.mechanism["all"]["bonus"]["top_exam"] >= 0.9 - 1e-8
     model = mm.build_model(drawn(0, 10, 6, ties="most-improving"))
     assert all(len(model.component(rows)) for rows in ("ic", "ir", "bb", "tie_break"))
+
+
+def test_an_added_row_may_ask_for_far_more_than_the_least_bonus():
+    def lavish(model):
+        model.limit = pyo.Constraint(expr=model.bonus[0, model.targets["fair"]] >= 50)
+
+    result = mm.solve(mm.load("bonus", {"design.funds": 100}), extend=lavish)
+    assert result.status == "optimal" and result.outcome.subsidy >= 50 - 1e-6
 
 
 def test_an_impossible_limit_is_infeasible():

@@ -26,7 +26,7 @@ class Types(NamedTuple):
 
 
 class Bands(NamedTuple):
-    """Ranges that hold their lower ends. Units are given at both ends of the scores, and are linear between."""
+    """Ranges that hold their lower ends. Units are given at both end scores, and are linear between."""
 
     score: Floats
     quality: Floats

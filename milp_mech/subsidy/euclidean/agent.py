@@ -1,4 +1,4 @@
-"""Equation 17 for many agents at once: the purchase with the most worth less cost, among those that reach the threshold.
+"""Equation 17 for many agents at once: the way to the threshold with the most worth less cost.
 
 The cost is convex in the quality reached, and the worth is piecewise linear, so each piece has a closed form.
 Pieces are searched as a binary tree. A run of them lies under one line, whose closed form bounds them all.
@@ -91,7 +91,7 @@ class Adviser:
             told = agent[leads]
             best[told], gain[told], sector[told] = value[leads], found.gain[leads], found.sector[leads]
             open_ = level + slope * (start - low) + found.value > best[agent] + slack
-            agent, node = np.repeat(agent[open_], 2), (2 * node[open_, None] + [0, 1]).ravel()
+            agent, node = np.repeat(agent[open_], 2), np.ravel(2 * node[open_, None] + np.arange(2))
         return best + self.game.given_up(distance), self.frontier.units(distance, gain, sector)
 
     @cached_property
@@ -101,11 +101,12 @@ class Adviser:
         ends = np.r_[self.knots[[0, -1]], self.game.population.quality_range]
         room = np.ptp(ends) + linear.quality_tie + 2 * self.most_gain
         x, y = np.r_[ends.min() - room, self.knots, ends.max() + room], np.r_[worth[0], worth, worth[-1]]
-        pieces, tree = np.arange(len(x) - 1), []
+        tree: list[Roofs] = []
+        pieces = np.arange(len(x) - 1)
         for height in range(len(pieces).bit_length(), -1, -1):
             firsts = pieces[:: 2**height]
             lasts = np.r_[firsts[1:], len(pieces)]
-            run = x[lasts] - x[firsts]
+            run: Floats = x[lasts] - x[firsts]
             slope = np.divide(y[lasts] - y[firsts], run, out=np.zeros(len(run)), where=run > 0)
             owner = pieces >> height
             above = [y[knot] - slope[owner] * (x[knot] - x[firsts][owner]) for knot in (pieces, pieces + 1)]

@@ -1,8 +1,9 @@
 """A bound on the surplus of any advice to a group.
 
 Take the agents of a short range of scores, all buying one mix. Their value is linear along the range, but for
-the bends of the worth and of a squared cost. So it lies under its chord plus a `bulge`, and the chord lies under
-that of the best values at the two ends. A step has no small bulge, so there a better-placed agent is used.
+the bends of the worth and of a squared cost. So it lies under its chord plus a `bulge`, and the chord lies
+under that of the best values at the two ends. A step has no small bulge, so there a better-placed agent is
+used.
 """
 
 import math
@@ -29,7 +30,7 @@ def _density_bound(designer: Designer) -> float:
     adviser, cuts = designer.adviser, designer.cuts(256)
     if len(cuts) < 2:
         return 0.0
-    steps = (np.diff(adviser.game.linear.likelihood.x) == 0).any() and (np.diff(adviser.accepted) >= 0).all()
+    steps = (np.diff(adviser.game.linear.likelihood.x) == 0).any() and _rises(designer)
     while True:
         score = pairs(cuts)
         mass, moment = designer.moments(score)
@@ -48,6 +49,11 @@ def _density_bound(designer: Designer) -> float:
         float((_ends(designer, cuts) * np.column_stack([mass - moment, moment])).sum() + slack.sum())
         - unaided
     )
+
+
+def _rises(designer: Designer) -> bool:
+    adviser = designer.adviser
+    return bool((np.diff([adviser.accepted, adviser.game.linear.likelihood.y]) >= 0).all())
 
 
 def _best(designer: Designer, distance: Floats, quality: Floats) -> Floats:
@@ -88,7 +94,7 @@ def _relative_width(designer: Designer, score: Floats) -> Floats:
 
 
 def _shift(designer: Designer, score: Floats) -> Floats:
-    """The most that the gain in quality changes along each range, under any mix that can be worth its cost."""
+    """The most that the gain in quality changes along each range, under any mix worth its cost."""
     adviser = designer.adviser
     by_mix = np.abs(adviser.frontier.rises).max() * np.diff(score)[:, 0]
     return np.minimum(by_mix, adviser.most_gain * _relative_width(designer, score))
@@ -107,7 +113,7 @@ def _bulge(designer: Designer, score: Floats) -> Floats:
 
 
 def _above_chord(x: Floats, y: Floats, lengths: Floats) -> Floats:
-    """The most that the curve exceeds a chord this long: a quarter of its length times the slope lost under it."""
+    """The most that the curve exceeds a chord this long: a quarter of it times the slope lost along it."""
     slopes = np.r_[0, np.diff(y) / np.maximum(np.diff(x), 1e-300), 0]
     lost = np.r_[0, np.cumsum(np.maximum(-np.diff(slopes), 0))]
     classes, position = np.unique(np.ceil(4 * np.log2(np.maximum(lengths, 1e-300))), return_inverse=True)

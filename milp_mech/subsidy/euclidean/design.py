@@ -125,9 +125,8 @@ class Designer:
         """The density's mass in each range, and that mass weighted by how far along the range it lies."""
         number, pieces = self.density.within(score[:, 0], score[:, 1])
         along = (pieces.score.mean(axis=1) - score[number, 0]) / np.diff(score)[number, 0]
-        return np.bincount(number, pieces.mass, len(score)), np.bincount(
-            number, pieces.mass * along, len(score)
-        )
+        mass, moment = (np.bincount(number, own, len(score)) for own in (pieces.mass, pieces.mass * along))
+        return mass.astype(float), moment.astype(float)
 
 
 def _around(bands: Bands, scores: Floats) -> Bands:

@@ -107,9 +107,8 @@ def describe(result: Result) -> list[Block]:
     for name, offer in result.details["mechanism"].items():
         if not offer:
             continue
-        unaided = (
-            f"Unaided, {name} buys {_amounts(result.details['unaided_mix'][name])} for each unit of score."
-        )
+        mix = _amounts(result.details["unaided_mix"][name])
+        unaided = f"Unaided, group {name} buys {mix} for each unit of score."
         if "buy" in offer:
             blocks.append(
                 f"{unaided} Advise it to buy {_amounts(offer['buy'])}, and pay the difference in cost."
@@ -119,7 +118,8 @@ def describe(result: Result) -> list[Block]:
         shown = [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).round().astype(int))]
         part = f" These are {len(shown)} of {len(rows):,} instructions; the JSON has all." * (shown != rows)
         blocks += [
-            f"{unaided} Advise {paid} of it to reach the threshold another way, and pay the difference in cost.{part}",
+            f"{unaided} Advise {paid} of it to reach the threshold another way, "
+            f"and pay the difference in cost.{part}",
             Table(["score", "quality", "buy"], [[score, q, _amounts(buy)] for score, q, buy in shown]),
         ]
     return describe_with(result, blocks, "Give no advice, and pay nothing.")

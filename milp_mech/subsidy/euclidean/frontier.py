@@ -1,7 +1,7 @@
 """The cheapest purchase for each pair of gains in score and quality, under the cost sqrt(a' C a).
 
-With a given set of actions in use, the cheapest purchase that gains d in score is d u + t v, where t is the gain
-in quality beyond d r. Its squared cost is k d^2 + m t^2. The frontier is the least of these `Sector`s.
+With a given set of actions in use, the cheapest purchase that gains d in score is d u + t v, where t is the
+gain in quality beyond d r. Its squared cost is k d^2 + m t^2. The frontier is the least of these `Sector`s.
 """
 
 import math
@@ -49,7 +49,8 @@ class Frontier:
     @classmethod
     def of_mix(cls, matrix: Floats, power: int, mix: Floats, quality: Floats) -> "Frontier":
         """Only multiples of one mix, which gains 1 in score."""
-        return cls(matrix, power, (Sector(mix, 0 * mix, quality @ mix, mix @ matrix @ mix, 1.0, 0.0, 0.0),))
+        rise, level = float(quality @ mix), float(mix @ matrix @ mix)
+        return cls(matrix, power, (Sector(mix, 0 * mix, rise, level, 1.0, 0.0, 0.0),))
 
     @property
     def unaided(self) -> Sector:

@@ -1,7 +1,8 @@
 """Classification under the mechanism that pays the difference in cost.
 
-An agent who reaches the threshold as advised pays what its own best response would have cost it, and at most the
-reward. So no advice is worse for it than ignoring the mechanism, or than following another agent's advice.
+An agent who reaches the threshold as advised pays what its own best response would have cost it, and at most
+the reward. So no advice is worse for it than ignoring the mechanism, or than following another agent's
+advice.
 """
 
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ class EuclideanGame:
     def play(self, advice: Advice, key: str, *, forgive: bool = False) -> Figures:
         """Advice that does not end on the threshold is an InputError or, with `forgive`, is ignored."""
         types, bands = advice.types, advice.bands
-        fits = self._lands(types.score, types.units), self._lands(bands.score, bands.units).all(axis=1)
+        fits = self._lands(types.score, types.units), self._lands(bands.score, bands.units).min(axis=1)
         for name, own in zip(("types", "bands"), fits, strict=True):
             if not own.all() and not forgive:
                 raise InputError(f"{key}.{name}.{own.argmin()}: the purchase does not end on the threshold")

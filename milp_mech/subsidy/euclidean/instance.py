@@ -28,7 +28,7 @@ class EuclideanInstance(Variant):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _Unaided(SubsidyInstance):
-    """Unaided agents of a group all buy one mix, so it is one linear action, which no other group can afford."""
+    """A group's unaided mix is one linear action, which no other group can afford."""
 
     rises: Floats
 
@@ -93,6 +93,7 @@ def _linear(base: SubsidyInstance, frontiers: tuple[Frontier, ...]) -> SubsidyIn
         for g, group in enumerate(base.groups)
     )
     actions = tuple(Action(group.name, True, 0 * base.weights) for group in groups)
-    kept = {field.name: getattr(base, field.name) for field in fields(base)}
+    kept: dict[str, Any] = {field.name: getattr(base, field.name) for field in fields(base)}
     rises = np.array([own.unaided.rise for own in frontiers])
-    return _Unaided(**kept | {"groups": groups, "actions": actions}, rises=rises)
+    kept.update(groups=groups, actions=actions)
+    return _Unaided(**kept, rises=rises)

@@ -86,7 +86,7 @@ def estimate_effects(instance: Loadable, observations: str | Path | DataFrame) -
 
 
 def estimate(instance: SubsidyInstance, seen: Observations) -> Estimates:
-    quality = _quality(instance, Observations(*(column[seen.action < 0] for column in seen)))
+    quality = _quality(instance, seen.take(seen.action < 0))
     effects, outcomes, unknown = {}, {}, {}
     for j, name in enumerate(instance.action_names):
         if not (seen.action == j).any():
@@ -117,7 +117,7 @@ def _shift_by_unit(instance: SubsidyInstance, seen: Observations, j: int) -> Est
         + len(now) ** 2 * before.var(axis=0, ddof=1) / len(before)
         for now, units, before in strata
     )
-    return Estimate(ratio, np.sqrt(variance) / bought)
+    return Estimate(np.asarray(ratio), np.sqrt(variance) / bought)
 
 
 def _quality(instance: SubsidyInstance, seen: Observations) -> Estimate:

@@ -28,6 +28,11 @@ class Observations(NamedTuple):
     units: Floats
     outcome: Floats
 
+    def take(self, kept: np.ndarray) -> Observations:
+        return Observations(
+            self.action[kept], self.group[kept], self.features[kept], self.units[kept], self.outcome[kept]
+        )
+
     def to_frame(self, instance: SubsidyInstance) -> DataFrame:
         from pandas import DataFrame
 

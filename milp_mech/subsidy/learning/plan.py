@@ -123,7 +123,7 @@ def prices(instance: SubsidyInstance, group: Group, own: Round) -> np.ndarray:
 
 
 def _rate(instance: SubsidyInstance, group: Group, j: int, uncertainty: float) -> float:
-    """The share of the cost to discount, for the action at its weakest to beat the others at their strongest."""
+    """The share of the cost off, for the action at its weakest to beat the others at their strongest."""
     returns = instance.score_effects / group.costs
     must_repay = instance.problem == "regression" and instance.cost_power == 1
     hurdle = _LEAD * max(uncertainty * np.delete(returns, j).max(initial=0.0), must_repay)

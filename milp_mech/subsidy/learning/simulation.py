@@ -68,16 +68,17 @@ def _play(
 ) -> Observations:
     group = instance.groups[g]
     before = cast(Attributes, group.people).sample(rng, size)
-    bought, j = np.zeros((size, len(instance.actions))), -1
+    bought: Floats = np.zeros((size, len(instance.actions)))
+    j = -1
     if own is not None:
         # With no floor or cap, a discount is the same as a lower cost.
-        bought += _responses(instance, replace(group, costs=prices(instance, group, own)), before)
+        bought[:] = _responses(instance, replace(group, costs=prices(instance, group, own)), before)
         j = instance.action_names.index(own.action)
     quality = before @ instance.quality + bought @ instance.quality_effects
     if group.likelihood is None:
         outcome = rng.normal(quality, np.sqrt(instance.noise_variance))
     else:
-        outcome = 1.0 * (rng.random(size) < group.likelihood(quality))
+        outcome = (rng.random(size) < group.likelihood(quality)).astype(np.float64)
     features = before + bought @ effects(instance)
     return Observations(np.full(size, j), np.full(size, g), features, bought[:, j], outcome)
 

@@ -58,8 +58,10 @@ def read_group(
                 f"{key}.likelihood", "gives the group no positives, so the eo gap is undefined"
             )
         _report_error(name, people, population, curve, rule, setting.tolerance, context)
-    finite = (people.points, people.weights) if isinstance(people, Finite) else (None, None)
-    return Group(name, share, costs, population, curve, people.mean, people.covariance, *finite, people)
+    points, weights = (people.points, people.weights) if isinstance(people, Finite) else (None, None)
+    return Group(
+        name, share, costs, population, curve, people.mean, people.covariance, points, weights, people
+    )
 
 
 def rows_of(people: Mapping[str, People | None]) -> dict[str, Selection]:

@@ -31,7 +31,8 @@ class Tabulated:
 
     def sample(self, rng: np.random.Generator, size: int) -> Floats:
         ends, mass = segments(self.x, self.cdf)
-        return rng.uniform(*ends[rng.choice(len(mass), size, p=mass)].T)[:, None]
+        drawn = ends[rng.choice(len(mass), size, p=mass)]
+        return rng.uniform(drawn[:, :1], drawn[:, 1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ People = Tabulated | Finite | Distribution
 
 
 def distinct(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The different points that have weight, in an order that does not depend on the rows', and their masses."""
+    """The different points that have weight, sorted, and their masses."""
     types, row = np.unique(points[weights > 0], axis=0, return_inverse=True)
     return types, np.bincount(row.ravel(), weights[weights > 0]) / weights.sum()
 

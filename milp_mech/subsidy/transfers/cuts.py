@@ -53,7 +53,7 @@ def _keep_ties(model: ConcreteModel, types: Types, i: int, j: int, shares: Float
 
 
 def rule_out(model: ConcreteModel, choice: Indices, culprits: list[int]) -> None:
-    """No bonuses make the culprits choose so. The ties around these choices are the likeliest to fail next."""
+    """No bonuses make the culprits choose so. The ties around these choices are likely to fail next."""
     model.cuts.add(quicksum(model.takes[i, choice[i]] for i in culprits) <= len(culprits) - 1)
     for i, j in model.types.pairs() if model.separates and not len(model.tie_break) else ():
         for _, row in tie_breaks(model, model.types, i, j, (choice[i], choice[j])):

@@ -47,7 +47,7 @@ class Types:
     most_rent: Floats
 
     @classmethod
-    def of(cls, instance: TransferInstance) -> "Types":
+    def of(cls, instance: TransferInstance, *, least_bonuses: bool) -> "Types":
         base, options = instance.base, instance.options
         group = np.repeat(np.arange(len(options)), [len(own.mass) for own in options])
         mass = base.shares[group] * np.concatenate([own.mass for own in options])
@@ -60,7 +60,7 @@ class Types:
         affordable = min(mass @ gain + base.design.funds, limit) / base.reward / mass + TIE
         possible = reservation <= affordable[:, None]
         # The least bonuses that support any choices add up reservations along a chain of distinct targets.
-        chain = np.where(possible, reservation, 0.0).max(axis=0).sum() + 1
+        chain = np.where(possible, reservation, 0.0).max(axis=0).sum() + 1 if least_bonuses else np.inf
         rank = np.vstack([own.rank(base.ties) for own in options])
         menu = group * (base.design.offers == "per-group")
         return cls(group, menu, reservation, rank, possible, np.minimum(affordable, chain))
@@ -75,8 +75,8 @@ class Types:
 
 
 def build(instance: TransferInstance, *, lean: bool = False) -> ConcreteModel:
-    """A `lean` model leaves the bonuses implicit in the rents, and its `tie_break` rows to the search."""
-    types, count = Types.of(instance), len(instance.targets) + 1
+    """A `lean` model takes no added rows. It leaves bonuses implicit, and `tie_break` rows to the search."""
+    types, count = Types.of(instance, least_bonuses=lean), len(instance.targets) + 1
     baseline = [
         replace(game.figures_of(own, game.no_bonus(own)), true_positive_rate=None) for own in instance.options
     ]

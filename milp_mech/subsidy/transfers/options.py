@@ -1,7 +1,7 @@
 """What each type does if it goes for each target.
 
-A bonus is paid for the best target that an agent meets. So every best response is the cheapest way to meet one
-target or none, with or without reaching the threshold. Each such way is an LP, and all are solved as one.
+A bonus is paid for the best target that an agent meets. So every best response is the cheapest way to meet
+one target or none, with or without reaching the threshold. Each such way is an LP, and all are solved as one.
 """
 
 from collections.abc import Sequence
@@ -93,9 +93,9 @@ def options_of(
 
 
 def _cheapest(rows: Floats, needs: Floats, gains: Floats) -> Floats:
-    """For each row of `needs`, the least outlay x with `rows @ x >= needs`, then the most gain. NaN if there is none."""
+    """For each row of `needs`, the least outlay x with `rows @ x >= needs`, then the most gain; or NaN."""
     size = np.abs(rows).max(axis=1)
-    blocked = (needs[:, size == 0] > 0).any(axis=1)
+    blocked = needs[:, size == 0].max(axis=1, initial=0.0) > 0
     rows, needs = rows[size > 0] / size[size > 0, None], needs[:, size > 0] / size[size > 0]
     # Outlays are never negative, so some needs are met whatever is bought.
     needs[(needs <= 0) & (rows >= 0).all(axis=1)] = -np.inf
@@ -108,7 +108,7 @@ def _cheapest(rows: Floats, needs: Floats, gains: Floats) -> Floats:
 
 
 def _solve_blocks(rows: Floats, needs: Floats, gains: Floats) -> Floats:
-    """Three objectives in turn: the shortfall, the outlay, and the gain. Each keeps to the last one's optimal face."""
+    """Shortfall, outlay and gain in turn, each on the optimal face of the one before."""
     from milp_mech.highs import solve_program
     from milp_mech.program import Program
     from milp_mech.settings import Clock

@@ -1,8 +1,8 @@
 """Solving the MILP, and turning its choices into exact bonuses.
 
-Given who takes what, the bonuses obey differences: level[k] - level[j] >= r[i, k] - r[i, j] for each taker i of k,
-and strictly so where i's tie would go to j. Longest paths give the least such bonuses. If they have a cycle
-instead, the choices on it are cut off and the model is solved again.
+Given who takes what, the bonuses obey differences: level[k] - level[j] >= r[i, k] - r[i, j] for each taker i
+of k, and strictly so where i's tie would go to j. Longest paths give the least such bonuses. If they have a
+cycle instead, the choices on it are cut off and the model is solved again.
 """
 
 from dataclasses import replace
@@ -107,7 +107,9 @@ def _optimum(
         if answer.values is None:
             return spare, answer
         choice = np.array([max(types.options(i), key=lambda k: model.takes[i, k].value) for i in model.rent])
-        own = np.maximum([level.value for level in model.level.values()], 0.0).reshape(types.menu.max() + 1, -1)
+        own = np.maximum([level.value for level in model.level.values()], 0.0).reshape(
+            types.menu.max() + 1, -1
+        )
         levels, cycle = _least_levels(types, choice, 0 * own)
         if not cycle:
             result = _checked(instance, model, choice, levels)
@@ -158,7 +160,7 @@ def _least_levels(types: Types, choice: Indices, start: Floats) -> tuple[Floats,
 
 
 def _trace(cause: dict[int, tuple[int, int]], target: int) -> list[int]:
-    """The types whose choices raised this target's bonus, back to a target that was met before or never raised."""
+    """The types whose choices raised this bonus, back to one that was met before or never raised."""
     culprits = []
     while target in cause:
         culprit, target = cause.pop(target)

@@ -13,7 +13,7 @@ from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.weights.landscape import Landscape
 from milp_mech.subsidy.weights.prospects import Aid, Boxes
-from milp_mech.subsidy.weights.trials import Trials, utility_of
+from milp_mech.subsidy.weights.trials import Trials
 
 MOST_BOUNDED = 3  # attributes
 _MOST_BOXES = 2_000_000
@@ -42,12 +42,14 @@ def search(trials: Trials) -> float | None:
 
 
 def _both_signs(trials: Trials) -> float | None:
-    size, bounds = np.abs(trials.instance.quality), []
+    size = np.abs(trials.instance.quality)
+    bounds: list[float | None] = []
     for weights in (size, -size):
         if cones.is_admissible(trials.instance, weights):
             result = trials.consider(weights)
-            exact = result is not None and not trials.with_mechanism
-            bounds.append(utility_of(result) if exact else result and result.bound)
+            bounds.append(
+                None if result is None else result.bound if trials.with_mechanism else result.objective
+            )
     if not bounds:
         raise _no_weights()
     return None if None in bounds else max(bound for bound in bounds if bound is not None)
@@ -64,8 +66,8 @@ def _seeds(trials: Trials) -> Floats:
     found = (cones.incentivising(instance, largest, j) for j in range(min(len(instance.actions), 12)))
     extremes = [own[0] / np.abs(own[0]).sum() for own in found if own] or [_any_weights(instance)]
     theta = instance.quality / np.abs(instance.quality).sum()
-    seeds = [theta, *(part * own + (1 - part) * theta for own in extremes for part in (1, 0.5))]
-    seeds = np.array(seeds + ([] if trials.best is None else [trials.best.rule.weights]))
+    blends = [theta, *(part * own + (1 - part) * theta for own in extremes for part in (1, 0.5))]
+    seeds = np.array(blends + ([] if trials.best is None else [trials.best.rule.weights]))
     return seeds[cones.is_admissible(instance, seeds) & seeds.any(axis=1)]
 
 

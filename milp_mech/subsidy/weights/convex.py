@@ -21,7 +21,7 @@ def minimise(program: Program, tolerance: float, clock: Clock) -> tuple[float, F
     least, best, count = -math.inf, None, len(program.cost)
     touches = np.zeros((count, 0))
     for round_ in range(_ROUNDS):
-        # HiGHS's active-set method often cycles on degenerate rows. Tangents make the QP an LP, which does not.
+        # HiGHS's active-set method can cycle on degenerate rows. Tangents turn the QP into an LP.
         answer = _attempt(_with_tangents(program, touches) if round_ else program, clock)
         if answer.status == Status.INFEASIBLE:
             return math.inf, None

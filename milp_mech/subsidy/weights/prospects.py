@@ -1,8 +1,8 @@
 """The most that the decision maker can get from each agent, over a box of classification rules.
 
-A box is a simplex of weights and a range of thresholds. Scores and returns are linear in the weights, so their
-extremes are at the corners. Each agent is given the best outcome that any rule in the box allows it; with a
-mechanism, it is also given its own offer, at the least subsidy that it would accept.
+A box is a simplex of weights and a range of thresholds. Scores and returns are linear in the weights, so
+their extremes are at the corners. Each agent is given the best outcome that any rule in the box allows it;
+with a mechanism, it is also given its own offer, at the least subsidy that it would accept.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Boxes(NamedTuple):
 
 
 class _Price(NamedTuple):
-    """A gain in quality g needs an outlay beyond the agent's own of max(far + rate g, g / best - own_most)."""
+    """Beyond the agent's own outlay, a gain in quality g needs max(far + rate g, g / best - own_most)."""
 
     own_least: Floats
     own_most: Floats
@@ -82,7 +82,7 @@ class Prospects:
         return np.r_[0, np.cumsum(np.minimum(np.diff(self._worth[1]), 0))]
 
     def _most_worth(self, low: Floats, high: Floats) -> Floats:
-        """At least the highest worth between two qualities: all its rises, and only the falls that are sure."""
+        """At least the highest worth between two qualities: all its rises, and only its sure falls."""
         (knots, worth), tie = self._worth, 2 * self.game.quality_tie
         rises = np.interp(high + tie, knots, worth - self._falls)
         return rises + np.interp(low - tie, knots, self._falls) if self._falls[-1] else rises
@@ -113,7 +113,8 @@ class Prospects:
     def _may_choose(self, returns: Floats, j: int) -> np.ndarray:
         """Whether no action beats j throughout each box. A tie goes to the more improving."""
         slack = np.where(self._gains > self._gains[j], 1 - TIE / 2, 1 + 2 * TIE)
-        return ~(returns > slack * np.maximum(returns[:, :, j, None], 0)).all(axis=1).any(axis=1)
+        leads = returns - slack * np.maximum(returns[:, :, j, None], 0)
+        return leads.min(axis=1).max(axis=1) <= 0
 
     def _unaided(self, scores: Floats, returns: Floats, low: Floats, high: Floats, gain: float) -> Floats:
         outlay = self.game.market.outlay

@@ -174,7 +174,7 @@ class Relaxation:
                 yield replace(cone, weak=[*cone.weak, slack], fixed=idle | {own[j]: math.sqrt(budget)})
 
     def _aided_regimes(self, group: Group, own: list[int], net: int) -> Iterator[Regime]:
-        """Only the best gaming is bought. Under linear costs it takes the rest of the budget, if it repays."""
+        """Only the best gaming is bought. Under linear costs it takes the rest of the budget if it repays."""
         returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves)
         idle = {own[k]: 0.0 for k in gaming}
         if self.power == 1 or not len(gaming):
@@ -201,7 +201,7 @@ class Relaxation:
         for group, payoff in zip(self.instance.groups, self._payoffs, strict=True):
             yield payoff
             for j, form in enumerate(self._returns(group)):
-                wanted = np.linspace(*box[j], 3) / group.costs[j] / 2
+                wanted = np.linspace(box[j, 0], box[j, 1], 3) / group.costs[j] / 2
                 for outlay in (
                     [budget] if self.power == 1 else np.unique(np.minimum(wanted, math.sqrt(budget)))
                 ):
@@ -209,7 +209,7 @@ class Relaxation:
 
 
 def _inverse_root(matrix: Floats, unit: Floats, scale: float = 1.0) -> tuple[Floats, Floats]:
-    """R with R' matrix R = I, and the directions in which the matrix is singular. R spans those some way too."""
+    """R with R' matrix R = I, and the singular directions, along which R reaches a fixed way."""
     values, vectors = np.linalg.eigh(scale * matrix / np.outer(unit, unit))
     singular = values <= 1e-13 * max(values.max(), 1.0)
     values = np.where(singular, 1e-4, values) / scale
