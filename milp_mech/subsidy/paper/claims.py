@@ -13,7 +13,7 @@ from milp_mech.subsidy.paper.experiments import PAPERS, SETTINGS, STUDY_COST, Cu
 from milp_mech.subsidy.paper.pictures import SCORES, cumulative
 
 # Smaller differences are within what the proofs resolve.
-_NOISE = 1e-4
+_NOISE = 2e-5
 _GAPS = ("dp", "eo", "quality")
 
 
@@ -53,7 +53,7 @@ def _signs(difference: Series) -> str:
 
 def _peaks(values: Series) -> str:
     steps = values.diff().dropna()
-    rising = steps[steps.abs() > _NOISE / 100] > 0
+    rising = steps[steps.abs() > _NOISE / 10] > 0
     tops = rising & ~rising.shift(-1, fill_value=False)
     return f"peaks at {', '.join(f'{top:.3g} ({values[top]:.4f})' for top in tops[tops].index) or 'none'}"
 
@@ -108,7 +108,7 @@ def _study_cost(experiments: Experiments) -> Iterator[Claim]:
         ).abs(),
     }
     for claim, values in measures.items():
-        measured = f"{', '.join(f'{round(v, 4) + 0:g}' for v in values)} at costs {costs[0]} to {costs[-1]}"
+        measured = f"{', '.join(f'{round(v, 6) + 0:.2g}' for v in values)} at costs {costs[0]} to {costs[-1]}"
         yield Claim(10, claim, "optimal", measured)
 
 
