@@ -98,6 +98,10 @@ class Population:
         return self.score[:, 0] == self.score[:, 1]
 
     @cached_property
+    def is_finite(self) -> bool:
+        return bool(self.is_atom.all())
+
+    @cached_property
     def score_range(self) -> tuple[float, float]:
         return float(self.score.min()), float(self.score.max())
 
@@ -114,6 +118,8 @@ class Population:
         owner, piece = spans(
             np.searchsorted(self._highest_so_far, low), np.searchsorted(self.score[:, 0], high)
         )
+        if self.is_finite:
+            return owner, Population(self.score[piece], self.quality[piece], self.mass[piece])
         score, quality, low, high = self.score[piece], self.quality[piece], low[owner], high[owner]
         clipped = np.clip(score, low[:, None], high[:, None])
         width = score[:, 1:] - score[:, :1]

@@ -138,8 +138,8 @@ class Block:
         ]
         self.windows = np.cumsum([0, *counts]).tolist()
         # An error is blamed on a coordinate, a window, a step, the slabs' detail, old advice, or the discretizer.
-        self.landing, self.detail, self.stale, self.data = (
-            self.width + self.windows[-1] + n for n in range(4)
+        self.landing, self.zone_detail, self.band_detail, self.stale, self.data = (
+            self.width + self.windows[-1] + n for n in range(5)
         )
         self.landing_slots = LANDINGS * any(m.can_land for m in members)
 
@@ -221,7 +221,8 @@ class Block:
             ) / self.least_price
             # Where there is no cap, or nobody gets past the floor, one coordinate serves for both.
             low[self.floor], high[self.floor] = (
-                len(self.markets) == 1 and (regime.patterns[0].levels <= {"unpaid", "floor"} or not regime.patterns[0].capped),
+                len(self.markets) == 1
+                and (regime.patterns[0].levels <= {"unpaid", "floor"} or not regime.patterns[0].capped),
                 1,
             )
         if self.frame.chooses_threshold:
@@ -276,7 +277,11 @@ class Block:
             * point[self.cap] ** market.power
         )
         return Offer.from_rates(
-            self.frame.instance, rates, cap * min(point[self.floor], 1) ** market.power, cap if regime.patterns[0].capped else np.inf)
+            self.frame.instance,
+            rates,
+            cap * min(point[self.floor], 1) ** market.power,
+            cap if regime.patterns[0].capped else np.inf,
+        )
 
     def _regimes(self) -> list[Regime]:
         none = np.zeros((0, len(self.actions) + 1))
@@ -296,7 +301,7 @@ class Block:
             )
         if len(partial) > MOST_REGIMES:
             raise TooManyRegimes
-        regimes += [regime for regime in partial if any(own.levels != {"unpaid"} for own in regime.patterns)]
+        regimes += [regime for regime in partial if _is_needed(regime)]
         limits = np.zeros(len(self.unit_cost))
         limits[self.actions] = self.deepest
         if len(self.views) == 1 and (tie := self.views[0].minimum_discounts(limits)):
@@ -332,3 +337,10 @@ class Block:
             np.zeros((len(regimes), len(half))), rows[:, :, :-1] * half, rows @ np.append(half, 1)
         )
         return [regime for regime, bound in zip(regimes, optima.bound, strict=True) if bound > -np.inf]
+
+
+def _is_needed(regime: Regime) -> bool:
+    """Not if nobody is paid, nor if no market meets the cap: it could come down until one does."""
+    levels = set().union(*(own.levels for own in regime.patterns))
+    has_ties = any(len(band.moves) > 1 for own in regime.patterns for band in own.bands)
+    return levels != {"unpaid"} and (has_ties or "cap" in levels or "exact" not in levels)

@@ -33,7 +33,7 @@ class Cells:
     high: Floats
     window: Floats  # the least and greatest score of each cutoff; equal where it is pinned to an atom
     landings: Floats  # see `steps`; NaN in a free slot
-    level: Indices  # of the slabs
+    level: Indices  # of the slabs near cutoffs, and of those within bands, which is no finer
     size: Indices  # about how many slabs an enclosure visits
     aim: Floats  # the direction of the newest bound on advice
     fan: Floats  # how far to each side of it two more bounds are taken
@@ -77,7 +77,7 @@ class Cells:
             high=high,
             window=np.tile([-np.inf, np.inf], (count, cutoffs, 1)),
             landings=np.full((count, block.landing_slots, 5), np.nan),
-            level=np.zeros(count, dtype=np.intp),
+            level=np.zeros((count, 2), dtype=np.intp),
             size=np.zeros(count, dtype=np.intp),
             aim=np.full((count, advised), np.pi / 4),
             fan=np.full((count, advised), 2 * np.pi / 3),

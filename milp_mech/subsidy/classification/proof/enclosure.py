@@ -17,7 +17,7 @@ from milp_mech.subsidy.classification.proof.probes import cost_at
 from milp_mech.subsidy.piecewise import TIE, Floats
 
 # Cells are enclosed in batches of about this many slabs, which bounds memory and the wait for Ctrl-C.
-BATCH = 400_000
+BATCH = 60_000
 # A form with more error than this may say less than a plain range.
 VAGUE = 0.02
 
@@ -128,7 +128,7 @@ class _Enclosure:
         slope, error = np.zeros((2, self.causes, len(form.center)))
         width = self.block.offer_width
         slope[:width], error[:width] = form.slope[:width], form.error[:width]
-        error[self.block.detail] = form.error[width:].sum(axis=0)
+        error[[self.block.band_detail, self.block.zone_detail]] = form.error[width:]
         return Form(form.center, slope, error)
 
     def _coordinate(self, row: int) -> Form:
@@ -264,7 +264,7 @@ class _Enclosure:
 
 def _with_extents(block: Block, cells: Cells) -> Cells:
     """Narrow the ranges of the figures, for the cells whose forms are still vague."""
-    wide = np.flatnonzero(cells.error[..., : block.detail].sum(axis=2).max(axis=1, initial=0) > VAGUE)
+    wide = np.flatnonzero(cells.error[..., : block.zone_detail].sum(axis=2).max(axis=1, initial=0) > VAGUE)
     if not len(wide):
         return cells
     boxes, extent = (
@@ -278,7 +278,7 @@ def _with_extents(block: Block, cells: Cells) -> Cells:
             spans = cells.span[
                 wide, start : start + len(block.pattern(boxes.regime, member).bands) + 1
             ].transpose(1, 2, 0)
-            ends = extents(boxes, member, cells.level[wide], spans, weights) + constants[:, None]
+            ends = extents(boxes, member, cells.level[wide, 1], spans, weights) + constants[:, None]
             for name, least, most in zip(names, *ends, strict=True):
                 figure = block.keys.index((member.group, name))
                 spare = cells.error[wide, figure, block.data] + ROUNDING

@@ -78,5 +78,8 @@ def _outcomes(view: View, member: Member, move: Move, agents: Agents) -> Floats:
         capped = move.level != "exact" or view.boxes.regime.patterns[0].capped
         least, most = ("floor", "cap") if move.level == "exact" else (move.level, move.level)
         paid = np.clip(
-            paid, view.level_range(least)[0, agents.owner], view.level_range(most)[1, agents.owner] if capped else np.inf)
+            paid,
+            view.level_range(least)[0, agents.owner],
+            view.level_range(most)[1, agents.owner] if capped else np.inf,
+        )
     return np.array([quality, paid])

@@ -42,6 +42,7 @@ def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats,
 class Integrals:
     """One member over some boxes: forms stacked by figure and then by direction of advice. The last axis is the box.
 
+    The last row of `error` is what finer zones would reduce, and the one before it what finer bands would.
     `scores` are the cutoffs, known to lie in `spans`: (cutoff, low or high, box). `prices` are the directions:
     (direction, gain or pay, box). `landings` number their bands as this member's cutoffs do.
     """
@@ -65,11 +66,12 @@ class Integrals:
         self.weights = np.zeros((figures + directions, 6 + directions))
         self.weights[:figures, :6], self.weights[figures:, 6:] = weights, np.eye(directions)
         self.needs_cost = bool(weights[:, COST].any())
-        self.curve = thinned(member.game.likelihood, 16 << int(levels.max())) if directions else None
+        self.curve = thinned(member.game.likelihood, 16 << int(levels[:, 1].max())) if directions else None
 
-        self.zones = [self.slabs.zone(levels, low, high) for low, high in spans]
+        self.levels = levels
+        self.zones = [self.slabs.zone(levels[:, 0], low, high) for low, high in spans]
         last, columns = self.zones[-1][0], self.slabs.columns
-        self.size = columns.first_box[np.maximum(*self.zones[0])] - columns.first_box[last]
+        self.size = np.zeros(boxes.count, dtype=np.intp)
         self.center = self.weights[:, :2] @ [columns.mass_above[last], columns.positives_above[last]]
         self.slope, self.error = np.zeros((2, len(self.weights), boxes.rows, boxes.count))
         self.window_error = np.zeros((len(self.weights), len(scores), boxes.count))
@@ -92,7 +94,9 @@ class Integrals:
         )
 
     def _agents(self, first: Indices, stop: Indices) -> Agents:
-        return agents_between(self.boxes, self.slabs, first, stop)
+        agents = agents_between(self.boxes, self.slabs, first, stop)
+        self.size += np.bincount(agents.owner, minlength=self.boxes.count)
+        return agents
 
     def _options(self, number: int, agents: Agents, *, advised: bool) -> list[ties.Option]:
         options, moves, tie = [], self.bands[number].moves, self.likelihood.tie
@@ -149,22 +153,25 @@ class Integrals:
         )
 
     def _add_band(self, number: int) -> None:
-        if not self._matters(number) or not len(
-            (agents := self._agents(self.zones[number + 1][0], self.zones[number][0])).owner
-        ):
+        if not self._matters(number):
+            return
+        (first, clear), stop = self.zones[number + 1], self.zones[number][0]
+        clear = np.maximum(first, clear)
+        agents = self._agents(*self.slabs.coarsened(self.levels, first, clear, stop))
+        if not len(agents.owner):
             return
         owner, slabs = agents.owner, agents.slabs
         options = self._band_options(number, agents)
         least, most = self._below(number + 1, agents)
         values = self._integrands(options, owner, slabs.mass * (1 - (least + most) / 2))
-        inside = slabs.column >= self.zones[number + 1][1][owner]
+        inside = self.slabs.columns.low[slabs.column] >= self.slabs.columns.low[clear][owner]
         if self.can_land and len(options) == 1:
             self._blame_landings(number, options[0], agents, inside)
         if self.likelihood.has_steps and len(options) == 1:
             self._add_crossing(options[0], agents, inside)
         values[GAIN] = values[GAIN] - slabs.label
         self._add_linear(values, owner, slabs.mass)
-        self._add_errors(values, agents, 1 - least, number + 1, curable_shares(slabs, least, most))
+        self._add_errors(values, agents, 1 - least, number + 1, curable_shares(slabs, least, most), inside)
 
     def _below(self, cutoff: int, agents: Agents) -> tuple[Floats, Floats]:
         """The least and the most of each slab that is below a cutoff."""
@@ -203,6 +210,7 @@ class Integrals:
             weight = self.weights[:, GAIN, None]
             self.center += weight * fix.center
             self.slope += weight[..., None] * fix.slope
+            fix.error[:, -2], fix.error[:, -1] = fix.error[:, -2:].sum(axis=1), 0
             self.error += np.abs(weight)[..., None] * fix.error
             chosen, label = straddle.slab[covered], option.label
             below = self.likelihood.below_steps(
@@ -291,7 +299,13 @@ class Integrals:
                 self.center[:, boxes] += weight[:, None] * np.add.reduceat(value * mass, starts)
 
     def _add_errors(
-        self, values: list[Any], agents: Agents, present: Floats, cutoff: int, shares: tuple[Floats, Floats]
+        self,
+        values: list[Any],
+        agents: Agents,
+        present: Floats,
+        cutoff: int,
+        shares: tuple[Floats, Floats],
+        inside: Any = False,
     ) -> None:
         """`present` is the most of each slab to which the values apply. `shares` of it are a cutoff's doing."""
         starts, mass = run_starts(agents.owner), agents.slabs.mass
@@ -303,7 +317,12 @@ class Integrals:
         for weight, value in zip(np.abs(self.weights.T), values, strict=True):
             if isinstance(value, Form) and weight.any():
                 size, errors = value.error.sum(axis=0), np.add.reduceat(value.error * rest, starts, axis=1)
-                errors[-1] += np.add.reduceat(size * by_detail, starts)
+                inner = np.add.reduceat((value.error[-2] + value.error[-1]) * (rest * inside), starts)
+                errors[-1], errors[-2] = (
+                    np.maximum(errors[-1] + errors[-2] - inner, 0)
+                    + np.add.reduceat(size * by_detail, starts),
+                    inner,
+                )
                 self.error[:, :, boxes] += weight[:, None, None] * errors
                 self.window_error[:, cutoff, boxes] += weight[:, None] * np.add.reduceat(
                     size * by_window, starts

@@ -7,6 +7,7 @@ import numpy as np
 
 from milp_mech.subsidy.classification.proof.blocks import Block
 from milp_mech.subsidy.classification.proof.cells import Cells, Prices, turn
+from milp_mech.subsidy.classification.proof.enclosure import VAGUE
 from milp_mech.subsidy.classification.proof.splitting import curable, split
 from milp_mech.subsidy.piecewise import Floats, Indices
 
@@ -55,6 +56,7 @@ def leaders(block: Block, cells: Cells, priced: Prices, excess: Floats, allowed:
     error = blame.sum(axis=1) - blame[:, block.stale]
     useful = (error > 1e-2 * allowed) | is_stale
     enough = np.clip(error - 2 * excess, np.minimum(allowed / 3, error / 4), 0.9 * error)
+    enough = np.where(error > VAGUE, np.minimum(enough, error / 4), enough)
     # A cell that only needs its advice bounded anew stays whole.
     enough[is_stale & (error < allowed / 2)] = np.inf
     if not useful.any():

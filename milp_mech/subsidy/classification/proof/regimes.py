@@ -150,8 +150,16 @@ class Patterns:
 
     def _with_best_moves(self, pattern: Pattern) -> Pattern:
         """Add the conditions under which each of a pattern's moves is a cheapest one. Opposite ones make a tie."""
-        moves = {move for band in pattern.bands for move in band.moves} | {end.move for end in pattern.cutoffs if end.kind == "even"}
-        rows = np.array([*pattern.at_least_zero, *(row for move in moves for row in self._cheapest_if(move)), 0 * self.one])
+        moves = {move for band in pattern.bands for move in band.moves} | {
+            end.move for end in pattern.cutoffs if end.kind == "even"
+        }
+        rows = np.array(
+            [
+                *pattern.at_least_zero,
+                *(row for move in moves for row in self._cheapest_if(move)),
+                0 * self.one,
+            ]
+        )
         rows = rows[np.abs(rows).max(axis=1) > 1e-14]
         rows /= np.abs(rows).max(axis=1, keepdims=True)
         rows = rows[np.unique(rows.round(11) + 0.0, axis=0, return_index=True)[1]]
@@ -165,7 +173,12 @@ class Patterns:
         if j is None:
             return [self.depth[i] - self.depth[k] for k in self.actions]
         towards_best = self._dearer(j, i) if level == "floor" else self._dearer(i, j)
-        return [towards_best, self.depth[i] - self.depth[j], self._thriftier(i, j), *(self._turn(i, j, k) for k in self.actions)]
+        return [
+            towards_best,
+            self.depth[i] - self.depth[j],
+            self._thriftier(i, j),
+            *(self._turn(i, j, k) for k in self.actions),
+        ]
 
     def _excess(self, i: int) -> Floats:
         """How much more an action costs after its discount than the unaided way to the same score."""

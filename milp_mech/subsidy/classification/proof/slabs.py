@@ -86,9 +86,24 @@ class Slabs:
         return first, stop
 
     def between(self, first: Indices, stop: Indices) -> tuple[Indices, Boxes]:
-        """The boxes of each range of columns, after the number of that range."""
-        owner, box = spans(self.columns.first_box[first], self.columns.first_box[stop])
-        return owner, Boxes(*(values[box] for values in self.boxes))
+        """The boxes of each range of columns, after the number of that range, or of its row of ranges."""
+        owner, box = spans(self.columns.first_box[first].ravel(), self.columns.first_box[stop].ravel())
+        return owner // first[0].size, Boxes(*(values[box] for values in self.boxes))
+
+    def coarsened(
+        self, levels: Indices, first: Indices, clear: Indices, stop: Indices
+    ) -> tuple[Indices, Indices]:
+        """Ranges of columns as rows of three, with coarser columns in the middle for those from `clear` on.
+
+        `levels` holds each range's own level and the coarser one.
+        """
+        (fine, coarse), low, high = levels.T, self.columns.low[clear], self.columns.low[stop]
+        start, end = self.zone(coarse, low, low)[1], self.zone(coarse, np.nextafter(high, -np.inf), high)[0]
+        head, tail = (self.zone(fine, *[self.columns.low[column]] * 2)[1] for column in (start, end))
+        ranges = np.array([[first, start, np.minimum(tail, stop)], [head, end, stop]])
+        return tuple(
+            np.where(end > start, ranges, np.array([[first, stop, stop], [stop] * 3])).transpose(0, 2, 1)
+        )  # type: ignore[return-value]
 
     def _range(self, level: int) -> tuple[int, int]:
         if level not in self._ranges:

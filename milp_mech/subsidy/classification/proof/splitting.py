@@ -32,10 +32,9 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     )
     can[:, block.landing] = np.isnan(cells.landings[..., 0]).any(axis=1) & ~np.isnan(cells.next_landing[:, 0])
     advised = cells.half[:, block.offer_width :].any(axis=1)
-    can[:, block.detail], can[:, block.data] = (
-        (cells.level < FINEST_LEVEL) & (cells.size < np.where(advised, LARGEST // 20, LARGEST)),
-        False,
-    )
+    affordable = cells.size < np.where(advised, LARGEST // 20, LARGEST)
+    can[:, [block.zone_detail, block.band_detail]] = (cells.level < FINEST_LEVEL) & affordable[:, None]
+    can[:, block.data] = False
     return np.where(can, blame, 0)
 
 
@@ -116,7 +115,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
         pinned = _pinned_member(
             block, cells.regime[parts.parent], cutoff, parts.cut_at[np.arange(len(cause)), cutoff]
         )
-        counts = np.where(cause < block.detail, 2, 1) + (pinned >= 0)
+        counts = np.where(cause < block.zone_detail, 2, 1) + (pinned >= 0)
         side = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         parts, cause, cutoff, pinned = (
             parts.repeated(counts),
@@ -125,13 +124,17 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
         parts.halve(block, cause, side, plain[parts.parent])
         parts.cut(cutoff, side)
         parts.land(cause == block.landing, side, cells.next_landing)
-        parts.level += cause == block.detail
+        parts.level += cause[:, None] == [block.zone_detail, block.band_detail]
+        # Fine slabs fill the ends of a band that coarse ones do not fit, so the two levels stay within reach.
+        parts.level = np.maximum(
+            parts.level, parts.level[:, ::-1] // [1, 2] + [0, 1] * (parts.level[:, :1] > 4)
+        )
         parts.reopened[np.flatnonzero(side == 2), pinned[side == 2]] = True
         # Where to cut next among atoms is only known after another enclosure.
         once = (cause == block.landing) | ((cutoff >= 0) & atoms) | (side == 2)
         parts.blame[np.arange(len(cause)), cause] *= np.where(once, 0, SURVIVES)
     children = cells.take(parts.parent)
-    size = children.size << (parts.level - children.level)
+    size = children.size << (parts.level - children.level).max(axis=1)
     children = replace(children, window=parts.window, landings=parts.landings, level=parts.level, size=size)
     groups = children.conditions.alike()
     return Cells.merged(
