@@ -75,6 +75,17 @@ def test_no_weights_near_or_far_beat_the_optimal_regression_weights(seed):
         assert mm.solve(mm.load(instance, {"rule.weights": weights})).objective <= result.bound + 1e-9
 
 
+def test_under_squared_costs_the_hurdle_closes_the_gap():
+    instance = chosen(spread_out(1, cost_power=2), "optimal")
+    result = mm.solve(instance, gap=1e-4)
+    assert (
+        result.status == "optimal" and result.objective > result.weight_choice.compared.strategic.aided + 1e-3
+    )
+    for step in (0.02, 0), (0, -0.02):
+        nearby = mm.load(instance, {"rule.weights": np.add(result.rule.weights, step)})
+        assert mm.solve(nearby, gap=1e-4).objective <= result.bound
+
+
 def test_the_bundled_instance_gains_at_each_step():
     comparison = mm.compare("weights")
     best, compared = comparison.optimum, comparison.optimum.weight_choice.compared

@@ -7,6 +7,7 @@ used.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,38 +18,43 @@ from milp_mech.subsidy.piecewise import Floats
 _MOST_CUTS = 2_000_000
 
 
-def surplus_bound(designer: Designer) -> float | None:
-    """None where the population is not known to be as written, or time ran out."""
+def surplus_bound(designer: Designer, reached: float) -> float | None:
+    """Refined until it is near the surplus `reached`. None if the population is inexact, or time ran out."""
     game, gains = designer.adviser.game, designer.atoms[0]
-    if game.population.error is None:
+    if game.population.error is None or np.isnan(gains).any():
         return None
-    bound = float(game.atoms.mass @ np.maximum(gains, 0)) + _density_bound(designer)
-    return None if math.isnan(bound) else bound + PRECISION * designer.adviser.stakes
+    atoms, best = (
+        float(game.atoms.mass @ np.maximum(gains, 0)) + PRECISION * designer.adviser.stakes,
+        math.inf,
+    )
+    for bound in _density_bounds(designer):
+        best = float(np.fmin(best, atoms + bound))
+        if best <= reached + 0.9 * designer.tolerance or designer.clock.expired:
+            break
+    return best if best < math.inf else None
 
 
-def _density_bound(designer: Designer) -> float:
-    adviser, cuts = designer.adviser, designer.cuts(256)
+def _density_bounds(designer: Designer) -> Iterator[float]:
+    """Ever tighter, each from several times as many ranges as the last; NaN if there was no time for one."""
+    cuts, tried = designer.cuts(256), 0
     if len(cuts) < 2:
-        return 0.0
-    steps = (np.diff(adviser.game.linear.likelihood.x) == 0).any() and _rises(designer)
-    while True:
+        yield 0.0
+        return
+    steps = (np.diff(designer.adviser.game.linear.likelihood.x) == 0).any() and _rises(designer)
+    unaided = _unaided(designer)
+    while tried <= _MOST_CUTS and not designer.clock.expired:
         score = pairs(cuts)
         mass, moment = designer.moments(score)
         slack = mass * (np.diff(cuts) if steps else _bulge(designer, score))
-        if (
-            len(cuts) > _MOST_CUTS
-            or designer.clock.expired
-            or (slack.sum() <= designer.tolerance / 2 and not steps)
-        ):
-            break
-        cuts = np.union1d(cuts, score[slack >= slack.mean() / 2].mean(axis=1))
-    unaided = _unaided(designer)
-    if steps:
-        return float(mass @ _better_placed(designer, score)) - unaided
-    return (
-        float((_ends(designer, cuts) * np.column_stack([mass - moment, moment])).sum() + slack.sum())
-        - unaided
-    )
+        finer = np.union1d(cuts, score[slack >= slack.mean() / 2].mean(axis=1))
+        if len(cuts) > min(4 * tried, _MOST_CUTS) or len(finer) == len(cuts):
+            tried = len(cuts) if len(finer) > len(cuts) else _MOST_CUTS + 1
+            if steps:
+                yield float(mass @ _better_placed(designer, score)) - unaided
+            else:
+                chords = _ends(designer, cuts) * np.column_stack([mass - moment, moment])
+                yield float(chords.sum() + slack.sum()) - unaided
+        cuts = finer
 
 
 def _rises(designer: Designer) -> bool:

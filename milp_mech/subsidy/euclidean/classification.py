@@ -19,11 +19,16 @@ from milp_mech.subsidy.variants import offers_in, result_of
 def solve(instance: EuclideanInstance, settings: Settings) -> Result:
     games = EuclideanGame.all_of(instance)
     utility = instance.base.shares @ [game.linear.baseline.payoff for game in games]
-    tolerance = settings.tolerance(utility, default_gap(instance.base))
+    tolerance = settings.tolerance(max(utility, 0.0), default_gap(instance.base))
     designers = [Designer(Adviser(game, game.frontier), tolerance, settings.clock) for game in games]
     result = _score(instance, [designer.advice() for designer in designers])
-    bounds: list[Any] = [surplus_bound(designer) for designer in designers]
+    after = result.details["outcome"]["groups"].values()
+    bounds: list[Any] = [
+        surplus_bound(designer, own["payoff"] - own["subsidy"] - game.linear.baseline.payoff)
+        for designer, game, own in zip(designers, games, after, strict=True)
+    ]
     bound = None if None in bounds else utility + instance.base.shares @ bounds
+    tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance.base))
     return result.certified(bound, tolerance, settings.clock)
 
 

@@ -38,9 +38,8 @@ _OPTIONS: dict[str, Any] = {
 
 
 def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
-    tolerance = settings.tolerance(model.baseline_utility.value, default_gap(instance.base))
-    if instance.base.design.objective != "utility":
-        tolerance = settings.tolerance(0.0, default_gap(instance.base))
+    gap, own_designer = default_gap(instance.base), instance.base.design.objective == "utility"
+    tolerance = settings.tolerance(own_designer * max(model.baseline_utility.value, 0.0), gap)
     unchanged = [own.name for own in model.component_objects(Objective, active=True)] == ["objective"]
     cuts.tighten(model, settings.clock)
     best, answer = _optimum(instance, model, settings, tolerance / 2)
@@ -50,8 +49,9 @@ def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Sett
         return _unsolved(instance, answer, settings)
     if best.violations:
         return best
-    if unchanged and answer.status == Status.OPTIMAL and instance.base.design.objective != "utility":
+    if unchanged and answer.status == Status.OPTIMAL and not own_designer:
         best = _second(instance, model.clone(), settings, best, tolerance / 10)
+    tolerance = settings.tolerance(best.objective or 0.0, gap)
     return best.certified(answer.bound if unchanged else None, tolerance, settings.clock)
 
 

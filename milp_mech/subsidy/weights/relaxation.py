@@ -7,6 +7,7 @@ With r[j] = w.p_j / c_j, k[j] the quality that money buys, and `bought[j]` = r[j
     paid      gross^p - net^p, with net^p <= budget and gross - net <= max_discount * (spent on improvement)
     ir        sum bought - net^p >= r[j] m - m^p, for every action j and affordable outlay m
     regime    which action is the cheapest (a cone of weights), and whether agents buy it
+    hurdle    where gaming stops, under squared costs: (sum bought + 2 net gross) / (net + gross)
 
 Each product is relaxed to its McCormick envelope, which is exact once either factor is fixed.
 An affine form is an array: its coefficients on the variables, then its constant.
@@ -49,7 +50,8 @@ class Relaxation:
     def __init__(self, instance: SubsidyInstance, worst: float, with_mechanism: bool) -> None:
         self.instance, self.worst, self.with_mechanism = instance, worst, with_mechanism
         self.power, count = instance.cost_power, len(instance.quality)
-        size = count + len(instance.groups) * (2 * len(instance.actions) + 2 * self.power)
+        hurdles = (self.power == 2 and with_mechanism) * int(1 + (~instance.improves).sum())
+        size = count + len(instance.groups) * (2 * len(instance.actions) + 2 * self.power + hurdles)
         self._unused = iter(range(count, size))
         self.one, self.linear, self.squares = np.eye(1, size + 1, size)[0], np.zeros(size + 1), np.zeros(size)
         self.factors: list[Floats] = []
@@ -140,8 +142,13 @@ class Relaxation:
         self.equalities.append(bias + score - quality - miss)
         self.squares[miss.argmax()] = self.worst
         self._payoffs.append(score - cost)
-        regimes = self._aided_regimes if self.with_mechanism else self._unaided_regimes
-        self.regimes.append(list(regimes(group, own, outlays[0])))
+        if not self.with_mechanism:
+            regimes = self._unaided_regimes(group, own)
+        elif self.power == 1:
+            regimes = self._linear_regimes(group, own, outlays[0])
+        else:
+            regimes = self._squared_regimes(group, own, outlays, np.asarray(score))
+        self.regimes.append(list(regimes))
         return paid, quality
 
     def _add_limits(self, paid: Floats, quality: Floats) -> None:
@@ -155,7 +162,7 @@ class Relaxation:
     def _returns(self, group: Group) -> Floats:
         return np.array(self.factors[: len(group.costs)]) / group.costs[:, None]
 
-    def _unaided_regimes(self, group: Group, own: list[int], _net: int) -> Iterator[Regime]:
+    def _unaided_regimes(self, group: Group, own: list[int]) -> Iterator[Regime]:
         """Ties go to the most quality, and then to acting."""
         returns, quality = self._returns(group), self.instance.quality_effects / group.costs
         budget, idle = self.instance.budget or math.inf, dict.fromkeys(own, 0.0)
@@ -173,19 +180,41 @@ class Relaxation:
             if math.sqrt(budget) <= self.ranges[own[j]][1]:
                 yield replace(cone, weak=[*cone.weak, slack], fixed=idle | {own[j]: math.sqrt(budget)})
 
-    def _aided_regimes(self, group: Group, own: list[int], net: int) -> Iterator[Regime]:
-        """Only the best gaming is bought. Under linear costs it takes the rest of the budget if it repays."""
-        returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves)
-        idle = {own[k]: 0.0 for k in gaming}
-        if self.power == 1 or not len(gaming):
-            yield Regime(list(self.one - returns[gaming]), fixed=idle)
+    def _gaming_cones(
+        self, group: Group, own: list[int]
+    ) -> Iterator[tuple[int, list[Floats], dict[int, float]]]:
+        """Only the best gaming is bought. Yields each, the cone where it is the best, and the others at 0."""
+        returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves).tolist()
         for k in gaming:
-            others = {position: 0.0 for position in idle if position != own[k]}
-            cone = list(returns[k] - returns[gaming])
-            if self.power == 1:
-                yield Regime([*cone, returns[k] - self.one], fixed=others | {net: self.ranges[net][1]})
-            else:
-                yield Regime(cone, fixed=others)
+            yield k, list(returns[k] - returns[gaming]), {own[j]: 0.0 for j in gaming if j != k}
+
+    def _linear_regimes(self, group: Group, own: list[int], net: int) -> Iterator[Regime]:
+        """Gaming leaves the subsidy as it is, so it takes the rest of the budget if it repays its cost."""
+        returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves)
+        yield Regime(list(self.one - returns[gaming]), fixed={own[k]: 0.0 for k in gaming})
+        for k, cone, others in self._gaming_cones(group, own):
+            yield Regime([*cone, returns[k] - self.one], fixed=others | {net: self.ranges[net][1]})
+
+    def _squared_regimes(
+        self, group: Group, own: list[int], outlays: list[int], score: Floats
+    ) -> Iterator[Regime]:
+        """Gaming is bought until its return meets the hurdle, unless the budget runs out first."""
+        net, gross = outlays
+        both = self._factor(
+            self.factors[net] + self.factors[gross], 0.0, self.ranges[net][1] + self.ranges[gross][1]
+        )
+        hurdle = score + 2 * self._product(net, gross, group.share)
+        most = math.sqrt(self.instance.budget or math.inf)
+        spends_all = [{net: most}] if most <= self.ranges[net][1] else []
+        idle, shortfalls = {}, []
+        for k, cone, others in self._gaming_cones(group, own):
+            lead = self._product(k, both, group.share / group.costs[k]) / group.costs[k] - hurdle
+            idle[own[k]] = 0.0
+            shortfalls.append(-lead)
+            yield Regime([*cone, lead, -lead], fixed=others)
+            yield from (Regime([*cone, lead], fixed=others | spent) for spent in spends_all)
+        yield Regime(shortfalls, fixed=idle)
+        yield from (Regime(fixed=idle | spent) for spent in spends_all if idle)
 
     def rows_on(self, box: Floats) -> Iterator[Floats]:
         """The forms that are at least 0 only within a box, which has one row for each factor."""

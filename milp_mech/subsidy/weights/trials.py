@@ -100,7 +100,9 @@ class Trials:
         if not self.with_mechanism:
             return outcome.score(with_threshold(ruled), outcome.no_offers(ruled))
         settings, gap = self.settings, self.settings.tolerance(0.0, default_gap(ruled)) / 2
-        clock = Share(settings.clock, _SOLVE_SHARE * settings.clock.remaining)
+        # With one attribute, a classifier has only the sign of its weight to choose.
+        alone = ruled.problem == "classification" and len(weights) == 1
+        clock = Share(settings.clock, (1.0 if alone else _SOLVE_SHARE) * settings.clock.remaining)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
         return optimum.solve(ruled, Settings(gap, settings.formulation, settings.extend, clock=clock))
 
