@@ -48,7 +48,21 @@ def solve(instance: SubsidyInstance, settings: Settings) -> Result:
         return choice.solve(instance, settings)
     if instance.threshold != "optimal" or instance.design.objective != "utility":
         instance = with_rule_fixed(instance, settings)
-    return certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
+    result = certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
+    return _with_cost_of_margin(result, instance, settings) if instance.design.margin else result
+
+
+def _with_cost_of_margin(result: Result, instance: SubsidyInstance, settings: Settings) -> Result:
+    if result.objective is None or settings.clock.expired:
+        return result
+    free = solve(replace(instance, design=replace(instance.design, margin=0.0)), settings)
+    if free.objective is None:
+        return result
+    cost = max((free.objective - result.objective) * (1 if free.maximise else -1), 0.0)
+    margin = {"size": instance.design.margin, "cost": cost, "objective_without": free.objective, "status_without": free.status.value}
+    about = "" if free.status == Status.OPTIMAL else "about "
+    note = f"The margin of {instance.design.margin:g} costs {about}{cost:.4g} of the objective, which is {free.objective:.6g} without it."
+    return replace(result, details={**result.details, "margin": margin}).noting(note)
 
 
 def with_rule_fixed(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:

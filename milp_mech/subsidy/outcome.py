@@ -16,7 +16,7 @@ from milp_mech.subsidy.piecewise import TIE, Floats
 
 
 def scoring(instance: SubsidyInstance) -> ModuleType:
-    """The module with `score_group` and `envy` for the instance's problem."""
+    """The module with `score_group`, `envy` and `least_preference` for the instance's problem."""
     return import_module(f"milp_mech.subsidy.{instance.problem}.scoring")
 
 
@@ -55,7 +55,7 @@ def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = Fa
         maximise=instance.design.objective != "fairness",
         reference=figures.objective(instance, before),
         details={"rule": rule, "mechanism": offers, "baseline": baseline, "outcome": outcome},
-        violations=(*broken_limits(instance, before, after), *broken_terms(instance, mechanism)),
+        violations=(*broken_limits(instance, before, after), *broken_terms(instance, mechanism), *broken_margins(instance, mechanism)),
     )
 
 
@@ -99,6 +99,16 @@ def broken_limits(instance: SubsidyInstance, before: Sequence[Figures], after: S
         gap = figures.gaps(after)[name] or 0.0
         if gap > limit + TIE * max(1.0, *(abs(own.quality_gain) for own in after)):
             broken.append(f"max_gap.{name}: the gap is {gap:.6g}, above {limit:g}")
+    return broken
+
+
+def broken_margins(instance: SubsidyInstance, mechanism: Mechanism) -> list[str]:
+    """The groups in which someone is nearer to indifference than `design.margin` allows."""
+    margin, broken = instance.design.margin, []
+    for group, offer in zip(instance.groups, mechanism, strict=True) if margin else ():
+        least = scoring(instance).least_preference(instance, group, offer)
+        if least < margin - TIE * max(margin, instance.budget or instance.reward):
+            broken.append(f"margin: an agent of {group.name} prefers its response by only {max(least, 0):.3g}")
     return broken
 
 

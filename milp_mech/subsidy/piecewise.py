@@ -131,7 +131,9 @@ class Population:
 
     def scores_at(self, qualities: Floats) -> Floats:
         """The scores at which pieces pass through any of the sorted `qualities`."""
-        low, high = self.quality.min(axis=1), self.quality.max(axis=1)
+        if self.is_finite or not len(qualities):
+            return np.zeros(0)
+        low, high = np.minimum(*self.quality.T), np.maximum(*self.quality.T)
         piece, crossed = spans(np.searchsorted(qualities, low, "right"), np.searchsorted(qualities, high))
         along = (qualities[crossed] - self.quality[piece, 0]) / np.diff(self.quality[piece])[:, 0]
         return self.score[piece, 0] + along * np.diff(self.score[piece])[:, 0]

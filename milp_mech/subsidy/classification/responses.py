@@ -125,7 +125,7 @@ class Way:
         """How much of `first` and of `second` is bought. Either is negative or NaN where no such mix exists."""
         i, j = self.first, self.second
         if j is None:
-            units = distance / market.score[i] if self.aim is None else _units_for(market, terms, i, level)
+            units = distance / market.score[i] if self.aim is None else units_for(market, terms, i, level)
             return units + 0 * distance, 0 * distance
         alone, swap = distance / market.score[i], market.score[j] / market.score[i]
 
@@ -143,7 +143,7 @@ class Way:
         return alone - swap * extra, extra
 
 
-def _units_for(market: Market, terms: Terms, action: int, amount: Floats) -> Floats:
+def units_for(market: Market, terms: Terms, action: int, amount: Floats) -> Floats:
     """The units of one action whose discount comes to `amount`."""
     rate = terms.discount[action]
     return amount / rate if market.power == 1 else np.sqrt(amount / (rate * (2 * market.cost[action] - rate)))
@@ -211,9 +211,9 @@ def cutoffs(market: Market, terms: Terms, options: list[Way]) -> Floats:
             if way.aim is None:
                 # It becomes too dear, or its subsidy meets the floor or the cap.
                 found.append(market.outlay * market.score[i] / net[i])
-                found += [market.score[i] * _units_for(market, terms, i, x) for x in (terms.floor, terms.cap)]
+                found += [market.score[i] * units_for(market, terms, i, x) for x in (terms.floor, terms.cap)]
             elif j is None:
-                found.append(net[i] * _units_for(market, terms, i, level) * best_return)
+                found.append(net[i] * units_for(market, terms, i, level) * best_return)
             elif way.root == 1:
                 found += _mix_cutoffs(market, net, i, j, level)
     return np.sort(np.clip(np.nan_to_num(np.array(found)), 0, reach), axis=0).T

@@ -44,6 +44,37 @@ def envy_by_score(game: Game, own: Offer, other: Offer) -> tuple[Floats, Floats]
     return scores, least_cost(game, mine, scores) - least_cost(game, theirs, scores)
 
 
+def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
+    """By how much, at least, the agents prefer taking the offer or declining it, whichever they do.
+
+    Among finitely many agents that covers every one. A density always has someone indifferent at a cutoff, so there
+    it covers those whom the offer takes exactly to the threshold. A recommendation needs indifference, and gives 0.
+    """
+    game, terms = Game(instance, group, cast(float, instance.threshold)), Terms.of(instance, offer)
+    market, ways = game.market, responses.ways(game.market, terms)
+    if offer.recommendation and instance.ties == "recommended":
+        return 0.0
+    if not offer.discount or not ways:
+        return np.inf
+
+    def gains(distance: Floats) -> Floats:
+        cost, paid, _ = responses.respond_all(market, terms, distance, ways)
+        unaided = np.minimum(distance / market.margin, 1) ** market.power * market.reward
+        return unaided - np.where(paid > 0, cost, np.inf).min(axis=0)
+
+    if group.population.is_finite:
+        distance = game.threshold - group.population.score[:, 0]
+        return float(np.abs(gains(distance[distance > game.score_tie])).min(initial=np.inf))
+    cutoffs = responses.cutoffs(market, terms, ways)[0]
+    if gains(np.append(cutoffs, (cutoffs[1:] + cutoffs[:-1]) / 2)).max() < -TIE * market.reward:
+        return np.inf
+    best = int(np.argmax(market.score / (market.cost - terms.discount[:, 0]) * (1 + TIE * (terms.discount[:, 0] > 0))))
+    if not terms.discount[best, 0] or offer.cap is None or not offer.floor:
+        return 0.0
+    exactly = market.score[best] * responses.units_for(market, terms, best, np.array([offer.floor, offer.cap]))
+    return float(gains(exactly).min())
+
+
 def least_cost(game: Game, terms: Terms, scores: Floats) -> Floats:
     """What agents at these scores give up: the cost of acceptance, or the reward if that is less."""
     ways = responses.ways(game.market, terms)

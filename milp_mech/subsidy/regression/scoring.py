@@ -45,3 +45,9 @@ def envy(instance: SubsidyInstance, group: Group, own: Offer, other: Offer) -> f
     game = Game(instance, group)
     mine, theirs = game.respond(own), game.respond(other)
     return 0.0 if mine.matches(theirs) else theirs.payoff - mine.payoff
+
+
+def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
+    """What a group that takes the offer gains by it, over going unaided."""
+    own = score_group(instance, group, offer, forgive=True)
+    return own.welfare - score_group(instance, group, Offer()).welfare if own.take_up else float("inf")

@@ -12,6 +12,7 @@ from milp_mech.subsidy.classification.proof.cells import Cells
 from milp_mech.subsidy.classification.proof.conditions import ROUNDING, Row, Table
 from milp_mech.subsidy.classification.proof.extents import extents
 from milp_mech.subsidy.classification.proof.forms import Form, ratio
+from milp_mech.subsidy.classification.proof.margins import preferences
 from milp_mech.subsidy.classification.proof.outline import FORGIVEN, Boxes
 from milp_mech.subsidy.classification.proof.probes import cost_at
 from milp_mech.subsidy.piecewise import TIE, Floats
@@ -48,15 +49,32 @@ def conditions(block: Block, boxes: Boxes, cells: Cells) -> list[Condition]:
         found += [Condition(Row[name], form) for name, form in view.conditions(pattern)]
     for member, start in zip(block.members, block.windows, strict=False):
         view, pattern = boxes.views[member.view], block.pattern(regime, member)
-        for number, score in enumerate(view.scores(pattern)):
+        scores = view.scores(pattern)
+        for number, score in enumerate(scores):
             least, most = cells.window[:, start + number].T
             kind = Row.ir if number == len(pattern.bands) else Row.ic
             for limit, sign in ((least, 1), (most, -1)):
                 if (used := np.isfinite(limit)).any():
                     room = (score - np.where(used, limit, 0)) * (sign / view.margin)
                     found.append(Condition(kind, room.where(used, boxes.form(1.0)), least == most))
+        if (margin := block.frame.instance.design.margin / member.game.market.reward) and member.names:
+            spans, _ = _spans(scores, cells.window[:, start:], view.margin)
+            found += [Condition(Row.ic, own - margin) for own in preferences(view, member, pattern, spans)]
         found += _landed(boxes, member, cells.landings - np.eye(5)[steps.BAND] * start)
     return found
+
+
+def _spans(scores: list[Form], windows: Floats, margin: float) -> tuple[Floats, np.ndarray]:
+    """Where each cutoff can be, given its form, its window and its neighbours, and which cells that leaves."""
+    low, high = np.array([score.range for score in scores]).transpose(1, 0, 2)
+    rounding = 10 * ROUNDING * margin + 2 * np.spacing(np.abs(high[0]))
+    high[-1] = np.minimum(high[-1], high[0] - (1 + FORGIVEN) * margin)
+    window = windows[:, : len(scores)].transpose(2, 1, 0)
+    low = np.maximum.accumulate(np.maximum(low - rounding, window[0])[::-1])[::-1]
+    high = np.minimum.accumulate(np.minimum(high + rounding, window[1]))
+    # Two cutoffs that put one atom on opposite sides describe no response.
+    possible = ((low < high) | ((low == high) & (window[0] == window[1]))).all(axis=0)
+    return np.array([low, np.maximum(low, high)]).transpose(1, 0, 2), possible
 
 
 def _landed(boxes: Boxes, member: Member, landings: Floats) -> Iterator[Condition]:
@@ -135,25 +153,12 @@ class _Enclosure:
         half = self.cells.half[:, row]
         return Form.coordinate(self.cells.low[:, row] + half, half, row, self.causes)
 
-    def _ranges(self, number: int, scores: list[Form]) -> Floats:
-        """Where each cutoff can be, given its form, its window and its neighbours."""
-        member, start = self.block.members[number], self.block.windows[number]
-        margin = self.boxes.views[member.view].margin
-        low, high = np.array([score.range for score in scores]).transpose(1, 0, 2)
-        rounding = 10 * ROUNDING * margin + 2 * np.spacing(np.abs(high[0]))
-        high[-1] = np.minimum(high[-1], high[0] - (1 + FORGIVEN) * margin)
-        window = self.cells.window[:, start : start + len(scores)].transpose(2, 1, 0)
-        low = np.maximum.accumulate(np.maximum(low - rounding, window[0])[::-1])[::-1]
-        high = np.minimum.accumulate(np.minimum(high + rounding, window[1]))
-        # Two cutoffs that put one atom on opposite sides describe no response.
-        self.alive &= ((low < high) | ((low == high) & (window[0] == window[1]))).all(axis=0)
-        return np.array([low, np.maximum(low, high)]).transpose(1, 0, 2)
-
     def _member(self, number: int) -> list[Form]:
         member = self.block.members[number]
         view, pattern = self.boxes.views[member.view], self.block.pattern(self.boxes.regime, member)
         scores = view.scores(pattern)
-        ranges = self._ranges(number, scores)
+        ranges, possible = _spans(scores, self.cells.window[:, self.block.windows[number] :], view.margin)
+        self.alive &= possible
         self.span[:, self.block.windows[number] :][:, : len(scores)] = ranges.transpose(2, 0, 1)
         figures = self._integrated(number, scores, ranges) if member.names else []
         for probe in member.probes:

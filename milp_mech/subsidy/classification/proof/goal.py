@@ -66,7 +66,7 @@ class Goal:
     @property
     def is_plain(self) -> bool:
         """Whether nothing but the budget limits the objective."""
-        return not (self.instance.design.max_gap or self.extend or self.probes or self.instance.design.margin)
+        return not (self.instance.design.max_gap or self.extend or self.probes)
 
     @property
     def is_linear(self) -> bool:
@@ -183,6 +183,8 @@ class Goal:
             replace(self.instance, threshold=candidate.threshold) if self.chooses_threshold else self.instance
         )
         if outcome.broken_limits(instance, candidate.baseline, candidate.groups, rounding=1e-12):
+            return -np.inf
+        if outcome.broken_margins(instance, candidate.mechanism):
             return -np.inf
         utility = total(instance, candidate.baseline, "payoff")
         if self.extend is not None and designer.broken_added_rows(self._extended, candidate.groups, utility):

@@ -8,7 +8,7 @@ from milp_mech.subsidy.classification.proof.regimes import Pattern
 from milp_mech.subsidy.piecewise import Floats
 
 
-def cost_at(score: float, view: View, pattern: Pattern, ranges: Floats) -> tuple[Form, Floats]:
+def cost_at(score: float | Floats, view: View, pattern: Pattern, ranges: Floats) -> tuple[Form, Floats]:
     """The cost in rewards, at most 1, and the error that each cutoff adds by being on either side of the score."""
     boxes = view.boxes
     distance, every = boxes.threshold - score, np.arange(boxes.count)

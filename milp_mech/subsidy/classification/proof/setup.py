@@ -27,7 +27,7 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
     frame = Frame(
         instance=instance,
         money=goal.money,
-        advice=instance.ties == "recommended",
+        advice=instance.ties == "recommended" and not design.margin,
         any_quality=not (
             more_is_better and instance.payoffs.true_positive >= instance.payoffs.false_positive
         ),
@@ -36,7 +36,7 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
     )
     slabs = [
         Slabs(
-            game, thresholds[0] - reach, np.inf if goal.chooses_threshold else game.threshold - game.score_tie
+            game, thresholds[0] - reach * (1 + design.margin / instance.reward), np.inf if goal.chooses_threshold else game.threshold - game.score_tie
         )
         for game in games
     ]

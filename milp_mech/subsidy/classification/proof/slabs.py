@@ -197,7 +197,7 @@ class Slabs:
             return np.repeat(values, counts)[:, None]
 
         def largest(values: Floats) -> Floats:
-            return np.maximum.reduceat(np.abs(values).max(axis=1), starts)
+            return np.maximum.reduceat(np.abs(values).ravel(), 2 * starts)
 
         # Means are taken from a member, so that a lone atom keeps its score to the last bit.
         score, quality = (
