@@ -138,7 +138,9 @@ class Cells:
         aim, fan = self.aim.copy(), self.fan / 2
         for place, start in enumerate(block.advice.values()):
             own = slice(start, start + 2)
-            advised = np.flatnonzero((self.high > self.low)[:, own].any(axis=1) & (value > -np.inf))
+            advised = np.flatnonzero(
+                (self.high > self.low)[:, own].any(axis=1) & (value > -np.inf) & (self.conditions.counts > 0)
+            )
             for chosen in (advised[alike] for alike in self.conditions[advised].alike()):
                 cells = self.take(chosen)
                 quality, subsidy = (gain[chosen, own] / np.maximum(cells.half[:, own], 1e-300)).T
@@ -152,14 +154,12 @@ class Cells:
                     nan=-np.inf,
                     neginf=-np.inf,
                 )
-                if worth.size:
-                    best, found = (
-                        (np.arange(len(chosen)), worth.argmax(axis=1)),
-                        (worth.max(axis=1) < 1e-5 * size) & ~np.isnan(angles).all(axis=1),
-                    )
-                    point[chosen[found], own] = touches[best][found]
-                    blame[chosen[found], block.stale] += np.maximum(-worth[best][found], 0)
-                    fan[chosen[found], place] = turn(angles[best], aim[chosen, place])[found] / 2
+                best = np.arange(len(chosen)), worth.argmax(axis=1)
+                found = (worth[best] > -np.inf) & (worth[best] <= 1e-5 * size)
+                point[chosen[found], own] = touches[best][found]
+                fan[chosen[found], place] = turn(angles[best], aim[chosen, place])[found] / 2
+                unknown = size * turn(aim[chosen, place], cells.aim[:, place]) / 10
+                blame[chosen, block.stale] += np.where(found, np.maximum(-worth[best], 0), unknown)
         figures = (
             self.center
             + np.einsum("nfd,nd->nf", self.slope, point)
@@ -171,7 +171,14 @@ class Cells:
             np.minimum(self.extent[..., 1], self.center + reach),
         )
         value = np.minimum(value, np.where(prices > 0, most, least) @ prices)
-        return Prices(value, point, np.clip(figures, least, most), blame, aim, fan)
+        return Prices(
+            value,
+            point,
+            np.clip(figures, np.where(prices > 0, -np.inf, least), np.where(prices < 0, np.inf, most)),
+            blame,
+            aim,
+            fan,
+        )
 
     def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
         """Where the best advice meets each bound on one member's advice, and that bound's direction.

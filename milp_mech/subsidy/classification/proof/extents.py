@@ -23,6 +23,8 @@ def extents(boxes: Boxes, member: Member, levels: Indices, spans: Floats, weight
     owner, label = agents.owner, agents.slabs.label
     least = [slabs.columns.least_below(agents.slabs, low[owner]) for low in spans[:, 0]]
     most = [slabs.columns.most_below(agents.slabs, high[owner]) for high in spans[:, 1]]
+    # An atom that a cutoff is pinned to is on both sides.
+    least, most = list(np.minimum(least, most)), list(np.maximum(least, most))
     # A slab can be shared among bands, so its agents count by the range of their labels, and not by the mean.
     before = np.array(member.likelihood.extremes(*agents.quality.range))
     is_whole = np.array([(least[k] == 1) | (most[k] == 0) for k in range(len(spans))]).all(axis=0)

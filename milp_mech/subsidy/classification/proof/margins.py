@@ -29,14 +29,20 @@ def _gains(view: View, distance: Form, cost: Form) -> tuple[Form, Form]:
 def _of_density(view: View, pattern: Pattern) -> Iterator[Form]:
     exact = [band for band in pattern.bands if band.moves[0].level == "exact" and band.end.kind == "pure"]
     if not exact:
-        yield view.boxes.form(0.0)  # the farthest agent who reaches the threshold on the offer alone gains nothing
+        yield view.boxes.form(
+            0.0
+        )  # the farthest agent who reaches the threshold on the offer alone gains nothing
         return
     action = exact[0].moves[0].first
     for outlay in (view.alone(action, "floor"), view.alone(action, "cap")):
-        yield from _gains(view, outlay * view.reach[action], ((1 - view.depth[action]) * outlay) ** view.power)
+        yield from _gains(
+            view, outlay * view.reach[action], ((1 - view.depth[action]) * outlay) ** view.power
+        )
 
 
-def _of_atoms(view: View, member: Member, pattern: Pattern, spans: Floats, first: int, last: int) -> Iterator[Form]:
+def _of_atoms(
+    view: View, member: Member, pattern: Pattern, spans: Floats, first: int, last: int
+) -> Iterator[Form]:
     """Gains rise and then fall with distance, so only the atoms on either side of the two outer cutoffs matter."""
     boxes, plenty = view.boxes, view.boxes.form(1e3)
     atoms = np.concatenate([[-np.inf], member.slabs.knots, [np.inf]])
@@ -52,7 +58,12 @@ def _of_atoms(view: View, member: Member, pattern: Pattern, spans: Floats, first
         sure = (taker <= near[0]) & (taker >= far[1])
         score = np.where(sure, taker, far[1])
         cost, errors = cost_at(score, view, pattern, spans)
-        cost = Form(cost.center, cost.slope, cost.error + np.eye(boxes.rows)[:, : boxes.block.offer_width].mean(axis=1)[:, None] * errors.sum(axis=0))
+        cost = Form(
+            cost.center,
+            cost.slope,
+            cost.error
+            + np.eye(boxes.rows)[:, : boxes.block.offer_width].mean(axis=1)[:, None] * errors.sum(axis=0),
+        )
         yield from (gain.where(sure, plenty) for gain in _gains(view, boxes.threshold - score, cost))
 
     # Beyond the cutoffs the best paid way is known only where the pattern holds the end of the chain.
@@ -60,8 +71,14 @@ def _of_atoms(view: View, member: Member, pattern: Pattern, spans: Floats, first
     if nearest.second is None:
         sure = above(near[1]) < spans[0, 0] - member.game.score_tie
         cost = ((1 - view.depth[nearest.first]) * view.alone(nearest.first, "floor")) ** view.power
-        yield (0 - _gains(view, boxes.threshold - np.where(sure, above(near[1]), near[1]), cost)[0]).where(sure, plenty)
-    if farthest.second is not None and view.depth[farthest.second] == 0 and view.reach[farthest.second] == view.margin:
+        yield (0 - _gains(view, boxes.threshold - np.where(sure, above(near[1]), near[1]), cost)[0]).where(
+            sure, plenty
+        )
+    if (
+        farthest.second is not None
+        and view.depth[farthest.second] == 0
+        and view.reach[farthest.second] == view.margin
+    ):
         sure = np.isfinite(below(far[0]))
         distance = boxes.threshold - np.where(sure, below(far[0]), far[0])
         cost = view.effect(farthest, distance, np.arange(boxes.count), with_costs=True).net ** view.power

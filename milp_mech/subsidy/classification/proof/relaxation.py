@@ -82,11 +82,20 @@ def relax(
         offered = [own.value - own.blame[:, block.stale] for own, block in zip(priced, blocks, strict=True)]
         missing = mixture.rest + sum(own.max() for own in offered) - mixture.value
         gap = mixture.value if master.is_guided(mixture) else max(node.bound - cutoff, master.tolerance)
-        if bound <= cutoff or (attempt and missing < accuracy * gap) or attempt == MOST_PRICINGS:
+        # A column that outdoes its own cell is a rounding artefact, and would prop up the LP.
+        real = [
+            own @ prices <= worth.value[cell] + master.tolerance
+            for own, prices, worth, cell in zip(columns, mixture.prices, priced, used, strict=True)
+        ]
+        settled = attempt and missing < accuracy * gap and all(own.all() for own in real)
+        if bound <= cutoff or settled or attempt == MOST_PRICINGS:
             break
         for b, own in enumerate(priced):
             fresh = _promising(offered[b], own.figures, widely and not attempt)
-            used[b], columns[b] = np.append(used[b], fresh), np.vstack([columns[b], own.figures[fresh]])
+            used[b], columns[b] = (
+                np.append(used[b][real[b]], fresh),
+                np.vstack([columns[b][real[b]], own.figures[fresh]]),
+            )
         node.mixture = master.solve(columns, node.limits)
         if node.mixture and all(
             np.allclose(*both, 1e-12, 0) for both in zip(mixture.prices, node.mixture.prices, strict=True)

@@ -184,6 +184,9 @@ class Search:
         """The gap that is left in a node, and the error that can be allowed beside it."""
         assert node.mixture is not None
         gap = min(node.bound - self.value, self.goal.size)
+        if self.best is None:
+            # Nothing tells how far off the bound is. Each failure to build a mechanism calls for sharper cells.
+            gap = max(self.goal.size / 20 / (1 + node.patience), 10 * self.tolerance)
         if self.master.is_guided(node.mixture):
             return gap, ERROR_SHARE * max(node.mixture.value, 1e-3 * self.master.guide)
         if self.goal.is_linear and not any(part.mixes for part in parts):

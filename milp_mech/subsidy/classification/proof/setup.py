@@ -36,7 +36,9 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
     )
     slabs = [
         Slabs(
-            game, thresholds[0] - reach * (1 + design.margin / instance.reward), np.inf if goal.chooses_threshold else game.threshold - game.score_tie
+            game,
+            thresholds[0] - reach * (1 + design.margin / instance.reward),
+            np.inf if goal.chooses_threshold else game.threshold - game.score_tie,
         )
         for game in games
     ]
