@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from milp_mech.comparison import OPTIMAL, Comparison, Entry, run_heuristics
-from milp_mech.errors import InputError
+from milp_mech.errors import InputError, NotApplicable
 from milp_mech.families import Heuristic, family_of, reserved_share
 from milp_mech.files import replacing
 from milp_mech.incumbent import best_known
@@ -26,6 +27,7 @@ Loadable = Instance | str | Path | Mapping[str, Any]
 Progress = Callable[[float | None, float | None], None]
 Extension = Callable[["ConcreteModel"], object]
 
+_GRACE_SECONDS = 0.5
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -82,12 +84,25 @@ def compare(
         own = replace(settings, clock=share_of(settings.clock, 1 - reserved_share(loaded)))
         optimum = family.solve(loaded, own)
         seconds = time.perf_counter() - start
+        everyone = {**family.heuristics(loaded), **(methods or {})}
         # The optimum's instance has its rule fixed, so every method faces the same one.
-        rivals, skipped = run_heuristics(optimum.instance, {**family.heuristics(loaded), **(methods or {})})
+        rivals, skipped = run_heuristics(optimum.instance, _interruptible(everyone, settings.clock))
         optimum = best_known(optimum, {name: entry.result for name, entry in rivals.items()})
         entries = {OPTIMAL: Entry(optimum, seconds), **rivals}
         results = {name: entry.result for name, entry in entries.items()}
         return Comparison(entries, skipped, family.appendix(loaded, results, settings))
+
+
+def _interruptible(methods: Mapping[str, Heuristic], clock: Clock) -> dict[str, Heuristic]:
+    """After Ctrl-C, quick heuristics still run, and the rest are skipped."""
+    grace = Clock.lasting(_GRACE_SECONDS)
+
+    def run(method: Heuristic, instance: Instance) -> Any:
+        if clock.interrupted and grace.expired:
+            raise NotApplicable("the run was interrupted before it began")
+        return method(instance)
+
+    return {name: partial(run, method) for name, method in methods.items()}
 
 
 def evaluate(instance: Loadable, solution: Any) -> Result:

@@ -1,5 +1,6 @@
 """Held-out error: each method is fitted again without a fold of the rows, and scored on that fold."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.search import search
 from milp_mech.families import Appendix, reserving
 from milp_mech.result import Result
-from milp_mech.settings import Settings, share_of
+from milp_mech.settings import Settings, Share
 from milp_mech.text import Block, Table
 
 FOLDS = 5
@@ -80,13 +81,14 @@ def _fit(
     train: ErmInstance, settings: Settings, folds_left: int
 ) -> tuple[dict[str, game.Classifier], bool] | None:
     """Each method's classifier, and whether the optimum is proved. None if the time cut a heuristic short."""
-    clock = settings.clock
+    clock, start = settings.clock, time.monotonic()
     learners = Learners(train, clock)
     fitted = {method: learners[method] for method in METHODS if not clock.expired}
     if clock.expired:
         return None
-    # The extra share is for the heuristics of the folds to come.
-    own = Settings(settings.gap, clock=share_of(clock, 1 / (folds_left + 1)))
+    # The heuristics of the folds to come go first, and may take half as long again as these did.
+    spare = clock.remaining - 1.5 * (time.monotonic() - start) * (folds_left - 1)
+    own = Settings(settings.gap, clock=Share(clock, spare / folds_left))
     best, bound = search(train, own, ROUNDS, learners)
     errors = game.count_errors(train, best)
     return {OPTIMAL: best, **fitted}, errors - bound <= own.tolerance(errors)

@@ -1,6 +1,7 @@
 """What a result may claim, and how a comparison shares its time and treats a better heuristic."""
 
 import math
+import signal
 import time
 from dataclasses import replace
 
@@ -111,3 +112,17 @@ def test_a_share_ends_with_its_whole():
     assert share_of(Clock(), 0.5).remaining == math.inf
     whole.interrupted = True
     assert (part.expired, part.stop_status) == (True, "interrupted")
+
+
+def test_ctrl_c_skips_the_heuristics_that_are_left(monkeypatch):
+    def slow(instance):
+        signal.raise_signal(signal.SIGINT)
+        monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 1)
+        return POOR
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        comparison = mm.compare(PAPERS, {"slow": slow, "late": lambda instance: POOR})
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (list(comparison.methods), list(comparison.skipped)) == (["optimal", "greedy", "slow"], ["late"])
