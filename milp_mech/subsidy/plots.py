@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from milp_mech.figures import COLOURS, GREY, literal, plain_axes, shared_legend, short
 from milp_mech.result import UNPROVED, Result
 from milp_mech.subsidy.classification.game import Game
+from milp_mech.subsidy.describe.accounts import headline
 from milp_mech.subsidy.describe.takers import Doing, who_does_what
 from milp_mech.subsidy.describe.words import percent
 from milp_mech.subsidy.instance import Group, SubsidyInstance
@@ -38,10 +39,11 @@ def draw(result: Result, figure: Figure) -> None:
     shown = [pair for pair in pairs if any(pair is own for own in largest)]
     drawing = _draw_classification if instance.problem == "classification" else _draw_regression
     drawing(instance, shown, figure)
-    outcome = result.details["outcome"]
-    lead = "gain_over_strategic" if "gain_over_strategic" in outcome else "surplus"
-    title = f"{short(instance.name)}: {lead.replace('_', ' ')} {show(round(outcome[lead], 12))}"
-    title += f", for a subsidy of {show(outcome['subsidy'])} an applicant"
+    figures, objective = headline(result), instance.design.objective
+    lead = "quality_gain" if objective == "efficiency" else next(iter(figures))
+    name, value = ("weighted gap", result.objective) if objective == "fairness" else (lead, figures[lead])
+    title = f"{short(instance.name)}: {name.replace('_', ' ')} {show(value)}"
+    title += f", for a subsidy of {show(figures['subsidy'])} an applicant"
     title += " (not proved optimal)" * (result.status in UNPROVED)
     figure.suptitle(
         title + f"\n(the {len(shown)} largest of {len(pairs)} groups)" * (len(shown) < len(pairs))

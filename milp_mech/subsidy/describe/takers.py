@@ -58,9 +58,12 @@ def who_does_what(game: Game, offer: Offer) -> list[Doing]:
     """Advice is left out wherever it is not obeyed."""
     bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.ties == "recommended" else ()
     stretches, deeds = _played(game, offer, bands)
-    return [
-        Doing(own.words, own.paid, stretches.pieces.score[own.piece], _mass(stretches, own)) for own in deeds
-    ]
+    doings = []
+    for deed in deeds:
+        level = np.asarray(deed.level)
+        words = deed.words if np.isnan(level).all() else f"{deed.words} {_span(level)}"
+        doings.append(Doing(words, deed.paid, stretches.pieces.score[deed.piece], _mass(stretches, deed)))
+    return doings
 
 
 def _played(game: Game, offer: Offer, bands: Sequence[Band]) -> tuple[Stretches, list[_Deed]]:
