@@ -86,6 +86,14 @@ def test_under_squared_costs_the_hurdle_closes_the_gap():
         assert mm.solve(nearby, gap=1e-4).objective <= result.bound
 
 
+@pytest.mark.parametrize("limit", ["design.max_discount", "design.max_subsidy"])
+def test_with_nothing_to_pay_advice_at_the_strategic_tie_is_proved_best(limit):
+    instance = chosen(spread_out(2, groups=3, gaming=2), "strategic", **{limit: 0})
+    result = mm.solve(instance, time_limit=20)
+    assert result.status == "optimal" and rescored(instance, result) == result.objective
+    assert result.outcome.subsidy == 0 and result.outcome.surplus == pytest.approx(0.0047, abs=1e-4)
+
+
 def test_the_bundled_instance_gains_at_each_step():
     comparison = mm.compare("weights")
     best, compared = comparison.optimum, comparison.optimum.weight_choice.compared

@@ -7,9 +7,12 @@ import pytest
 from pyomo.core import Constraint, Var
 
 import milp_mech as mm
+from milp_mech.comparison import run_heuristics
 from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import optimum, outcome
+from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.offers import read_mechanism
+from milp_mech.subsidy.regression.game import Game
 from milp_mech.subsidy.regression.stage import EVERYTHING, Stage
 from tests.regression.instances import random_instance, random_spec, two_actions
 from tests.regression.rivals import best_found
@@ -146,6 +149,16 @@ def test_a_margin_is_what_a_taker_gains_at_least():
     assert result.outcome.welfare - result.baseline.welfare == pytest.approx(0.05, abs=1e-6)
 
 
+@pytest.mark.parametrize("objective", ["utility", "efficiency", "fairness"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_with_no_time_does_as_well_as_the_heuristics(seed, objective):
+    instance = mm.random_instance("regression", seed, groups=2, objective=objective)
+    result = optimum.solve(instance, Settings(clock=Clock(0.0)))
+    assert not result.violations
+    for name, entry in run_heuristics(instance, heuristics(instance))[0].items():
+        assert entry.result.violations or entry.result.improvement <= result.improvement + 1e-6, name
+
+
 def test_rows_on_totals_keep_the_proof():
     def limit(model):
         model.limit = Constraint(expr=model.subsidy <= 0.2)
@@ -202,3 +215,17 @@ def test_a_stopped_search_returns_a_mechanism_and_a_valid_bound():
     assert result.status == "interrupted"
     assert outcome.score(instance, outcome.no_offers(instance)).objective <= result.objective
     assert result.bound >= -0.269352
+
+
+@pytest.mark.parametrize("offers", ["per-group", "uniform", "voluntary"])
+@pytest.mark.parametrize("seed", range(6))
+def test_with_no_discount_advice_mixes_the_tied_responses(seed, offers):
+    options = {"groups": 2, "improvements": 3, "power": 1 + seed % 2, "round_numbers": True}
+    instance = random_instance(seed, offers=offers, max_discount=0, **options)
+    error = 0
+    for group in instance.groups:
+        game = Game(instance, group)
+        misses = [game.bias + own.score - own.quality for own in game.best_responses(mm.Offer())]
+        error += group.share * (game.least_error + max(min(misses), min(max(misses), 0)) ** 2)
+    result = mm.solve(instance)
+    assert result.status == "optimal" and result.objective == pytest.approx(-error, rel=1e-5, abs=1e-5)

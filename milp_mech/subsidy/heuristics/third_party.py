@@ -1,11 +1,13 @@
 """The constructions of Section 6: spending the surplus (Theorem 6.1), and equal costs (Theorem 6.4)."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from milp_mech.errors import NotApplicable
 from milp_mech.families import Proposal
+from milp_mech.settings import Clock
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.responses import Market
 from milp_mech.subsidy.classification.thresholds import with_threshold
@@ -33,11 +35,13 @@ _DEEPER = [(depth**2, floor, np.inf) for depth in _RUNGS[1::2] for floor in (0, 
 _LADDER = np.array([*bands_at(0, 25), *_DEEPER])
 
 
-def theorem_6_1(instance: SubsidyInstance) -> Proposal:
+def theorem_6_1(instance: SubsidyInstance, clock: Clock | None = None) -> Proposal:
     """Start from the offers with the most surplus, and spend it on the next cheapest agents."""
     instance = _with_own_offers(instance)
-    ladder = _classification_ladder if instance.problem == "classification" else _regression_ladder
-    menus = [ladder(instance, group) for group in instance.groups]
+    if instance.problem == "classification":
+        menus = [_classification_ladder(instance, group) for group in instance.groups]
+    else:
+        menus = [_regression_ladder(instance, group, clock or Clock()) for group in instance.groups]
     chooser = Chooser(instance, menus, outcome.baseline_figures(instance))
     selfish = replace(instance.design, objective="utility", max_gap={})
     start = chooser.per_group(selfish, chooser.nothing)
@@ -56,7 +60,8 @@ def _classification_ladder(instance: SubsidyInstance, group: Group) -> Menu:
     return menu_of(group, few, offers_at(instance, group, farthest_distance(few), _LADDER))
 
 
-def _regression_ladder(instance: SubsidyInstance, group: Group) -> Menu:
+def _regression_ladder(instance: SubsidyInstance, group: Group, clock: Clock) -> Menu:
+    """It ends early, though never before the empty offer, when the clock runs out."""
     game, offers = regression.Game(instance, group), [Offer()]
     if instance.cost_power == 1:
         offers += [
@@ -67,7 +72,8 @@ def _regression_ladder(instance: SubsidyInstance, group: Group) -> Menu:
     for j in targets(instance):
         rates = least[j] + _RUNGS * (deepest[j] - least[j]) if least[j] < deepest[j] else ()
         offers += [Offer({instance.action_names[j]: float(rate)}) for rate in rates]
-    table = np.array([table_of(game.figures(play(game, offer))) for offer in offers]).T
+    in_time = takewhile(lambda offer: not (offer.discount and clock.expired), offers)
+    table = np.array([table_of(game.figures(play(game, offer))) for offer in in_time]).T
     return Menu(offers.__getitem__, table - table[:, :1])
 
 

@@ -8,7 +8,7 @@ from pyomo.core import ConcreteModel
 
 from milp_mech.errors import InputError
 from milp_mech.highs import Answer
-from milp_mech.settings import Clock, Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.instance import SubsidyInstance
@@ -17,6 +17,7 @@ from milp_mech.subsidy.optimum import Found
 from milp_mech.subsidy.regression import menu
 from milp_mech.subsidy.regression.solutions import simplest
 from milp_mech.subsidy.regression.stage import UNPROVED_NODES, Stage
+from milp_mech.subsidy.regression.starts import starts
 
 # The most that the second objective, or a simpler offer, may cost the first, as a share of its gap.
 _GIVE = 1e-3
@@ -51,7 +52,7 @@ def _all_at_once(instance: SubsidyInstance, settings: Settings) -> Found:
     money, quality = _sizes(instance)
     objective = instance.design.objective
     first = Stage(instance, settings, money if objective == "utility" else quality)
-    bound = first.solve(outcome.no_offers(instance))
+    bound = first.solve(outcome.no_offers(instance), others=starts(first))
     if not first.posed().provable:
         return Found(first.mechanism)
     if first.mechanism is None:
@@ -82,7 +83,7 @@ def _sizes(instance: SubsidyInstance) -> tuple[float, float]:
 
 
 def build(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
-    hurried = replace(settings, clock=Clock.lasting(max(settings.clock.remaining / 2, 1e-3)))
+    hurried = replace(settings, clock=share_of(settings.clock, 1 / 2))
     return menu.build(instance, optimise(instance, hurried).mechanism, _MENU_STEPS, settings.clock)
 
 

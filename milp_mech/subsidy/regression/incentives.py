@@ -44,12 +44,18 @@ def build(instance: SubsidyInstance, caution: Caution, detours: Sequence[Detour]
     model.product, model.products = VarList(), Constraint(AnyIndex)
     model.offer, model.response, model.detour = Block(AnyIndex), Block(AnyIndex), Block(AnyIndex)
     model.markets = markets(instance, games)
-    uniform = instance.design.offers == "uniform" and len(games) > 1
-    for g, deepest in enumerate(outcome.deepest_discounts(instance)[: 1 if uniform else None]):
+    discounts = outcome.deepest_discounts(instance)
+    # With nothing to offer, all decline one shared offer. The game then lists the responses that tie, where
+    # the `ic` rows could not tell a tie from a near one.
+    advice_only = not discounts.any()
+    uniform = advice_only or (instance.design.offers == "uniform" and len(games) > 1)
+    for g, deepest in enumerate(discounts[: 1 if uniform else None]):
         add_offer(model, g, deepest, has_range=uniform)
     for g in range(len(games)):
         (add_shared_group if uniform else add_own_group)(model, g)
-        if g and instance.design.offers == "voluntary":
+        if advice_only:
+            model.response[g, 0].takes.bounds = (0, 0)
+        elif g and instance.design.offers == "voluntary":
             add_no_envy(model, g)
     for number, detour in enumerate(detours):
         add_detour(model, number, detour)

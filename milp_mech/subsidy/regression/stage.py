@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyomo.core import ConcreteModel, Objective, Var, maximize, value
 
 from milp_mech import highs
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.subsidy import designer, figures, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
@@ -36,6 +36,7 @@ CAUTIONS = (
 # A search that proves nothing stops after this many boxes, so that its result does not depend on the machine.
 UNPROVED_NODES = 150
 _TRIAL_NODES = (100, 5)  # before the menu is tried, with one group and with several
+_TRIAL_SHARE = 0.75  # of the time, so that some is left for the heuristics
 _MENU_STEPS = 8
 _DETOURS = 10  # at most, for each group
 _FINEST_GAP = 1e-9
@@ -88,13 +89,19 @@ class Stage:
     best: float = -math.inf
     _posed: dict[Caution, Posed] = field(default_factory=dict)
 
-    def solve(self, start: Mechanism, node_limit: float = math.inf) -> float:
-        """Find the best mechanism, and return a bound on all."""
+    def solve(
+        self, start: Mechanism, node_limit: float = math.inf, others: Iterable[Mechanism] = ()
+    ) -> float:
+        """Find the best mechanism, and return a bound on all. `others` are tried if a short search fails."""
         if self.posed().provable:
             self.consider(start, self.posed())
         bound, promised = math.inf, -math.inf
         if self.worst_first is None:
-            bound, promised = self.search(EVERYTHING, _TRIAL_NODES[len(self.instance.groups) > 1])
+            nodes = _TRIAL_NODES[len(self.instance.groups) > 1]
+            bound, promised = self.search(EVERYTHING, nodes, _TRIAL_SHARE)
+            if not self.closes(bound) and self.posed().provable:
+                for mechanism in others:
+                    self.consider(mechanism, self.posed())
             if not self.closes(bound):
                 self.try_menu()
         if not self.closes(bound):
@@ -120,9 +127,9 @@ class Stage:
             if highs.solve(model, clock, mip_rel_gap=1e-2, mip_max_nodes=100).values is not None:
                 self.consider(menu.chosen(model), self.posed())
 
-    def search(self, caution: Caution, node_limit: float) -> tuple[float, float]:
+    def search(self, caution: Caution, node_limit: float, time_share: float = 1.0) -> tuple[float, float]:
         """The model's bound and best value. The search starts again whenever the model gains a detour."""
-        bound, clock = math.inf, self.settings.clock
+        bound, clock = math.inf, share_of(self.settings.clock, time_share)
         while True:
             posed = self.posed(caution)
             report = self.report if caution == EVERYTHING and self.worst_first is None else lambda _: None
@@ -192,7 +199,7 @@ class Stage:
         if (
             outcome.broken_limits(instance, baseline, groups)
             or outcome.broken_terms(instance, mechanism)
-            or any(_too_close(instance, *pair) for pair in zip(baseline, groups, strict=True))
+            or outcome.broken_margins(instance, mechanism)
             or designer.broken_added_rows(model, groups, model.baseline_utility.value)
         ):
             return -math.inf
@@ -213,12 +220,6 @@ class Stage:
         self.settings.progress(
             self.unsigned(self.best), self.unsigned(bound) if self.posed().provable else None
         )
-
-
-def _too_close(instance: SubsidyInstance, before: figures.Figures, after: figures.Figures) -> bool:
-    """Whether a group takes an offer that gains it less than `design.margin`."""
-    margin = instance.design.margin
-    return bool(margin and after.take_up and after.welfare - before.welfare < margin * (1 - 1e-6))
 
 
 def _ranges(model: ConcreteModel) -> list[Any]:
