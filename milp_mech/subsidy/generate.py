@@ -35,8 +35,7 @@ class Options(Schema):
 
 def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
     """Scores lie near [0, 1], and improving costs a little more than gaming, so that subsidies often pay."""
-    chosen = _checked(seed, options)
-    rng, classifies = np.random.default_rng(seed), problem == "classification"
+    rng, chosen, classifies = generator(seed), _checked(options), problem == "classification"
     quality = _direction(rng, chosen.attributes)
     weights = quality if chosen.aligned else _direction(rng, chosen.attributes) * rng.uniform(0.8, 1.25)
     effects = {
@@ -70,9 +69,13 @@ def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
     }
 
 
-def _checked(seed: int, options: dict[str, Any]) -> Options:
+def generator(seed: int) -> Generator:
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed: should be a whole number of at least 0, not {seed!r}")
+    return np.random.default_rng(seed)
+
+
+def _checked(options: dict[str, Any]) -> Options:
     chosen = parse(Options, options)
     if chosen.improvements + chosen.gaming == 0:
         raise InputError("improvements: should be at least 1 when gaming is 0")

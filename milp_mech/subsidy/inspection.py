@@ -13,7 +13,7 @@ from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.subsidy import cones
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.classification.responses import Market
-from milp_mech.subsidy.describe.words import listed, percent
+from milp_mech.subsidy.describe.words import amounts, listed, percent
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.optimum import with_rule_fixed
 from milp_mech.subsidy.outcome import deepest_discounts
@@ -70,7 +70,7 @@ class Inspection(Report):
     def rows(self) -> list[dict[str, Any]]:
         return [
             {"group": group, "action": action, **asdict(facts)}
-            | {key: _amounts(getattr(facts, key) or {}) for key in ("incentivised_by", "dominated_by")}
+            | {key: _equations(getattr(facts, key) or {}) for key in ("incentivised_by", "dominated_by")}
             for group, own in self.groups.items()
             for action, facts in own.actions.items()
         ]
@@ -168,9 +168,9 @@ def _table(own: GroupFacts) -> Table:
 def _options(name: str, facts: ActionFacts) -> str:
     if facts.incentivised_by is not None:
         place = "the cheapest action" if (facts.lead or 0) > TIE else "tied for the cheapest action"
-        text = f"{name} is {place} under the weights {_amounts(facts.incentivised_by)}."
+        text = f"{name} is {place} under the weights {_equations(facts.incentivised_by)}."
     elif facts.dominated_by:
-        mix = listed([f"{show(units)} of {action}" for action, units in facts.dominated_by.items()])
+        mix = amounts(facts.dominated_by)
         text = (
             f"{name} is dominated: under any weights, {mix} adds as much score as one unit of it, "
             f"at {percent(facts.substitutability)} of the cost."
@@ -182,5 +182,5 @@ def _options(name: str, facts: ActionFacts) -> str:
     )
 
 
-def _amounts(values: Mapping[str, float]) -> str:
+def _equations(values: Mapping[str, float]) -> str:
     return ", ".join(f"{name} = {show(value)}" for name, value in values.items() if value)

@@ -37,7 +37,7 @@ def baseline_figures(instance: SubsidyInstance) -> list[Figures]:
 def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False) -> Result:
     """Play the game on an instance whose threshold is a number."""
     before, after = baseline_figures(instance), score_groups(instance, mechanism, forgive=forgive)
-    baseline, outcome = _summary(instance, before), _summary(instance, after)
+    baseline, outcome = summarise(instance, before), summarise(instance, after)
     outcome["surplus"] = outcome["utility"] - baseline["utility"]
     outcome["tax"] = {
         "least": outcome["subsidy"] - instance.design.funds,
@@ -55,11 +55,15 @@ def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = Fa
         maximise=instance.design.objective != "fairness",
         reference=figures.objective(instance, before),
         details={"rule": rule, "mechanism": offers, "baseline": baseline, "outcome": outcome},
-        violations=(*broken_limits(instance, before, after), *broken_terms(instance, mechanism), *broken_margins(instance, mechanism)),
+        violations=(
+            *broken_limits(instance, before, after),
+            *broken_terms(instance, mechanism),
+            *broken_margins(instance, mechanism),
+        ),
     )
 
 
-def _summary(instance: SubsidyInstance, groups: Sequence[Figures]) -> dict[str, Any]:
+def summarise(instance: SubsidyInstance, groups: Sequence[Figures]) -> dict[str, Any]:
     totals = {name: total(instance, groups, name) for name in figures.TOTALS}
     by_name = {
         group.name: {"share": group.share, **vars(own)}
@@ -82,7 +86,9 @@ def money_scale(instance: SubsidyInstance, baseline: Sequence[Figures]) -> float
     return max(stakes) - min(stakes) or instance.reward
 
 
-def broken_limits(instance: SubsidyInstance, before: Sequence[Figures], after: Sequence[Figures], rounding: float = TIE) -> list[str]:
+def broken_limits(
+    instance: SubsidyInstance, before: Sequence[Figures], after: Sequence[Figures], rounding: float = TIE
+) -> list[str]:
     """The designer's rows that these figures break. Sums of money may be off by the share `rounding`."""
     design, slack = instance.design, rounding * money_scale(instance, before)
     subsidy = total(instance, after, "subsidy")
@@ -108,7 +114,9 @@ def broken_margins(instance: SubsidyInstance, mechanism: Mechanism) -> list[str]
     for group, offer in zip(instance.groups, mechanism, strict=True) if margin else ():
         least = scoring(instance).least_preference(instance, group, offer)
         if least < margin - TIE * max(margin, instance.budget or instance.reward):
-            broken.append(f"margin: an agent of {group.name} prefers its response by only {max(least, 0):.3g}")
+            broken.append(
+                f"margin: an agent of {group.name} prefers its response by only {max(least, 0):.3g}"
+            )
     return broken
 
 

@@ -66,7 +66,7 @@ def result_of(
 ) -> Result:
     """The result of offers with this JSON and these figures."""
     base = instance.base
-    baseline, reached = outcome._summary(base, before), outcome._summary(base, after)
+    baseline, reached = outcome.summarise(base, before), outcome.summarise(base, after)
     tax = {"least": reached["subsidy"] - base.design.funds, "most": reached["payoff"] - baseline["utility"]}
     threshold = {} if base.threshold is None else {"threshold": base.threshold}
     return Result(

@@ -1,6 +1,6 @@
 """Numbers and lists as people say them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.text import show
@@ -17,6 +17,11 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     if most is not None and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def amounts(units: Mapping[str, float], most: int | None = None) -> str:
+    """A purchase, such as "2 of study and 1 of cheat"."""
+    return listed([f"{show(amount)} of {name}" for name, amount in units.items()] or ["nothing"], most)
 
 
 def money(instance: SubsidyInstance, amount: float) -> str:

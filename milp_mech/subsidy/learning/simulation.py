@@ -11,6 +11,7 @@ from milp_mech.api import Loadable
 from milp_mech.errors import InputError
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.cones import effects
+from milp_mech.subsidy.generate import generator
 from milp_mech.subsidy.instance import Attributes, Group, SubsidyInstance
 from milp_mech.subsidy.learning.observations import Observations
 from milp_mech.subsidy.learning.plan import Plan, Round, plan_rounds, prices
@@ -29,12 +30,6 @@ def simulate_rounds(instance: Loadable, size: int, *, plan: Plan | None = None, 
     """Observe `size` new agents in each round. The instance is the truth; `plan` may come from a guess."""
     truth = load_subsidy(instance, "learning")
     return observe(truth, plan or plan_rounds(truth), size, generator(seed)).to_frame(truth)
-
-
-def generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"seed: must be 0 or more, not {seed}")
-    return np.random.default_rng(seed)
 
 
 def observe(truth: SubsidyInstance, plan: Plan, size: int, rng: np.random.Generator) -> Observations:

@@ -10,10 +10,11 @@ import numpy as np
 
 from milp_mech.api import Loadable
 from milp_mech.errors import InputError
+from milp_mech.subsidy.generate import generator
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.learning.estimation import Estimate, estimate
 from milp_mech.subsidy.learning.plan import Plan, plan_rounds
-from milp_mech.subsidy.learning.simulation import check_trial, generator, observe
+from milp_mech.subsidy.learning.simulation import check_trial, observe
 from milp_mech.subsidy.reports import Report, load_subsidy
 from milp_mech.text import Block, Table
 

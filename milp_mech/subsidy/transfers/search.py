@@ -13,11 +13,10 @@ from pyomo.core import ConcreteModel, Objective
 
 from milp_mech import highs
 from milp_mech.result import Result
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.status import Status
 from milp_mech.subsidy import designer
 from milp_mech.subsidy.figures import default_gap
-from milp_mech.subsidy.five_outcomes import Share
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
 from milp_mech.subsidy.transfers import cuts, game
 from milp_mech.subsidy.transfers.game import Menu
@@ -74,7 +73,7 @@ def _second(
     assert best.objective is not None and best.improvement is not None
     designer.pursue_second(model, best.objective - give / 2 if best.maximise else best.objective + give / 2)
     model.own_rows["limits"] = len(model.limits)
-    own = replace(settings, clock=Share(settings.clock, settings.clock.remaining / 4))
+    own = replace(settings, clock=share_of(settings.clock, 1 / 4))
     other, answer = _optimum(instance, model, own, give)
     kept = (
         other is not None

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings
+from milp_mech.settings import Clock, Settings, share_of
 from milp_mech.status import Status
 from milp_mech.subsidy import given, optimum
-from milp_mech.subsidy.five_outcomes import Share
 from milp_mech.subsidy.instance import Design, SubsidyInstance
 from milp_mech.subsidy.weights import classification, regression
 from milp_mech.subsidy.weights.trials import Trials, utility_of, with_weights
+
+_CHOICE_SHARE = 2 / 3  # of the time, where a mechanism is to be found afterwards
 
 
 class Choice(NamedTuple):
@@ -26,9 +27,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> Result:
     if instance.weight_rule == "optimal" and instance.design.objective == "utility":
         choice = choose(instance, settings)
         return _with_summary(choice.best, choice)
-    choice = choose(
-        instance, replace(settings, clock=Share(settings.clock, settings.clock.remaining * 2 / 3))
-    )
+    choice = choose(instance, replace(settings, clock=share_of(settings.clock, _CHOICE_SHARE)))
     result = optimum.solve(_ruled(instance, choice), settings)
     if choice.best.status != Status.OPTIMAL:
         # A bound for these weights says nothing of the weights that the instance asks for.
@@ -37,7 +36,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> Result:
 
 
 def with_weights_chosen(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:
-    clock = Share(settings.clock, settings.clock.remaining * 2 / 3)
+    clock = share_of(settings.clock, _CHOICE_SHARE)
     return _ruled(instance, choose(instance, Settings(settings.gap, clock=clock)))
 
 
@@ -45,7 +44,7 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
     """The decision maker's choice. The limits of a third party do not enter it."""
     clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"
     free = replace(instance, design=Design(), threshold=instance.threshold and "strategic")
-    own = Share(clock, clock.remaining / 4) if joint else clock
+    own = share_of(clock, 1 / 4) if joint else clock
     unaided = Trials(free, replace(settings, clock=own), with_mechanism=False)
     plain = unaided.consider(instance.quality)
     outcomes = {"quality": {"unaided": _utility(plain)}}

@@ -6,9 +6,8 @@ from itertools import product
 import numpy as np
 
 from milp_mech.errors import InputError
-from milp_mech.settings import Clock
+from milp_mech.settings import Clock, share_of
 from milp_mech.subsidy import cones, dense
-from milp_mech.subsidy.five_outcomes import Share
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.weights.landscape import Landscape
@@ -32,10 +31,10 @@ def search(trials: Trials) -> float | None:
     if trials.best is None:
         trials.consider(seeds[0])
     for aid in aids:
-        trials.consider(*landscape.rule(*landscape.climb(seeds, aid, Share(clock, clock.remaining / 4))))
+        trials.consider(*landscape.rule(*landscape.climb(seeds, aid, share_of(clock, 1 / 4))))
     bound = None
     if landscape.exact and len(instance.attributes) <= MOST_BOUNDED:
-        bound = _Search(landscape, trials, aids[-1], Share(clock, 0.8 * clock.remaining)).run()
+        bound = _Search(landscape, trials, aids[-1], share_of(clock, 0.8)).run()
     if trials.with_mechanism and trials.best and (bound is None or bound > trials.value + trials.tolerance):
         trials.consider(np.array(trials.best.rule.weights))
     return bound

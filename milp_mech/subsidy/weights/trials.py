@@ -8,13 +8,12 @@ import numpy as np
 
 from milp_mech.errors import InputError
 from milp_mech.result import Result
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.subsidy import optimum, outcome
 from milp_mech.subsidy.classification.thresholds import with_threshold
 from milp_mech.subsidy.cones import is_admissible
 from milp_mech.subsidy.discretize.joint import PIECES
 from milp_mech.subsidy.figures import default_gap
-from milp_mech.subsidy.five_outcomes import Share
 from milp_mech.subsidy.instance import Attributes, SubsidyInstance
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading.groups import SKETCH
@@ -102,7 +101,7 @@ class Trials:
         settings, gap = self.settings, self.settings.tolerance(0.0, default_gap(ruled)) / 2
         # With one attribute, a classifier has only the sign of its weight to choose.
         alone = ruled.problem == "classification" and len(weights) == 1
-        clock = Share(settings.clock, (1.0 if alone else _SOLVE_SHARE) * settings.clock.remaining)
+        clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
         return optimum.solve(ruled, Settings(gap, settings.formulation, settings.extend, clock=clock))
 

@@ -1,0 +1,76 @@
+"""Advice under Euclidean costs, in words and as a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from milp_mech.result import Result
+from milp_mech.subsidy.describe.words import amounts, percent
+from milp_mech.subsidy.euclidean.instance import EuclideanInstance
+from milp_mech.subsidy.reports import draw_bars
+from milp_mech.subsidy.variants import describe_with
+from milp_mech.text import Block, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS = 8
+_MOST_ACTIONS = 6
+
+
+def describe(result: Result) -> list[Block]:
+    blocks: list[Block] = []
+    for name, offer in result.details["mechanism"].items():
+        if not offer:
+            continue
+        mix = amounts(result.details["unaided_mix"][name], _MOST_ACTIONS)
+        unaided = f"Unaided, group {name} buys {mix} for each unit of score."
+        if "buy" in offer:
+            bought = amounts(offer["buy"], _MOST_ACTIONS)
+            blocks.append(f"{unaided} Advise it to buy {bought}, and pay the difference in cost.")
+            continue
+        paid, rows = percent(result.details["outcome"]["groups"][name]["take_up"]), _advice_rows(offer)
+        shown = [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).round().astype(int))]
+        part = f" These are {len(shown)} of {len(rows):,} instructions; the JSON has all." * (shown != rows)
+        table = [[score, quality, amounts(buy, _MOST_ACTIONS)] for score, quality, buy in shown]
+        blocks += [
+            f"{unaided} Advise {paid} of it to reach the threshold another way, "
+            f"and pay the difference in cost.{part}",
+            Table(["score", "quality", "buy"], table),
+        ]
+    return describe_with(result, blocks, "Give no advice, and pay nothing.")
+
+
+def _advice_rows(offer: Mapping[str, Any]) -> list[tuple[float, float | None, dict[str, float]]]:
+    """Each type, and the middle of each band, by score."""
+    rows = [(own["score"], own["quality"], own["buy"]) for own in offer.get("types", [])]
+    for band in offer.get("bands", []):
+        quality = sum(band["quality"]) / 2 if "quality" in band else None
+        rows.append(
+            (sum(band["score"]) / 2, quality, {name: sum(ends) / 2 for name, ends in band["buy"].items()})
+        )
+    return sorted(rows, key=lambda row: row[0])
+
+
+def draw(result: Result, figure: Figure) -> None:
+    """What is advised at each score; in regression, each group's gain in quality."""
+    from milp_mech.figures import plain_axes, short
+
+    base = cast(EuclideanInstance, result.instance).base
+    rows = [row for offer in result.details["mechanism"].values() for row in _advice_rows(offer)]
+    if not rows:
+        bars = [
+            {"group": name, "case": case, **own}
+            for case in ("baseline", "outcome")
+            for name, own in result.details[case]["groups"].items()
+        ]
+        draw_bars(figure, bars, ("group", "case"), "quality_gain")
+        return
+    axes = plain_axes(figure.subplots())
+    for action in base.action_names:
+        axes.plot([row[0] for row in rows], [row[2].get(action, 0) for row in rows], ".", label=short(action))
+    axes.set(xlabel="score before acting", ylabel="units advised")
+    axes.legend(frameon=False)
