@@ -29,12 +29,12 @@ def two_groups(seed, behind, density=False):
 
 
 def outcomes(instance):
-    """Each designer's best among one set of mechanisms, that of the `agents` model, and CS."""
+    """Each designer's proved optimum, and CS."""
     solved = {
-        name: mm.solve(mm.load(instance, {"design.objective": aim}), gap=GAP / 10, formulation="agents")
+        name: mm.solve(mm.load(instance, {"design.objective": aim}), gap=GAP / 10)
         for name, aim in DESIGNERS.items()
     }
-    assert all(result.status in ("optimal", "grid-optimal") for result in solved.values())
+    assert all(result.status == "optimal" for result in solved.values())
     return {"CS": solved["AS-dm"].baseline, **{name: result.outcome for name, result in solved.items()}}
 
 
