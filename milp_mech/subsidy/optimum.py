@@ -59,7 +59,12 @@ def _with_cost_of_margin(result: Result, instance: SubsidyInstance, settings: Se
     if free.objective is None:
         return result
     cost = max((free.objective - result.objective) * (1 if free.maximise else -1), 0.0)
-    margin = {"size": instance.design.margin, "cost": cost, "objective_without": free.objective, "status_without": free.status.value}
+    margin = {
+        "size": instance.design.margin,
+        "cost": cost,
+        "objective_without": free.objective,
+        "status_without": free.status.value,
+    }
     about = "" if free.status == Status.OPTIMAL else "about "
     note = f"The margin of {instance.design.margin:g} costs {about}{cost:.4g} of the objective, which is {free.objective:.6g} without it."
     return replace(result, details={**result.details, "margin": margin}).noting(note)

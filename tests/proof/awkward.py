@@ -1,8 +1,11 @@
 """Seeded instances full of ties, atoms and steps, and searches that know nothing of the optimiser."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import milp_mech as mm
+from milp_mech.subsidy.classification.advice import Adviser
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.classification.responses import Terms
 from milp_mech.subsidy.classification.scoring import envy
@@ -149,3 +152,21 @@ def best_pair(instance, seed, samples=500):
         ):
             return abs(value[at]) if design.objective == "fairness" else value[at]
     return None
+
+
+def advised_offers(instance, seed, count):
+    """Offers on which actions tie in cost, each with the best advice at some random prices."""
+    rng, group = np.random.default_rng(seed), instance.groups[0]
+    game, returns = Game(instance, group, instance.threshold), instance.score_effects / group.costs
+    for _ in range(count):
+        # Equal net returns, or equal depths, at or beyond the tie with gaming.
+        price = rng.choice([1, rng.uniform(0.5, 1)]) / returns.max()
+        depth = 1 - returns * price if rng.random() < 0.75 else np.full(len(returns), rng.uniform(0.1, 0.6))
+        depth = np.clip(depth, 0, 0.99) * instance.improves
+        cap = instance.reward * ((1 - depth.max()) ** -instance.cost_power - 1) * rng.uniform(0, 1.1)
+        offer = mm.Offer.from_rates(
+            instance, depth * group.costs, cap * rng.choice([0, 1, rng.random()]), cap
+        )
+        adviser = Adviser(game, offer, 0.05)
+        policy = adviser.best(1.0, rng.choice([1.0, rng.uniform(0, 2)]))
+        yield replace(offer, recommendation=adviser.recommend([policy], [1.0]) or None)

@@ -47,7 +47,10 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     """
     is_step = np.diff(curve.x, prepend=-np.inf, append=np.inf) == 0
     possible = np.flatnonzero(_may_peak(curve, mix, gain_price, pay_price) | is_step[:-1] | is_step[1:])
-    first, stop = np.searchsorted(curve.x[possible], mix.low), np.searchsorted(curve.x[possible], mix.high, "right")
+    first, stop = (
+        np.searchsorted(curve.x[possible], mix.low),
+        np.searchsorted(curve.x[possible], mix.high, "right"),
+    )
     owner, knot = spans(np.maximum(first - 1, 0), np.where(np.isfinite(mix.high), stop, 0))
     knot = possible[knot]
     low, high, origin, gross = mix.low[owner], mix.high[owner], mix.origin[owner], mix.gross[:, owner]
@@ -125,7 +128,9 @@ class Adviser:
             if len(open_scores)
             else None
         )
-        self.stretches = stretches = game.stretches(terms, None if edges is None else np.append(edges, self._step_scores()))
+        self.stretches = stretches = game.stretches(
+            terms, None if edges is None else np.append(edges, self._step_scores())
+        )
         pieces, self.unadvised = stretches.pieces, game.unadvised(stretches)
         # A crowd of atoms whose quality follows their score is advised like a density.
         self.finite = bool(population.is_atom.all())
@@ -217,9 +222,21 @@ class Adviser:
     def _step_scores(self) -> Floats:
         """Where a step of the likelihood comes within reach, or is left behind."""
         game, pieces = self.game, self.game.group.population
-        rates = [0.0, *(game.market.quality[i] / game.market.score[i] for i in game.market.useful if game.market.score[i])]
-        landed = (replace(pieces, quality=pieces.quality + rate * (game.threshold - pieces.score)) for rate in rates)
-        return np.concatenate([own.scores_at(game.likelihood.steps[0]) for own in landed if len(game.likelihood.steps[0])] or [[]])
+        rates = [
+            0.0,
+            *(
+                game.market.quality[i] / game.market.score[i]
+                for i in game.market.useful
+                if game.market.score[i]
+            ),
+        ]
+        landed = (
+            replace(pieces, quality=pieces.quality + rate * (game.threshold - pieces.score)) for rate in rates
+        )
+        return np.concatenate(
+            [own.scores_at(game.likelihood.steps[0]) for own in landed if len(game.likelihood.steps[0])]
+            or [[]]
+        )
 
     def _by_slot(self, sums: Floats) -> Floats:
         return np.add.reduceat(sums, self.starts, axis=1)

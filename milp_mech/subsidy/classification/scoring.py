@@ -68,10 +68,16 @@ def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> f
     cutoffs = responses.cutoffs(market, terms, ways)[0]
     if gains(np.append(cutoffs, (cutoffs[1:] + cutoffs[:-1]) / 2)).max() < -TIE * market.reward:
         return np.inf
-    best = int(np.argmax(market.score / (market.cost - terms.discount[:, 0]) * (1 + TIE * (terms.discount[:, 0] > 0))))
+    best = int(
+        np.argmax(
+            market.score / (market.cost - terms.discount[:, 0]) * (1 + TIE * (terms.discount[:, 0] > 0))
+        )
+    )
     if not terms.discount[best, 0] or offer.cap is None or not offer.floor:
         return 0.0
-    exactly = market.score[best] * responses.units_for(market, terms, best, np.array([offer.floor, offer.cap]))
+    exactly = market.score[best] * responses.units_for(
+        market, terms, best, np.array([offer.floor, offer.cap])
+    )
     return float(gains(exactly).min())
 
 

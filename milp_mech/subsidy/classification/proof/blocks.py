@@ -1,14 +1,15 @@
 """A block is one offer and the groups that get it. Its regimes are boxes of offers, each with one pattern a market.
 
 A point has these coordinates: the depth of each discount, as a share of the lowest cost; the outlay on one
-action at which the cap is reached; the floor's outlay as a share of that; the threshold, if it is chosen; and,
+action at which the cap is reached; the floor's outlay as a share of that; the threshold, if it is chosen; the
+share of a tied atom that declines; and,
 for each group that can be advised, the quality and the subsidy that advice adds.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,10 +120,14 @@ class Block:
         self.views = [Patterns(market, self.actions, scope) for market in markets]
         self.regimes = self._regimes()
         self.cap, self.floor, self.threshold = (len(self.actions) + n for n in range(3))
-        self.offer_width = self.threshold + frame.chooses_threshold
         self.splits = [
-            frame.advice and not frame.linear and m.game.group.population.is_atom.any() for m in members
+            frame.advice and not frame.linear and bool(member.game.group.population.is_atom.any())
+            for member in members
         ]
+        # For each member that can be split: the share of an atom at the near cutoff that is told to decline.
+        first_share = self.threshold + frame.chooses_threshold
+        self.declines = dict(zip(np.flatnonzero(self.splits).tolist(), count(first_share), strict=False))
+        self.offer_width = first_share + len(self.declines)
         advised = [
             number
             for number, member in enumerate(members)

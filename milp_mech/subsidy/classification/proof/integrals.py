@@ -61,6 +61,8 @@ class Integrals:
         self.boxes, self.member, self.prices, self.spans = boxes, member, prices, spans
         self.can_land, self.landings = landings.size > 0, landings[:, ~np.isnan(landings[..., 0]).all(axis=0)]
         self.view, self.slabs, self.likelihood = boxes.views[member.view], member.slabs, member.likelihood
+        share = boxes.block.declines.get(boxes.block.members.index(member))
+        self.declines = None if share is None else boxes.coordinates[share]
         self.bands = boxes.block.pattern(boxes.regime, member).bands
         figures, directions = len(weights), len(prices)
         self.weights = np.zeros((figures + directions, 6 + directions))
@@ -155,7 +157,7 @@ class Integrals:
     def _add_band(self, number: int) -> None:
         if not self._matters(number):
             return
-        (first, clear), stop = self.zones[number + 1], self.zones[number][0]
+        (first, clear), stop = self.zones[number + 1], np.minimum(*self.zones[number])
         clear = np.maximum(first, clear)
         agents = self._agents(*self.slabs.coarsened(self.levels, first, clear, stop))
         if not len(agents.owner):
@@ -262,29 +264,27 @@ class Integrals:
         self.cut_at[number] = fix.cut_at
 
     def _add_split(self, number: int) -> None:
-        """Atoms pinned at a tie count as the farther band. Advice may send any part of them to the nearer."""
+        """Atoms pinned at a tie are in neither band. They count as the farther, but for the share that declines."""
         first, stop = self.zones[number]
-        if not (
-            len(self.prices)
-            and 0 < number < len(self.bands)
-            and self.bands[number - 1].end.kind == "even"
-            and (stop < first).any()
-        ):
+        if not (0 < number < len(self.bands) and (stop < first).any()):
             return
         agents = self._agents(stop, first)
-        near, far = (
-            self._best(self._options(band, agents, advised=True), agents.owner)
-            for band in (number - 1, number)
-        )
-        either = [ties.best_of(both) for both in zip(near, far, strict=True)]
-        values = [0.0] * 6 + [best.worth - own.worth for best, own in zip(either, far, strict=True)]
-        self._add_touch(
-            [best.outcome - own.outcome for best, own in zip(either, far, strict=True)],
-            agents.owner,
-            agents.slabs.mass,
-        )
-        self._add_linear(values, agents.owner, agents.slabs.mass)
-        self._add_errors(values, agents, np.ones(len(agents.owner)), number, (0 * agents.slabs.mass,) * 2)
+        owner, mass, nothing = agents.owner, agents.slabs.mass, np.zeros(len(agents.owner))
+        values, free = self._integrands(self._band_options(number, agents), owner, mass), mass
+        if number == 1 and self.declines is not None:
+            share, near = self.declines.take(owner), self._integrands(self._options(0, agents, advised=False), owner)
+            values = [share * one + (1 - share) * other for one, other in zip(near, values, strict=True)]
+            free = mass * (share.range[1] == 0)
+        values[GAIN] = values[GAIN] - agents.slabs.label
+        if len(self.prices):
+            # Advice may also send any part of them to the nearer band.
+            nearer, farther = (self._best(self._options(band, agents, advised=True), owner) for band in (number - 1, number))
+            either = [ties.best_of(both) for both in zip(nearer, farther, strict=True)]
+            more = ((best.worth - own.worth) * (free / mass) for best, own in zip(either, farther, strict=True))
+            values[6:] = [bonus + extra for bonus, extra in zip(values[6:], more, strict=True)]
+            self._add_touch([best.outcome - own.outcome for best, own in zip(either, farther, strict=True)], owner, free)
+        self._add_linear(values, owner, mass)
+        self._add_errors(values, agents, nothing + 1, number, (nothing, nothing))
 
     def _add_linear(self, values: list[Any], owner: Indices, mass: Floats) -> None:
         starts = run_starts(owner)

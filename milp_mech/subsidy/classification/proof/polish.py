@@ -20,7 +20,7 @@ from milp_mech.subsidy.classification.proof.outline import Boxes
 from milp_mech.subsidy.classification.responses import Terms
 from milp_mech.subsidy.classification.scoring import least_cost, play
 from milp_mech.subsidy.figures import Figures
-from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.offers import Band, Offer
 from milp_mech.subsidy.piecewise import Floats
 
 # A cell's edge can belong to its neighbour. Points are tried this far inside, to clear the game's tolerance.
@@ -50,6 +50,14 @@ class Trial:
     shares: dict[int, Floats] = field(default_factory=dict)
     policies: dict[int, list[Policy]] = field(default_factory=dict)
 
+    @property
+    def limits(self) -> tuple[Floats, Floats]:
+        """The box of the cell's whole regime, within which the point may roam."""
+        low, high = self.block.box(self.block.regimes[self.cell.regime[0]])
+        shares = list(self.block.declines.values())
+        high[shares] = self.cell.high[0, shares] > 0
+        return low, high
+
     def linearised(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
         """The cell's conditions at the point: values less the clearance, slopes across the box, kinds, and which are equalities."""
         probe = 1e-4 * self.cell.half
@@ -69,7 +77,7 @@ class Trial:
 
     def settle(self) -> None:
         """Move the least distance that meets the cell's true conditions, by Newton's method."""
-        low, high = self.block.box(self.block.regimes[self.cell.regime[0]])
+        low, high = self.limits
         half, held = self.cell.half[0], None
         for _ in range(5 if self.cell.conditions.counts[0] or self.clearance else 0):
             values, rows, _, exact = self.linearised()
@@ -238,7 +246,7 @@ class Polisher:
         """The offer with the trial's mix of recommendations. Also notes what each one would change."""
         start = trial.block.advice.get(number)
         if start is None or not trial.cell.half[0, start : start + 2].any():
-            return offer
+            return replace(offer, recommendation=_split_atom(trial, number, offer))
         adviser, money = (
             self.adviser(game, tuple(offer.discount.items()), offer.floor, offer.cap),
             self.goal.money,
@@ -264,7 +272,7 @@ class Polisher:
         block, half = trial.block, np.maximum(trial.cell.half[0], 1e-300)
         low, high = (
             np.clip((end - trial.point) / half, -radius, radius)
-            for end in block.box(block.regimes[trial.cell.regime[0]])
+            for end in trial.limits
         )
         frozen = (
             (trial.cell.half[0] == 0) | bool(played.advice) | (np.arange(block.width) >= block.offer_width)
@@ -324,6 +332,26 @@ def _patch(block: Block, cells: Cells, c: int) -> Patch:
         known.kind[kept],
         advice,
     )
+
+
+def _split_atom(trial: Trial, number: int, offer: Offer) -> tuple[Band, ...] | None:
+    """The bands that tell a share of the atom at the near cutoff to decline, and the rest to take the offer."""
+    block = trial.block
+    score, other = trial.cell.window[0, block.windows[number] + 1].tolist()
+    if number not in block.declines or score != other or not offer.discount:
+        return None
+    share, names = (
+        float(np.clip(trial.point[block.declines[number]], 0, 1)),
+        block.frame.instance.action_names,
+    )
+    unaided, paid = (
+        band.moves[0]
+        for band in block.pattern(block.regimes[trial.cell.regime[0]], block.members[number]).bands[:2]
+    )
+    use = tuple(names[i] for i in (paid.first, paid.second) if i is not None)
+    declining = Band((score, score), (names[unaided.first],), share=share)
+    taking = Band((score, score), use, until_subsidy=offer.floor, share=1 - share)
+    return tuple(band for band in (declining, taking) if band.share > 0)
 
 
 def _nearby_angles(trial: Trial, start: int) -> list[float]:

@@ -220,7 +220,7 @@ class Patterns:
             return True
         gain = self.market.quality / self.market.cost
         twins = [i for i in self.actions if self.reach[i] == self.reach[self.filler]]
-        return (last == self.filler and self.reach[last] == self.best) or gain[last] == gain[twins].max()
+        return last == self.filler or gain[last] == gain[twins].max()
 
     def _bottoms(self, chain: tuple[int, ...]) -> Iterator[tuple[int, int]]:
         """The first and last places on the chain with the best net return."""

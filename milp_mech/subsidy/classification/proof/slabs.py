@@ -65,7 +65,7 @@ class Slabs:
         _, above = whole.within(np.array([high]), np.array([np.inf]))
         self.above = float(above.mass.sum()), float(above.mass @ game.labels(above.quality))
         self.trend, self.scatter = _trend(self.inside)
-        self.knots = np.unique(self.inside.score)
+        self.knots, self.atoms = np.unique(self.inside.score), self.inside.score[self.inside.is_atom, 0]
         self._ends = np.append(self.knots[1:], np.inf)
         interval, pieces = self.inside.within(self.knots, self._ends)
         mass = np.bincount(interval, pieces.mass, len(self.knots))

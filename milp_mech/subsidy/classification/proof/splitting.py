@@ -25,7 +25,7 @@ def curable(block: Block, cells: Cells, blame: Floats) -> Floats:
     """The blame that splitting, more detail or new advice could still reduce."""
     can, size = np.ones(blame.shape, dtype=bool), np.ones(block.width)
     scores = max(block.markets[0].margin, 1e-4 * max(map(abs, block.frame.thresholds)))
-    size[block.threshold : block.offer_width] = scores
+    size[block.threshold : block.threshold + block.frame.chooses_threshold] = scores
     can[:, : block.width] = cells.half > NARROWEST * size
     can[:, block.width : block.landing] = ~np.isnan(cells.cut_at) | (
         np.diff(cells.span)[..., 0] > NARROWEST * scores
@@ -51,7 +51,7 @@ class _Parts:
     cut_at: Floats
     landings: Floats
     level: Indices
-    reopened: np.ndarray  # for each advised member, whether an atom was pinned
+    reopened: np.ndarray  # the coordinates that a pinned atom opens
 
     def repeated(self, counts: Indices) -> "_Parts":
         return _Parts(*(np.repeat(getattr(self, part.name), counts, axis=0) for part in fields(self)))
@@ -102,7 +102,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
             cells.level,
         )
     )
-    parts = _Parts(np.arange(len(cells)), *copies, np.zeros((len(cells), len(block.advice)), dtype=bool))
+    parts = _Parts(np.arange(len(cells)), *copies, np.zeros((len(cells), block.width), dtype=bool))
     parts.blame[:, block.stale] = 0  # every child's advice is bounded anew
     plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
     atoms = any(member.game.group.population.is_atom.all() for member in block.members)
@@ -112,7 +112,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
         if (cause == block.stale).all():
             break
         cutoff = np.where((cause >= block.width) & (cause < block.landing), cause - block.width, -1)
-        pinned = _pinned_member(
+        pinned = _opened(
             block, cells.regime[parts.parent], cutoff, parts.cut_at[np.arange(len(cause)), cutoff]
         )
         counts = np.where(cause < block.zone_detail, 2, 1) + (pinned >= 0)
@@ -145,24 +145,23 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
     )
 
 
-def _pinned_member(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
-    """Where a cut falls on atoms that are indifferent there, and may be split by advice: whose advice. Else -1."""
-    pinned = np.full(len(cutoffs), -1)
-    for place, number in enumerate(block.advice):
+def _opened(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
+    """Where a cut falls on atoms that are indifferent there, advice may split them: the coordinate for that, or -1.
+
+    One atom at the near cutoff needs only the share that declines. Any other case is advice in general.
+    """
+    opened = np.full(len(cutoffs), -1)
+    for number in block.declines.keys() & block.advice.keys():
         member, start = block.members[number], block.windows[number]
-        mine = np.flatnonzero(
-            (cutoffs > start) & (cutoffs < block.windows[number + 1]) & block.splits[number]
-        )
-        if len(mine):
-            population = member.game.group.population
-            mine = mine[np.isin(cut_at[mine], population.score[population.is_atom, 0])]
-            patterns = (block.pattern(block.regimes[regime], member) for regime in regimes[mine])
-            even = [
-                own.bands[cutoff - start - 1].end.kind == "even"
-                for own, cutoff in zip(patterns, cutoffs[mine], strict=True)
-            ]
-            pinned[mine[np.array(even, dtype=bool)]] = place
-    return pinned
+        mine = np.flatnonzero((cutoffs > start) & (cutoffs < block.windows[number + 1]))
+        atoms = member.slabs.atoms
+        counts = np.searchsorted(atoms, cut_at[mine], "right") - np.searchsorted(atoms, cut_at[mine])
+        for cell, count in zip(mine[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True):
+            regime, band = block.regimes[regimes[cell]], cutoffs[cell] - start - 1
+            if block.pattern(regime, member).bands[band].end.kind == "even":
+                is_simple = count == 1 and band == 0 and not block.has_ties(regime, member)
+                opened[cell] = (block.declines if is_simple else block.advice)[number]
+    return opened
 
 
 def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened: np.ndarray) -> Cells:
@@ -183,9 +182,11 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     slack = slack + np.einsum("ncd,nd->nc", rows, (first + last) / 2)
     inherited = Table(rows * ((last - first) / 2)[:, None], slack, known.blame, known.kind, known.touch)
     for place, at in enumerate(block.advice.values()):
-        again = reopened[:, place]
+        again = reopened[:, at]
         low[again, at : at + 2], high[again, at : at + 2] = -block.advice_limits, block.advice_limits
         parents.fan[again, place] = 2 * np.pi / 3
+    for at in block.declines.values():
+        low[reopened[:, at], at], high[reopened[:, at], at] = 0, 1
     # Bounds from a wider box are loose, so only the newest few are worth their upkeep.
     advice = known.kind == Row.tie_break
     is_new = np.cumsum(advice[:, ::-1], axis=1)[:, ::-1] <= KEPT_ADVICE * len(block.advice)
