@@ -55,7 +55,7 @@ class Curve:
 
     def on_piece(self, piece: NDArray[np.intp], quality: ArrayLike) -> Floats:
         knot = np.maximum(piece - 1, 0)
-        return self.y[knot] + self.slopes[piece] * (quality - self.x[knot])
+        return self.y[knot] + self.slopes[piece] * np.subtract(quality, self.x[knot])
 
     def __call__(self, quality: ArrayLike, tie: float = 0.0) -> Floats:
         """The curve's value. A quality within `tie` below a step takes the step."""
@@ -133,7 +133,8 @@ class Population:
         """The scores at which pieces pass through any of the sorted `qualities`."""
         if self.is_finite or not len(qualities):
             return np.zeros(0)
-        low, high = np.minimum(*self.quality.T), np.maximum(*self.quality.T)
+        first, last = self.quality[:, 0], self.quality[:, 1]
+        low, high = np.minimum(first, last), np.maximum(first, last)
         piece, crossed = spans(np.searchsorted(qualities, low, "right"), np.searchsorted(qualities, high))
         along = (qualities[crossed] - self.quality[piece, 0]) / np.diff(self.quality[piece])[:, 0]
         return self.score[piece, 0] + along * np.diff(self.score[piece])[:, 0]

@@ -42,8 +42,9 @@ def outlay_for_quality(market: Market, i: int, j: int) -> float:
 def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> tuple[Floats, Floats]:
     """The best local maximum of `gain_price * l(u) - pay_price * outlay^p` inside each range.
 
-    Returns its value without the term in `gross^p`, a row for each row of `gross` (-inf if the ends are best),
-    and where it is for the first row. All rows choose from the same candidates, so the value is convex in `gross`.
+    Returns its value without the term in `gross^p`, a row for each row of `gross` (-inf if the ends are
+    best), and where it is for the first row. All rows choose from the same candidates, so the value is convex
+    in `gross`.
     """
     is_step = np.diff(curve.x, prepend=-np.inf, append=np.inf) == 0
     possible = np.flatnonzero(_may_peak(curve, mix, gain_price, pay_price) | is_step[:-1] | is_step[1:])
@@ -235,7 +236,7 @@ class Adviser:
         )
         return np.concatenate(
             [own.scores_at(game.likelihood.steps[0]) for own in landed if len(game.likelihood.steps[0])]
-            or [[]]
+            or [np.zeros(0)]
         )
 
     def _by_slot(self, sums: Floats) -> Floats:

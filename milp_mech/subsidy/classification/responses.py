@@ -122,7 +122,7 @@ class Way:
             return Response(np.where(real, gross**market.power - paid, np.inf), paid, total(market.quality))
 
     def units(self, market: Market, terms: Terms, distance: Floats, level: Floats) -> tuple[Floats, Floats]:
-        """How much of `first` and of `second` is bought. Either is negative or NaN where no such mix exists."""
+        """How much of `first` and of `second` is bought. Either is negative or NaN if no such mix exists."""
         i, j = self.first, self.second
         if j is None:
             units = distance / market.score[i] if self.aim is None else units_for(market, terms, i, level)
@@ -201,7 +201,10 @@ def most_improving(market: Market, responses: Response) -> Indices:
 
 
 def cutoffs(market: Market, terms: Terms, options: list[Way]) -> Floats:
-    """Distances, one sorted row an offer, between which the best ways do not change. The last is the reach."""
+    """Distances, one sorted row an offer, between which the best ways do not change.
+
+    The last is the reach.
+    """
     net, best_return = market.cost[:, None] - terms.discount, market.returns.max()
     reach = market.outlay * (market.score[:, None] / net).max(axis=0)
     found = [0 * reach, reach, market.margin + 0 * reach]

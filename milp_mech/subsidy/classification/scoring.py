@@ -47,8 +47,9 @@ def envy_by_score(game: Game, own: Offer, other: Offer) -> tuple[Floats, Floats]
 def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
     """By how much, at least, the agents prefer taking the offer or declining it, whichever they do.
 
-    Among finitely many agents that covers every one. A density always has someone indifferent at a cutoff, so there
-    it covers those whom the offer takes exactly to the threshold. A recommendation needs indifference, and gives 0.
+    Among finitely many agents that covers every one. A density always has someone indifferent at a cutoff, so
+    there it covers those whom the offer takes exactly to the threshold. A recommendation needs indifference,
+    and gives 0.
     """
     game, terms = Game(instance, group, cast(float, instance.threshold)), Terms.of(instance, offer)
     market, ways = game.market, responses.ways(game.market, terms)
@@ -124,9 +125,12 @@ def _advised_change(
 
 
 def is_best_response(game: Game, stretches: Stretches, chosen: Indices, cost: Floats) -> NDArray[np.bool_]:
-    """Whether `cost`, sampled along each chosen piece as `Game.follow` does, is the least and is worth paying."""
+    """Whether `cost` is the least and is worth paying.
+
+    It is sampled along each chosen piece as `Game.follow` does.
+    """
     scores = along(stretches.pieces.score[chosen], SAMPLES if len(cost) > 1 else SAMPLES[1:2])
-    return (cost <= least_cost(game, stretches.terms, scores) * (1 + TIE)).all(axis=0)
+    return np.all(cost <= least_cost(game, stretches.terms, scores) * (1 + TIE), axis=0)
 
 
 def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, Indices]:

@@ -18,7 +18,7 @@ class Agents(NamedTuple):
     quality: Form
 
     def take(self, chosen: Indices) -> "Agents":
-        slabs = SlabBoxes(*(values[chosen] for values in self.slabs))
+        slabs = SlabBoxes._make(values[chosen] for values in self.slabs)
         return Agents(self.owner[chosen], slabs, self.distance.take(chosen), self.quality.take(chosen))
 
 

@@ -1,4 +1,6 @@
-"""A block is one offer and the groups that get it. Its regimes are boxes of offers, each with one pattern a market.
+"""A block is one offer and the groups that get it.
+
+Its regimes are boxes of offers, each with one pattern a market.
 
 A point has these coordinates: the depth of each discount, as a share of the lowest cost; the outlay on one
 action at which the cap is reached; the floor's outlay as a share of that; the threshold, if it is chosen; the
@@ -75,9 +77,9 @@ class Regime:
 
 
 class Corner(NamedTuple):
-    """Where the nearest taker mixes a dearer and a cheaper action than going unaided, its place depends on the
-    ratio of their two differences, even as both vanish. So their depths give way to two other coordinates:
-    the sum of the differences, and the dearer action's share of it."""
+    """Where the nearest taker mixes a dearer and a cheaper action than going unaided, its place depends on
+    the ratio of their two differences, even as both vanish. So their depths give way to two other
+    coordinates: the sum of the differences, and the dearer action's share of it."""
 
     view: int
     move: Move
@@ -142,7 +144,8 @@ class Block:
             max(len(self.pattern(regime, member).bands) for regime in self.regimes) + 1 for member in members
         ]
         self.windows = np.cumsum([0, *counts]).tolist()
-        # An error is blamed on a coordinate, a window, a step, the slabs' detail, old advice, or the discretizer.
+        # An error is blamed on a coordinate, a window, a step, the slabs' detail, old advice, or
+        # the discretizer.
         self.landing, self.zone_detail, self.band_detail, self.stale, self.data = (
             self.width + self.windows[-1] + n for n in range(5)
         )
@@ -240,8 +243,8 @@ class Block:
     def root_boxes(self, regime: Regime) -> Iterator[tuple[Floats, Floats]]:
         """Parts of the regime's box that hold a match for each of its mechanisms.
 
-        With one market, a cap can come down until it meets the floor or the farthest agent just reaches it. And a
-        decision maker without limits never sets a floor above the most that one decision can gain.
+        With one market, a cap can come down until it meets the floor or the farthest agent just reaches it.
+        And a decision maker without limits never sets a floor above the most that one decision can gain.
         """
         low, high = self.box(regime)
         pattern, market = regime.patterns[0], self.markets[0]
@@ -253,7 +256,8 @@ class Block:
         farthest = self.frame.thresholds[1] - min(
             member.game.group.population.score_range[0] for member in self.members
         )
-        # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least half of the outlay.
+        # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least
+        # half of the outlay.
         at_floor = (
             2 * max(1.0, self.frame.money / market.reward) ** (1 / market.power) if self.frame.linear else 2.0
         )

@@ -55,13 +55,9 @@ class Cells:
 
     @staticmethod
     def merged(several: Sequence["Cells"]) -> "Cells":
-        parts = ([getattr(cells, part.name) for cells in several] for part in fields(Cells))
-        return Cells(
-            *(
-                Conditions.merged(own) if isinstance(own[0], Conditions) else np.concatenate(own)
-                for own in parts
-            )
-        )  # type: ignore[arg-type]
+        names = (part.name for part in fields(Cells) if part.name != "conditions")
+        arrays = {name: np.concatenate([getattr(cells, name) for cells in several]) for name in names}
+        return Cells(**arrays, conditions=Conditions.merged([cells.conditions for cells in several]))
 
     @staticmethod
     def roots(block: Block) -> "Cells":
@@ -147,7 +143,8 @@ class Cells:
                 size = np.hypot(quality, subsidy)
                 aim[chosen, place] = np.where(size > 0, np.arctan2(-subsidy, quality), aim[chosen, place])
                 blame[chosen] += size[:, None] * cells.advice_error[:, place]
-                # The corners of the bounds on advice need not exist. The best point that is known to takes their place.
+                # The corners of the bounds on advice need not exist. The best point that is known
+                # to takes their place.
                 touches, angles = cells.touches(start, point[chosen])
                 worth = np.nan_to_num(
                     np.einsum("ncd,nd->nc", touches - point[chosen, None, own], gain[chosen, own]),

@@ -1,4 +1,7 @@
-"""The linear conditions of many cells: `rows @ e + slack >= 0` for every mechanism, with e in [-1, 1] across its box."""
+"""The linear conditions of many cells.
+
+`rows @ e + slack >= 0` for every mechanism, with e in [-1, 1] across its box.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +27,10 @@ class Row(IntEnum):
 
 
 class Table(NamedTuple):
-    """Conditions side by side: (cell, condition, ...). Cells with fewer are padded with ones that always hold."""
+    """Conditions side by side: (cell, condition, ...).
+
+    Cells with fewer are padded with ones that always hold.
+    """
 
     rows: Floats
     slack: Floats
@@ -76,7 +82,7 @@ class Conditions:
     def __getitem__(self, chosen: Any) -> "Conditions":
         stop, counts = np.cumsum(self.counts)[chosen], self.counts[chosen]
         _, row = spans(stop - counts, stop)
-        return Conditions(Table(*(part[row] for part in self.flat)), counts)
+        return Conditions(Table._make(part[row] for part in self.flat), counts)
 
     @cached_property
     def owner(self) -> Indices:

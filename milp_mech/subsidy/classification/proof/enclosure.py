@@ -65,7 +65,7 @@ def conditions(block: Block, boxes: Boxes, cells: Cells) -> list[Condition]:
 
 
 def _spans(scores: list[Form], windows: Floats, margin: float) -> tuple[Floats, np.ndarray]:
-    """Where each cutoff can be, given its form, its window and its neighbours, and which cells that leaves."""
+    """Where each cutoff can be, given its form, window and neighbours, and which cells that leaves."""
     low, high = np.array([score.range for score in scores]).transpose(1, 0, 2)
     rounding = 10 * ROUNDING * margin + 2 * np.spacing(np.abs(high[0]))
     high[-1] = np.minimum(high[-1], high[0] - (1 + FORGIVEN) * margin)
@@ -246,10 +246,13 @@ class _Enclosure:
         return advised
 
     def _data_error(self, member: Member, weight: Floats, cutoffs: int) -> Floats:
-        """How far the discretizer's error can move a figure: its error in mass times the integrand's variation."""
+        """How far the discretizer's error can move a figure.
+
+        That is its error in mass times the integrand's variation.
+        """
         accepted, prior, gain, paid, takers, cost = np.abs(weight)
         view, swing = self.boxes.views[member.view], member.likelihood.variation
-        most_paid = view.most**view.power
+        most_paid: float | Floats = view.most**view.power
         if self.boxes.regime.reference is not None and self.boxes.regime.patterns[0].capped:
             most_paid = np.minimum(view.level("cap").range[1], most_paid)
         elif self.boxes.regime.depths is not None:

@@ -1,4 +1,6 @@
-"""Plain ranges for a group's figures: each slab does the best, and the worst, that any band open to it allows.
+"""Plain ranges for a group's figures.
+
+Each slab does the best, and the worst, that any band open to it allows.
 
 Forms are far closer on small boxes. On wide ones their errors pile up, and these ranges prune sooner.
 """
@@ -10,7 +12,7 @@ from milp_mech.subsidy.classification.proof.agents import Agents, agents_between
 from milp_mech.subsidy.classification.proof.blocks import Member
 from milp_mech.subsidy.classification.proof.forms import Form
 from milp_mech.subsidy.classification.proof.outline import Boxes, View
-from milp_mech.subsidy.classification.proof.regimes import Move
+from milp_mech.subsidy.classification.proof.regimes import Level, Move
 from milp_mech.subsidy.piecewise import Floats, Indices
 
 
@@ -78,7 +80,8 @@ def _outcomes(view: View, member: Member, move: Move, agents: Agents) -> Floats:
     paid = np.maximum(effect.paid.range, 0)
     if view.boxes.regime.reference is not None:
         capped = move.level != "exact" or view.boxes.regime.patterns[0].capped
-        least, most = ("floor", "cap") if move.level == "exact" else (move.level, move.level)
+        least: Level = "floor" if move.level == "exact" else move.level
+        most: Level = "cap" if move.level == "exact" else move.level
         paid = np.clip(
             paid,
             view.level_range(least)[0, agents.owner],

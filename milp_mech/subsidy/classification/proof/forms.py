@@ -17,7 +17,8 @@ SMALLEST = 1e-12
 class Form:
     """For each item, a function of e in [-1, 1]^rows that is within `error.sum(0)` of `center + slope @ e`.
 
-    The error is kept by row, to show which coordinate is worth splitting. It shrinks with the square of a box.
+    The error is kept by row, to show which coordinate is worth splitting. It shrinks with the square of a
+    box.
     """
 
     __slots__ = ("center", "error", "slope")

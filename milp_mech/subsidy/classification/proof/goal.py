@@ -96,7 +96,10 @@ class Goal:
 
     @property
     def follows_baseline(self) -> bool:
-        """Without limits, no offer at all beats any that the decision maker would refuse at the same threshold."""
+        """Without limits, offering nothing beats any offer that the decision maker would refuse.
+
+        Both are at the same threshold.
+        """
         return self.chooses_threshold and not self.is_plain
 
     def model(self) -> ConcreteModel:
@@ -141,7 +144,10 @@ class Goal:
         return self.money if isinstance(key, tuple) and key[1] in (*MONEY, "utility", "baseline") else 1.0
 
     def compile(self, model: ConcreteModel) -> tuple[Program, list[Any]]:
-        """The model as a maximisation with money of order 1. The linked variables come first, in blocks' units."""
+        """The model as a maximisation with money of order 1.
+
+        The linked variables come first, in blocks' units.
+        """
         program, variables, _ = compile_model(model, list(model.link.values()))
         units = np.array(
             [self.money if v is model.tax or v is model.baseline_utility else 1.0 for v in variables]

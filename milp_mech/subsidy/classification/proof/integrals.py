@@ -26,7 +26,10 @@ ACCEPTED, PRIOR, GAIN, PAID, TAKERS, COST = range(6)
 
 
 def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats, Floats]:
-    """Each figure as a constant and a weight on each integral. `utility` and `missed` join the game's figures."""
+    """Each figure as a constant and a weight on each integral.
+
+    `utility` and `missed` join the game's figures.
+    """
     game, reward = member.game, member.game.market.reward
     accepted, prior, gain, paid, takers, cost = np.hstack([np.zeros((6, 1)), np.eye(6)])
     figures = game.figures(
@@ -40,11 +43,11 @@ def weights(member: Member, names: Sequence[str], money: float) -> tuple[Floats,
 
 
 class Integrals:
-    """One member over some boxes: forms stacked by figure and then by direction of advice. The last axis is the box.
+    """One member over some boxes: forms stacked by figure, then by direction of advice, with the box last.
 
     The last row of `error` is what finer zones would reduce, and the one before it what finer bands would.
-    `scores` are the cutoffs, known to lie in `spans`: (cutoff, low or high, box). `prices` are the directions:
-    (direction, gain or pay, box). `landings` number their bands as this member's cutoffs do.
+    `scores` are the cutoffs, known to lie in `spans`: (cutoff, low or high, box). `prices` are the
+    directions: (direction, gain or pay, box). `landings` number their bands as this member's cutoffs do.
     """
 
     def __init__(
@@ -203,7 +206,7 @@ class Integrals:
         )
 
     def _add_crossing(self, option: ties.Option, agents: Agents, inside: np.ndarray) -> None:
-        """Take the steps out of the labels of a density that is surely in the band, and count them as a cutoff."""
+        """Take the steps out of the labels of a density surely in the band, and count them as a cutoff."""
         straddle = steps.straddling(self.likelihood, option.low, option.high, inside & ~agents.slabs.is_atom)
         if crossed := steps.crossing(
             straddle, option.quality, agents.owner, agents.slabs, self.slabs.columns, self.boxes.count
@@ -264,7 +267,10 @@ class Integrals:
         self.cut_at[number] = fix.cut_at
 
     def _add_split(self, number: int) -> None:
-        """Atoms pinned at a tie are in neither band. They count as the farther, but for the share that declines."""
+        """Atoms pinned at a tie are in neither band.
+
+        They count as the farther, but for the share that declines.
+        """
         first, stop = self.zones[number]
         if not (0 < number < len(self.bands) and (stop < first).any()):
             return
@@ -272,17 +278,26 @@ class Integrals:
         owner, mass, nothing = agents.owner, agents.slabs.mass, np.zeros(len(agents.owner))
         values, free = self._integrands(self._band_options(number, agents), owner, mass), mass
         if number == 1 and self.declines is not None:
-            share, near = self.declines.take(owner), self._integrands(self._options(0, agents, advised=False), owner)
+            share, near = (
+                self.declines.take(owner),
+                self._integrands(self._options(0, agents, advised=False), owner),
+            )
             values = [share * one + (1 - share) * other for one, other in zip(near, values, strict=True)]
             free = mass * (share.range[1] == 0)
         values[GAIN] = values[GAIN] - agents.slabs.label
         if len(self.prices):
             # Advice may also send any part of them to the nearer band.
-            nearer, farther = (self._best(self._options(band, agents, advised=True), owner) for band in (number - 1, number))
+            nearer, farther = (
+                self._best(self._options(band, agents, advised=True), owner) for band in (number - 1, number)
+            )
             either = [ties.best_of(both) for both in zip(nearer, farther, strict=True)]
-            more = ((best.worth - own.worth) * (free / mass) for best, own in zip(either, farther, strict=True))
+            more = (
+                (best.worth - own.worth) * (free / mass) for best, own in zip(either, farther, strict=True)
+            )
             values[6:] = [bonus + extra for bonus, extra in zip(values[6:], more, strict=True)]
-            self._add_touch([best.outcome - own.outcome for best, own in zip(either, farther, strict=True)], owner, free)
+            self._add_touch(
+                [best.outcome - own.outcome for best, own in zip(either, farther, strict=True)], owner, free
+            )
         self._add_linear(values, owner, mass)
         self._add_errors(values, agents, nothing + 1, number, (nothing, nothing))
 
@@ -307,7 +322,7 @@ class Integrals:
         shares: tuple[Floats, Floats],
         inside: Any = False,
     ) -> None:
-        """`present` is the most of each slab to which the values apply. `shares` of it are a cutoff's doing."""
+        """`present` is the most of each slab that the values apply to; a cutoff causes `shares` of it."""
         starts, mass = run_starts(agents.owner), agents.slabs.mass
         boxes, (by_window, by_detail) = (
             agents.owner[starts],

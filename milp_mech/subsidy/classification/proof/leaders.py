@@ -11,7 +11,8 @@ from milp_mech.subsidy.classification.proof.enclosure import VAGUE
 from milp_mech.subsidy.classification.proof.splitting import curable, split
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# A round makes, in each regime, about this many new cells at least, since numpy's overhead makes fewer no quicker.
+# A round makes, in each regime, about this many new cells at least, since numpy's overhead makes
+# fewer no quicker.
 FEWEST_CHILDREN, MOST_LEADERS = 400, 8000
 
 
@@ -35,7 +36,7 @@ def assured(cells: Cells, priced: Prices, prices: Floats) -> float:
 
 
 def leaders(block: Block, cells: Cells, priced: Prices, excess: Floats, allowed: float) -> Leaders | None:
-    """The cells whose `excess` over the best real mechanism is above `allowed`, as far as anything can be done.
+    """The cells whose `excess` over the best real mechanism is above `allowed`, if anything can be done.
 
     If there are any, a few of the next best come along, since they would soon be next.
     """

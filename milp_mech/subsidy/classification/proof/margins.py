@@ -43,7 +43,10 @@ def _of_density(view: View, pattern: Pattern) -> Iterator[Form]:
 def _of_atoms(
     view: View, member: Member, pattern: Pattern, spans: Floats, first: int, last: int
 ) -> Iterator[Form]:
-    """Gains rise and then fall with distance, so only the atoms on either side of the two outer cutoffs matter."""
+    """Only the atoms on either side of the two outer cutoffs matter.
+
+    That is because gains rise and then fall with distance.
+    """
     boxes, plenty = view.boxes, view.boxes.form(1e3)
     atoms = np.concatenate([[-np.inf], member.slabs.knots, [np.inf]])
     near, far = spans[first], spans[last + 1]

@@ -1,8 +1,11 @@
-"""The master LP: the designer's rows over mixtures of each block's optimistic figures. Its duals price them."""
+"""The master LP: the designer's rows over mixtures of each block's optimistic figures.
+
+Its duals price them.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +18,11 @@ from milp_mech.subsidy.piecewise import Floats
 
 # Figures may be bought at this price, so that the LP is feasible before it has the right columns.
 PENALTY = 1e5
-TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": "off"}
+TIGHT: dict[str, Any] = {
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+    "presolve": "off",
+}
 
 Limits = Mapping[Hashable, tuple[float, float]]
 
@@ -46,7 +53,7 @@ class Master:
         return max(np.abs(prices).max() for prices in mixture.prices) < 100 * self.guide
 
     def solve(self, columns: Sequence[Floats], limits: Limits) -> Mixture | None:
-        """`columns` has some figures for each block, one row each. None if the designer's own rows conflict."""
+        """`columns` has some figures for each block, one row each. None if the designer's rows conflict."""
         base = self.designer
         lower, upper = base.lower.copy(), base.upper.copy()
         for key, (least, most) in limits.items():

@@ -129,7 +129,7 @@ class View:
         return reference.alone(measure, level) * scale
 
     def _is_earlier(self, action: int) -> bool:
-        """Whether an action comes before the reference on this market's chain, and so has the deeper discount."""
+        """Whether an action precedes the reference on this market's chain, so has the deeper discount."""
         view, measure = self.boxes.regime.reference or (None, None)
         order = [
             band.moves[0].first
@@ -240,7 +240,10 @@ class View:
         return self.amount(self.depth[i]) - (1 - self.depth[i]) ** self.power * self.level(level)
 
     def effect(self, move: Move, distance: Form, box: Indices, with_costs: bool) -> Effect:
-        """A move's effect at each distance, under the offers of its `box`. Outlays are None unless asked for."""
+        """A move's effect at each distance, under the offers of its `box`.
+
+        Outlays are None unless asked for.
+        """
         i, j, level = move
         if level in ("unpaid", "exact"):
             outlay, depth = distance * (1 / self.reach[i]), self.depth[i] if level == "exact" else 0.0
@@ -298,7 +301,10 @@ class View:
         return (with_j - second) * (1 / swap), saved
 
     def _most_of(self, dearer: int, cheaper: int, distance: Form, box: Indices) -> Floats:
-        """A taker pays no more than unaided, so it buys only as much of a dearer action as the other's saving covers."""
+        """A taker pays no more than unaided.
+
+        So it buys only as much of a dearer action as the other's saving covers.
+        """
         loss, saving = (
             self.boxes.form(self.excess(dearer)).range[0],
             -self.boxes.form(self.excess(cheaper)).range[0],
@@ -312,5 +318,5 @@ class View:
 
 
 def _signed_ratio(top: Any, bottom: Form) -> Form:
-    """A quotient whose top may dip below 0 just outside the regime, where its conditions need its true sign."""
+    """A quotient whose top may dip below 0 just outside the regime, where conditions need its true sign."""
     return top * ratio(1.0, bottom)

@@ -1,4 +1,7 @@
-"""From promising cells to real mechanisms: choose with the MILP, play the game, and correct until they agree."""
+"""From promising cells to real mechanisms.
+
+Choose with the MILP, play the game, and correct until they agree.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +24,7 @@ from milp_mech.subsidy.classification.responses import Terms
 from milp_mech.subsidy.classification.scoring import least_cost, play
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.offers import Band, Offer
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.piecewise import Floats, Indices
 
 # A cell's edge can belong to its neighbour. Points are tried this far inside, to clear the game's tolerance.
 CLEARANCES = (0.0, 3e-8, 2e-7, 2e-6)
@@ -58,8 +61,11 @@ class Trial:
         high[shares] = self.cell.high[0, shares] > 0
         return low, high
 
-    def linearised(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
-        """The cell's conditions at the point: values less the clearance, slopes across the box, kinds, and which are equalities."""
+    def linearised(self) -> tuple[Floats, Floats, Indices, np.ndarray]:
+        """The cell's conditions at the point.
+
+        Gives values less the clearance, slopes across the box, kinds, and which are equalities.
+        """
         probe = 1e-4 * self.cell.half
         with np.errstate(all="ignore"):
             boxes = Boxes(
@@ -122,7 +128,7 @@ class Polisher:
         self.policy = lru_cache(16 * len(goal.baseline))(Adviser.best)
 
     def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
-        """Mechanisms in or near the given cells of each block. Later ones are more likely to meet every row."""
+        """Mechanisms in or near each block's given cells. Later ones are more likely to meet every row."""
         chosen = choose(
             self.goal,
             self.blocks,
@@ -268,12 +274,12 @@ class Polisher:
         return replace(offer, recommendation=bands or None)
 
     def _patch(self, trial: Trial, played: Played, radius: float) -> Patch:
-        """The true figures at the trial's point, with its cell's slopes. An advised offer moves only its advice."""
+        """The true figures at the trial's point, with its cell's slopes.
+
+        An advised offer moves only its advice.
+        """
         block, half = trial.block, np.maximum(trial.cell.half[0], 1e-300)
-        low, high = (
-            np.clip((end - trial.point) / half, -radius, radius)
-            for end in trial.limits
-        )
+        low, high = (np.clip((end - trial.point) / half, -radius, radius) for end in trial.limits)
         frozen = (
             (trial.cell.half[0] == 0) | bool(played.advice) | (np.arange(block.width) >= block.offer_width)
         )
@@ -309,7 +315,7 @@ class Polisher:
 
 
 def _patch(block: Block, cells: Cells, c: int) -> Patch:
-    """A cell as it is enclosed. If its offer is fixed, its advice mixes the points that are known to exist."""
+    """A cell as it is enclosed. If its offer is fixed, its advice mixes the points known to exist."""
     cell, moving = cells.take(slice(c, c + 1)), (cells.half[c] > 0) * 1.0
     known, advice = cell.conditions.flat, {}
     if not moving[: block.offer_width].any():
@@ -335,7 +341,7 @@ def _patch(block: Block, cells: Cells, c: int) -> Patch:
 
 
 def _split_atom(trial: Trial, number: int, offer: Offer) -> tuple[Band, ...] | None:
-    """The bands that tell a share of the atom at the near cutoff to decline, and the rest to take the offer."""
+    """The bands that tell a share of the atom at the near cutoff to decline, and the rest to accept."""
     block = trial.block
     score, other = trial.cell.window[0, block.windows[number] + 1].tolist()
     if number not in block.declines or score != other or not offer.discount:

@@ -9,7 +9,10 @@ from milp_mech.subsidy.piecewise import Floats
 
 
 def cost_at(score: float | Floats, view: View, pattern: Pattern, ranges: Floats) -> tuple[Form, Floats]:
-    """The cost in rewards, at most 1, and the error that each cutoff adds by being on either side of the score."""
+    """The cost in rewards, at most 1, and the error that each cutoff adds.
+
+    A cutoff adds error by being on either side of the score.
+    """
     boxes = view.boxes
     distance, every = boxes.threshold - score, np.arange(boxes.count)
     nets = (view.effect(band.moves[0], distance, every, with_costs=True).net for band in pattern.bands)

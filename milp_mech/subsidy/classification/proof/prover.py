@@ -1,8 +1,12 @@
-"""One goal from start to finish: the first objective with its bound, then the second, then the simplest offers."""
+"""One goal from start to finish.
+
+The first objective comes with its bound, then the second, then the simplest offers.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -28,7 +32,10 @@ SECOND_ROUNDS, SECOND_GAP = 60, 2e-5
 
 
 class Prover:
-    """Values are in the goal's sense, which always maximises. `bound` is None unless it holds for every mechanism."""
+    """Values are in the goal's sense, which always maximises.
+
+    `bound` is None unless it holds for every mechanism.
+    """
 
     def __init__(self, goal: Goal, games: list[Game], settings: Settings) -> None:
         self.goal, self.games, self.settings = goal, games, settings
@@ -84,6 +91,9 @@ class Prover:
                 if not outcome.broken_terms(instance, mechanism):
                     self.consider(Candidate(mechanism, self.games[0].threshold, groups, self.goal.baseline))
 
+    def _searched_gap(self, value: float, at_least: float) -> float:
+        return max(SEARCHED * self.tolerance(value), at_least)
+
     def _first_objective(self) -> Search:
         """One search, unless offers are voluntary and its optimum shows that another probe is needed."""
         goal, loosest = self.goal, 0.0
@@ -92,10 +102,10 @@ class Prover:
             search = Search(
                 goal,
                 blocks,
-                lambda value, at_least=loosest: max(SEARCHED * self.tolerance(value), at_least),
+                partial(self._searched_gap, at_least=loosest),
                 self.settings.clock,
                 self.consider,
-            )  # type: ignore[misc]
+            )
             if self.best is not None:
                 search.offer(self.best)
             search.run(report=self._report)
@@ -115,7 +125,10 @@ class Prover:
             loosest = min(self._bound - self.value, 1e-2 * goal.size) / 20 if probes else 0.0
 
     def _may_have_ties(self) -> bool:
-        """Two optima of the utility tie only by chance. With a density, a third party spends all that helps it."""
+        """Two optima of the utility tie only by chance.
+
+        With a density, a third party spends all that helps it.
+        """
         assert self.best is not None
         instance = self.goal.instance
         payoff, subsidy = (total(instance, self.best.groups, name) for name in ("payoff", "subsidy"))

@@ -31,8 +31,8 @@ class Move(NamedTuple):
 
 
 class Cutoff(NamedTuple):
-    """The distance at which a move's first action alone is at its level, it costs as much as going unaided, or
-    it costs the whole reward."""
+    """The distance at which a move's first action alone is at its level, it costs as much as going unaided,
+    or it costs the whole reward."""
 
     kind: Literal["pure", "even", "spent"]
     move: Move
@@ -106,7 +106,7 @@ class Patterns:
         self.reach = snapped_returns(market)
         fixed = [i for i in market.useful if i not in discountable and self.reach[i] > 0]
         self.filler = max(fixed, key=lambda i: self.reach[i], default=None)
-        self.actions = [*discountable, *[self.filler] * (self.filler is not None)]
+        self.actions = [*discountable] if self.filler is None else [*discountable, self.filler]
         self.best = float(self.reach.max())
         basis = np.eye(len(self.reach) + 1)
         self.depth, self.one = (
@@ -140,7 +140,10 @@ class Patterns:
                         yield from map(self._with_best_moves, (pattern, *self._with_twins(pattern, chain)))
 
     def minimum_discounts(self, limits: Floats) -> tuple[Pattern, Floats] | None:
-        """Every action that can tie with the cheapest does, with no floor or cap. This widest tie holds all others."""
+        """Every action that can tie with the cheapest does, with no floor or cap.
+
+        This widest tie holds all others.
+        """
         depth = 1 - self.reach / self.best
         tied = [i for i in self.actions if self.reach[i] > 0 and depth[i] <= limits[i] * (1 + TIE)]
         if not (self.scope.advice and depth[tied].any()):
@@ -149,7 +152,10 @@ class Patterns:
         return Pattern((Band(moves, self.margin),)), np.where(np.isin(np.arange(len(depth)), tied), depth, 0)
 
     def _with_best_moves(self, pattern: Pattern) -> Pattern:
-        """Add the conditions under which each of a pattern's moves is a cheapest one. Opposite ones make a tie."""
+        """Add the conditions under which each of a pattern's moves is a cheapest one.
+
+        Opposite conditions make a tie.
+        """
         moves = {move for band in pattern.bands for move in band.moves} | {
             end.move for end in pattern.cutoffs if end.kind == "even"
         }
@@ -215,7 +221,10 @@ class Patterns:
                     yield chain
 
     def _ends_as_agents_would(self, last: int) -> bool:
-        """An action as cheap as the filler ends a chain only undiscounted, and then the tie rule picks between them."""
+        """An action as cheap as the filler ends a chain only undiscounted.
+
+        The tie rule then picks between them.
+        """
         if self.filler is None or (self.scope.advice and self.scope.any_quality):
             return True
         gain = self.market.quality / self.market.cost
@@ -259,7 +268,7 @@ class Patterns:
         move = bands[start].moves[0]
         if move.second is None and self.reach[move.first] == 0:
             return
-        rows = (-self._excess(move.first),)
+        rows: tuple[Floats, ...] = (-self._excess(move.first),)
         if move.second is not None:
             rows = (self._excess(move.first), -self._excess(move.second))
             if self.reach[move.first] == self.best:
@@ -314,8 +323,8 @@ class Patterns:
                     replace(pattern, conditions=(*pattern.conditions, Order(beyond, entry)))
                 )
         if len(rest) == 1 and stops:
-            rows = (self._thriftier(k, band.end.move.first) for k in self.actions)
-            last = replace(pattern, at_least_zero=(*pattern.at_least_zero, *rows))
+            thriftiest = (self._thriftier(k, band.end.move.first) for k in self.actions)
+            last = replace(pattern, at_least_zero=(*pattern.at_least_zero, *thriftiest))
             yield from self._cut_short(_ended(last, band, band.end, Affordable(band.end.move, True)))
 
     def _stops(self, band: Band) -> tuple[Affordable, ...]:
@@ -396,7 +405,7 @@ def _edge_band(chain: tuple[int, ...], place: int, level: Level, straight: froze
 
 
 def _sweeps(flat: tuple[int, ...], floored: int = 1, capped: int = 0) -> Iterator[list[Band]]:
-    """The bands on a face of equally cheap actions, for each order in which they pass the floor and the cap."""
+    """The bands on a face of equally cheap actions, for each order in which they pass floor and cap."""
     if capped == len(flat):
         yield []
         return

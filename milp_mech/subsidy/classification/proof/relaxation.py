@@ -66,7 +66,9 @@ class Part(NamedTuple):
 def relax(
     node: Node, blocks: Sequence[Block], master: Master, cutoff: float, accuracy: float, widely: bool
 ) -> list[Part] | None:
-    """Add columns until the LP is within `accuracy` of the gap to its bound. Updates the node's bound and prices.
+    """Add columns until the LP is within `accuracy` of the gap to its bound.
+
+    Updates the node's bound and prices.
 
     None if the designer's own rows leave no room. The parts have no columns if the bound is at most `cutoff`.
     """
@@ -76,7 +78,10 @@ def relax(
     for attempt in range(MOST_PRICINGS + 1):
         if (mixture := node.mixture) is None:
             return None
-        priced = [own.priced(*both) for own, *both in zip(node.cells, blocks, mixture.prices, strict=True)]
+        priced = [
+            own.priced(block, prices)
+            for own, block, prices in zip(node.cells, blocks, mixture.prices, strict=True)
+        ]
         bound = mixture.rest + sum(own.value.max() for own in priced)
         node.bound = min(node.bound, bound)
         offered = [own.value - own.blame[:, block.stale] for own, block in zip(priced, blocks, strict=True)]
@@ -113,7 +118,10 @@ def relax(
 def widest_mix(
     blocks: Sequence[Block], parts: Sequence[Part], mixture: Mixture
 ) -> tuple[float, Hashable, float] | None:
-    """The figure in which mixed cells differ most: what that difference is worth, its key, and a value between them."""
+    """The figure in which mixed cells differ most.
+
+    Gives what that difference is worth, its key, and a value between them.
+    """
     spreads = []
     for block, part, prices in zip(blocks, parts, mixture.prices, strict=True):
         if part.mixes:

@@ -86,7 +86,7 @@ class Search:
         rounds: float = np.inf,
         report: Callable[[float], None] = lambda bound: None,
     ) -> None:
-        """Search from `cells`, or from every regime, until the gap closes, time is up or nothing more can be done."""
+        """Search from `cells`, or every regime, until the gap closes, time is up or no more can be done."""
         start = [self._scouted(block) for block in self.blocks] if cells is None else cells
         if any(own is None for own in start):
             self.settled = np.inf
@@ -123,7 +123,7 @@ class Search:
             heapq.heappush(self.open, (-node.bound, next(self._order), node))
 
     def _scouted(self, block: Block) -> Cells | None:
-        """A block's first cells, refined until none pretends to a surplus that would mislead the LP's prices."""
+        """A block's first cells, refined until none claims a surplus that would mislead the LP's prices."""
         cells = self._enclosed(block, Cells.roots(block), {})
         prices = np.array(
             [
@@ -185,7 +185,8 @@ class Search:
         assert node.mixture is not None
         gap = min(node.bound - self.value, self.goal.size)
         if self.best is None:
-            # Nothing tells how far off the bound is. Each failure to build a mechanism calls for sharper cells.
+            # Nothing tells how far off the bound is. Each failure to build a mechanism calls for
+            # sharper cells.
             gap = max(self.goal.size / 20 / (1 + node.patience), 10 * self.tolerance)
         if self.master.is_guided(node.mixture):
             return gap, ERROR_SHARE * max(node.mixture.value, 1e-3 * self.master.guide)

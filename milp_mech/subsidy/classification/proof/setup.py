@@ -17,7 +17,10 @@ MOST_ACTIONS = 5
 
 
 def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
-    """The blocks, and whether they hold every mechanism. Raises TooManyRegimes if even one action is too many."""
+    """The blocks, and whether they hold every mechanism.
+
+    Raises TooManyRegimes if even one action is too many.
+    """
     instance, design = goal.instance, goal.instance.design
     reach = max(game.market.margin for game in games) / (1 - design.max_discount) * (1 + 1e-6)
     ends = [end for game in games for end in game.group.population.score_range]
@@ -55,7 +58,10 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[Block], bool]:
 def _members(
     goal: Goal, games: Sequence[Game], slabs: Sequence[Slabs], groups: Sequence[int]
 ) -> tuple[list[Member], list[Market]]:
-    """The groups that get an offer and, for the first offer, those who might claim it by not stating theirs."""
+    """The groups that get an offer.
+
+    For the first offer, also those who might claim it by not stating theirs.
+    """
     markets: dict[bytes, Market] = {}
 
     def member(g: int, names: tuple[str, ...], *, unaided: bool = False) -> Member:

@@ -17,7 +17,10 @@ class Optima(NamedTuple):
 
 
 def maximise(gain: Floats, rows: Floats, slack: Floats) -> Optima:
-    """For each item, maximise `gain @ e` over e in [-1, 1]^d with `rows @ e + slack >= 0`, by dual simplex."""
+    """For each item, maximise `gain @ e` over e in [-1, 1]^d with `rows @ e + slack >= 0`.
+
+    The method is the dual simplex.
+    """
     count, width = gain.shape
     point, multipliers = np.where(gain >= 0, 1.0, -1.0), np.zeros(slack.shape)
     bound = np.abs(gain).sum(axis=1)

@@ -1,4 +1,4 @@
-"""A population merged into boxes, at whatever detail a cell needs, so that work follows accuracy and not rows."""
+"""A population merged into boxes, at whatever detail a cell needs, so work follows accuracy and not rows."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -88,7 +88,7 @@ class Slabs:
     def between(self, first: Indices, stop: Indices) -> tuple[Indices, Boxes]:
         """The boxes of each range of columns, after the number of that range, or of its row of ranges."""
         owner, box = spans(self.columns.first_box[first].ravel(), self.columns.first_box[stop].ravel())
-        return owner // first[0].size, Boxes(*(values[box] for values in self.boxes))
+        return owner // first[0].size, Boxes._make(values[box] for values in self.boxes)
 
     def coarsened(
         self, levels: Indices, first: Indices, clear: Indices, stop: Indices
@@ -103,22 +103,24 @@ class Slabs:
         ranges = np.array([[first, start, np.minimum(tail, stop)], [head, end, stop]])
         return tuple(
             np.where(end > start, ranges, np.array([[first, stop, stop], [stop] * 3])).transpose(0, 2, 1)
-        )  # type: ignore[return-value]
+        )
 
     def _range(self, level: int) -> tuple[int, int]:
         if level not in self._ranges:
             start = len(self.columns.low)
             columns, boxes = self._build(level, start, len(self.boxes.mass))
             self._ranges[level] = (start, start + len(columns.low) - 1)
-            self.boxes = Boxes(*map(np.concatenate, zip(self.boxes, boxes, strict=True)))
+            self.boxes = Boxes._make(map(np.concatenate, zip(self.boxes, boxes, strict=True)))
             names = [part.name for part in fields(Columns)][:-1]
-            self.columns = Columns(
-                *(np.append(getattr(self.columns, n), getattr(columns, n)) for n in names), self.top
-            )
+            joined = {n: np.append(getattr(self.columns, n), getattr(columns, n)) for n in names}
+            self.columns = Columns(**joined, top=self.top)
         return self._ranges[level]
 
     def _edges(self, level: int) -> Floats:
-        """Thin the knots where they crowd, cut wide pieces, and isolate heavy atoms. Finer levels only add edges."""
+        """Thin the knots where they crowd, cut wide pieces, and isolate heavy atoms.
+
+        Finer levels only add edges.
+        """
         sizes = self._sizes * 2**level
         _, kept = np.unique(np.floor(np.cumsum(sizes) - sizes), return_index=True)
         parts = np.where(self._dense, 2 ** np.ceil(np.log2(np.maximum(sizes, 1))), 1).astype(np.intp)

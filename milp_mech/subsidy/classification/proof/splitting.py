@@ -88,21 +88,22 @@ class _Parts:
 
 
 def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Indices) -> Cells:
-    """Children that cover the cells, not yet enclosed. Each pass attacks the largest cause, until `enough` is left."""
-    copies = (
-        part.copy()
-        for part in (
-            blame,
-            cells.low,
-            cells.high,
-            cells.window,
-            cells.span,
-            cells.cut_at,
-            cells.landings,
-            cells.level,
-        )
+    """Children that cover the cells, not yet enclosed.
+
+    Each pass attacks the largest cause, until `enough` is left.
+    """
+    parts = _Parts(
+        np.arange(len(cells)),
+        blame.copy(),
+        cells.low.copy(),
+        cells.high.copy(),
+        cells.window.copy(),
+        cells.span.copy(),
+        cells.cut_at.copy(),
+        cells.landings.copy(),
+        cells.level.copy(),
+        np.zeros((len(cells), block.width), dtype=bool),
     )
-    parts = _Parts(np.arange(len(cells)), *copies, np.zeros((len(cells), block.width), dtype=bool))
     parts.blame[:, block.stale] = 0  # every child's advice is bounded anew
     plain = np.array([regime not in block.corners for regime in block.regimes])[cells.regime]
     atoms = any(member.game.group.population.is_atom.all() for member in block.members)
@@ -127,7 +128,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
         parts.level += cause[:, None] == [block.zone_detail, block.band_detail]
         # Fine slabs fill the ends of a band that coarse ones do not fit, so the two levels stay within reach.
         parts.level = np.maximum(
-            parts.level, parts.level[:, ::-1] // [1, 2] + [0, 1] * (parts.level[:, :1] > 4)
+            parts.level, parts.level[:, ::-1] // [1, 2] + np.array([0, 1]) * (parts.level[:, :1] > 4)
         )
         parts.reopened[np.flatnonzero(side == 2), pinned[side == 2]] = True
         # Where to cut next among atoms is only known after another enclosure.
@@ -146,7 +147,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
 
 
 def _opened(block: Block, regimes: Indices, cutoffs: Indices, cut_at: Floats) -> Indices:
-    """Where a cut falls on atoms that are indifferent there, advice may split them: the coordinate for that, or -1.
+    """The coordinate by which advice may split atoms that are indifferent at a cut, or -1.
 
     One atom at the near cutoff needs only the share that declines. Any other case is advice in general.
     """
@@ -168,7 +169,7 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     """Shrink each child's box to what its parent's conditions allow, and pass on the bounds on advice."""
     known, half = parents.conditions.table, np.maximum(parents.half, 1e-300)
     # A pinned atom adds options, so the parent's bounds on advice no longer hold.
-    usable = ~(reopened.any(axis=1)[:, None] & (known.kind >= Row.tie_break))
+    usable = ~(np.any(reopened, axis=1)[:, None] & (known.kind >= Row.tie_break))
     rows, slack = known.rows * usable[..., None], np.where(usable, known.slack, 1)
     start, end = (low - parents.low) / half - 1, (high - parents.low) / half - 1
     first, last = start, end
@@ -190,6 +191,6 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     # Bounds from a wider box are loose, so only the newest few are worth their upkeep.
     advice = known.kind == Row.tie_break
     is_new = np.cumsum(advice[:, ::-1], axis=1)[:, ::-1] <= KEPT_ADVICE * len(block.advice)
-    kept = advice & (is_new | ~parents.half[:, : block.offer_width].any(axis=1)[:, None])
+    kept = advice & (is_new | ~np.any(parents.half[:, : block.offer_width], axis=1)[:, None])
     children = replace(parents, low=low, high=high, conditions=inherited.packed(kept))
-    return children.take((first <= last).all(axis=1))
+    return children.take(np.all(first <= last, axis=1))

@@ -1,8 +1,8 @@
 """Steps in the likelihood, which no small box smooths away.
 
-Three things settle which side of a step an agent lands on. A move cannot pass what its actions give alone. A cell
-can be cut where one atom lands on the step, or on any knot, and then holds a landing: a record of the side. And in a density, the
-agents who land on the step form one more cutoff.
+Three things settle which side of a step an agent lands on. A move cannot pass what its actions give alone. A
+cell can be cut where one atom lands on the step, or on any knot, and then holds a landing: a record of the
+side. And in a density, the agents who land on the step form one more cutoff.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from milp_mech.subsidy.classification.proof.slabs import Boxes, Columns
 from milp_mech.subsidy.classification.proof.zones import Correction, correction, run_starts
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# A landing is these numbers: the cutoff that starts the band, the atom, the knot, and +1 above it or -1 below.
+# A landing is these numbers: the cutoff that starts the band, the atom, the knot, and +1 above it
+# or -1 below.
 BAND, SCORE, QUALITY, KNOT, SIDE = range(5)
 
 
@@ -72,8 +73,8 @@ def crossing(
 ) -> tuple[Indices, Correction] | None:
     """What steps add for the straddling slabs of a density, and which slabs that covers.
 
-    Each slab gives the score at which its agents land on the step. They agree to second order, so the first one,
-    widened to hold the others, is a cutoff like any other.
+    Each slab gives the score at which its agents land on the step. They agree to second order, so the first
+    one, widened to hold the others, is a cutoff like any other.
     """
     own, box = landing.take(straddle.slab), owner[straddle.slab]
     if not len(box):
@@ -97,8 +98,9 @@ def crossing(
     cutoff.error[:, box[starts]] = np.maximum.reduceat(apart, starts, axis=1)
 
     chosen = straddle.slab[sound]
-    part = Boxes(*(values[chosen] for values in slabs))
-    # Labels are counted from below the step. Where quality rises with score, all but those below the cutoff pass it.
+    part = Boxes._make(values[chosen] for values in slabs)
+    # Labels are counted from below the step. Where quality rises with score, all but those below
+    # the cutoff pass it.
     height, rises = straddle.height[sound], rate[sound] > 0
     jump = Form.constant(np.where(rises, -height, height), len(apart))
     fix = correction([jump], box[sound], part, columns, cutoff, np.array(cutoff.range))

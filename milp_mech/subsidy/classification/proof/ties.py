@@ -77,7 +77,7 @@ def _highest(forms: Sequence[Form]) -> Form:
 
 
 def _mixes(options: Sequence[Option], market: Market) -> Iterator[tuple[Option, Option, float]]:
-    """The edges of the set of cheapest responses, each with the outlay that a unit of quality takes along it."""
+    """The edges of the set of cheapest responses, each with its outlay for a unit of quality along it."""
     for one, other in combinations(options, 2):
         levels = {one.move.level, other.move.level}
         actions = {one.move.first, one.move.second, other.move.first, other.move.second} - {None}

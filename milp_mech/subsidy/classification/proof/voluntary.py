@@ -1,7 +1,7 @@
 """Voluntary offers: no agent may gain by not stating its group.
 
-That is one condition for every score. The search imposes it at a few probes, which relaxes it and so keeps the
-bound valid, and is run again with a new probe wherever its optimum still tempts someone.
+That is one condition for every score. The search imposes it at a few probes, which relaxes it and so keeps
+the bound valid, and is run again with a new probe wherever its optimum still tempts someone.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,7 +37,10 @@ def temptations(goal: Goal, candidate: Candidate) -> list[Probe]:
 
 
 def repairs(goal: Goal, candidate: Candidate) -> Iterator[Candidate]:
-    """Nearby mechanisms that tempt nobody: the tempted groups get the first offer, or a sweeter one of their own."""
+    """Nearby mechanisms that tempt nobody.
+
+    The tempted groups get the first offer, or a sweeter one of their own.
+    """
     tempted, games = [g for g, _ in temptations(goal, candidate)], games_of(goal, candidate)
     first = replace(candidate.mechanism[0], recommendation=None)
     changes: list[Callable[[Game, Offer], Offer]] = [

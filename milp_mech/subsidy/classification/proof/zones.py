@@ -9,7 +9,8 @@ from milp_mech.subsidy.classification.proof.forms import Form
 from milp_mech.subsidy.classification.proof.slabs import Boxes, Columns
 from milp_mech.subsidy.piecewise import Floats, Indices
 
-# Error in proportion to a cutoff's range shrinks with its window as well as with the box. This much goes to the window.
+# Error in proportion to a cutoff's range shrinks with its window as well as with the box. This much
+# goes to the window.
 WINDOW_BLAME = 0.4
 
 
@@ -29,7 +30,7 @@ def run_starts(owner: Indices) -> Indices:
 
 
 def curable_shares(slabs: Boxes, least: Floats, most: Floats) -> tuple[Floats, Floats]:
-    """Of the part of each slab that a cutoff leaves in doubt, how much to blame on the window and on detail."""
+    """Of the part of each slab that a cutoff leaves in doubt, how much to blame on window and on detail."""
     by_detail = np.minimum(2 * slabs.wobble, most - least)
     return WINDOW_BLAME * (most - least - by_detail), WINDOW_BLAME * by_detail
 
@@ -37,7 +38,7 @@ def curable_shares(slabs: Boxes, least: Floats, most: Floats) -> tuple[Floats, F
 def correction(
     jumps: Sequence[Form], owner: Indices, slabs: Boxes, columns: Columns, score: Form, span: Floats
 ) -> Correction:
-    """Integrate the linear part of `jumps`, given on the `slabs` of each box, up to `score`, which is within `span`."""
+    """Integrate the linear part of `jumps`, given on the `slabs` of each box, up to `score` in `span`."""
     center, slope = (
         np.array([getattr(jump, part) for jump in jumps]) * slabs.mass for part in ("center", "slope")
     )
@@ -64,7 +65,8 @@ def correction(
     partial = np.abs(center) * slabs.wobble + np.abs(slope[:, -2:]).sum(axis=1) * part
     errors[:, -1] += np.maximum.reduceat(np.add.reduceat(partial, heads, axis=1), zone.starts, axis=1)
 
-    # Splitting the window removes a jump or a kink. A flat line also needs a smaller box, to get its slope back.
+    # Splitting the window removes a jump or a kink. A flat line also needs a smaller box, to get
+    # its slope back.
     spread = cutoff.spread[:-2]
     to_box = (
         np.where(zone.has_atoms | zone.at_edge | (rate != 0) | ~spread.any(axis=0), 0, WINDOW_BLAME)
@@ -131,7 +133,7 @@ class _Zone:
         return least, np.maximum.reduceat(values.max(axis=0), self.starts, axis=1)
 
     def best_cut(self) -> Floats:
-        """An atom, or the gap between two columns, that is central and far from the chord. NaN if there is none."""
+        """An atom, or the gap between two columns, that is central and far from the chord; else NaN."""
         low, high = self.span[:, self.box]
         # Beside a hole in the support, cut at its edge.
         beyond = np.nextafter(self.ends, [[-np.inf], [np.inf]])
