@@ -57,10 +57,14 @@ def result_blocks(result: Result) -> list[Block]:
 
 def proof(result: Result) -> str:
     """How sure the answer is, in one sentence."""
+    if any(reason.startswith("model:") for reason in result.violations) and result.objective is None:
+        return "The model has no solution. That proves nothing about solutions that it does not hold."
     if result.gap is None:
         bound = "no bound is proved" if result.bound is None else f"the bound is {show(result.bound, 7)}"
     else:
-        bound = f"no solution beats {show(result.bound, 7)} (gap {result.gap:.1g})"
+        bound = (
+            f"no solution beats {show(result.bound, 7)} (gap {show(result.gap, 1 if result.gap < 1 else 2)})"
+        )
     return {
         Status.OPTIMAL: f"Proved optimal: {bound}.",
         Status.GRID_OPTIMAL: f"Best of the solutions searched, not proved optimal: {bound}.",

@@ -14,7 +14,7 @@ Counts = NDArray[np.int64]
 Norm = Literal["l1", "l2", "linf"]
 
 ORDER = {"l1": 1.0, "l2": 2.0, "linf": np.inf}
-DUAL_ORDER = {"l1": np.inf, "l2": 2.0, "linf": 1.0}
+
 # Rotating by a matrix leaves this share of a vector where there should be nothing.
 ROTATION_NOISE = 1e-12
 

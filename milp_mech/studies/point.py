@@ -10,6 +10,7 @@ from milp_mech import api
 from milp_mech.comparison import OPTIMAL, Entry, row_of, run_heuristics
 from milp_mech.errors import InputError, SolverError
 from milp_mech.families import Heuristic, family_of
+from milp_mech.incumbent import best_known
 from milp_mech.instance import Instance
 from milp_mech.provenance import file_digest, release
 from milp_mech.result import Result
@@ -84,18 +85,20 @@ class Point:
         return instance
 
     def _rows(self, instance: Instance) -> Iterator[Row]:
-        plan, best = self.plan, None
+        plan, best, rivals = self.plan, None, {}
         if plan.solves:
             optimum = _timed(lambda: plan.solve(instance))
-            best = optimum.result
-            yield _row(OPTIMAL, optimum, best)
+            methods = plan.heuristics(instance)
+            rivals = {name: _rival(name, method, optimum.result) for name, method in methods.items()}
+            scored = {name: own.result for name, own in rivals.items() if isinstance(own, Entry)}
+            best = best_known(optimum.result, scored)
+            yield _row(OPTIMAL, Entry(best, optimum.seconds), best)
         if plan.solution is not None:
             try:
                 yield _row(GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
             except InputError as error:
                 yield failure(GIVEN, error)
-        if best is not None:
-            yield from (_rival(name, method, best) for name, method in plan.heuristics(instance).items())
+        yield from (_row(name, own, best) if isinstance(own, Entry) else own for name, own in rivals.items())
 
 
 def failure(method: str, error: Exception) -> Row:
@@ -109,7 +112,8 @@ def _timed(answer: Callable[[], Result]) -> Entry:
     return Entry(answer(), time.perf_counter() - start)
 
 
-def _rival(name: str, method: Heuristic, best: Result) -> Row:
+def _rival(name: str, method: Heuristic, best: Result) -> Entry | Row:
+    """What a heuristic found, or the row that says why it found nothing."""
     try:
         # The optimum's instance has its rule fixed, so every method faces the same one.
         entries, skipped = run_heuristics(best.instance, {name: method})
@@ -117,7 +121,7 @@ def _rival(name: str, method: Heuristic, best: Result) -> Row:
         return failure(name, error)
     if skipped:
         return {"method": name, "status": NOT_APPLICABLE, "note": skipped[name]}
-    return _row(name, entries[name], best)
+    return entries[name]
 
 
 def _row(method: str, entry: Entry, best: Result | None) -> Row:

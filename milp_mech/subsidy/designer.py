@@ -45,7 +45,7 @@ def new_model(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Concret
 
 
 def add_named_figures(model: ConcreteModel, instance: SubsidyInstance, names: Sequence[str]) -> None:
-    """`model.subsidy` and the other totals; `model.group_subsidy[name]`, `model.positive_rate[name]` and so on."""
+    """Totals such as `model.subsidy`, and figures by group such as `model.positive_rate[name]`."""
     for name in names:
         own = {group.name: model.figure[g, name] for g, group in enumerate(instance.groups)}
         model.add_component(
@@ -57,7 +57,7 @@ def add_named_figures(model: ConcreteModel, instance: SubsidyInstance, names: Se
 
 
 def add_budget_balance(model: ConcreteModel, funds: float) -> None:
-    """The tax and outside funds cover the subsidy (Definition 5), and the decision maker agrees to the tax."""
+    """The tax and outside funds cover the subsidy (Definition 5), and the decision maker agrees to it."""
     model.tax = Var(bounds=(-funds, None))
     model.bb = Constraint(expr=model.tax + funds >= model.subsidy)
     model.ir["designer"] = model.payoff - model.tax >= model.baseline_utility
@@ -122,7 +122,7 @@ def added_rows(model: ConcreteModel) -> Iterator[Any]:
 
 
 def only_limits_figures(model: ConcreteModel) -> bool:
-    """Whether the user's changes are rows on the named figures and nothing else, so that a bound survives them."""
+    """Whether the user only added rows on the named figures, so that a bound survives them."""
     designers = (model.figure, model.lowest, model.highest, model.baseline_utility)
     used = (variable for row in added_rows(model) for variable in identify_variables(row.body))
     own_rows = (row for name in model.own_rows for row in model.component(name).values())
@@ -139,8 +139,8 @@ def broken_added_rows(model: ConcreteModel, groups: Sequence[Figures], baseline_
         variable.set_value(getattr(groups[g], name) or 0.0, skip_validation=True)
     for gap in model.gap:
         rates = [getattr(own, GAP_FIGURES[gap]) or 0.0 for own in groups]
-        model.lowest[gap].set_value(min(rates))
-        model.highest[gap].set_value(max(rates))
+        model.lowest[gap].set_value(min(rates), skip_validation=True)
+        model.highest[gap].set_value(max(rates), skip_validation=True)
     model.baseline_utility.set_value(baseline_utility)
     return [
         f"{row.name}: is missed by {-row.slack():.3g} when the mechanism is re-scored"

@@ -12,6 +12,7 @@ from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.thresholds import with_threshold
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Offer, read_mechanism
+from milp_mech.subsidy.reading import load
 
 
 class _Rule(Schema):
@@ -28,6 +29,7 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
     if is_result and solution["mechanism"] is None:
         raise InputError("mechanism: the result holds none, because none was found")
     rule = parse(_Rule, solution.get("rule", {}) if is_result else {}, "rule")
+    instance = _keeping_weights(instance, rule)
     mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
     if instance.weight_rule is not None:
         from milp_mech.subsidy.weights.trials import with_given_weights
@@ -42,6 +44,15 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
         # Under changed estimates, the point is to see what happens when the advice no longer holds.
         result = outcome.score(fixed, mechanism, forgive=True)
         return result.noting(f"Agents ignore advice that is no longer a best response ({refusal}).")
+
+
+def _keeping_weights(instance: SubsidyInstance, rule: _Rule) -> SubsidyInstance:
+    """Weights default to `quality`, but a changed estimate of quality must not move a solution's rule."""
+    source = instance.source
+    changed = any(key.split(".")[0] == "quality" for key in source.overridden)
+    if not changed or rule.weights is None or "weights" in source.spec.get("rule", {}):
+        return instance
+    return load(source.with_overrides({"rule.weights": rule.weights}))
 
 
 def _threshold(instance: SubsidyInstance, rule: _Rule) -> float | None:

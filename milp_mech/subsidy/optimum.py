@@ -1,4 +1,4 @@
-"""From an instance to its certified result: fix the rule, run a formulation, re-score, explain infeasibility."""
+"""From an instance to its certified result: fix the rule, run a formulation, and re-score."""
 
 from __future__ import annotations
 
@@ -36,26 +36,30 @@ class Found:
 
 
 def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
-    """The module with `optimise(instance, settings)`, `build(instance, settings)` and `read(instance, model, answer)`."""
+    """The module with the formulation's `optimise`, `build` and `read`."""
     name = settings.chosen_formulation(*FORMULATIONS[instance.problem])
     return import_module(f"milp_mech.subsidy.{instance.problem}.{name}")
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> Result:
+    result = find_best(instance, settings)
+    return _with_cost_of_margin(result, instance, settings) if instance.design.margin else result
+
+
+def find_best(instance: SubsidyInstance, settings: Settings) -> Result:
     if instance.weight_rule is not None:
         from milp_mech.subsidy.weights import choice
 
         return choice.solve(instance, settings)
     if instance.threshold != "optimal" or instance.design.objective != "utility":
         instance = with_rule_fixed(instance, settings)
-    result = certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
-    return _with_cost_of_margin(result, instance, settings) if instance.design.margin else result
+    return certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
 
 
 def _with_cost_of_margin(result: Result, instance: SubsidyInstance, settings: Settings) -> Result:
     if result.objective is None or settings.clock.expired:
         return result
-    free = solve(replace(instance, design=replace(instance.design, margin=0.0)), settings)
+    free = find_best(replace(instance, design=replace(instance.design, margin=0.0)), settings)
     if free.objective is None:
         return result
     cost = max((free.objective - result.objective) * (1 if free.maximise else -1), 0.0)
@@ -66,7 +70,10 @@ def _with_cost_of_margin(result: Result, instance: SubsidyInstance, settings: Se
         "status_without": free.status.value,
     }
     about = "" if free.status == Status.OPTIMAL else "about "
-    note = f"The margin of {instance.design.margin:g} costs {about}{cost:.4g} of the objective, which is {free.objective:.6g} without it."
+    note = (
+        f"The margin of {instance.design.margin:g} costs {about}{cost:.4g} of the objective, "
+        f"which is {free.objective:.6g} without it."
+    )
     return replace(result, details={**result.details, "margin": margin}).noting(note)
 
 
@@ -84,7 +91,7 @@ def with_rule_fixed(instance: SubsidyInstance, settings: Settings) -> SubsidyIns
         if design.objective == "utility"
         else Design(offers=design.offers, max_discount=design.max_discount)
     )
-    chosen = solve(replace(instance, design=own), Settings(settings.gap, clock=settings.clock))
+    chosen = find_best(replace(instance, design=own), Settings(settings.gap, clock=settings.clock))
     return with_threshold(instance, chosen.rule.threshold)
 
 
@@ -106,7 +113,7 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
 
 
 def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings) -> Result:
-    """Name each gap limit at fault, with the nearest value that can be met. Making no offer meets all others."""
+    """Name each gap limit at fault, with the nearest value that can be met. Other limits can be met."""
     limits, nearest = instance.design.max_gap, {}
     for keep_others in (True, False):
         for gap, limit in limits.items():
@@ -120,7 +127,8 @@ def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings
         if nearest:
             break
     reasons = [
-        f"{key}: {limits[key.removeprefix('max_gap.')]:g} cannot be met; the nearest value that can is {least:.7g}"
+        f"{key}: {limits[key.removeprefix('max_gap.')]:g} cannot be met; "
+        f"the nearest value that can is {least:.7g}"
         for key, least in nearest.items()
     ]
     fallback = "limits: the added rows and the limits cannot all be met"
@@ -132,7 +140,7 @@ def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings
 
 
 def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Settings) -> Result:
-    """Solve a model that the user may have changed. Rows that fail on the re-scored figures are violations."""
+    """Solve a model that the user may have changed. Rows that fail when re-scored are violations."""
     instance = model.fixed_instance
     read = formulation(instance, replace(settings, formulation=model.formulation)).read
     found = solve_extended(instance, model, settings, read)
@@ -153,8 +161,8 @@ def solve_extended(
     found = read(instance, model, answer)
     if found.mechanism is None:
         ruled_out = answer.status == Status.INFEASIBLE
-        broken = ("model: none of its solutions meets every row; a mechanism outside the model may",)
-        return replace(found, infeasible=False, broken=broken * ruled_out)
+        reason = "model: none of its solutions meets every row; a mechanism outside the model may"
+        return replace(found, infeasible=False, broken=(reason,) if ruled_out else ())
     before, after = outcome.baseline_figures(instance), outcome.score_groups(instance, found.mechanism)
     broken = outcome.broken_limits(instance, before, after) + outcome.broken_terms(instance, found.mechanism)
     return replace(

@@ -121,7 +121,7 @@ def broken_margins(instance: SubsidyInstance, mechanism: Mechanism) -> list[str]
 
 
 def deepest_discounts(instance: SubsidyInstance) -> Floats:
-    """The largest discount on each action, one row a group: the cheapest group that can take an offer binds it."""
+    """The largest discount on each action, one row a group. The cheapest group that may take it binds it."""
     costs = np.array([group.costs for group in instance.groups])
     shared = {"per-group": 0, "voluntary": 1, "uniform": len(costs)}[instance.design.offers]
     costs[:shared] = costs.min(axis=0)

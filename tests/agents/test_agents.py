@@ -148,11 +148,11 @@ def test_it_agrees_with_the_default_formulation(seed, options):
     assert proved.bound - 2 * step <= textbook.objective <= proved.bound + 1e-7
 
 
-@pytest.mark.parametrize("options", [kind for kind in KINDS[2:] if "objective" not in kind])
+@pytest.mark.parametrize("options", KINDS[2:])
 def test_it_never_beats_the_default_bound(options):
     instance = random_instance(1, **options)
     proved, textbook = mm.solve(instance, gap=1e-2), optimum(instance)
-    assert textbook.objective <= proved.bound + 1e-7
+    assert (textbook.objective - proved.bound) * (1 if proved.maximise else -1) <= 1e-7
 
 
 def test_the_result_claims_no_bound():

@@ -11,7 +11,7 @@ from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import optimum
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.classification.scoring import least_preference
-from tests.proof.awkward import best_pair, hunt, spec, terms_from
+from tests.proof.awkward import advised_offers, best_pair, hunt, spec, terms_from
 
 
 def assert_rescores(instance, result):
@@ -29,6 +29,14 @@ def test_no_offer_beats_the_optimum(seed, improvements):
     assert result.status == "optimal"
     assert hunt(instance, seed)[0] <= result.bound + 1e-9
     assert_rescores(instance, result)
+
+
+@pytest.mark.parametrize(("seed", "improvements"), [*((s, 1) for s in range(12)), (67, 2), (72, 2)])
+def test_no_advice_beats_the_optimum(seed, improvements):
+    instance = mm.load(spec(seed, improvements), {"agents.ties": "recommended"})
+    bound = mm.solve(instance, gap=1e-4).bound
+    scored = [mm.evaluate(instance, offer) for offer in advised_offers(instance, seed, 25)]
+    assert max(own.objective for own in scored if not own.violations) <= bound + 1e-9
 
 
 DESIGNS = {

@@ -29,7 +29,8 @@ def uniform_scores(threshold, improve, likelihood, **more):
 
 
 def test_advice_earns_the_triangle_under_a_convex_curve():
-    # Improving to 0.8 gains 2.5 a unit over the last 0.1 and 1 before it, and is paid 1.9: a triangle 1/6 by 0.06.
+    # Improving to 0.8 gains 2.5 a unit over the last 0.1 and 1 before it, and is paid 1.9.
+    # The gain is a triangle, 1/6 by 0.06.
     curve = {"x": [0, 0.5, 0.6, 0.7, 0.8, 1], "y": [0.4, 0.5, 0.55, 0.65, 0.9, 1]}
     result = mm.solve(uniform_scores(0.8, 5.9, curve))
     assert result.status == "optimal"

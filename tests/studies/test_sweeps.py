@@ -126,3 +126,11 @@ def test_names_stay_text_in_the_csv():
     sweep = mm.sweep(spec(), {"payoffs.currency": [name]}, {name: lambda instance: {}}, jobs=1)
     sweep.to_csv("a.csv")
     assert list(pd.read_csv("a.csv").iloc[-1, :2]) == [f"'{name}"] * 2
+
+
+def test_a_fixed_result_keeps_its_weights_when_quality_varies():
+    best = mm.solve(spec())
+    varied = mm.evaluate(mm.load(spec(), {"quality": [0.9]}), best)
+    stated = mm.evaluate(mm.load(spec(), {"quality": [0.9], "rule.weights": [1.0]}), best)
+    assert varied.rule.weights == best.rule.weights
+    assert varied.objective == stated.objective != best.objective

@@ -93,7 +93,7 @@ def _nobody_acts(goal: Goal) -> Found:
 
 
 def _from_menu(instance: SubsidyInstance, chooses_threshold: bool, settings: Settings) -> Found:
-    """Too many groups with different costs share an offer. Separate offers do at least as well, so they bound it."""
+    """Too many different costs share an offer. Separate offers do at least as well, so they bound it."""
     model = build(instance, replace(settings, extend=None))
     if settings.extend is not None:
         settings.extend(model)

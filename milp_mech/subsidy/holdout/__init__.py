@@ -12,6 +12,7 @@ from milp_mech import api
 from milp_mech.comparison import OPTIMAL, run_heuristics
 from milp_mech.errors import InputError
 from milp_mech.families import Heuristic
+from milp_mech.incumbent import best_known
 from milp_mech.schema import Schema, parse
 from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.status import Status
@@ -59,7 +60,8 @@ def holdout(
     best = api.solve(design, gap=gap, time_limit=time_limit, formulation=formulation, progress=progress)
     fixed = cast(SubsidyInstance, best.instance)
     rivals, skipped = run_heuristics(fixed, {} if methods is None else heuristics(fixed) | dict(methods))
-    designed = {OPTIMAL: best} | {name: entry.result for name, entry in rivals.items()}
+    others = {name: entry.result for name, entry in rivals.items()}
+    designed = {OPTIMAL: best_known(best, others)} | others
     offers = {name: own.details["mechanism"] for name, own in designed.items() if own.objective is not None}
     judge = Judge(fixed, {name: read_mechanism(fixed, own) for name, own in offers.items()})
     clock = replace(Clock.lasting(time_limit), interrupted=best.status == Status.INTERRUPTED)

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from milp_mech.comparison import OPTIMAL
-from milp_mech.families import Appendix, Heuristic
+from milp_mech.families import Appendix, Heuristic, reserving
 from milp_mech.result import Result
 from milp_mech.settings import Settings, Share
 from milp_mech.subsidy import optimum
-from milp_mech.subsidy.five_outcomes import EXTRA_GAP, EXTRA_SECONDS
+from milp_mech.subsidy.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
 from milp_mech.subsidy.transfers import game
 from milp_mech.subsidy.transfers.game import evaluate as evaluate
 from milp_mech.subsidy.transfers.generate import random_spec as random_spec
@@ -51,6 +51,7 @@ def heuristics(instance: TransferInstance) -> dict[str, Heuristic]:
     return {"single-bonus": lambda own: game.score(own, single_bonus(own)).details["mechanism"]}
 
 
+@reserving(lambda instance: EXTRA_SHARE)
 def appendix(instance: TransferInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
     """The best discount on the same instance, beside the best bonus."""
     own = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=Share(settings.clock, EXTRA_SECONDS))

@@ -28,7 +28,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> Result:
         choice = choose(instance, settings)
         return _with_summary(choice.best, choice)
     choice = choose(instance, replace(settings, clock=share_of(settings.clock, _CHOICE_SHARE)))
-    result = optimum.solve(_ruled(instance, choice), settings)
+    result = optimum.find_best(_ruled(instance, choice), settings)
     if choice.best.status != Status.OPTIMAL:
         # A bound for these weights says nothing of the weights that the instance asks for.
         result = replace(result, violations=()).certified(None, result.tolerance, choice.clock)

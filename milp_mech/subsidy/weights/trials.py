@@ -103,7 +103,7 @@ class Trials:
         alone = ruled.problem == "classification" and len(weights) == 1
         clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
-        return optimum.solve(ruled, Settings(gap, settings.formulation, settings.extend, clock=clock))
+        return optimum.find_best(ruled, Settings(gap, settings.formulation, settings.extend, clock=clock))
 
     def report(self, bound: float) -> None:
         self.settings.progress(*(x if math.isfinite(x) else None for x in (self.value, bound)))
