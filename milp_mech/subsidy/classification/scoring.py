@@ -146,6 +146,9 @@ def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, In
     piece = order[rank]
     quality = pieces.quality[piece].mean(axis=1)
     inside = (quality >= qualities[number, 0]) & (quality <= qualities[number, 1])
+    # A sliver no wider than rounding would count in the bands on both of its sides.
+    width, rounding = np.ptp(pieces.score[piece], axis=1), 16 * np.spacing(np.abs(middle[piece]))
+    inside &= (width == 0) | (width > rounding)
     at_point = np.array([band.score[0] == band.score[1] for band in bands])[number]
     claimed = piece[inside & at_point & pieces.is_atom[piece]]
     inside &= at_point == np.isin(piece, claimed)
