@@ -8,7 +8,7 @@ With `figure[g, name]` the figures of group g, which a formulation ties to the a
     limits           gap <= max_gap, subsidy <= max_subsidy
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -112,7 +112,16 @@ def pursue_second(model: ConcreteModel, worst_first: float) -> None:
 def seal(model: ConcreteModel) -> ConcreteModel:
     """Mark the model as complete, so that rows added later are known to be the user's."""
     model.own_rows = {rows.local_name: len(rows) for rows in model.component_objects(Constraint)}
+    model.own_objective = _objectives(model)
     return model
+
+
+def keeps_objective(model: ConcreteModel) -> bool:
+    return _objectives(model) == model.own_objective
+
+
+def _objectives(model: ConcreteModel) -> str:
+    return str([(own.sense, str(own.expr)) for own in model.component_data_objects(Objective, active=True)])
 
 
 def added_rows(model: ConcreteModel) -> Iterator[Any]:
@@ -121,16 +130,32 @@ def added_rows(model: ConcreteModel) -> Iterator[Any]:
         yield from (row for row in list(rows.values())[own:] if row.active)
 
 
-def only_limits_figures(model: ConcreteModel) -> bool:
-    """Whether the user only added rows on the named figures, so that a bound survives them."""
+def extend(model: ConcreteModel, change: Callable[[ConcreteModel], object] | None) -> bool:
+    """Apply the user's change. True if it only added rows on the named figures, so that a bound survives."""
+    if change is None:
+        return True
+    parts = list(model.component_data_objects((Var, Constraint, Expression)))
+    before = list(map(_state, parts))
+    change(model)
     designers = (model.figure, model.lowest, model.highest, model.baseline_utility)
-    used = (variable for row in added_rows(model) for variable in identify_variables(row.body))
-    own_rows = (row for name in model.own_rows for row in model.component(name).values())
+    used = (variable for row in added_rows(model) for variable in identify_variables(row.expr))
     return (
-        all(any(variable.parent_component() is own for own in designers) for variable in used)
-        and all(row.active for row in own_rows)
-        and [objective.name for objective in model.component_objects(Objective, active=True)] == ["objective"]
+        all(part.model() is model for part in parts)
+        and all(_same(old, _state(part)) for old, part in zip(before, parts, strict=True))
+        and keeps_objective(model)
+        and all(any(variable.parent_component() is own for own in designers) for variable in used)
     )
+
+
+def _state(part: Any) -> tuple[Any, Any]:
+    """A part's expression, which only its identity can compare, and its plain values."""
+    if part.ctype is Var:
+        return None, (part.bounds, part.fixed, part.fixed and part.value, part.is_continuous())
+    return part.expr, part.active
+
+
+def _same(old: tuple[Any, Any], new: tuple[Any, Any]) -> bool:
+    return old[0] is new[0] and old[1] == new[1]
 
 
 def broken_added_rows(model: ConcreteModel, groups: Sequence[Figures], baseline_utility: float) -> list[str]:

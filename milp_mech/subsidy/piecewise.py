@@ -98,6 +98,11 @@ class Population:
         return self.score[:, 0] == self.score[:, 1]
 
     @cached_property
+    def typical_quality(self) -> float:
+        """The median size of a quality."""
+        return float(np.quantile(np.abs(self.quality[:, 0]), 0.5, weights=self.mass, method="inverted_cdf"))
+
+    @cached_property
     def is_finite(self) -> bool:
         return bool(self.is_atom.all())
 

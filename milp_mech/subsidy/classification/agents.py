@@ -206,15 +206,12 @@ def add_figures(model: ConcreteModel, g: int, sums: Sums) -> None:
 def optimise(instance: SubsidyInstance, settings: Settings, bits: int = BITS) -> Found:
     """The best mechanism on the grid. It has no bound, since the model leaves other mechanisms out."""
     model = build(instance, settings, bits)
-    if settings.extend is not None:
-        settings.extend(model)
+    only_figures = designer.extend(model, settings.extend)
     gap = settings.tolerance(0.0, figures.default_gap(instance)) / 10
     first, reached = _solve(instance, model, settings.clock, gap)
     if first is None:
         nothing = outcome.no_offers(instance)
-        return Found(
-            nothing if designer.only_limits_figures(model) and _holds(instance, model, nothing) else None
-        )
+        return Found(nothing if only_figures and _holds(instance, model, nothing) else None)
     if not model.objective.active or settings.clock.expired:
         return Found(first)
     designer.pursue_second(model, reached + (gap if model.objective.is_minimizing() else -gap) / 10)

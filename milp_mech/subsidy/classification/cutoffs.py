@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 from pyomo.core import ConcreteModel
 
 from milp_mech.highs import Answer
-from milp_mech.settings import Settings
+from milp_mech.settings import Settings, share_of
 from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.classification.proof.blocks import TooManyRegimes
@@ -14,7 +15,11 @@ from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.prover import Prover
 from milp_mech.subsidy.classification.thresholds import best_threshold
 from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.offers import Mechanism
 from milp_mech.subsidy.optimum import Found, solve_extended
+
+# How many thresholds are tried where nobody can act.
+_THRESHOLDS = 200
 
 
 def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
@@ -22,11 +27,8 @@ def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
     fixed = replace(instance, threshold=best_threshold(instance, "strategic")) if chooses else instance
     if settings.extend is not None:
         model = build(fixed, replace(settings, extend=None))
-        settings.extend(model)
-        if not designer.only_limits_figures(model):
-            return replace(
-                solve_extended(fixed, model, settings, read), threshold=cast(float, fixed.threshold)
-            )
+        if not designer.extend(model, settings.extend):
+            return _best_listed(fixed, chooses, model, settings)
     try:
         return _prove(fixed, chooses, settings)
     except TooManyRegimes:
@@ -56,6 +58,12 @@ def _prove(instance: SubsidyInstance, chooses_threshold: bool, settings: Setting
     if not instance.score_effects.any():
         return _nobody_acts(goal)
     prover = Prover(goal, games, settings)
+    if "take_up" in goal.names and instance.ties == "recommended":
+        # Cells say little about take-up under advice, so start from the best mechanism without it.
+        early = replace(settings, clock=share_of(settings.clock, 1 / 2), progress=Settings().progress)
+        plain = _prove(replace(instance, ties="most-improving"), chooses_threshold, early)
+        if plain.mechanism is not None:
+            prover.consider(_scored(instance, plain.mechanism, cast(float, plain.threshold)))
     prover.run()
     notes = (
         []
@@ -78,34 +86,47 @@ def _prove(instance: SubsidyInstance, chooses_threshold: bool, settings: Setting
     )
 
 
+def _scored(instance: SubsidyInstance, mechanism: Mechanism, threshold: float) -> Candidate:
+    fixed = replace(instance, threshold=threshold)
+    groups, baseline = outcome.score_groups(fixed, mechanism), outcome.baseline_figures(fixed)
+    return Candidate(mechanism, threshold, groups, baseline)
+
+
 def _nobody_acts(goal: Goal) -> Found:
-    """No action raises the score, so no offer changes anything."""
-    candidate = Candidate(
-        outcome.no_offers(goal.instance), cast(float, goal.instance.threshold), goal.baseline, goal.baseline
-    )
-    feasible = goal.value(candidate) > goal.worst
-    return Found(
-        candidate.mechanism if feasible else None,
-        goal.sign * goal.first(candidate) if feasible else None,
-        not feasible,
-        candidate.threshold,
+    """No action raises the score, so no offer changes anything. Only the threshold can meet a limit."""
+    instance, nothing = goal.instance, outcome.no_offers(goal.instance)
+    best = Candidate(nothing, cast(float, instance.threshold), goal.baseline, goal.baseline)
+    bound = goal.sign * goal.first(best)
+    if goal.value(best) <= goal.worst and goal.chooses_threshold:
+        scores = np.concatenate([group.population.score.ravel() for group in instance.groups])
+        tried = np.unique(np.quantile(scores, np.linspace(0, 1, _THRESHOLDS), method="nearest")).tolist()
+        tried.append(tried[-1] + (abs(tried[-1]) or 1.0))
+        best = max((_scored(instance, nothing, threshold) for threshold in tried), key=goal.value)
+    if goal.value(best) <= goal.worst:
+        return Found(None, infeasible=not goal.chooses_threshold)
+    return Found(nothing, bound, threshold=best.threshold)
+
+
+def _best_listed(
+    instance: SubsidyInstance, chooses_threshold: bool, model: ConcreteModel, settings: Settings
+) -> Found:
+    """The menu's best mechanism. A menu that has none rules nothing out."""
+    found = solve_extended(instance, model, settings, read)
+    return replace(
+        found,
+        threshold=cast(float, instance.threshold),
+        broken=found.broken if found.mechanism else (),
+        notes=("Only the strategic threshold was tried.",) if chooses_threshold else (),
     )
 
 
 def _from_menu(instance: SubsidyInstance, chooses_threshold: bool, settings: Settings) -> Found:
     """Too many different costs share an offer. Separate offers do at least as well, so they bound it."""
     model = build(instance, replace(settings, extend=None))
-    if settings.extend is not None:
-        settings.extend(model)
-    found = solve_extended(instance, model, settings, read)
+    designer.extend(model, settings.extend)
+    found = _best_listed(instance, chooses_threshold, model, settings)
     separate = _prove(
         replace(instance, design=replace(instance.design, offers="per-group")), chooses_threshold, settings
     )
     note = "The groups have too many different costs for a full search. The bound is that of separate offers."
-    return replace(
-        found,
-        bound=separate.bound,
-        infeasible=separate.infeasible,
-        threshold=cast(float, instance.threshold),
-        notes=(note,),
-    )
+    return replace(found, bound=separate.bound, infeasible=separate.infeasible, notes=(*found.notes, note))

@@ -66,9 +66,10 @@ class Game:
 
     @cached_property
     def quality_tie(self) -> float:
-        low, high = self.group.population.quality_range
+        """Qualities this close are equal. Outliers and long tails must not widen it."""
+        typical = self.group.population.typical_quality
         moves = self.market.outlay * np.abs(self.market.quality / self.market.cost).max()
-        return TIE * max(high - low, moves) + 4 * float(np.spacing(max(abs(low), abs(high))))
+        return TIE * float(moves or typical) + 16 * float(np.spacing(typical))
 
     def labels(self, quality: Floats) -> Floats:
         """The share of positives in each piece with these end qualities."""

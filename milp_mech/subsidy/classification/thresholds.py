@@ -16,7 +16,7 @@ import numpy as np
 from milp_mech.subsidy.classification.crowd import Crowd
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.subsidy.piecewise import Floats
 
 # A range is solved outright once its breakpoints times its pieces are this few.
 _SMALL = 20_000
@@ -47,7 +47,7 @@ def best_threshold(instance: SubsidyInstance, rule: Literal["naive", "strategic"
     low = min(crowd.score[0].min() for crowd in crowds)
     high = max(crowd.score[1].max() + crowd.margin for crowd in crowds)
     # A step that leaves an atom behind, clear of the game's tie tolerance.
-    nudge = 20 * max(TIE * (high - low), *(crowd.tie for crowd in crowds), 1e-300)
+    nudge = 20 * max(*(crowd.tie for crowd in crowds), 1e-300)
     plateau = _PLATEAU * max(crowd.stakes for crowd in crowds)
     whole = _Range(low, high + 2 * nudge, crowds, np.zeros(3), nudge)
     everyone = _Candidates(np.array([low]), whole.utility(np.array([low])), np.zeros(1))

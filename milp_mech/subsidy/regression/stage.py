@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pyomo.core import ConcreteModel, Objective, Var, maximize, value
+from pyomo.core import ConcreteModel, Objective, maximize, value
 
 from milp_mech import highs
 from milp_mech.settings import Settings, share_of
@@ -145,10 +145,7 @@ class Stage:
     def posed(self, caution: Caution = EVERYTHING) -> Posed:
         if caution not in self._posed:
             model = incentives.build(self.instance, caution, self.detours)
-            ranges = _ranges(model)
-            if self.settings.extend is not None:
-                self.settings.extend(model)
-            provable = designer.only_limits_figures(model) and _ranges(model) == ranges
+            provable = designer.extend(model, self.settings.extend)
             if self.worst_first is not None:
                 designer.pursue_second(model, self.worst_first)
             self._posed[caution] = Posed(model, *Bilinear.of(model), provable)
@@ -220,7 +217,3 @@ class Stage:
         self.settings.progress(
             self.unsigned(self.best), self.unsigned(bound) if self.posed().provable else None
         )
-
-
-def _ranges(model: ConcreteModel) -> list[Any]:
-    return [(v.bounds, v.fixed, v.is_continuous()) for v in model.component_data_objects(Var)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pyomo.core import ConcreteModel, Objective
+from pyomo.core import ConcreteModel
 
 from milp_mech import highs
 from milp_mech.result import Result
@@ -39,7 +39,7 @@ _OPTIONS: dict[str, Any] = {
 def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
     gap, own_designer = default_gap(instance.base), instance.base.design.objective == "utility"
     tolerance = settings.tolerance(own_designer * max(model.baseline_utility.value, 0.0), gap)
-    unchanged = [own.name for own in model.component_objects(Objective, active=True)] == ["objective"]
+    unchanged = designer.keeps_objective(model)
     cuts.tighten(model, settings.clock)
     best, answer = _optimum(instance, model, settings, tolerance / 2)
     if not _is_extended(model) and answer.status != Status.OPTIMAL:

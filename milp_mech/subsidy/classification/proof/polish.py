@@ -51,7 +51,7 @@ class Trial:
     point: Floats
     clearance: float = 0.0
     shares: dict[int, Floats] = field(default_factory=dict)
-    policies: dict[int, list[Policy]] = field(default_factory=dict)
+    policies: dict[Hashable, list[Policy]] = field(default_factory=dict)  # by member and terms
 
     @property
     def limits(self) -> tuple[Floats, Floats]:
@@ -253,17 +253,16 @@ class Polisher:
         start = trial.block.advice.get(number)
         if start is None or not trial.cell.half[0, start : start + 2].any():
             return replace(offer, recommendation=_split_atom(trial, number, offer))
-        adviser, money = (
-            self.adviser(game, tuple(offer.discount.items()), offer.floor, offer.cap),
-            self.goal.money,
-        )
-        if start not in trial.policies:
+        terms = tuple(offer.discount.items()), offer.floor, offer.cap
+        adviser, money, key = self.adviser(game, *terms), self.goal.money, (start, game.threshold, terms)
+        if key not in trial.policies:
+            trial.shares.pop(start, None)  # they were shares of the policies for other terms
             angles = [trial.aim[list(trial.block.advice).index(number)]]
             angles += [] if self.goal.is_linear else _nearby_angles(trial, start)
-            trial.policies[start] = [
+            trial.policies[key] = [
                 self.policy(adviser, np.cos(angle), np.sin(angle) / money) for angle in angles
             ]
-        policies = trial.policies[start]
+        policies = trial.policies[key]
         shares = np.maximum(trial.shares.get(start, np.eye(len(policies))[0]), 0)
         changes = np.array([policy.sums[_ADVISED] for policy in policies]) / [1, money]
         advice[start] = (changes - shares @ changes) / np.maximum(
