@@ -28,7 +28,7 @@ SEARCHED, GIVEN_UP = 0.9, 0.02
 # No gap below this share of the objective's size can be closed in floating point.
 SMALLEST_GAP = 1e-10
 # The second objective is not certified, so its search is cut off.
-SECOND_ROUNDS, SECOND_GAP = 60, 2e-5
+SECOND_ROUNDS, SECOND_CELLS, SECOND_GAP = 60, 50_000, 2e-5
 
 
 class Prover:
@@ -154,7 +154,7 @@ class Prover:
         assert self.best is not None
         search = Search(goal, first.blocks, lambda value: SECOND_GAP * goal.size, self.settings.clock, watch)
         search.offer(self.best)
-        search.run(first.contenders(least), SECOND_ROUNDS)
+        search.run(first.contenders(least), SECOND_ROUNDS, SECOND_CELLS)
 
     def _simplify(self, least: float) -> None:
         """Drop each offer, discount, floor and cap that does nothing for either objective."""

@@ -84,6 +84,7 @@ class Search:
         self,
         cells: Sequence[Cells] | None = None,
         rounds: float = np.inf,
+        most_cells: int = MOST_CELLS,
         report: Callable[[float], None] = lambda bound: None,
     ) -> None:
         """Search from `cells`, or every regime, until the gap closes, time is up or no more can be done."""
@@ -98,7 +99,7 @@ class Search:
             report(self.bound)
             if (
                 self.clock.expired
-                or sum(len(own) for _, _, node in self.open for own in node.cells) > MOST_CELLS
+                or sum(len(own) for _, _, node in self.open for own in node.cells) > most_cells
             ):
                 break
         if self._is_open() and (parts := self._relax(self.open[0][2])):

@@ -7,6 +7,7 @@ import numpy as np
 from milp_mech.subsidy.classification.proof.blocks import Block
 from milp_mech.subsidy.classification.proof.cells import Cells
 from milp_mech.subsidy.classification.proof.conditions import Row, Table
+from milp_mech.subsidy.classification.proof.dominance import drop_idle_caps
 from milp_mech.subsidy.classification.proof.slabs import FINEST_LEVEL
 from milp_mech.subsidy.piecewise import Floats, Indices
 
@@ -135,6 +136,7 @@ def split(block: Block, cells: Cells, blame: Floats, enough: Floats, passes: Ind
         once = (cause == block.landing) | ((cutoff >= 0) & atoms) | (side == 2)
         parts.blame[np.arange(len(cause)), cause] *= np.where(once, 0, SURVIVES)
     children = cells.take(parts.parent)
+    drop_idle_caps(block, children.regime, parts.span, parts.low, parts.high)
     size = children.size << (parts.level - children.level).max(axis=1)
     children = replace(children, window=parts.window, landings=parts.landings, level=parts.level, size=size)
     groups = children.conditions.alike()
