@@ -154,7 +154,7 @@ class Cells:
                 best = np.arange(len(chosen)), worth.argmax(axis=1)
                 found = (worth[best] > -np.inf) & (worth[best] <= 1e-5 * size)
                 point[chosen[found], own] = touches[best][found]
-                # A point from an old, loose bound can tie with a real one, so the next bounds look at the farthest.
+                # A point from an old, loose bound can tie with a real one, so aim at the farthest.
                 tied = worth >= (worth[best] - 1e-7 * size)[:, None]
                 turns = np.where(tied, turn(angles, aim[chosen, place, None]), 0).max(axis=1)
                 fan[chosen[found], place] = turns[found] / 2
