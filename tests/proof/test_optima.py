@@ -148,3 +148,11 @@ def test_a_closed_gap_leaves_the_rest_of_the_budget_to_quality():
     )
     assert fair.objective <= 1e-5
     assert fair.outcome.quality_gain == pytest.approx(efficient.objective, abs=3e-4)
+
+
+def test_a_fair_designer_gains_quality_where_equal_gains_leave_no_gap():
+    # Everyone is accepted at this threshold. Equal gains of 0.015 in quality are affordable, and open no gap.
+    design = {"objective": "fairness", "fairness": {"dp": 1, "eo": 1, "quality": 1}}
+    result = mm.solve(mm.load("paper-scores", {"design": design, "rule.threshold": 0.25}))
+    assert result.status == "optimal" and result.objective <= 1e-5
+    assert result.outcome.quality_gain > 0.015

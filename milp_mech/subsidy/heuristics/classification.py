@@ -52,7 +52,7 @@ def _algorithm_1(instance: SubsidyInstance, group: Group) -> Verdict:
             )
             final = np.append(takers.quality + rise * (threshold - takers.score), least)
             unmet = _unmet(instance, group, least - (rise - unaided) * farthest, final.max())
-            if final.min() < least - TIE * np.ptp(np.append(final, group.population.quality_range)):
+            if final.min() < least - TIE * max(np.abs(final).max(), group.population.typical_quality):
                 unmet = "some agents reach the threshold with negative attributes"
             return Verdict(option.for_band(0.0, far), unmet)
     return Verdict(Offer(), _unmet(instance, group, least, least))

@@ -131,6 +131,31 @@ class Cells:
             value[chosen] += optima.bound
             point[chosen] = optima.point
             blame[chosen] += np.einsum("nc,nce->ne", optima.multipliers, table.blame)
+        aim, fan = self._aim_advice(block, gain, value, point, blame)
+        figures = (
+            self.center
+            + np.einsum("nfd,nd->nf", self.slope, point)
+            + np.sign(prices) * self.error.sum(axis=2)
+        )
+        reach = np.abs(self.slope).sum(axis=2) + self.error.sum(axis=2)
+        least, most = (
+            np.maximum(self.extent[..., 0], self.center - reach),
+            np.minimum(self.extent[..., 1], self.center + reach),
+        )
+        value = np.minimum(value, np.where(prices > 0, most, least) @ prices)
+        return Prices(
+            value,
+            point,
+            np.clip(figures, np.where(prices > 0, -np.inf, least), np.where(prices < 0, np.inf, most)),
+            blame,
+            aim,
+            fan,
+        )
+
+    def _aim_advice(
+        self, block: Block, gain: Floats, value: Floats, point: Floats, blame: Floats
+    ) -> tuple[Floats, Floats]:
+        """Where the next bounds on advice should look. Moves `point` to real advice, and adds to `blame`."""
         aim, fan = self.aim.copy(), self.fan / 2
         for place, start in enumerate(block.advice.values()):
             own = slice(start, start + 2)
@@ -160,25 +185,7 @@ class Cells:
                 fan[chosen[found], place] = turns[found] / 2
                 unknown = size * turn(aim[chosen, place], cells.aim[:, place]) / 10
                 blame[chosen, block.stale] += np.where(found, np.maximum(-worth[best], 0), unknown)
-        figures = (
-            self.center
-            + np.einsum("nfd,nd->nf", self.slope, point)
-            + np.sign(prices) * self.error.sum(axis=2)
-        )
-        reach = np.abs(self.slope).sum(axis=2) + self.error.sum(axis=2)
-        least, most = (
-            np.maximum(self.extent[..., 0], self.center - reach),
-            np.minimum(self.extent[..., 1], self.center + reach),
-        )
-        value = np.minimum(value, np.where(prices > 0, most, least) @ prices)
-        return Prices(
-            value,
-            point,
-            np.clip(figures, np.where(prices > 0, -np.inf, least), np.where(prices < 0, np.inf, most)),
-            blame,
-            aim,
-            fan,
-        )
+        return aim, fan
 
     def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
         """Where the best advice meets each bound on one member's advice, and that bound's direction.

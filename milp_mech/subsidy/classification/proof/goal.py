@@ -15,6 +15,9 @@ from milp_mech.subsidy.figures import GAP_FIGURES, MONEY, Figures, total
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
 
+# A mechanism that is built to meet a row exactly may miss it by this much.
+_ROUNDING = 1e-12
+
 
 class Candidate(NamedTuple):
     """A real mechanism, scored by the game."""
@@ -188,7 +191,7 @@ class Goal:
         instance = (
             replace(self.instance, threshold=candidate.threshold) if self.chooses_threshold else self.instance
         )
-        if outcome.broken_limits(instance, candidate.baseline, candidate.groups, rounding=1e-12):
+        if outcome.broken_limits(instance, candidate.baseline, candidate.groups, rounding=_ROUNDING):
             return -np.inf
         if outcome.broken_margins(instance, candidate.mechanism):
             return -np.inf
@@ -197,4 +200,4 @@ class Goal:
             return -np.inf
         if self.least_first is None:
             return self.first(candidate)
-        return self.second(candidate) if self.first(candidate) >= self.least_first else -np.inf
+        return self.second(candidate) if self.first(candidate) >= self.least_first - _ROUNDING else -np.inf
