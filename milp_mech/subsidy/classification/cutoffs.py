@@ -20,6 +20,7 @@ from milp_mech.subsidy.optimum import Found, solve_extended
 
 # How many thresholds are tried where nobody can act.
 _THRESHOLDS = 200
+_ROUGH_GAP = 1e-4
 
 
 def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
@@ -58,12 +59,8 @@ def _prove(instance: SubsidyInstance, chooses_threshold: bool, settings: Setting
     if not instance.score_effects.any():
         return _nobody_acts(goal)
     prover = Prover(goal, games, settings)
-    if "take_up" in goal.names and instance.ties == "recommended":
-        # Cells say little about take-up under advice, so start from the best mechanism without it.
-        early = replace(settings, clock=share_of(settings.clock, 1 / 2), progress=Settings().progress)
-        plain = _prove(replace(instance, ties="most-improving"), chooses_threshold, early)
-        if plain.mechanism is not None:
-            prover.consider(_scored(instance, plain.mechanism, cast(float, plain.threshold)))
+    if (start := _easier_answer(goal, settings)).mechanism is not None:
+        prover.consider(_scored(instance, start.mechanism, cast(float, start.threshold)))
     prover.run()
     notes = (
         []
@@ -84,6 +81,18 @@ def _prove(instance: SubsidyInstance, chooses_threshold: bool, settings: Setting
         threshold=prover.best.threshold if prover.best else threshold,
         notes=tuple(notes),
     )
+
+
+def _easier_answer(goal: Goal, settings: Settings) -> Found:
+    """A mechanism to start from, where the search may be slow to find any."""
+    instance = goal.instance
+    early = Settings(settings.gap, extend=settings.extend, clock=share_of(settings.clock, 1 / 2))
+    if "take_up" in goal.names and instance.ties == "recommended":
+        # Cells say little about take-up under advice.
+        return _prove(replace(instance, ties="most-improving"), goal.chooses_threshold, early)
+    if goal.chooses_threshold:
+        return _prove(instance, False, replace(early, gap=max(settings.gap or 0.0, _ROUGH_GAP)))
+    return Found(None)
 
 
 def _scored(instance: SubsidyInstance, mechanism: Mechanism, threshold: float) -> Candidate:
