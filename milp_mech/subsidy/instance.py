@@ -68,6 +68,12 @@ class Design:
     max_discount: float = 0.99
     margin: float = 0.0  # by how much each agent must prefer its intended response
 
+    def for_decision_maker(self) -> "Design":
+        """The design under which the decision maker chooses its rule. A third party's limits drop out."""
+        if self.objective == "utility":
+            return self
+        return Design(offers=self.offers, max_discount=self.max_discount)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SubsidyInstance(Instance):

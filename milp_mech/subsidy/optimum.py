@@ -14,7 +14,7 @@ from milp_mech.status import Status
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.thresholds import with_threshold
 from milp_mech.subsidy.figures import default_gap, total
-from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
 
 if TYPE_CHECKING:
@@ -85,13 +85,8 @@ def with_rule_fixed(instance: SubsidyInstance, settings: Settings) -> SubsidyIns
         instance = with_weights_chosen(instance, settings)
     if instance.threshold != "optimal":
         return with_threshold(instance)
-    design = instance.design
-    own = (
-        design
-        if design.objective == "utility"
-        else Design(offers=design.offers, max_discount=design.max_discount)
-    )
-    chosen = find_best(replace(instance, design=own), Settings(settings.gap, clock=settings.clock))
+    own = replace(instance, design=instance.design.for_decision_maker())
+    chosen = find_best(own, Settings(settings.gap, clock=settings.clock))
     return with_threshold(instance, chosen.rule.threshold)
 
 
@@ -103,7 +98,7 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
         tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance))
         result = replace(result, violations=found.broken or result.violations)
         return result.certified(found.bound, tolerance, settings.clock)
-    empty = replace(result, objective=None, details={**result.details, "mechanism": None, "outcome": None})
+    empty = outcome.without_mechanism(result)
     if found.broken:
         return replace(empty, status=Status.INFEASIBLE, violations=found.broken)
     if not found.infeasible:

@@ -1,6 +1,7 @@
 """A mechanism's result: the figures of the game, and the limits that it breaks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -37,7 +38,16 @@ def baseline_figures(instance: SubsidyInstance) -> list[Figures]:
 def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False) -> Result:
     """Play the game on an instance whose threshold is a number."""
     before, after = baseline_figures(instance), score_groups(instance, mechanism, forgive=forgive)
-    baseline, outcome = summarise(instance, before), summarise(instance, after)
+    result = result_of(instance, before, after, [offer.to_dict() for offer in mechanism])
+    broken = (*broken_terms(instance, mechanism), *broken_margins(instance, mechanism))
+    return replace(result, violations=(*result.violations, *broken))
+
+
+def result_of(
+    instance: SubsidyInstance, before: Sequence[Figures], after: Sequence[Figures], offers: Sequence[Any]
+) -> Result:
+    """The result of offers with this JSON and these figures."""
+    baseline, outcome = _summary(instance, before), _summary(instance, after)
     outcome["surplus"] = outcome["utility"] - baseline["utility"]
     outcome["tax"] = {
         "least": outcome["subsidy"] - instance.design.funds,
@@ -48,22 +58,23 @@ def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = Fa
     rule: dict[str, Any] = {"weights": instance.weights.tolist()}
     if instance.threshold is not None:
         rule["threshold"] = instance.threshold
-    offers = {group.name: offer.to_dict() for group, offer in zip(instance.groups, mechanism, strict=True)}
+    by_name = {group.name: offer for group, offer in zip(instance.groups, offers, strict=True)}
     return Result(
         instance=instance,
         objective=figures.objective(instance, after),
         maximise=instance.design.objective != "fairness",
         reference=figures.objective(instance, before),
-        details={"rule": rule, "mechanism": offers, "baseline": baseline, "outcome": outcome},
-        violations=(
-            *broken_limits(instance, before, after),
-            *broken_terms(instance, mechanism),
-            *broken_margins(instance, mechanism),
-        ),
+        details={"rule": rule, "mechanism": by_name, "baseline": baseline, "outcome": outcome},
+        violations=tuple(broken_limits(instance, before, after)),
     )
 
 
-def summarise(instance: SubsidyInstance, groups: Sequence[Figures]) -> dict[str, Any]:
+def without_mechanism(result: Result) -> Result:
+    """Only the rule and the baseline, for a search that found nothing."""
+    return replace(result, objective=None, details={**result.details, "mechanism": None, "outcome": None})
+
+
+def _summary(instance: SubsidyInstance, groups: Sequence[Figures]) -> dict[str, Any]:
     totals = {name: total(instance, groups, name) for name in figures.TOTALS}
     by_name = {
         group.name: {"share": group.share, **vars(own)}

@@ -11,7 +11,7 @@ from milp_mech.instance import Instance
 from milp_mech.result import Result
 from milp_mech.schema import Problems
 from milp_mech.source import Source, suggestion
-from milp_mech.subsidy import figures, outcome, reading
+from milp_mech.subsidy import outcome, reading
 from milp_mech.subsidy.describe import accounts
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.instance import Design, SubsidyInstance
@@ -64,24 +64,7 @@ def offers_in(instance: Variant, solution: Any) -> list[tuple[str, Any]]:
 def result_of(
     instance: Variant, before: Sequence[Figures], after: Sequence[Figures], offers: Sequence[Any]
 ) -> Result:
-    """The result of offers with this JSON and these figures."""
-    base = instance.base
-    baseline, reached = outcome.summarise(base, before), outcome.summarise(base, after)
-    tax = {"least": reached["subsidy"] - base.design.funds, "most": reached["payoff"] - baseline["utility"]}
-    threshold = {} if base.threshold is None else {"threshold": base.threshold}
-    return Result(
-        instance=instance,
-        objective=figures.objective(base, after),
-        maximise=base.design.objective != "fairness",
-        reference=figures.objective(base, before),
-        details={
-            "rule": {"weights": base.weights.tolist(), **threshold},
-            "mechanism": {group.name: offer for group, offer in zip(base.groups, offers, strict=True)},
-            "baseline": baseline,
-            "outcome": reached | {"surplus": reached["utility"] - baseline["utility"], "tax": tax},
-        },
-        violations=tuple(outcome.broken_limits(base, before, after)),
-    )
+    return replace(outcome.result_of(instance.base, before, after, offers), instance=instance)
 
 
 def on_base(result: Result) -> Result:

@@ -15,7 +15,7 @@ from milp_mech import highs
 from milp_mech.result import Result
 from milp_mech.settings import Settings, share_of
 from milp_mech.status import Status
-from milp_mech.subsidy import designer
+from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
 from milp_mech.subsidy.transfers import cuts, game
@@ -85,7 +85,7 @@ def _second(
 
 def _unsolved(instance: TransferInstance, answer: highs.Answer, settings: Settings) -> Result:
     plain = game.score(instance, [game.no_bonus(options) for options in instance.options])
-    empty = replace(plain, objective=None, details={**plain.details, "mechanism": None, "outcome": None})
+    empty = outcome.without_mechanism(plain)
     if answer.status != Status.INFEASIBLE:
         return replace(empty, violations=()).certified(None, 0.0, settings.clock)
     broken = plain.violations or ("limits: the added rows cannot all be met",)

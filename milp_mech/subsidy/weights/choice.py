@@ -52,9 +52,7 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
     outcomes["strategic"] = {"unaided": unaided.value}
     if joint:
         if design.objective != "utility":
-            instance = replace(
-                instance, design=Design(offers=design.offers, max_discount=design.max_discount)
-            )
+            instance = replace(instance, design=design.for_decision_maker())
             settings = replace(settings, extend=None)
         trials = Trials(instance, settings, with_mechanism=True)
         assert unaided.best is not None
