@@ -17,7 +17,7 @@ MONEY = ("payoff", "subsidy", "welfare")
 class Figures:
     """Means over a group's agents, after they respond."""
 
-    payoff: Any  # to the decision maker, before the subsidy; in regression, minus the squared error
+    payoff: Any  # to the decision maker, before the subsidy; in regression, minus the cost of its error
     subsidy: Any
     quality_gain: Any
     take_up: Any  # the share who are paid

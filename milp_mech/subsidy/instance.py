@@ -53,6 +53,7 @@ class Payoffs:
     false_positive: float = 0.0
     true_negative: float = 1.0
     false_negative: float = 0.0
+    error_cost: float = 1.0  # regression: what one unit of squared error costs, in the unit of the costs
     currency: str | None = None
     applicants: float | None = None
 
@@ -94,6 +95,10 @@ class SubsidyInstance(Instance):
     strategic_utility: float | None = None
     weight_rule: WeightRule | None = None  # set until the weights are chosen; `weights` is then theta
     tolerance: float = 1e-8  # to which smooth input is fitted
+
+    @property
+    def error_cost(self) -> float:
+        return self.payoffs.error_cost
 
     @cached_property
     def action_names(self) -> list[str]:

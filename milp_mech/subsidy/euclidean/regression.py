@@ -1,6 +1,6 @@
 """Regression under Euclidean costs: agents keep the score that they would have reached, by another mix.
 
-With that rise d fixed, the loss (bias + d - g)^2 + cost(d, g) is convex in the gain in quality g.
+With that rise d fixed, the loss error_cost (bias + d - g)^2 + cost(d, g) is convex in the gain in quality g.
 """
 
 import math
@@ -64,18 +64,18 @@ def _best(game: Game, frontier: Frontier) -> tuple[Floats, float]:
     plain = game.figures(own).payoff
     if not own.score:
         return nothing, plain
-    wanted, distance = game.bias + own.score, np.array([own.score])
+    wanted, distance, price = game.bias + own.score, np.array([own.score]), game.instance.error_cost
     # No gain further than this from the one that removes the bias can beat giving no advice.
     ends = wanted + np.array([[-1.0], [1.0]]) * (abs(wanted - own.quality) * (1 + 1e-6) + TIE * own.score)
     # The error is the largest of its tangents, so the optimum is where a tangent's best purchase touches it.
     low, high = ends[:, 0]
     for _ in range(_BISECTIONS):
         touch = (low + high) / 2
-        found = frontier.best(distance, np.array([2 * (wanted - touch)]), *ends)
+        found = frontier.best(distance, np.array([2 * price * (wanted - touch)]), *ends)
         low, high = (touch, high) if found.gain[0] > touch else (low, touch)
-    most = own.cost + found.value[0] - (wanted - touch) * (wanted + touch) - game.least_error
+    most = own.cost + found.value[0] - price * (wanted - touch) * (wanted + touch) - game.least_loss
     found = frontier.best(distance, np.zeros(1), *touch + np.array([[-1], [1]]) * 1e-12 * np.ptp(ends))
-    utility = own.cost + found.value[0] - (wanted - found.gain[0]) ** 2 - game.least_error
+    utility = own.cost + found.value[0] - price * (wanted - found.gain[0]) ** 2 - game.least_loss
     gains = utility > plain + 1e-12 * max(abs(plain), own.cost)
     return frontier.units(distance, found.gain, found.sector)[0] if gains else nothing, max(
         float(most), plain

@@ -64,6 +64,6 @@ def _theorem_4_4(instance: SubsidyInstance, group: Group) -> Verdict:
     if gamed == 0:
         raise NotApplicable("agents do not game, so no subsidy lowers the error (Lemma 4.3).")
     option = cheapest_to_induce(instance, group)
-    alpha = 1 - game.budget * option.rate / option.net / (2 * gamed**2)
+    alpha = 1 - game.budget * option.rate / option.net / (2 * instance.error_cost * gamed**2)
     offer = moving(game, option, alpha)[0] if alpha > 0 else Offer()
     return Verdict(offer, "agents gain nothing by gaming" if gamed <= game.budget * (1 + TIE) else None)

@@ -59,6 +59,7 @@ class Payoffs(Schema):
     false_positive: Number | None = None
     true_negative: Number | None = None
     false_negative: Number | None = None
+    error_cost: Positive | None = None
     currency: str | None = None
     applicants: Positive | None = None
 

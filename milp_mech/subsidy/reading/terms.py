@@ -66,8 +66,16 @@ def read_agents(document: schemas.Document, classifies: bool, context: Context) 
 def read_payoffs(data: Any, classifies: bool, context: Context) -> Payoffs:
     payoffs = _given(context.section(schemas.Payoffs, data, "payoffs"))
     for name in payoffs:
-        if not classifies and name not in ("currency", "applicants"):
+        if not classifies and name not in ("error_cost", "currency", "applicants"):
             context.problems.add(f"payoffs.{name}", _ONLY_CLASSIFICATION)
+    if classifies and "error_cost" in payoffs:
+        context.problems.add("payoffs.error_cost", _ONLY_REGRESSION)
+    if not classifies and "currency" in payoffs and data.get("error_cost") is None:
+        context.problems.add(
+            "payoffs.error_cost",
+            "is required with a currency, because squared error is not money; give what one unit of "
+            f"squared error costs the decision maker, in {payoffs['currency']}",
+        )
     return Payoffs(**payoffs)
 
 

@@ -62,10 +62,11 @@ class Game:
         return float((self.instance.weights - self.instance.quality) @ self.group.mean)
 
     @cached_property
-    def least_error(self) -> float:
-        """The part of the squared error that no response changes."""
+    def least_loss(self) -> float:
+        """What the part of the squared error that no response changes costs the decision maker."""
         miss = self.instance.weights - self.instance.quality
-        return float(miss @ self.group.covariance @ miss) + self.instance.noise_variance
+        error = float(miss @ self.group.covariance @ miss) + self.instance.noise_variance
+        return self.instance.error_cost * error
 
     @cached_property
     def mean_score(self) -> float:
@@ -75,13 +76,13 @@ class Game:
     def unaided(self) -> Response:
         return self.respond(Offer())
 
-    def removable_error(self, response: Response) -> float:
-        return (self.bias + response.score - response.quality) ** 2
+    def removable_loss(self, response: Response) -> float:
+        return self.instance.error_cost * (self.bias + response.score - response.quality) ** 2
 
     def figures(self, response: Response) -> Figures:
-        error = self.least_error + self.removable_error(response)
+        loss = self.least_loss + self.removable_loss(response)
         welfare = self.mean_score + response.payoff
-        return Figures(-error, response.paid, response.quality, float(response.paid > 0), welfare)
+        return Figures(-loss, response.paid, response.quality, float(response.paid > 0), welfare)
 
     def buy(self, offer: Offer, units: Floats) -> Response:
         """What comes of buying these units, whether or not the budget allows it."""

@@ -164,7 +164,8 @@ def add_figures(
     response = model.response[g, g if g in model.offer else 0]
     response.miss = Var()
     define(model, response.miss, game.bias + score - quality)
-    define(model, model.figure[g, "payoff"], -game.least_error - times(model, response.miss, response.miss))
+    removable = game.instance.error_cost * times(model, response.miss, response.miss)
+    define(model, model.figure[g, "payoff"], -game.least_loss - removable)
     define(model, model.figure[g, "subsidy"], paid)
     define(model, model.figure[g, "quality_gain"], quality)
     define(model, model.figure[g, "take_up"], takes)

@@ -57,8 +57,8 @@ class Market:
 
 
 def spare_money(instance: SubsidyInstance, games: Sequence[Game]) -> float:
-    """The funds and all the error that responses could remove. Budget balance allows no more subsidy."""
-    removable = [game.removable_error(game.unaided) for game in games]
+    """The funds and all the loss that responses could remove. Budget balance allows no more subsidy."""
+    removable = [game.removable_loss(game.unaided) for game in games]
     return float(instance.shares @ removable) + instance.design.funds
 
 

@@ -103,9 +103,9 @@ def add_no_envy(model: ConcreteModel, g: int) -> None:
 
 
 def _could_pay(games: Sequence[Game], offer: Offer, money: float) -> bool:
-    """Whether the offer's subsidy and the error that it leaves could fit into the designer's spare money."""
+    """Whether the offer's subsidy and the loss that it leaves could fit into the designer's spare money."""
     return money >= sum(
-        game.group.share * min(own.paid + game.removable_error(own) for own in game.best_responses(offer))
+        game.group.share * min(own.paid + game.removable_loss(own) for own in game.best_responses(offer))
         for game in games
     )
 

@@ -40,14 +40,19 @@ def search(trials: Trials) -> float | None:
             f"rule.weights: can be chosen for at most {MAX_PAIRS} pairs of a group and an action"
         )
     trials.consider(0 * instance.quality)  # nobody acts, so every limit is met
-    worst = -trials.value - instance.noise_variance
+    noise = _noise_cost(instance)
+    worst = -trials.value - noise
     if worst == math.inf:
         return None
     if worst <= trials.tolerance / 2:
-        return -instance.noise_variance
+        return -noise
     relaxation = Relaxation(instance, worst * (1 + 1e-6), trials.with_mechanism)
     least = _Search(relaxation, trials).run()
-    return -least - instance.noise_variance if relaxation.complete else None
+    return -least - noise if relaxation.complete else None
+
+
+def _noise_cost(instance: SubsidyInstance) -> float:
+    return instance.error_cost * instance.noise_variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +62,7 @@ class _Search:
 
     @property
     def loss(self) -> float:
-        return -self.trials.value - self.trials.instance.noise_variance
+        return -self.trials.value - _noise_cost(self.trials.instance)
 
     def run(self) -> float:
         order, closed, unattained = count(), math.inf, 0
@@ -81,7 +86,7 @@ class _Search:
                 unattained += self.model.with_mechanism
             for child in filter(None, map(self.solved, children)):
                 heapq.heappush(queue, (child.least, -next(order), child))
-            self.trials.report(-min(closed, node.least) - self.trials.instance.noise_variance)
+            self.trials.report(-min(closed, node.least) - _noise_cost(self.trials.instance))
         return min(closed, self.loss, queue[0][0] if queue else math.inf)
 
     def children(self, node: Node) -> Iterator[Node]:
@@ -108,7 +113,8 @@ class _Search:
         else:
             values = np.array(model.factors) @ node.point
             errors = [s * abs(z @ node.point - values[i] * values[j]) for z, i, j, s in model.products]
-            if sum(errors) * (1 + 2 * math.sqrt(self.loss)) <= self.trials.tolerance / 20:
+            steepest = 1 + 2 * math.sqrt(model.instance.error_cost * self.loss)
+            if sum(errors) * steepest <= self.trials.tolerance / 20:
                 return None
         product = model.products[int(np.argmax(errors))]
         factor, other = sorted((product.first, product.second), key=lambda position: -width[position])

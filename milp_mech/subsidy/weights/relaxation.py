@@ -3,7 +3,8 @@
 For a group, in money at full price: `spent[j]` on each action, their sum `gross`, and the agent's own `net`.
 With r[j] = w.p_j / c_j, k[j] the quality that money buys, and `bought[j]` = r[j] spent[j]:
 
-    loss      Var((w - theta).x) + ((w - theta).mean + sum bought - sum k spent)^2 + paid
+    error     Var((w - theta).x) + ((w - theta).mean + sum bought - sum k spent)^2
+    loss      error_cost * error + paid
     paid      gross^p - net^p, with net^p <= budget and gross - net <= max_discount * (spent on improvement)
     ir        sum bought - net^p >= r[j] m - m^p, for every action j and affordable outlay m
     regime    which action is the cheapest (a cone of weights), and whether agents buy it
@@ -49,6 +50,7 @@ class Relaxation:
 
     def __init__(self, instance: SubsidyInstance, worst: float, with_mechanism: bool) -> None:
         self.instance, self.worst, self.with_mechanism = instance, worst, with_mechanism
+        self.worst_error = worst / instance.error_cost
         self.power, count = instance.cost_power, len(instance.quality)
         hurdles = (self.power == 2 and with_mechanism) * int(1 + (~instance.improves).sum())
         size = count + len(instance.groups) * (2 * len(instance.actions) + 2 * self.power + hurdles)
@@ -62,7 +64,8 @@ class Relaxation:
         self.regimes: list[list[Regime]] = []
         self._payoffs: list[Floats] = []
 
-        axes, self.squares[:count], self.complete = self._ellipsoid()
+        axes, variances, self.complete = self._ellipsoid()
+        self.squares[:count] = instance.error_cost * variances
         self.weights = np.hstack([axes, np.zeros((count, size - count)), instance.quality[:, None]])
         self.rows += list(cones.admissible_rows(instance) @ self.weights)
         for form in cones.effects(instance) @ self.weights:
@@ -72,14 +75,14 @@ class Relaxation:
 
     def _ellipsoid(self) -> tuple[Floats, Floats, bool]:
         """Axes that span all weights worth trying, the variance along each, and whether that is proved."""
-        instance, effects = self.instance, cones.effects(self.instance)
+        instance, effects, error = self.instance, cones.effects(self.instance), self.worst_error
         spread = sum(group.share * group.covariance for group in instance.groups) + np.zeros((1, 1))
         means = sum(group.share * np.outer(group.mean, group.mean) for group in instance.groups)
         unit = np.sqrt(np.where(np.diag(spread) > 1e-18 * np.diag(means), np.diag(spread), np.diag(means)))
         unit = np.where(unit > 0, unit, cones.reach(instance, instance.groups[0]))
         root, unbounded = _inverse_root(spread, unit)
         # The bias of a group is at most its error and the most that responses add to it.
-        scores = effects @ instance.quality + np.linalg.norm(effects @ root, axis=1) * math.sqrt(self.worst)
+        scores = effects @ instance.quality + np.linalg.norm(effects @ root, axis=1) * math.sqrt(error)
         shift = max(
             self._most_spent(group, scores)[1]
             * ((abs(scores) + abs(instance.quality_effects)) / group.costs).max()
@@ -88,8 +91,8 @@ class Relaxation:
         acts_on_unbounded = (
             np.abs(effects / unit @ unbounded) > _SINGULAR * np.abs(effects / unit).max()
         ).any()
-        metric = spread + means * self.worst / (math.sqrt(self.worst) + shift) ** 2
-        root, unbounded = _inverse_root(metric / (2 * self.worst), unit, 2 * self.worst)
+        metric = spread + means * error / (math.sqrt(error) + shift) ** 2
+        root, unbounded = _inverse_root(metric / (2 * error), unit, 2 * error)
         variances, turn = np.linalg.eigh(root.T @ spread @ root)
         return root @ turn, np.maximum(variances, 0.0), not (acts_on_unbounded or unbounded.size)
 
@@ -137,7 +140,7 @@ class Relaxation:
         self.rows += [gross - net, deepest - (gross - net), paid]
         self.linear += group.share * paid
 
-        miss = self._variable(math.sqrt(self.worst / group.share))
+        miss = self._variable(math.sqrt(self.worst_error / group.share))
         bias = group.mean @ self.weights - (group.mean @ instance.quality) * self.one
         self.equalities.append(bias + score - quality - miss)
         self.squares[miss.argmax()] = self.worst
