@@ -59,7 +59,7 @@ def solve(
     settings = Settings(gap, formulation, extend, progress, Clock.lasting(time_limit))
     loaded = load(instance)
     with settings.clock.catching_interrupts():
-        return family_of(loaded.problem).solve(loaded, settings)
+        return replace(family_of(loaded.problem).solve(loaded, settings), extended=extend is not None)
 
 
 def compare(
@@ -142,7 +142,7 @@ def solve_model(
         raise InputError("model: must come from build_model")
     settings = Settings(gap, clock=Clock.lasting(time_limit))
     with settings.clock.catching_interrupts():
-        return family_of(instance.problem).solve_model(instance, model, settings)
+        return replace(family_of(instance.problem).solve_model(instance, model, settings), extended=True)
 
 
 def export(instance: Loadable, path: Path | str, formulation: str | None = None) -> None:

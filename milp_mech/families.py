@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
@@ -49,7 +49,7 @@ class Appendix:
     """What a family adds to a comparison: top-level JSON keys, and the same for people."""
 
     data: Mapping[str, Any]
-    blocks: tuple[Block, ...]
+    blocks: Iterable[Block]  # read each time that text is made
 
 
 def reserving(share: Callable[[Any], float]) -> Callable[[F], F]:
@@ -71,6 +71,7 @@ class Family(Protocol):
     """The functions of `milp_mech.<package>.family`. Those that need Pyomo import it when called.
 
     A family whose table holds the whole solution sets `EVALUATES_TABLES`, and `evaluate` takes its path.
+    One whose solution has real numbers adds `stated(result)`, the same result with the terms to print.
     """
 
     def load(self, source: Source) -> Instance: ...

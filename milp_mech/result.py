@@ -65,6 +65,7 @@ class Result(Answer):
     status: Status = Status.EVALUATED
     bound: float | None = None
     tolerance: float = 0.0  # the gap that was asked for, in the objective's unit
+    extended: bool = False  # the user may have added rows, which the game does not know
     violations: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
