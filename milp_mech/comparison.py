@@ -13,7 +13,7 @@ from milp_mech.errors import NotApplicable
 from milp_mech.families import Appendix, Heuristic, Proposal, family_of
 from milp_mech.instance import Instance
 from milp_mech.result import FORMAT, Result
-from milp_mech.text import Block, Table, result_blocks
+from milp_mech.text import Block, Table, result_blocks, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from milp_mech.provenance import Recipe
 
 OPTIMAL = "optimal"
+# A loss below this share of the objective is rounding.
+_LEAST_LOSS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,20 @@ def run_heuristics(
 
 
 def standing(entry: Entry, optimum: Result | None) -> dict[str, Any]:
-    """A method's share of the optimum's improvement and its regret: null if it breaks a limit."""
+    """A method's share of the optimum's improvement and its regret, null if it breaks a limit; its loss."""
     result, share, regret = entry.result, None, None
+    # All count from the optimum's baseline, even where a given solution brings a rule of its own.
+    reference = (result if optimum is None else optimum).reference
+    own = replace(result, reference=reference).improvement
     if optimum is not None and not result.violations:
-        # Both count from the optimum's baseline, even where a given solution brings a rule of its own.
-        best, own = optimum.improvement, replace(result, reference=optimum.reference).improvement
+        best = optimum.improvement
         if best is not None and own is not None:
             regret = best - own
             share = own / best if best > optimum.tolerance else None
     return {
         "share": share,
         "regret": regret,
+        "loss": None if own is None else -own if -own > _LEAST_LOSS * abs(reference) else 0.0,
         "seconds": entry.seconds,
         "conditions_hold": entry.conditions_hold,
     }
@@ -106,6 +111,10 @@ class Comparison(Answer):
     def inputs(self) -> tuple[Path, ...]:
         return self.optimum.inputs
 
+    def anonymous(self) -> Comparison:
+        entries = {name: replace(own, result=own.result.anonymous()) for name, own in self.entries.items()}
+        return replace(self, entries=entries)
+
     def standing(self, method: str) -> dict[str, Any]:
         return standing(self.entries[method], self.optimum)
 
@@ -132,7 +141,7 @@ class Comparison(Answer):
                 [
                     row["method"],
                     *(row[figure] for figure in figures),
-                    percent_share(row),
+                    share_and_loss(row),
                     _rounded(row["regret"]),
                 ]
                 for row in self.rows()
@@ -170,6 +179,10 @@ def percent_share(row: Mapping[str, Any]) -> str:
     if row.get("violations"):
         return "breaks a limit"
     return "-" if row.get("share") is None else f"{row['share']:z.1%}"
+
+
+def share_and_loss(row: Mapping[str, Any]) -> str:
+    return percent_share(row) + (f" (loses {show(row['loss'])})" if row.get("loss") else "")
 
 
 def _rounded(regret: float | None) -> float | None:

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from milp_mech.errors import InputError
 from milp_mech.files import replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -52,6 +53,10 @@ def shared_legend(figure: Figure, columns: int = 4, title: str | None = None) ->
 
 def save_figure(figure: Figure, path: Path | str | None, inputs: Iterable[Path] = ()) -> Figure:
     if path is not None:
+        if Path(path).suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
+            raise InputError(
+                f"{path}: a plot must end in .png, .svg, .pdf or another of matplotlib's formats"
+            )
         with replacing(path, inputs) as draft:
             figure.savefig(draft)
     return figure

@@ -14,7 +14,9 @@ from html import escape
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
+from milp_mech.privacy import is_personal_solution, without_people
 from milp_mech.provenance import LEFT_OUT, Recipe, as_toml, file_digest, paths_hidden, strings_in, versions
+from milp_mech.source import bundled, parts_of
 from milp_mech.text import Block, Table, as_html
 
 if TYPE_CHECKING:
@@ -23,6 +25,11 @@ if TYPE_CHECKING:
     from milp_mech.instance import Instance
 
 _SOLUTION = "solution.json"
+_CONTENTS = {
+    False: "This page leaves out people's names, papers and rows. It shows figures for groups and ranges of "
+    "scores, and the names of groups, columns and files.",
+    True: "This page may hold personal data: names, and any rows that are written in the instance.",
+}
 # The page may load nothing and run nothing.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -45,7 +52,8 @@ def page(
     blocks: Sequence[Block],
     figures: Sequence[Figure],
     recipe: Recipe,
-    options: Sequence[str] = (),
+    options: Sequence[str],
+    show_people: bool,
 ) -> str:
     pictures = "\n".join(_picture(figure, title) for figure in figures)
     # A long table comes after the pictures; a recommendation comes before them.
@@ -63,8 +71,9 @@ def page(
 <body>
 <h1>{escape(title)}</h1>
 {pictures + words if lengthy else words + pictures}
+{as_html([_CONTENTS[show_people]])}
 <h2>To run this again</h2>
-{"".join(_rerun(recipe, options))}
+{"".join(_rerun(recipe, options, show_people))}
 </body>
 </html>
 """
@@ -96,19 +105,29 @@ def _without_folders(html: str, recipe: Recipe) -> str:
     return html
 
 
-def _rerun(recipe: Recipe, options: Sequence[str]) -> Iterator[str]:
-    files = _documents(recipe)
-    words = ["milp-mech", recipe.command, *files]
+def _rerun(recipe: Recipe, options: Sequence[str], show_people: bool) -> Iterator[str]:
+    specs = [_spec(own, show_people) for own in recipe.instances]
+    words, files = ["milp-mech", recipe.command], {}
+    for instance, name, spec in zip(recipe.instances, _file_names(recipe), specs, strict=True):
+        if _goes_by_name(instance, spec, alone=len(specs) == 1):
+            words.append(instance.name)
+        else:
+            words.append(name)
+            files[name] = spec
+    needs_overrides = recipe.solution is not None or not files
     if recipe.solution is not None:
         words += [*["--solution"] * (recipe.command == "sweep"), _SOLUTION]
-        words += _overrides(recipe.instances[0], next(iter(files.values())))
-        files[_SOLUTION] = paths_hidden(recipe.solution, Path(), ())
+        solution = paths_hidden(recipe.solution, Path(), ())
+        if show_people or not is_personal_solution(solution, specs[0]):
+            files[_SOLUTION] = solution
+    if needs_overrides:
+        words += _overrides(recipe.instances[0], specs[0])
     words += recipe.options
     words += [
         w for pair in zip(options[::2], options[1::2], strict=True) if pair[0] not in words for w in pair
     ]
     texts = {name: _as_json(data) for name, data in files.items()}
-    yield as_html([_instructions(recipe, any(LEFT_OUT in text for text in texts.values()))])
+    yield as_html([_instructions(recipe, texts, words)])
     yield f'<pre id="command">{escape(shlex.join(words))}</pre>'
     yield from map(_attachment, texts, texts.values())
     if tables := _tables(recipe):
@@ -123,41 +142,59 @@ def _attachment(name: str, text: str) -> str:
     return f"<details><summary>{escape(name)} ({link})</summary><pre>{escape(text)}</pre></details>\n"
 
 
-def _instructions(recipe: Recipe, incomplete: bool) -> str:
-    text = "Save the files below in one folder, and run the command there."
+def _instructions(recipe: Recipe, files: Mapping[str, str], command: Sequence[str]) -> str:
+    text = "Save the files below in one folder, and run the command there." if files else "Run this command."
     if _tables(recipe):
         text += " The data files are not part of this page: put them in the same folder."
-    if incomplete:
-        text += " Data that was given as a DataFrame or in bulk is left out, and marked so."
+    if recipe.solution is not None and _SOLUTION not in files:
+        text += f" The solution tells of individuals, so it is left out: save the original as {_SOLUTION}."
+    if any(LEFT_OUT in own for own in (*files.values(), *command)):
+        text += ' First put the original data in place of each "left out": this page does not hold it.'
     if recipe.own_methods:
         text += f" The code of these methods is not part of this page: {', '.join(recipe.own_methods)}."
     return text
 
 
-def _documents(recipe: Recipe) -> dict[str, Any]:
-    """Each instance, with its overrides applied, under a file name of its own."""
-    files, uses = {}, Counter([Path(_SOLUTION).stem])
+def _file_names(recipe: Recipe) -> Iterator[str]:
+    uses = Counter([Path(_SOLUTION).stem])
     for instance in recipe.instances:
         stem = instance.name.lstrip("-")
         uses[stem] += 1
-        name = f"{stem}.json" if uses[stem] == 1 else f"{stem} ({uses[stem]}).json"
-        files[name] = paths_hidden(instance.source.spec, instance.source.folder, instance.tables)
-    return files
+        yield f"{stem}.json" if uses[stem] == 1 else f"{stem} ({uses[stem]}).json"
+
+
+def _spec(instance: Instance, show_people: bool) -> dict[str, Any]:
+    """The instance as JSON data, with its overrides applied."""
+    spec = paths_hidden(instance.source.spec, instance.source.folder, instance.tables)
+    return spec if show_people else without_people(spec)
+
+
+def _goes_by_name(instance: Instance, spec: Mapping[str, Any], *, alone: bool) -> bool:
+    """The reader has the rows of a bundled instance, so its name serves if `--set` can give the changes."""
+    original = bundled().get(instance.name)
+    return (
+        original is not None
+        and original.resolve() == instance.source.path
+        and LEFT_OUT in _as_json(spec)
+        and all(alone and _setting(spec, key) for key in instance.source.overridden)
+    )
 
 
 def _overrides(instance: Instance, spec: Mapping[str, Any]) -> list[str]:
     """A given solution is scored more leniently under changed keys, so the command must change them too."""
-    tops = dict.fromkeys(key.split(".")[0] for key in instance.source.overridden)
-    settings = [_setting(spec, key.split(".")) for key in dict.fromkeys(instance.source.overridden)]
-    found = [setting for setting in settings if setting] or [f"{top}={as_toml(spec[top])}" for top in tops]
-    return [word for setting in found for word in ("--set", setting)]
+    keys = dict.fromkeys(instance.source.overridden)
+    # Where a key cannot be given, its whole section serves, or else a key that changes nothing.
+    settings = (
+        _setting(spec, key) or _setting(spec, key.split(".")[0]) or _setting(spec, "problem") for key in keys
+    )
+    return [word for setting in dict.fromkeys(settings) for word in ("--set", setting)]
 
 
-def _setting(node: Any, parts: Sequence[str]) -> str | None:
-    for part in parts:
-        node = dict(zip(map(str, range(len(node))), node, strict=True)) if isinstance(node, list) else node
-        node = node.get(part) if isinstance(node, Mapping) else None
-    return None if node is None else f"{'.'.join(parts)}={as_toml(node)}"
+def _setting(node: Any, key: str) -> str:
+    """KEY=VALUE, or nothing if the page does not hold the whole value."""
+    for part in key.split("."):
+        node = parts_of(node).get(part)
+    return "" if node is None or LEFT_OUT in as_toml(node) else f"{key}={as_toml(node)}"
 
 
 def _as_json(data: Any, indent: str = "") -> str:

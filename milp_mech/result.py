@@ -12,6 +12,7 @@ from milp_mech.answer import dump_json as dump_json
 from milp_mech.errors import SolverError
 from milp_mech.families import family_of
 from milp_mech.instance import Instance
+from milp_mech.privacy import public, with_public_notes
 from milp_mech.settings import Clock
 from milp_mech.status import Status
 from milp_mech.text import Block, result_blocks
@@ -68,6 +69,7 @@ class Result(Answer):
     extended: bool = False  # the user may have added rows, which the game does not know
     violations: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    shows_people: bool = True  # whether its words and picture may show individuals
 
     @property
     def gap(self) -> float | None:
@@ -95,6 +97,10 @@ class Result(Answer):
 
     def noting(self, *notes: str) -> Result:
         return replace(self, notes=(*self.notes, *notes))
+
+    def anonymous(self) -> Result:
+        texts: dict[str, Any] = {"violations": public(self.violations), "notes": public(self.notes)}
+        return replace(self, instance=with_public_notes(self.instance), shows_people=False, **texts)
 
     def to_dict(self) -> dict[str, Any]:
         return {

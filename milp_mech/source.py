@@ -16,6 +16,8 @@ _PACKAGE = Path(__file__).parent
 # A wheel carries instances/ inside the package; a checkout keeps it at the top level.
 BUNDLE = _PACKAGE / "instances" if (_PACKAGE / "instances").is_dir() else _PACKAGE.parent / "instances"
 
+KeyPath = tuple[str, ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -28,13 +30,15 @@ class Source:
     overridden: tuple[str, ...] = ()  # the dotted keys that were changed after reading
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Source":
-        """Set dotted keys, such as `rule.threshold` or `quality.0`."""
+        """Set dotted keys, such as `rule.threshold`, `quality.0` or `groups.*.share`."""
         if not isinstance(overrides, Mapping) or not all(isinstance(key, str) for key in overrides):
             raise InputError("overrides: should map dotted keys to their values")
-        spec = self.spec
+        spec, overridden = self.spec, list(self.overridden)
         for key, value in overrides.items():
-            spec = _with_value(spec, key.split("."), value, key)
-        return replace(self, spec=spec, overridden=(*self.overridden, *overrides))
+            for path in key_paths(spec, key):
+                spec = _with_value(spec, path, value)
+                overridden.append(".".join(map(str, path)))
+        return replace(self, spec=spec, overridden=tuple(overridden))
 
 
 def bundled() -> dict[str, Path]:
@@ -100,17 +104,39 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _with_value(node: Any, parts: list[str], value: Any, key: str) -> Any:
-    if not parts:
+def key_paths(spec: Mapping[str, Any], key: str) -> list[KeyPath]:
+    """The places that a dotted key stands for. A `*` is every name of a table, or every entry of a list."""
+
+    def below(node: Any, parts: list[str], path: KeyPath) -> list[KeyPath]:
+        if not parts:
+            return [path]
+        children = parts_of(node)
+        # A user's name may itself hold dots, so the longest existing key wins.
+        size = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in children), 1)
+        head = ".".join(parts[:size])
+        if head == "*" and not children:
+            raise InputError(f"{key}: the instance has no named tables under {'.'.join(path)}")
+        if head != "*" and head not in children and not isinstance(node, Mapping):
+            raise InputError(
+                f"{key}: cannot be set, because the value that should hold {head!r} has no such part"
+            )
+        names = children if head == "*" else [head]
+        return [own for name in names for own in below(children.get(name, {}), parts[size:], (*path, name))]
+
+    return below(spec, key.split("."), ())
+
+
+def parts_of(node: Any) -> Mapping[str, Any]:
+    """The values of a table by name, or those of a list by position."""
+    if isinstance(node, list):
+        return {str(position): part for position, part in enumerate(node)}
+    return node if isinstance(node, Mapping) else {}
+
+
+def _with_value(node: Any, path: KeyPath, value: Any) -> Any:
+    if not path:
         return value
     if isinstance(node, Mapping):
-        # A user's name may itself hold dots, so the longest existing key wins.
-        size = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
-        head = ".".join(parts[:size])
-        return {**node, head: _with_value(node.get(head, {}), parts[size:], value, key)}
-    if isinstance(node, list) and parts[0].isdecimal() and int(parts[0]) < len(node):
-        index = int(parts[0])
-        return [*node[:index], _with_value(node[index], parts[1:], value, key), *node[index + 1 :]]
-    raise InputError(
-        f"{key}: cannot be set, because the value that should hold {parts[0]!r} has no such part"
-    )
+        return {**node, path[0]: _with_value(node.get(path[0], {}), path[1:], value)}
+    index = int(path[0])
+    return [*node[:index], _with_value(node[index], path[1:], value), *node[index + 1 :]]

@@ -1,5 +1,6 @@
 """The `milp-mech` command. Subcommands import the library when they run, so `--help` is instant."""
 
+import io
 import sys
 from typing import Any
 
@@ -18,6 +19,8 @@ class _Commands(click.Group):
     """Turns the library's errors into messages and exit statuses."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name may lie outside the console's encoding
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -47,7 +47,7 @@ def _parse_overrides(
 
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
-    help="Change a dotted key of the instance, such as rule.threshold=0.5.",
+    help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
 )  # fmt: skip
 formulation_option = click.option("--formulation", help="The model to use; see models/README.md.")
 solver_options = _together(
@@ -61,12 +61,13 @@ solver_options = _together(
 )
 output_options = _together(
     click.option("--json", "as_json", is_flag=True, help="Print only JSON."),
-    click.option("--output", type=FILE, help="Save the answer: JSON, or its table if FILE ends in .csv."),
+    click.option("--output", type=FILE, help="Save the answer (.json), or its table (.csv)."),
     click.option("--plot", type=FILE, help="Save a picture (.png, .svg or .pdf)."),
 )
 report_options = _together(
     output_options,
     click.option("--report", type=FILE, help="Save a self-contained page (.html)."),
+    click.option("--show-people", is_flag=True, help="Let the page hold people's names and rows."),
 )
 holdout_options = _together(
     click.option(
@@ -112,10 +113,10 @@ class Outputs:
 
     def check(self, inputs: tuple[Path, ...]) -> None:
         """Refuse bad paths before the solve, not after it."""
-        from milp_mech.files import check_output
+        from milp_mech.files import CSV, JSON, check_output
 
         for path in self.paths:
-            check_output(path, inputs)
+            check_output(path, inputs, JSON + CSV if path is self.output else ())
         if len({path.resolve() for path in self.paths}) < len(self.paths):
             raise InputError("each output needs a file of its own")
         if self.plot is not None and self.plot.suffix.lower() not in PLOT_SUFFIXES:
@@ -143,11 +144,14 @@ class Reports(Outputs):
     """The values of `report_options`."""
 
     report: Path | None = None
+    show_people: bool = False
 
     def check(self, inputs: tuple[Path, ...]) -> None:
         super().check(inputs)
         if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{self.report}: a report must end in .html")
+        if self.show_people and self.report is None:
+            raise InputError("--show-people: needs --report")
 
     def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
         if self.report is not None:
@@ -155,8 +159,9 @@ class Reports(Outputs):
 
             given = click.get_current_context().params
             settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
-            figures = [answer.plot(**picture)] if any(picture.values()) else None
-            answer.to_html(self.report, figures=figures, options=settings)
+            shown = answer if self.show_people else answer.anonymous()
+            figures = [shown.plot(**picture)] if any(picture.values()) else None
+            answer.to_html(self.report, figures=figures, options=settings, show_people=self.show_people)
         super().save_pictures(answer, picture)
 
 

@@ -23,7 +23,7 @@ def draw(result: Result, figure: Figure) -> None:
     outcome = result.outcome
     movers = outcome.moved_up + outcome.moved_down
     title = f"Wrong on {outcome.errors:,} of {outcome.rows:,} rows, after {movers:,} move"
-    if len(instance.names) == 2:
+    if len(instance.names) == 2 and result.shows_people:
         shown = np.sort(np.random.default_rng(0).permutation(outcome.rows)[:MAX_POINTS])
         _draw_people(axes, instance, responses, shown)
         _draw_boundary(axes, classifier)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from milp_mech.errors import SolverError
+from milp_mech.privacy import Personal
 from milp_mech.result import Result
 from milp_mech.review.instance import Items, Partition, PartitionInstance
 from milp_mech.review.wellness import Floats
@@ -68,4 +69,6 @@ def _describe(instance: PartitionInstance, number: int, block: Items) -> dict[st
 
 def _violation(block: Mapping[str, Any], min_owners: int) -> str:
     owners = counted(len(block["owners"]), "owner")
-    return f"min_owners: the block of {listed(block['items'])} has {owners} in common, and needs {min_owners}"
+    fault = f"has {owners} in common, and needs {min_owners}"
+    named = f"min_owners: the block of {listed(block['items'])} {fault}"
+    return Personal(named, f"min_owners: block {block['block']} {fault}")

@@ -88,7 +88,7 @@ def read_partition(instance: PartitionInstance, solution: Any) -> Partition:
 
 
 def _holds_json(path: Path) -> bool:
-    """`--output` writes JSON under any name that does not end in .csv."""
+    """`--output` writes JSON under any name that promises no other format."""
     if path.suffix.lower() == ".toml":
         raise InputError(
             f"{path}: is an instance; get its blocks with: milp-mech solve {path} --output blocks.csv"

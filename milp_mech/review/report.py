@@ -31,12 +31,14 @@ def describe(result: Result) -> list[Block]:
         f"{counted(outcome['papers'], 'paper')} are in {counted(outcome['blocks'], 'block')} of two or more, "
         f"with {counted(outcome['owners_to_ask'], 'owner')} to ask (min_owners = {instance.min_owners})."
     )
+    cell = listed if result.shows_people else len
+    header = ("block", "size", "ask", "about") if result.shows_people else ("block", "size", "owners to ask")
     rows = [
-        (block["block"], len(block["items"]), listed(block["owners"]), listed(block["items"]))
+        (block["block"], len(block["items"]), cell(block["owners"]), cell(block["items"]))[: len(header)]
         for block in result.details["blocks"][:SHOWN_BLOCKS]
     ]
     rest = more(outcome["blocks"] - SHOWN_BLOCKS, "block", "blocks.csv")
-    return [opening, Table(("block", "size", "ask", "about"), rows), *rest] if rows else [opening]
+    return [opening, Table(header, rows), *rest] if rows else [opening]
 
 
 def headline(result: Result) -> Mapping[str, float | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from milp_mech.errors import InputError
+from milp_mech.privacy import Personal
 
 SHOWN = 5
 SHOWN_PROBLEMS = 20
@@ -19,7 +20,8 @@ def listed(names: Sequence[str], separator: str = ", ") -> str:
 
 def note(what: str, cases: Sequence[str]) -> tuple[str, ...]:
     """One note on how some cases were handled, or none if there are no cases."""
-    return (f"{what} ({len(cases):,}): {listed(cases, '; ')}",) if cases else ()
+    summary = f"{what} ({len(cases):,})"
+    return (Personal(f"{summary}: {listed(cases, '; ')}", summary),) if cases else ()
 
 
 def noted(notes: Sequence[str]) -> list[str]:

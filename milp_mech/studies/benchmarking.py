@@ -106,22 +106,32 @@ class Benchmark(Study):
         return {kind: self.kinds.count(kind) for kind in KINDS}
 
     @cached_property
+    def point_rows(self) -> list[list[Row]]:
+        """Only the shares that the summary counts, so that a method's rows average to its mean share.
+
+        A solution that breaks a limit counts as 0: leaving it out would flatter the method.
+        """
+        return [
+            [
+                row | {"share": (row["share"] or 0.0) if kind == "counted" and "objective" in row else None}
+                for row in rows
+            ]
+            for kind, rows in zip(self.kinds, self.run.rows, strict=True)
+        ]
+
+    @cached_property
     def _by_method(self) -> dict[str, dict[int, Row]]:
         found: dict[str, dict[int, Row]] = {}
-        for number, rows in enumerate(self.run.rows):
+        for number, rows in enumerate(self.point_rows):
             for row in rows:
                 found.setdefault(row["method"], {})[number] = row
         return found
 
     def shares(self, method: str) -> dict[int, float]:
-        """The method's share on each counted instance where it ran, by the instance's position.
-
-        A solution that breaks a limit counts as 0: leaving it out would flatter the method.
-        """
+        """The method's share on each counted instance where it ran, by the instance's position."""
         if method not in self._by_method:
             raise InputError(f"method: {method!r} is not one of {', '.join(self._by_method)}")
-        ran = {number: row for number, row in self._by_method[method].items() if "objective" in row}
-        return {number: row["share"] or 0.0 for number, row in ran.items() if self.kinds[number] == "counted"}
+        return {n: row["share"] for n, row in self._by_method[method].items() if row["share"] is not None}
 
     def worst(self, method: str) -> Instance | None:
         """The instance with a method's smallest share; among equals, the one farthest from the optimum."""
@@ -142,6 +152,7 @@ class Benchmark(Study):
             [row["seconds"] for row in rows if "seconds" in row],
         )
         worst = None if method == OPTIMAL else self._worst(method)
+        losses = [row["loss"] for row in rows if row.get("loss")]
         return {
             "method": method,
             "instances": len(values),
@@ -149,6 +160,8 @@ class Benchmark(Study):
             "median_share": median(values) if values else None,
             "worst_share": min(values, default=None),
             "worst_instance": None if worst is None else self.places[worst]["instance"],
+            "losses": len(losses),
+            "worst_loss": max(losses, default=0.0),
             "not_applicable": sum(row["status"] == NOT_APPLICABLE for row in rows),
             "breaks_limit": sum(bool(row.get("violations")) for row in rows) * (method != OPTIMAL),
             "failed": sum(row["status"] == FAILED for row in rows),
@@ -166,13 +179,14 @@ class Benchmark(Study):
 
     def text_blocks(self) -> list[Block]:
         standings, counts = self.standings(), self.counts
-        optional = ("not_applicable", "breaks_limit", "failed")
+        optional = ("losses", "worst_loss", "not_applicable", "breaks_limit", "failed")
         columns = [name for name in standings[0] if name not in optional or any(s[name] for s in standings)]
         lines = [[_cell(name, standing[name]) for name in columns] for standing in standings]
         apart = [f"{count:,} {KINDS[kind]}" for kind, count in counts.items() if count and kind != "counted"]
         opening = f"Shares are taken on the {counts['counted']:,} of {len(self.instances):,} instances that "
         opening += f"{KINDS['counted']}." + f" Counted apart: {'; '.join(apart)}." * bool(apart)
         opening += " A solution that breaks a limit has a share of 0." * ("breaks_limit" in columns)
+        opening += " A loss is how far the objective falls behind doing nothing." * ("losses" in columns)
         return [
             opening,
             Table([name.replace("_", " ") for name in columns], lines),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from milp_mech.errors import InputError
-from milp_mech.files import check_output
+from milp_mech.files import JSON, check_output
 
 _HEADER = b'{"milp-mech checkpoint": 1}\n'
 
@@ -32,7 +32,7 @@ def _stand_in(value: Any) -> Any:
 class Checkpoint:
     def __init__(self, path: Path | str, inputs: Iterable[Path] = ()) -> None:
         self.path = Path(path)
-        check_output(self.path, inputs)
+        check_output(self.path, inputs, (".checkpoint", *JSON))
 
     def read(self) -> dict[str, Any]:
         if not self.path.exists():

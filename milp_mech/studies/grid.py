@@ -81,16 +81,3 @@ def label(value: Any) -> Any:
 
 def combinations(grid: Grid) -> list[dict[str, Any]]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-
-def matching(spec: Mapping[str, Any], key: str) -> list[str]:
-    """The keys that a key with `*` for a part stands for, such as groups.*.costs.study."""
-    head, star, tail = key.partition(".*.")
-    if not star:
-        return [key]
-    node: Any = spec
-    for part in head.split("."):
-        node = node.get(part) if isinstance(node, Mapping) else None
-    if not isinstance(node, Mapping) or not node:
-        raise InputError(f"vary: {key}: the instance has no named tables under {head}")
-    return [f"{head}.{name}.{tail}" for name in node]

@@ -68,10 +68,10 @@ def plan_digest(plan: Plan) -> str:
 
 def _code(method: Any) -> Any:
     """A function of a script or notebook is pickled whole, and one of a module by name: so add its file."""
-    import cloudpickle
+    from milp_mech.studies.fingerprint import fingerprint
 
     try:
-        pickled = cloudpickle.dumps(method)
+        pickled = fingerprint(method)
     except Exception as error:
         raise InputError(f"methods: {method!r:.60} cannot be sent to a worker: {error}") from None
     while isinstance(method, partial):

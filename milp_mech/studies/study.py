@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from milp_mech.answer import Answer
 from milp_mech.comparison import OPTIMAL
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _FIRST = ("method", "status", "objective", "bound", "baseline")
-_LAST = ("share", "regret", "conditions_hold", "violations", "note")
+_LAST = ("share", "regret", "loss", "conditions_hold", "violations", "note")
 PROVED = (Status.OPTIMAL, Status.INFEASIBLE)
 _SHOWN_FAILURES = 5
 
@@ -41,17 +41,30 @@ class Study(Answer):
         return self.run.points[0].plan
 
     @property
+    def point_rows(self) -> Sequence[Sequence[Row]]:
+        """The rows of each point, as the table gives them."""
+        return self.run.rows
+
+    @property
     def figures(self) -> list[str]:
         """The family's headline figures."""
         names = dict.fromkeys(name for rows in self.run.rows for row in rows for name in row)
         return [name for name in names if name not in (*_FIRST, *_LAST, "seconds", "details")]
+
+    def anonymous(self) -> Self:
+        """The reason for a failure may quote any of the data."""
+        rows = [
+            [row | {"note": "the table's note says why"} if row["status"] == FAILED else row for row in own]
+            for own in self.run.rows
+        ]
+        return replace(self, run=replace(self.run, rows=rows))
 
     def rows(self, *, seconds: bool | None = None, details: bool | None = None) -> list[Row]:
         timed = self.seconds if seconds is None else seconds
         detailed = self.details if details is None else details
         columns = [*_FIRST, *self.figures, *_LAST, *["seconds"] * timed]
         table = []
-        for place, rows in zip(self.places, self.run.rows, strict=True):
+        for place, rows in zip(self.places, self.point_rows, strict=True):
             for row in rows:
                 line = {**place, **{name: row.get(name) for name in columns}}
                 line |= {name: row.get(name, "") for name in ("violations", "note")}
@@ -63,7 +76,7 @@ class Study(Answer):
         from pandas import DataFrame
 
         frame = DataFrame(self.rows(seconds=seconds, details=details))
-        numbers = ["objective", "bound", "baseline", *self.figures, "share", "regret"]
+        numbers = ["objective", "bound", "baseline", *self.figures, "share", "regret", "loss"]
         return frame.astype({name: float for name in numbers if frame[name].dtype == object})
 
     def to_csv(self, path: Path | str) -> None:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from milp_mech import api
 from milp_mech.answer import Answer
-from milp_mech.comparison import OPTIMAL, percent_share
+from milp_mech.comparison import OPTIMAL, share_and_loss
 from milp_mech.errors import InputError
 from milp_mech.instance import Instance
-from milp_mech.provenance import Recipe, as_toml, paths_hidden
+from milp_mech.privacy import rows_key, with_public_notes, without_people
+from milp_mech.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
 from milp_mech.settings import DEFAULT_TIME_LIMIT
-from milp_mech.source import read_document
+from milp_mech.source import KeyPath, key_paths, read_document
 from milp_mech.studies import runner
-from milp_mech.studies.grid import Grid, combinations, label, matching, read_grid
+from milp_mech.studies.grid import Grid, combinations, label, read_grid
 from milp_mech.studies.point import NOT_APPLICABLE, Plan
 from milp_mech.studies.study import Study
 from milp_mech.text import Block, Cell, Table
@@ -57,9 +58,8 @@ def sweep(
         solution = read_document(Path(solution))
     elif isinstance(solution, Answer):
         solution = solution.to_dict()
-    keys = {key: matching(loaded.source.spec, key) for key in grid}
-    changes = [{own: v for key, v in place.items() for own in keys[key]} for place in combinations(grid)]
-    _check_apart(keys)
+    changes = combinations(grid)
+    _check_apart({key: key_paths(loaded.source.spec, key) for key in grid})
     plan = Plan(solution=solution, gap=gap, time_limit=time_limit, formulation=formulation)
     plan = runner.with_methods(plan, methods, _samples(loaded, changes, solution, every=methods is not None))
     points = runner.points_of(loaded, changes, plan, runner.plan_digest(plan))
@@ -73,10 +73,10 @@ def input_files(instance: Instance, vary: Mapping[str, Any], solution: Any) -> t
     return (*instance.inputs, *runner.files_named(instance, read_grid(vary)), *given)
 
 
-def _check_apart(keys: Mapping[str, Sequence[str]]) -> None:
+def _check_apart(keys: Mapping[str, Sequence[KeyPath]]) -> None:
     if len(keys) == 2:
         first, second = keys.values()
-        if any(f"{a}.".startswith(f"{b}.") for a in first for b in second):
+        if any(a[: len(b)] == b for a in first for b in second):
             raise InputError(f"vary: {' is overwritten by '.join(keys)}")
 
 
@@ -119,6 +119,18 @@ class Sweep(Study):
     def places(self) -> list[dict[str, Any]]:
         return combinations({key: list(map(label, values)) for key, values in self.grid.items()})
 
+    def anonymous(self) -> Sweep:
+        """Values that are personal data give way to their positions."""
+        grid: Grid = {}
+        for key, values in self.grid.items():
+            path = key_paths(self.instance.source.spec, key)[0]
+            data = [paths_hidden(value, Path(), ()) for value in values]
+            if any(without_people(value, path) != value for value in data):
+                values = [f"{LEFT_OUT}value {number})" for number in range(1, len(values) + 1)]
+            shown = rows_key(path) or key  # the rest of the key may name a paper
+            grid[f"{shown} (2)" if shown in grid else shown] = values
+        return replace(super().anonymous(), grid=grid, instance=with_public_notes(self.instance))
+
     def plot(
         self,
         path: Path | str | None = None,
@@ -150,7 +162,7 @@ class Sweep(Study):
             by_method = {row["method"]: row for row in rows}
             own = by_method[lead]
             status = "breaks a limit" if own.get("violations") and lead != OPTIMAL else own["status"]
-            shares = (percent_share(by_method.get(method, {})) for method in rivals)
+            shares = (share_and_loss(by_method.get(method, {})) for method in rivals)
             lines.append([*map(_exactly, place.values()), status, *map(own.get, figures), *shares])
         header = [*self.grid, "status", *(name.replace("_", " ") for name in figures), *rivals]
         opening = f"The figures are those of the {'optimum' if lead == OPTIMAL else 'given solution'}."

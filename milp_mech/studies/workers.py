@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -68,21 +69,25 @@ def _in_pool(calls: Mapping[int, Call], processes: int) -> Iterator[Ended]:
 
 def _in_worker(parent: int, number: int, call: Call) -> Ended:
     if os.getpid() != parent:  # joblib runs calls in place where it cannot start processes
-        _defer_to_parent()
+        _defer_to_parent(parent)
     return number, call()
 
 
 @cache
-def _defer_to_parent() -> None:
+def _defer_to_parent(parent: int) -> None:
     """Ctrl-C reaches every process of the terminal, and is the parent's to act on. A worker ends with it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
+
+def _end_with(parent: int) -> None:
+    import psutil  # on Windows, `os.getppid` stays the same when the parent dies
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+    os._exit(1)
 
 
 def _on_cluster(calls: Mapping[int, Call], scheduler: str) -> Iterator[Ended]:

@@ -7,14 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from milp_mech.files import write_text
+from milp_mech.files import CSV, write_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that already
-# starts with apostrophes gets one more, so that reading can always take one off.
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
+# A spreadsheet that expects another separator ignores our quotation marks, so a cell may start after any.
+_CELL_START = r"(?<![^;|\t\r\n])"
+# It runs a cell that starts like this, unless an apostrophe comes first. Text that already starts with
+# apostrophes gets one more, so that reading can always take one off.
+_FORMULA = r"""(?=['"\s]*[=+\-@])"""
+_UNESCAPED, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
 def write_csv(frame: DataFrame, path: Path | str, inputs: Iterable[Path] = ()) -> None:
@@ -24,12 +27,12 @@ def write_csv(frame: DataFrame, path: Path | str, inputs: Iterable[Path] = ()) -
         if kind.kind not in "biuf":
             flat.isetitem(position, flat.iloc[:, position].astype(object).map(escape))
     # With this ending, text that holds either character is quoted, and so cannot start a row of its own.
-    write_text(path, flat.to_csv(index=False, lineterminator="\r\n"), inputs)
+    write_text(path, flat.to_csv(index=False, lineterminator="\r\n"), inputs, CSV)
 
 
 def escape(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return _UNESCAPED.sub("'", value) if isinstance(value, str) else value
 
 
 def unescape(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return _ESCAPED.sub("", text)

@@ -1,6 +1,9 @@
 """Small instances, and the command run in this process."""
 
 import json
+import shlex
+from base64 import b64decode
+from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,28 @@ from milp_mech.cli import main
 
 ODD_NAMES = ("<b>&", "=1+1", "_$x^$")
 COST = "groups.all.costs.study"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+    @property
+    def command(self):
+        return shlex.split(next(text for text in self.texts if text.startswith("milp-mech ")))[1:]
+
+    @property
+    def files(self):
+        links = [own for tag, own in self.tags if tag == "a"]
+        return {link["download"]: b64decode(link["href"].partition(",")[2]).decode() for link in links}
 
 
 def run(*arguments):

@@ -30,9 +30,26 @@ def test_shares_match_the_closed_form_and_the_rest_is_counted_apart():
     assert "generous" in study.to_html()
 
 
+def test_the_rows_average_to_the_summary_and_a_loss_shows_its_size():
+    methods = {"fixed": lambda instance: {"all": mm.Offer({"study": 4.5})}}
+    instances = [mm.load(spec(), {COST: cost}) for cost in (5, 5.5, 50)]
+    study = mm.benchmark(instances, methods, jobs=1)
+    rows, summary = study.to_frame(), study.summary()
+    by_method = rows.groupby("method").share
+    assert by_method.mean().to_dict() == pytest.approx(summary.mean_share.to_dict(), nan_ok=True)
+    assert by_method.count().to_dict() == summary.instances.to_dict()
+    loss = (4.5 * DISTANCE - GAIN) / 4
+    assert list(rows[rows.method == "fixed"].loss) == pytest.approx([loss, loss, 0])
+    assert (summary.losses.fixed, summary.worst_loss.fixed) == (2, pytest.approx(loss))
+    assert "0.04375" in str(study)
+    assert "breaks a limit (loses 0.04375)" in str(mm.compare(instances[0], methods))
+    assert "breaks a limit (loses 0.04375)" in str(mm.sweep(spec(), {COST: [5]}, methods, jobs=1))
+
+
 def test_an_unproved_optimum_gives_no_shares():
     study = mm.benchmark(["fico"], "algorithm-1", time_limit=1e-6, jobs=1)
     assert study.counts["unproved"] == 1 and study.worst("algorithm-1") is None
+    assert study.to_frame().share.isna().all()
 
 
 def test_compare_takes_several_files_of_any_family():

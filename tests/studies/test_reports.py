@@ -1,11 +1,8 @@
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
-from base64 import b64decode
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -13,29 +10,7 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import COST, ODD_NAMES, on_rows, people, run, saved, spec
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        self.texts.append(text)
-
-    @property
-    def command(self):
-        return shlex.split(next(text for text in self.texts if text.startswith("milp-mech ")))[1:]
-
-    @property
-    def files(self):
-        links = [own for tag, own in self.tags if tag == "a"]
-        return {link["download"]: b64decode(link["href"].partition(",")[2]).decode() for link in links}
+from tests.studies.cases import COST, ODD_NAMES, Page, on_rows, people, run, saved, spec
 
 
 @pytest.fixture
@@ -65,6 +40,8 @@ def without_timings(text):
         "sweep @case.json --vary groups.all.population.file=@people0.csv,@people1.csv --jobs 1",
         "solve conference --set ownership.generate=30",
         "solve erm-loans",
+        "solve erm-loans --set cost.weights.*=0.2",
+        "compare two-actions @case.json --jobs 1",
     ],
 )
 def test_a_report_names_no_folder_and_its_command_gives_the_same_answer(command, private):

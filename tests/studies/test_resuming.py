@@ -67,6 +67,53 @@ def test_only_the_same_point_is_found_again():
     assert [resumed(spec(names), threshold) for names in ("ab", "ba", "ab")] == [0, 0, 1]
 
 
+OWN_METHODS = """
+import dataclasses, enum, sys
+import milp_mech as mm
+
+class Size(enum.Enum):
+    SMALL = float(sys.argv[1])
+
+@dataclasses.dataclass
+class Flat:
+    names: frozenset
+    def __call__(self, instance):
+        return {"all": mm.Offer({"study": Size.SMALL.value})}
+
+WANTED = {"study", "read", "write", "count", sys.argv[1]}
+
+def with_sets(instance):
+    names = [name for name in instance.action_names if name in WANTED and name not in {"a", "b", "c", "d"}]
+    return {"all": mm.Offer(dict.fromkeys(names, 1))} if REGISTERED else {}
+
+REGISTERED = {with_sets}
+for method in (Flat(frozenset("abcdef")), with_sets):
+    print(mm.sweep("case.json", {"rule.threshold": [0.5]}, [method], checkpoint="points", jobs=1).run.resumed)
+"""
+
+
+def test_a_callable_class_and_a_function_with_sets_resume_in_another_process():
+    saved(Path("case.json"), spec())
+    Path("script.py").write_text(OWN_METHODS)
+    for seed, (size, expected) in enumerate([("1", "0"), ("1", "1"), ("2", "0")]):
+        environment = {**os.environ, "PYTHONHASHSEED": str(seed)}
+        printed = subprocess.check_output([sys.executable, "script.py", size], env=environment, text=True)
+        assert printed.split() == [expected] * 2
+
+
+def test_a_worker_ends_with_its_parent_though_getppid_stays_the_same():
+    script = "import sys, time; from milp_mech.studies.workers import _in_worker;"
+    script += "_in_worker(int(sys.argv[1]), 0, lambda: (print(flush=True), time.sleep(60)))"
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        worker = subprocess.Popen([sys.executable, "-c", script, str(parent.pid)], stdout=subprocess.PIPE)
+        worker.stdout.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            worker.wait(1)
+        parent.kill()
+    worker.communicate(timeout=20)
+    assert worker.returncode == 1
+
+
 def test_changed_data_is_solved_again():
     for seed, expected in ((0, 0), (1, 0), (0, 1)):
         people(seed=seed).to_csv("people.csv")

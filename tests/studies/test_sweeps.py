@@ -134,3 +134,15 @@ def test_a_fixed_result_keeps_its_weights_when_quality_varies():
     stated = mm.evaluate(mm.load(spec(), {"quality": [0.9], "rule.weights": [1.0]}), best)
     assert varied.rule.weights == best.rule.weights
     assert varied.objective == stated.objective != best.objective
+
+
+def test_set_takes_the_wildcards_of_vary():
+    case = saved(Path("case.json"), spec(["a", "b.c"]))
+    answer = run("solve", case, "--set", "groups.*.costs.study=5.5", "--json")
+    swept = mm.sweep(case, {"groups.*.costs.study": [5.5]}, "optimal", jobs=1).rows()[0]
+    assert json.loads(answer.stdout)["objective"] == swept["objective"] != mm.solve(case).objective
+    changed = mm.load(case, {"groups.*.costs.*": 7, "quality.*": 2}).source.spec
+    assert [group["costs"] for group in changed["groups"].values()] == [{"study": 7, "cheat": 7}] * 2
+    assert changed["quality"] == [2]
+    refused = run("solve", case, "--set", "group.*.share=1")
+    assert refused.exit_code == 2 and "no named tables under group" in refused.stderr
