@@ -71,7 +71,7 @@ class Family(Protocol):
     """The functions of `milp_mech.<package>.family`. Those that need Pyomo import it when called.
 
     A family whose table holds the whole solution sets `EVALUATES_TABLES`, and `evaluate` takes its path.
-    One whose solution has real numbers adds `stated(result)`, the same result with the terms to print.
+    One whose solution has real numbers adds `stated(result, cautious)`: see `text.as_stated`.
     """
 
     def load(self, source: Source) -> Instance: ...

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from milp_mech.result import Result
 
 WIDTH = 100
+# Beyond this many digits, a computed number holds only the noise of floating point.
+SOUND_DIGITS = 12
 Cell = str | float | None
 
 
@@ -34,7 +37,33 @@ def show(value: Cell, digits: int = 4) -> str:
         return value
     if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10**digits):
         return f"{round(value):,}"
-    return f"{value:,.{digits}g}"
+    # Noise must not decide which way a half is rounded.
+    return f"{rounded(value, SOUND_DIGITS):,.{digits}g}"
+
+
+def exact(value: float) -> str:
+    """Digits that read back as the same number. The terms of a solution are printed so."""
+    plain = not value or 1e-6 <= abs(value) < 1e15
+    return format(_decimal(value), ",f") if plain else repr(float(value))
+
+
+def rounded(value: float, digits: int, way: str = ROUND_HALF_EVEN) -> float:
+    """To significant digits. With none, it is 0."""
+    return float(Context(digits, way).plus(_decimal(value))) if digits else 0.0
+
+
+def count_digits(value: float) -> int:
+    return len(_decimal(value).as_tuple().digits) if value else 0
+
+
+def _decimal(value: float) -> Decimal:
+    return Decimal(repr(float(value) + 0.0)).normalize(Context(17))
+
+
+def show_bound(value: float, *, upper: bool, digits: int = 7) -> str:
+    """Rounded outwards, so that it is still a bound."""
+    digits = max(digits, _decimal(value).adjusted() + 1)
+    return exact(rounded(rounded(value, SOUND_DIGITS), digits, ROUND_CEILING if upper else ROUND_FLOOR))
 
 
 def render(blocks: Iterable[Block]) -> str:
@@ -48,7 +77,14 @@ def as_html(blocks: Iterable[Block]) -> str:
     )
 
 
-def result_blocks(result: Result) -> list[Block]:
+def as_stated(result: Result, *, cautious: bool = False) -> Result:
+    """The result with the terms to print. Be `cautious` where more than its own figures depend on them."""
+    stated = getattr(family_of(result.instance.problem), "stated", None)
+    return result if stated is None else stated(result, cautious or result.extended)
+
+
+def result_blocks(result: Result, *, cautious: bool = False) -> list[Block]:
+    result = as_stated(result, cautious=cautious)
     blocks = [*family_of(result.instance.problem).describe(result), proof(result)]
     broken = [f"Broken: {violation}" for violation in result.violations]
     notes = [f"Note: {note}" for note in (*result.instance.notes, *result.notes)]
@@ -59,12 +95,12 @@ def proof(result: Result) -> str:
     """How sure the answer is, in one sentence."""
     if any(reason.startswith("model:") for reason in result.violations) and result.objective is None:
         return "The model has no solution. That proves nothing about solutions that it does not hold."
-    if result.gap is None:
-        bound = "no bound is proved" if result.bound is None else f"the bound is {show(result.bound, 7)}"
-    else:
-        bound = (
-            f"no solution beats {show(result.bound, 7)} (gap {show(result.gap, 1 if result.gap < 1 else 2)})"
-        )
+    bound = "no bound is proved"
+    if result.bound is not None:
+        best = show_bound(result.bound, upper=result.maximise)
+        bound = f"the bound is {best}"
+        if result.gap is not None:
+            bound = f"no solution beats {best} (gap {show(result.gap, 1 if result.gap < 1 else 2)})"
     return {
         Status.OPTIMAL: f"Proved optimal: {bound}.",
         Status.GRID_OPTIMAL: f"Best of the solutions searched, not proved optimal: {bound}.",

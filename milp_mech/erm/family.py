@@ -10,6 +10,7 @@ from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.loading import load as load
 from milp_mech.erm.report import describe as describe
 from milp_mech.erm.report import headline as headline
+from milp_mech.erm.report import stated as stated
 from milp_mech.erm.report import tabulate as tabulate
 from milp_mech.erm.scoring import evaluate as evaluate
 from milp_mech.erm.search import solve_directions

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from milp_mech.erm import game
+from milp_mech.erm import game, scoring
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.errors import InputError
 from milp_mech.result import Result
-from milp_mech.text import Block, Table, show
+from milp_mech.shortening import EFFORT, Shortener
+from milp_mech.text import Block, Table, exact
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 HEADLINE = ("error_rate", "false_positives", "false_negatives")
+# This many cells of the data take as long to score as a small game does.
+_CELLS = 30_000
 
 
 def unpack(result: Result) -> tuple[ErmInstance, game.Classifier, game.Responses]:
@@ -24,6 +27,22 @@ def unpack(result: Result) -> tuple[ErmInstance, game.Classifier, game.Responses
     instance = cast(ErmInstance, result.instance)
     classifier = game.Classifier(np.array(result.classifier.weights), result.classifier.intercept)
     return instance, classifier, game.respond(instance.cost, classifier, instance.features, instance.rewards)
+
+
+def stated(result: Result, cautious: bool) -> Result:
+    if result.objective is None:
+        return result
+    instance = cast(ErmInstance, result.instance)
+    return Shortener(_counts, cautious).shorten(
+        result,
+        result.details["classifier"],
+        lambda classifier: scoring.evaluate(instance, classifier),
+        EFFORT / (1 + instance.points.features.size / _CELLS),
+    )
+
+
+def _counts(result: Result) -> tuple[int, ...]:
+    return tuple(figure for figure in result.outcome.values() if isinstance(figure, int))
 
 
 def describe(result: Result) -> list[Block]:
@@ -45,12 +64,11 @@ def describe(result: Result) -> list[Block]:
         "errors if nobody moved": outcome.errors_without_moves,
     }
     weights = Table(
-        ["feature", "weight"], list(zip(instance.names, classifier.weights.tolist(), strict=True))
+        ["feature", "weight"], list(zip(instance.names, map(exact, classifier.weights), strict=True))
     )
-    rule = f"It accepts when the weighted sum is at least {show(0.0 - classifier.intercept, 6)}."
     return [
         summary,
-        f"{rule} The JSON has every digit.",
+        f"It accepts when the weighted sum is at least {exact(-classifier.intercept)}.",
         weights,
         Table(["outcome", "rows"], list(figures.items())),
         _assumptions(instance, classifier, responses),

@@ -5,6 +5,7 @@ from typing import Any
 from milp_mech.result import Result
 from milp_mech.subsidy.describe import describe as describe_offers
 from milp_mech.subsidy.describe.accounts import headline, tabulate
+from milp_mech.subsidy.describe.stating import stated
 from milp_mech.subsidy.five_outcomes import appendix
 from milp_mech.subsidy.generate import random_spec
 from milp_mech.subsidy.given import evaluate
@@ -26,6 +27,7 @@ __all__ = [
     "random_spec",
     "solve",
     "solve_model",
+    "stated",
     "tabulate",
 ]
 

@@ -1,7 +1,7 @@
 """The paper's five outcomes side by side, with the best uniform offer and the groups' disadvantages."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from milp_mech.comparison import OPTIMAL
@@ -9,6 +9,7 @@ from milp_mech.errors import SolverError
 from milp_mech.families import Appendix, reserving
 from milp_mech.result import Result
 from milp_mech.settings import Settings, Share
+from milp_mech.status import Status
 from milp_mech.subsidy import optimum, outcome
 from milp_mech.subsidy.classification.thresholds import best_threshold
 from milp_mech.subsidy.describe.accounts import gaps_of, tidy_gap
@@ -16,7 +17,7 @@ from milp_mech.subsidy.describe.words import listed
 from milp_mech.subsidy.disadvantage import Disadvantage, disadvantages
 from milp_mech.subsidy.figures import GAP_FIGURES
 from milp_mech.subsidy.instance import Design, SubsidyInstance
-from milp_mech.text import Block, Cell, Table
+from milp_mech.text import SOUND_DIGITS, Block, Cell, Table, as_stated, count_digits, exact
 
 # The solves beside the one that was asked for get at most this long each, and this gap.
 EXTRA_SECONDS = 5.0
@@ -30,6 +31,21 @@ _KINDS = {"attributes": "attributes", "positives": "the attributes of its positi
 class _Outcome(NamedTuple):
     status: str
     result: Result | None  # None where no time was left to start, or the solver failed
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Made only when they are read, because stating a threshold plays the game."""
+
+    instance: SubsidyInstance
+    outcomes: Mapping[str, _Outcome]
+    behind: list[Disadvantage]
+
+    def __iter__(self) -> Iterator[Block]:
+        yield _legend(self.instance)
+        yield _totals(self.instance, self.outcomes)
+        yield from _by_group(self.instance, self.outcomes)
+        yield _disadvantages(self.instance, self.behind)
 
 
 @reserving(lambda instance: EXTRA_SHARE * (len(instance.groups) > 1))
@@ -46,8 +62,7 @@ def appendix(instance: SubsidyInstance, results: Mapping[str, Result], settings:
         },
         "disadvantages": [own._asdict() for own in behind],
     }
-    tables = _totals(fixed, outcomes), *_by_group(fixed, outcomes)
-    return Appendix(data, (_legend(fixed), *tables, _disadvantages(fixed, behind)))
+    return Appendix(data, _Words(fixed, outcomes, behind))
 
 
 def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Outcome]:
@@ -104,7 +119,8 @@ def _legend(instance: SubsidyInstance) -> str:
     return (
         f"Outcomes by designer. {rules}. At the instance's rule, AS-dm has the most utility, AS-eff the most "
         f"quality gain, and AS-fair the least gap in {listed(list(_fairness(instance)))}; uniform is the "
-        f"best single offer to all groups, for {instance.design.objective}."
+        f"best single offer to all groups, for {instance.design.objective}. The status says whether that "
+        "is proved, and the JSON has the offers."
     )
 
 
@@ -119,11 +135,17 @@ def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> Tabl
         summary = _summary(own)
         figures: list[Cell] = [None] * (len(rule) + len(totals) + len(gaps))
         if summary is not None and own.result is not None:
-            figures = [own.result.rule[key] for key in rule] + [summary[total] for total in totals]
+            figures = [_threshold(own.result) for _ in rule] + [summary[total] for total in totals]
             figures += [tidy_gap(summary, gap) for gap in gaps]
         rows.append([name, *figures, own.status])
     header = ["outcome", *rule, *totals, *(f"{gap} gap" for gap in gaps), "status"]
     return Table([title.replace("_", " ") for title in header], rows)
+
+
+def _threshold(result: Result) -> str:
+    """Offers that only the JSON states need their threshold as it is there."""
+    threshold = (as_stated(result) if result.status == Status.EVALUATED else result).rule.threshold
+    return exact(threshold) if count_digits(threshold) <= SOUND_DIGITS else "in the JSON"
 
 
 def _by_group(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> list[Block]:

@@ -13,16 +13,16 @@ from milp_mech.result import UNPROVED, Result
 from milp_mech.subsidy.classification.game import Game
 from milp_mech.subsidy.describe.accounts import headline
 from milp_mech.subsidy.describe.takers import Doing, who_does_what
-from milp_mech.subsidy.describe.words import percent
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.offers import Offer, read_mechanism
 from milp_mech.subsidy.piecewise import Floats, Population
 from milp_mech.subsidy.regression.scoring import response
-from milp_mech.text import show
+from milp_mech.text import as_stated, exact, show
 
 MOST_GROUPS = 8
 _STEPS = 400  # along a density
 _BARS = 50  # along a histogram of points
+_TITLE = 55  # characters for the terms above a panel
 _TAIL = 0.002  # the share of agents that may lie off each end of the axis
 # Blues and greens for those who are paid, and warm colours for the others.
 _PALETTES = {True: [COLOURS[i] for i in (0, 2, 5)], False: [COLOURS[i] for i in (1, 3, 4, 7)]}
@@ -33,6 +33,7 @@ Pair = tuple[Group, Offer]
 
 
 def draw(result: Result, figure: Figure) -> None:
+    result = as_stated(result)
     instance = cast(SubsidyInstance, result.instance)
     pairs = list(zip(instance.groups, read_mechanism(instance, result.details["mechanism"]), strict=True))
     largest = sorted(pairs, key=lambda pair: -pair[0].share)[:MOST_GROUPS]
@@ -63,18 +64,19 @@ def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figur
         edges = _edges(group.population, own, low, high, threshold)
         _draw_crowd(axes, Game(instance, group, threshold), own, edges, styles)
         _draw_likelihood(axes.twinx(), group, edges)
-        axes.set_title(_terms(instance, group, offer), loc="left", fontsize="medium")
+        axes.set_title(_terms(group, offer), loc="left", fontsize="medium")
         if number + across >= len(pairs):
             axes.set_xlabel("score before acting")
     shared_legend(figure, 1 + across if max(map(len, styles), default=0) > 25 else 3)
 
 
-def _terms(instance: SubsidyInstance, group: Group, offer: Offer) -> str:
-    costs = dict(zip(instance.action_names, group.costs, strict=True))
-    cuts = [f"{percent(rate / costs[name])} off {name}" for name, rate in offer.discount.items() if rate]
-    limits = [f"floor {show(offer.floor, 3)}"] * (offer.floor > 0)
-    limits += [f"cap {show(offer.cap, 3)}"] * (offer.cap is not None)
-    return f"{short(group.name, 25)}: {short(', '.join(cuts + limits) if cuts else 'no offer', 55)}"
+def _terms(group: Group, offer: Offer) -> str:
+    """All of the terms or none, since a number that is cut short is another offer."""
+    cuts = [f"{exact(rate)} off {short(name, 20)}" for name, rate in offer.discount.items() if rate]
+    limits = [f"floor {exact(offer.floor)}"] * (offer.floor > 0)
+    limits += [] if offer.cap is None else [f"cap {exact(offer.cap)}"]
+    terms = ", ".join(cuts + limits + ["with advice"] * bool(offer.recommendation)) if cuts else "no discount"
+    return f"{short(group.name, 25)}: {terms if len(terms) <= _TITLE else 'the offer in the text'}"
 
 
 def _span(populations: Sequence[Population], threshold: float) -> tuple[float, float]:
@@ -135,7 +137,7 @@ def _draw_crowd(
         look = {"linewidth": 0, "edgecolor": "white", **styles[doing.words]}
         axes.stairs(top, edges, baseline=stacked, fill=True, label=literal(doing.words), **look)
         stacked = top
-    axes.axvline(game.threshold, color="black", linewidth=1.2, label=f"threshold {show(game.threshold)}")
+    axes.axvline(game.threshold, color="black", linewidth=1.2, label=f"threshold {exact(game.threshold)}")
     # A spike in a density would flatten the rest of it.
     ceiling = (
         everyone.max() if len(edges) < _STEPS else min(everyone.max(), 1.5 * np.quantile(everyone, 0.97))

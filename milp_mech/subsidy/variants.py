@@ -11,11 +11,12 @@ from milp_mech.instance import Instance
 from milp_mech.result import Result
 from milp_mech.schema import Problems
 from milp_mech.source import Source, suggestion
+from milp_mech.status import Status
 from milp_mech.subsidy import outcome, reading
-from milp_mech.subsidy.describe import accounts
+from milp_mech.subsidy.describe import accounts, no_offer
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.instance import Design, SubsidyInstance
-from milp_mech.text import Block, show
+from milp_mech.text import SOUND_DIGITS, Block, exact, rounded
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -72,13 +73,20 @@ def on_base(result: Result) -> Result:
     return replace(result, instance=cast(Variant, result.instance).base)
 
 
-def describe_with(result: Result, offers: Sequence[Block], otherwise: str) -> list[Block]:
-    """The rule and the accounts, around the words for the offers; or `otherwise`, if there are none."""
+def printed_figures(result: Result) -> str:
+    return accounts.printed_figures(on_base(result))
+
+
+def describe_with(result: Result, offers: Sequence[Block], otherwise: str, means: str) -> list[Block]:
+    """The rule and the accounts, around the words for the offers; or `otherwise`, if no `means` is used."""
     plain, threshold = on_base(result), result.details["rule"].get("threshold")
-    rule = "" if threshold is None else f"Accept scores of {show(threshold, 6)} or more. "
+    rule = (
+        "" if threshold is None else f"Accept scores of {exact(rounded(threshold, SOUND_DIGITS))} or more. "
+    )
     if result.details["mechanism"] is None:
         return [rule + accounts.without_mechanism(plain), *accounts.by_group(plain, "baseline")]
-    verdict = accounts.gains(plain) if offers else f"{otherwise} {accounts.without_offers(plain)}"
+    why = "" if result.status == Status.EVALUATED else f": {no_offer.verdict(plain, means)}"
+    verdict = accounts.gains(plain) if offers else f"{otherwise}{why}. {accounts.without_offers(plain)}"
     assumed = "The model assumes that actions are divisible and unlimited, and that quality is causal."
     return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), assumed]
 

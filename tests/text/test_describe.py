@@ -19,9 +19,11 @@ def said(result):
     return " ".join(str(result).split())
 
 
-def as_optimum(instance):
-    """The text of an optimum that makes no offer."""
-    return said(replace(mm.evaluate(instance, {}), status=mm.Status.OPTIMAL))
+def as_optimum(instance, room=0.0, **claims):
+    """The text of an optimum that makes no offer, with a bound that is `room` above it."""
+    result = mm.evaluate(instance, {})
+    proved = {"status": mm.Status.OPTIMAL, "bound": result.objective + room, "tolerance": 1e-6}
+    return said(replace(result, **proved | claims))
 
 
 def test_the_offer_and_each_kind_of_taker():
@@ -95,7 +97,7 @@ def test_responses_beyond_the_data_are_flagged():
 def test_why_no_subsidy_pays():
     text = as_optimum(simple(likelihood=LINEAR))
     assert "no subsidy pays. Agents switch to study only at 2 off a unit (33.3%)" in text
-    assert "A unit earns at most 1," in text
+    assert "From those who act anyway, a unit earns at most 1," in text
     assert "costs 0.0625 an applicant and the decision maker gains 0.03125" in text
     assert "max_discount allows 1.5" in as_optimum(simple(design={"max_discount": 0.25}))
     assert "already the cheapest" in as_optimum(simple(costs=(3, 4)))
@@ -108,7 +110,51 @@ def test_why_no_subsidy_pays():
 def test_no_offer_is_not_called_best_without_proof():
     result = mm.evaluate(simple(), {})
     assert "No discount is offered" in said(result)
-    assert "no subsidy was found that pays" in said(replace(result, status=mm.Status.TIME_LIMIT))
+    stopped = as_optimum(simple(), status=mm.Status.TIME_LIMIT, bound=None)
+    assert "no subsidy was found that pays, and no bound rules one out" in stopped
+    for status in (mm.Status.TIME_LIMIT, mm.Status.GRID_OPTIMAL, mm.Status.OPTIMAL):
+        text = as_optimum(simple(), 0.0123, status=status)
+        assert "found that pays, but the bound allows an objective that is better by 0.013" in text
+        assert "no subsidy pays" not in text
+
+
+@pytest.mark.parametrize(("name", "means"), [("bonus", "bonus"), ("euclidean", "subsidy")])
+def test_variants_say_that_nothing_pays_only_with_proof(name, means):
+    assert f"no {means} pays" in as_optimum(name)
+    assert f"no {means} was found that pays" in as_optimum(name, 0.1, status=mm.Status.TIME_LIMIT)
+    assert " pays" not in said(mm.evaluate(name, {}))
+
+
+@pytest.mark.parametrize("design", [{"margin": 0.9}, {"max_subsidy": 1e-9}, {"max_discount": 0.1}])
+def test_a_limit_that_rules_out_a_paying_subsidy_is_not_hidden(design):
+    paying = {"costs": (4.5, 4), "population": {"points": [[0.4]]}}
+    assert mm.evaluate(simple(**paying), mm.Offer({"study": 0.5})).outcome.surplus > 0.1
+    text = said(mm.solve(simple(**paying, design=design)))
+    assert "no subsidy pays under these limits" in text
+    assert "decision maker gains" not in text
+
+
+def test_added_rows_limit_the_claim():
+    assert "no subsidy does better in the extended model" in as_optimum(simple(), extended=True)
+
+
+def test_a_surplus_does_not_hide_a_loss():
+    payoffs = {"true_positive": 100, "false_positive": -900, "true_negative": 0, "currency": "USD"}
+    instance = simple(costs=(4.5, 4), population={"points": [[0.4]]}, likelihood=LINEAR, payoffs=payoffs)
+    text = said(mm.evaluate(instance, mm.Offer({"study": 0.5})))
+    assert "a surplus of 199.9 USD" in text
+    assert "leaves a loss of 300.1 USD, against a loss of 500 USD with no offer" in text
+    assert "The share with a good outcome rises by 0.2" in text
+    assert "making no offer leaves a loss of 500 USD" in said(mm.evaluate(instance, {}))
+    assert "leaves a profit of" in said(mm.evaluate("fico-money", {}))
+
+
+def test_squared_error_and_its_cost_are_told_apart():
+    instance = mm.load(regression(payoffs={"error_cost": 50, "currency": "USD"}))
+    text = said(mm.evaluate(instance, mm.Offer({"study": 0.5}, cap=0.5)))
+    assert "predictions gain 150 USD" in text
+    assert "The mean squared error goes from 4 to 1, and each unit of it costs 50 USD" in text
+    assert "a loss of 200 USD. The mean squared error is 4," in said(mm.evaluate(instance, {}))
 
 
 def test_results_without_a_mechanism():

@@ -9,7 +9,7 @@ from milp_mech.status import Status
 from milp_mech.subsidy.describe.words import difference, listed, money, tidy
 from milp_mech.subsidy.figures import GAP_FIGURES
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.text import Block, Table, show
+from milp_mech.text import Block, Table, render, show
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,7 +74,10 @@ def gains(result: Result) -> str:
     )
     text = f"{_over_strategic(result)}{_for_each(instance)}, {flows}"
     text += " over the same threshold with no offer." if "gain_over_strategic" in after else "."
-    link = "The share who qualify" if instance.problem == "classification" else "Mean quality"
+    left, unaided = (_balance(instance, difference(own["payoff"], own["subsidy"])) for own in (after, before))
+    text += f" Net of the subsidy, that leaves {left}, against {unaided} with no offer."
+    text += _squared_error(instance, before, after)
+    link = "The share with a good outcome" if instance.problem == "classification" else "Mean quality"
     moved = after["quality_gain"]
     text += f" {link} {'rises' if moved >= 0 else 'falls'} by {show(abs(moved))}"
     text += (
@@ -91,7 +94,22 @@ def _for_each(instance: SubsidyInstance) -> str:
 
 
 def _payoff_word(instance: SubsidyInstance) -> str:
-    return "decisions" if instance.problem == "classification" else "predictions (in squared error)"
+    return "decisions" if instance.problem == "classification" else "predictions"
+
+
+def _balance(instance: SubsidyInstance, utility: float) -> str:
+    """A surplus is only a difference, so a book with one can still lose money."""
+    kind = "loss" if utility < 0 else "profit" if instance.payoffs.currency else "utility"
+    return f"a {kind} of {money(instance, abs(utility))}"
+
+
+def _squared_error(instance: SubsidyInstance, *summaries: dict[str, Any]) -> str:
+    if instance.problem == "classification":
+        return ""
+    errors = list(dict.fromkeys(show(-own["payoff"] / instance.error_cost) for own in summaries))
+    size = f"goes from {errors[0]} to {errors[1]}" if errors[1:] else f"is {errors[0]}"
+    price = f"{show(instance.error_cost)} {instance.payoffs.currency or ''}".strip()
+    return f" The mean squared error {size}, and each unit of it costs {price}."
 
 
 def _over_strategic(result: Result) -> str:
@@ -123,19 +141,28 @@ def _tax(instance: SubsidyInstance, after: dict[str, Any]) -> str:
 
 
 def without_offers(result: Result) -> str:
-    instance = cast(SubsidyInstance, result.instance)
     gain = result.details["outcome"].get("gain_over_strategic", 0.0)
     compared = _over_strategic(result) if abs(gain) > 1e-9 * abs(result.baseline.utility) else ""
-    return f"{compared}{_for_each(instance)}, utility is {money(instance, result.baseline.utility)}."
+    return compared + _unaided(result)
+
+
+def _unaided(result: Result) -> str:
+    instance, baseline = cast(SubsidyInstance, result.instance), result.details["baseline"]
+    balance = _balance(instance, baseline["utility"])
+    return f"{_for_each(instance)}, making no offer leaves {balance}.{_squared_error(instance, baseline)}"
 
 
 def without_mechanism(result: Result) -> str:
-    instance = cast(SubsidyInstance, result.instance)
     found = (
         "No mechanism meets" if result.status == Status.INFEASIBLE else "No mechanism was found that meets"
     )
-    utility = money(instance, result.baseline.utility)
-    return f"{found} every limit. With no offer, utility is {utility} an applicant."
+    return f"{found} every limit. {_unaided(result)}"
+
+
+def printed_figures(result: Result) -> str:
+    """What the text, a comparison or a plot says that a mechanism earns."""
+    figures = [tidy(result.objective or 0.0, abs(result.reference)), *headline(result).values()]
+    return render(by_group(result, "outcome")) + " ".join([gains(result), *map(show, figures)])
 
 
 def by_group(result: Result, key: str) -> list[Block]:

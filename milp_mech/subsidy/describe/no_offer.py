@@ -1,18 +1,22 @@
 """Why a result makes no offer."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from milp_mech.result import Result
+from milp_mech.shortening import EFFORT, shortest
 from milp_mech.status import Status
 from milp_mech.subsidy import outcome
+from milp_mech.subsidy.describe.accounts import tidy_gap
+from milp_mech.subsidy.describe.stating import plays
 from milp_mech.subsidy.describe.words import difference, percent
 from milp_mech.subsidy.heuristics.discounts import Discount, best_return, deepest_rates, matching_rates
-from milp_mech.subsidy.instance import Group, SubsidyInstance
+from milp_mech.subsidy.instance import Design, Group, SubsidyInstance
 from milp_mech.subsidy.offers import Offer
 from milp_mech.subsidy.piecewise import TIE
-from milp_mech.text import show
+from milp_mech.text import exact, show, show_bound
 
 # More groups than this are not each given their reason.
 _MOST_REASONS = 4
@@ -21,6 +25,24 @@ _AIMS = {
     "efficiency": "raises quality within the budget",
     "fairness": "narrows the gaps within the budget",
 }
+
+
+def verdict(result: Result, means: str = "subsidy") -> str:
+    """That no `means` helps, where the bound proves it; or else what the bound still allows."""
+    instance = cast(SubsidyInstance, result.instance)
+    design, aim = instance.design, _AIMS[instance.design.objective]
+    if result.extended:
+        aim = "does better in the extended model"
+    limits = design.max_gap, design.max_subsidy is not None, design.margin
+    aim += " under these limits" * (any(limits) or design.max_discount != Design.max_discount)
+    if design.offers != "per-group" and len(instance.groups) > 1:
+        aim += f" with {design.offers} offers"
+    if result.gap is None:
+        return f"no {means} was found that {aim}, and no bound rules one out"
+    if result.status == Status.OPTIMAL and result.gap <= result.tolerance:
+        return f"no {means} {aim}"
+    room = show_bound(result.gap, upper=True, digits=2)
+    return f"no {means} was found that {aim}, but the bound allows an objective that is better by {room}"
 
 
 def why_no_offer(result: Result) -> str:
@@ -32,22 +54,16 @@ def why_no_offer(result: Result) -> str:
         return "Make no offer: no action improves quality, so there is nothing to discount."
     if design.max_subsidy == 0:
         return "Make no offer: max_subsidy is 0."
-    if (
-        design.objective == "fairness"
-        and result.objective is not None
-        and result.objective <= result.tolerance
+    if design.objective == "fairness" and not any(
+        tidy_gap(result.details["outcome"], gap) for gap in design.fairness
     ):
-        return "Make no offer: the gaps are already closed."
-    aim = _AIMS[design.objective] + " under these limits" * bool(design.max_gap or design.max_subsidy)
-    if design.offers != "per-group" and len(instance.groups) > 1:
-        aim += f" with {design.offers} offers"
-    verdict = f"no subsidy {aim}" if result.status == Status.OPTIMAL else f"no subsidy was found that {aim}"
+        return "Make no offer: the gaps in the objective are already closed."
     largest = sorted(instance.groups, key=lambda group: -group.share)[:_MOST_REASONS]
     reasons = [(group.name, _reason(instance, group)) for group in largest]
     told = [
         f"In {name}, {why}" if len(instance.groups) > 1 else why[0].upper() + why[1:] for name, why in reasons
     ]
-    return " ".join([f"Make no offer: {verdict}.", *told])
+    return " ".join([f"Make no offer: {verdict(result)}.", *told])
 
 
 def _reason(instance: SubsidyInstance, group: Group) -> str:
@@ -61,30 +77,42 @@ def _reason(instance: SubsidyInstance, group: Group) -> str:
     )
     cost, deepest = group.costs[option.action], deepest_rates(instance, group)[option.action]
     if not option.rate:
-        trial = Discount(instance, group, option.action, min(cost / 10, deepest))
+        rate, trial = _trial(replace(option, rate=float(min(cost / 10, deepest))))
         return (
-            f"{option.name} is already the cheapest way to raise the score, so a discount also pays those "
-            f"who improve anyway. At {percent(trial.rate / cost)} off, {_tried(trial)}"
+            f"{option.name} is already the cheapest way to raise the score, so a plain discount also pays "
+            f"those who improve anyway.{f' At {exact(rate)} off a unit, {trial}' * bool(trial)}"
         )
-    off = f"{show(option.rate)} off a unit ({percent(option.rate / cost)})"
-    needs = f"agents switch to {option.name} only at {off}"
+    rate, trial = _trial(option)
+    needs = f"agents switch to {option.name} only at {exact(rate)} off a unit ({percent(rate / cost)})"
     if option.rate > deepest * (1 + TIE):
         return f"{needs}, and max_discount allows {show(deepest)}."
-    return f"{needs}.{_slope(option)} At that discount, {_tried(option)}"
+    return f"{needs}.{_slope(option)}{f' At that discount, {trial}' * bool(trial)}"
 
 
-def _tried(option: Discount) -> str:
-    score_group, instance = outcome.scoring(option.instance).score_group, option.instance
-    before, after = (
-        score_group(instance, option.group, own) for own in (Offer(), Offer({option.name: option.rate}))
+def _trial(option: Discount) -> tuple[float, str]:
+    """The discount to print, and what comes of it with no floor or cap."""
+    instance, group = option.instance, option.group
+    score_group = outcome.scoring(instance).score_group
+    before = score_group(instance, group, Offer())
+
+    def played(rate: float) -> tuple[str, bool]:
+        after = score_group(instance, group, Offer({option.name: rate}))
+        if not after.take_up:
+            return "nobody takes it up.", False
+        earned = difference(after.payoff, before.payoff)
+        words = (
+            f"with no floor or cap, the subsidy costs {show(after.subsidy)} an applicant and the decision "
+            f"maker {'gains' if earned >= 0 else 'loses'} {show(abs(earned))}."
+        )
+        return words, difference(earned, after.subsidy) > 0
+
+    words, pays = played(option.rate)
+    trials = (
+        EFFORT / _MOST_REASONS / plays(instance, outcome.no_offers(instance), [instance.groups.index(group)])
     )
-    if not after.take_up:
-        return "nobody takes it up."
-    earned = difference(after.payoff, before.payoff)
-    return (
-        f"with no floor or cap, the subsidy costs {show(after.subsidy)} an applicant and the decision maker "
-        f"{'gains' if earned >= 0 else 'loses'} {show(abs(earned))}."
-    )
+    rate = shortest(option.rate, lambda own: played(own)[0] == words, trials, fewest=4)
+    # A discount that pays was passed over for a limit or for another aim, so its figures explain nothing.
+    return rate, "" if pays else words
 
 
 def _slope(option: Discount) -> str:
@@ -96,4 +124,7 @@ def _slope(option: Discount) -> str:
     most = (stake * instance.quality_effects[option.action] * curve.slopes).max() + 0.0
     if most >= option.rate:
         return ""
-    return f" A unit earns at most {show(most)}, even where the likelihood is steepest."
+    earned = show_bound(max(most, 0.0), upper=True, digits=4)
+    return (
+        f" From those who act anyway, a unit earns at most {earned}, even where the likelihood is steepest."
+    )

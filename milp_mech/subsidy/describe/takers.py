@@ -1,6 +1,6 @@
 """Who takes an offer, and what they do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -20,6 +20,8 @@ from milp_mech.text import Table, show
 _MOST_ROWS = 6
 # Fewer agents than this are slivers that rounding leaves between two cutoffs.
 _SLIVER = 1e-7
+# Terms that are rounded for print leave wider ones, which are not worth a row.
+_LEAST_ROW = 1e-5
 
 
 class Conduct(NamedTuple):
@@ -87,8 +89,6 @@ def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
     stretches, deeds = _played(game, offer, bands)
     if not deeds:
         return Conduct(["Nobody acts on it.", *remarks], [])
-    if len(bands) > _MOST_ROWS:
-        remarks += [f"The recommendation has {len(bands)} bands, which the JSON lists in full."]
     final = np.concatenate([stretches.pieces.quality[deed.piece].mean(axis=1) + deed.gain for deed in deeds])
     return Conduct(remarks, [_table(stretches, deeds)], (final.min(), final.max()))
 
@@ -101,10 +101,11 @@ def _in_regression(instance: SubsidyInstance, group: Group, offer: Offer) -> Con
         )
 
     before, after = (regression.response(instance, group, own, forgive=True) for own in (Offer(), offer))
-    unadvised = regression.response(instance, group, Offer(offer.discount, offer.floor, offer.cap))
-    advised = ", as recommended," * (bought(unadvised.units) != bought(after.units))
+    advice = cast(Mapping[str, float], offer.recommendation or {})
+    obeys = advice and after.units.tolist() == [advice.get(name, 0.0) for name in instance.action_names]
+    deed = "does so" if obeys else f"buys {bought(after.units)}"
     sentence = (
-        f"Every agent then buys {bought(after.units)}{advised} and is paid {show(after.paid)}; "
+        f"Every agent then {deed} and is paid {show(after.paid)}; "
         f"with no offer it buys {bought(before.units)}."
     )
     mean = float(instance.quality @ group.mean) + after.quality
@@ -210,7 +211,7 @@ def _table(stretches: Stretches, deeds: list[_Deed]) -> Table:
 
     order = np.lexsort((kind, score.mean(axis=1)))
     if np.count_nonzero(np.diff(kind[order])) < 10 * _MOST_ROWS:
-        order = np.concatenate([run for run in runs(order) if mass[run].sum() > _SLIVER] or [order])
+        order = np.concatenate([run for run in runs(order) if mass[run].sum() > _LEAST_ROW] or [order])
     if np.count_nonzero(np.diff(kind[order])) >= _MOST_ROWS:
         order = np.argsort(kind, kind="stable")
     rows = [row(run) for run in sorted(runs(order), key=lambda run: score[run].min())]

@@ -1,9 +1,11 @@
 """Numbers and lists as people say them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.text import show
+
+IN_JSON = "The surplus needs the full advice, which is in the JSON."
 
 
 def percent(share: float) -> str:
@@ -19,9 +21,11 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def amounts(units: Mapping[str, float], most: int | None = None) -> str:
+def amounts(
+    units: Mapping[str, float], most: int | None = None, number: Callable[[float], str] = show
+) -> str:
     """A purchase, such as "2 of study and 1 of cheat"."""
-    return listed([f"{show(amount)} of {name}" for name, amount in units.items()] or ["nothing"], most)
+    return listed([f"{number(amount)} of {name}" for name, amount in units.items()] or ["nothing"], most)
 
 
 def money(instance: SubsidyInstance, amount: float) -> str:

@@ -21,6 +21,7 @@ from milp_mech.subsidy.euclidean.instance import EuclideanInstance
 from milp_mech.subsidy.euclidean.instance import load as load
 from milp_mech.subsidy.euclidean.report import describe as describe
 from milp_mech.subsidy.euclidean.report import draw as draw
+from milp_mech.subsidy.euclidean.report import stated as stated
 from milp_mech.subsidy.variants import headline as headline
 from milp_mech.subsidy.variants import tabulate as tabulate
 

@@ -8,17 +8,32 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from milp_mech.result import Result
-from milp_mech.subsidy.describe.words import amounts, percent
+from milp_mech.shortening import EFFORT, Shortener
+from milp_mech.subsidy.describe.words import IN_JSON, amounts, percent
+from milp_mech.subsidy.euclidean import regression
 from milp_mech.subsidy.euclidean.instance import EuclideanInstance
 from milp_mech.subsidy.reports import draw_bars
-from milp_mech.subsidy.variants import describe_with
-from milp_mech.text import Block, Table
+from milp_mech.subsidy.variants import describe_with, printed_figures
+from milp_mech.text import Block, Table, exact
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS = 8
 _MOST_ACTIONS = 6
+
+
+def stated(result: Result, cautious: bool) -> Result:
+    """Only regression has advice short enough to print."""
+    instance = cast(EuclideanInstance, result.instance)
+    if instance.base.problem == "classification":
+        return result
+    return Shortener(printed_figures, cautious).shorten(
+        result,
+        result.details["mechanism"],
+        lambda offers: regression.evaluate(instance, {"mechanism": offers}),
+        EFFORT / len(instance.base.groups),
+    )
 
 
 def describe(result: Result) -> list[Block]:
@@ -29,19 +44,28 @@ def describe(result: Result) -> list[Block]:
         mix = amounts(result.details["unaided_mix"][name], _MOST_ACTIONS)
         unaided = f"Unaided, group {name} buys {mix} for each unit of score."
         if "buy" in offer:
-            bought = amounts(offer["buy"], _MOST_ACTIONS)
+            bought = amounts(offer["buy"], number=exact)
             blocks.append(f"{unaided} Advise it to buy {bought}, and pay the difference in cost.")
             continue
         paid, rows = percent(result.details["outcome"]["groups"][name]["take_up"]), _advice_rows(offer)
+        advice = f"{unaided} Advise {paid} of it to reach the threshold another way, "
+        advice += "and pay the difference in cost."
+        if _is_withheld(result, offer):
+            blocks.append(f"{advice} {IN_JSON}")
+            continue
         shown = [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).round().astype(int))]
-        part = f" These are {len(shown)} of {len(rows):,} instructions; the JSON has all." * (shown != rows)
+        part = f"{len(shown)} of {len(rows):,} instructions" if shown != rows else "the instructions"
         table = [[score, quality, amounts(buy, _MOST_ACTIONS)] for score, quality, buy in shown]
         blocks += [
-            f"{unaided} Advise {paid} of it to reach the threshold another way, "
-            f"and pay the difference in cost.{part}",
+            f"{advice} The table only summarises {part}. {IN_JSON}",
             Table(["score", "quality", "buy"], table),
         ]
-    return describe_with(result, blocks, "Give no advice, and pay nothing.")
+    return describe_with(result, blocks, "Give no advice, and pay nothing", "subsidy")
+
+
+def _is_withheld(result: Result, offer: Mapping[str, Any]) -> bool:
+    """An instruction to a type gives the score and the quality of someone in the data."""
+    return "types" in offer and not result.shows_people
 
 
 def _advice_rows(offer: Mapping[str, Any]) -> list[tuple[float, float | None, dict[str, float]]]:
@@ -60,7 +84,8 @@ def draw(result: Result, figure: Figure) -> None:
     from milp_mech.figures import plain_axes, short
 
     base = cast(EuclideanInstance, result.instance).base
-    rows = [row for offer in result.details["mechanism"].values() for row in _advice_rows(offer)]
+    offers = [offer for offer in result.details["mechanism"].values() if not _is_withheld(result, offer)]
+    rows = [row for offer in offers for row in _advice_rows(offer)]
     if not rows:
         bars = [
             {"group": name, "case": case, **own}

@@ -18,6 +18,7 @@ from milp_mech.subsidy.transfers.instance import TransferInstance
 from milp_mech.subsidy.transfers.instance import load as load
 from milp_mech.subsidy.transfers.report import describe as describe
 from milp_mech.subsidy.transfers.report import draw as draw
+from milp_mech.subsidy.transfers.report import stated as stated
 from milp_mech.subsidy.transfers.single import single_bonus
 from milp_mech.subsidy.variants import headline as headline
 from milp_mech.subsidy.variants import tabulate as tabulate

@@ -3,51 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from milp_mech.result import Result
-from milp_mech.subsidy.describe.words import listed, percent
+from milp_mech.shortening import EFFORT, Shortener
+from milp_mech.subsidy.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.reports import draw_bars
+from milp_mech.subsidy.transfers import game
 from milp_mech.subsidy.transfers.instance import TransferInstance
 from milp_mech.subsidy.transfers.options import Target
-from milp_mech.subsidy.variants import describe_with
-from milp_mech.text import Block, Table, show
+from milp_mech.subsidy.variants import describe_with, printed_figures
+from milp_mech.text import Block, Table, exact, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# This many pairs of a type and a target take as long to play as a small game does.
+_PAIRS = 2_000
+
+
+def stated(result: Result, cautious: bool) -> Result:
+    """The advice stays as the JSON has it."""
+    instance, offers = cast(TransferInstance, result.instance), result.details["mechanism"]
+    if offers is None:
+        return result
+
+    def score(bonuses: Mapping[str, Any]) -> Result:
+        mechanism = {name: offer | {"bonus": bonuses[name]} for name, offer in offers.items()}
+        return game.evaluate(instance, {"mechanism": mechanism})
+
+    work = sum(1 + options.cost.size / _PAIRS for options in instance.options)
+    bonuses = {name: offer["bonus"] for name, offer in offers.items()}
+    return Shortener(printed_figures, cautious).shorten(result, bonuses, score, EFFORT / work)
+
 
 def describe(result: Result) -> list[Block]:
-    instance = cast(TransferInstance, result.instance)
+    instance, offers = cast(TransferInstance, result.instance), result.details["mechanism"] or {}
     targets = {target.name: _criteria(instance, target) for target in instance.targets}
-    rows = [
-        [
-            own["group"],
-            own["target"],
-            targets[own["target"]],
-            own["bonus"],
-            percent(own["share"]),
-            _bought(own["buy"]),
-        ]
-        for own in result.details["takers"]
-    ]
+    takers = {(own["group"], own["target"]): own for own in result.details["takers"]}
+    rows = []
+    # A bonus that nobody in a group collects is still a term: uniform offers need it.
+    for group, offer in offers.items():
+        for target, bonus in offer["bonus"].items():
+            own = takers.get((group, target), {"share": 0.0, "buy": {}})
+            rows.append(
+                [group, target, targets[target], exact(bonus), percent(own["share"]), _bought(own["buy"])]
+            )
     blocks: list[Block] = [
         "Pay each agent the largest bonus whose target it meets.",
         Table(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows),
     ]
-    if told := sum(
-        len(own.get("recommendation", ())) for own in (result.details["mechanism"] or {}).values()
-    ):
-        blocks.append(f"Indifferent types that are told which target to go for: {told}. The JSON lists them.")
-    return describe_with(result, blocks if rows or told else [], "Pay no bonus.")
+    if told := sum(len(own.get("recommendation", ())) for own in offers.values()):
+        blocks.append(f"Indifferent types that are told which target to go for: {told}. {IN_JSON}")
+    return describe_with(result, blocks if rows or told else [], "Pay no bonus", "bonus")
 
 
 def _criteria(instance: TransferInstance, target: Target) -> str:
     limits = zip(instance.base.attributes, target.low, target.high, strict=True)
     sides = ((name, sign, end) for name, low, high in limits for sign, end in ((">=", low), ("<=", high)))
-    return ", ".join(f"{name} {sign} {show(end)}" for name, sign, end in sides if np.isfinite(end))
+    return ", ".join(f"{name} {sign} {exact(end)}" for name, sign, end in sides if np.isfinite(end))
 
 
 def _bought(units: Mapping[str, float]) -> str:

@@ -6,7 +6,7 @@ from milp_mech.result import Result
 from milp_mech.status import Status
 from milp_mech.subsidy.describe.words import listed
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.text import Block, Table, show
+from milp_mech.text import Block, Table, exact, show, show_bound
 
 
 def describe_choice(result: Result) -> list[Block]:
@@ -15,7 +15,7 @@ def describe_choice(result: Result) -> list[Block]:
     if choice is None:
         return []
     triples = zip(instance.attributes, instance.weights, instance.quality, strict=True)
-    weights = listed([f"{name} {show(w)} (quality: {show(theta)})" for name, w, theta in triples], most=8)
+    weights = listed([f"{name} {exact(w)} (quality: {show(theta)})" for name, w, theta in triples])
     joint, compared = choice["rule"] == "optimal", choice["compared"]
     keys, header = ["unaided", "aided"][: 1 + joint], ["utility with no offer", "with the best offer found"]
     rows = [
@@ -28,10 +28,12 @@ def describe_choice(result: Result) -> list[Block]:
 
 
 def _claim(choice: Any, instance: SubsidyInstance) -> str:
+    unaided = " with no offer" * (choice["rule"] != "optimal")
     if choice["status"] == Status.OPTIMAL:
-        return "They are proved best."
+        return f"They are proved best{unaided}."
     if choice["bound"] is not None:
-        return f"They are the best found, and none give a utility above {show(choice['bound'], 7)}."
+        most = show_bound(choice["bound"], upper=True)
+        return f"They are the best found, and none give a utility above {most}{unaided}."
     needs = (
         "attributes that vary independently"
         if instance.problem == "regression"
