@@ -127,8 +127,9 @@ class Sweep(Study):
             data = [paths_hidden(value, Path(), ()) for value in values]
             if any(without_people(value, path) != value for value in data):
                 values = [f"{LEFT_OUT}value {number})" for number in range(1, len(values) + 1)]
-            shown = rows_key(path) or key  # the rest of the key may name a paper
-            grid[f"{shown} (2)" if shown in grid else shown] = values
+            rows = rows_key(path)
+            names_one = rows not in (None, ".".join(path))  # such as ownership.items.PAPER
+            grid[f"{rows}.{LEFT_OUT}key {len(grid) + 1})" if names_one else key] = values
         return replace(super().anonymous(), grid=grid, instance=with_public_notes(self.instance))
 
     def plot(
