@@ -125,7 +125,7 @@ def test_variants_say_that_nothing_pays_only_with_proof(name, means):
     assert " pays" not in said(mm.evaluate(name, {}))
 
 
-@pytest.mark.parametrize("design", [{"margin": 0.9}, {"max_subsidy": 1e-9}, {"max_discount": 0.1}])
+@pytest.mark.parametrize("design", [{"margin": 0.9}, {"max_discount": 0.1}])
 def test_a_limit_that_rules_out_a_paying_subsidy_is_not_hidden(design):
     paying = {"costs": (4.5, 4), "population": {"points": [[0.4]]}}
     assert mm.evaluate(simple(**paying), mm.Offer({"study": 0.5})).outcome.surplus > 0.1
@@ -134,7 +134,8 @@ def test_a_limit_that_rules_out_a_paying_subsidy_is_not_hidden(design):
     assert "decision maker gains" not in text
 
 
-def test_added_rows_limit_the_claim():
+def test_limits_and_added_rows_narrow_the_claim():
+    assert "no subsidy pays under these limits" in as_optimum(simple(design={"max_subsidy": 0.01}))
     assert "no subsidy does better in the extended model" in as_optimum(simple(), extended=True)
 
 

@@ -57,7 +57,7 @@ def _offers(text, saved):
         if not opening:
             continue
         name = opening[1] or next(iter(saved["mechanism"]))
-        advice = [_band(*row) for row in table(blocks[place + 1 : place + 2], "advise scores")]
+        advice = [_band(*row) for row in table(blocks[place + 1 : place + 2], "rejected scores")]
         if "Advise agents" in words:
             advice = named("# of @", re.search(r"Advise agents.*?\. ", words)[0])
         if IN_JSON in words:

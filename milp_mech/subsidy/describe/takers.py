@@ -20,7 +20,7 @@ from milp_mech.text import Table, show
 _MOST_ROWS = 6
 # Fewer agents than this are slivers that rounding leaves between two cutoffs.
 _SLIVER = 1e-7
-# Terms that are rounded for print leave wider ones, which are not worth a row.
+# Terms that are rounded for print leave wider ones, which are not worth a row or a colour.
 _LEAST_ROW = 1e-5
 
 
@@ -61,7 +61,7 @@ def who_does_what(game: Game, offer: Offer) -> list[Doing]:
     bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.ties == "recommended" else ()
     stretches, deeds = _played(game, offer, bands)
     doings = []
-    for deed in deeds:
+    for deed in [own for own in deeds if _mass(stretches, own).sum() > _LEAST_ROW]:
         level = np.asarray(deed.level)
         words = deed.words if np.isnan(level).all() else f"{deed.words} {_span(level)}"
         doings.append(Doing(words, deed.paid, stretches.pieces.score[deed.piece], _mass(stretches, deed)))

@@ -73,7 +73,7 @@ def advice(result: Result, group: Group, offer: Offer) -> tuple[list[str], list[
     if leaves_advice_to_json(result, group, offer):
         count = f"{len(given):,} band{'s' * (len(given) > 1)}"
         return [f"The table only summarises a recommendation of {count}. {IN_JSON}"], []
-    return [], [Table(["advise scores", "to"], [[_addressed(band), _told(band)] for band in given])]
+    return [], [Table(["rejected scores", "advice"], [[_addressed(band), _told(band)] for band in given])]
 
 
 def _addressed(band: Band) -> str:
