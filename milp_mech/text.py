@@ -30,6 +30,10 @@ class Table:
 Block = str | Table
 
 
+class Doubt(str):
+    """A note on a setting that is valid, but that nobody can mean. The text of a result leads with it."""
+
+
 def show(value: Cell, digits: int = 4) -> str:
     if value is None:
         return "-"
@@ -85,16 +89,17 @@ def as_stated(result: Result, *, cautious: bool = False) -> Result:
 
 def result_blocks(result: Result, *, cautious: bool = False) -> list[Block]:
     result = as_stated(result, cautious=cautious)
-    blocks = [*family_of(result.instance.problem).describe(result), proof(result)]
+    doubts = [f"Check {note}" for note in result.instance.notes if isinstance(note, Doubt)]
+    blocks = [*doubts, *family_of(result.instance.problem).describe(result), proof(result)]
     broken = [f"Broken: {violation}" for violation in result.violations]
-    notes = [f"Note: {note}" for note in (*result.instance.notes, *result.notes)]
+    notes = [
+        f"Note: {note}" for note in (*result.instance.notes, *result.notes) if not isinstance(note, Doubt)
+    ]
     return [*blocks, "\n".join([*broken, *notes])] if broken or notes else blocks
 
 
 def proof(result: Result) -> str:
     """How sure the answer is, in one sentence."""
-    if any(reason.startswith("model:") for reason in result.violations) and result.objective is None:
-        return "The model has no solution. That proves nothing about solutions that it does not hold."
     bound = "no bound is proved"
     if result.bound is not None:
         best = show_bound(result.bound, upper=result.maximise)

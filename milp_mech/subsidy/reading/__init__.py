@@ -1,6 +1,7 @@
 """From an instance as written to a checked SubsidyInstance, with all its problems reported at once."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.attributes import attribute_names, is_fit
 from milp_mech.subsidy.reading.context import Context, S
+from milp_mech.subsidy.reading.doubts import doubts
 from milp_mech.subsidy.reading.groups import Setting, read_group, read_shares, rows_of
 from milp_mech.subsidy.reading.outcomes import Quality, fit_quality
 from milp_mech.subsidy.reading.populations import People, read_population
@@ -62,7 +64,7 @@ def load(source: Source) -> SubsidyInstance:
 
     context.problems.raise_any()
     assert quality is not None and weights is not None
-    return SubsidyInstance(
+    instance = SubsidyInstance(
         problem=document.problem,
         source=source,
         tables=tuple(context.paths),
@@ -79,6 +81,7 @@ def load(source: Source) -> SubsidyInstance:
         tolerance=tolerance,
         **agents,
     )
+    return replace(instance, notes=(*doubts(instance), *instance.notes))
 
 
 def _named(schema: type[S], data: Any, key: str, limit: int, context: Context) -> dict[str, S]:

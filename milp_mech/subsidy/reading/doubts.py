@@ -1,0 +1,55 @@
+"""Settings that are valid, but that nobody can mean. Each is most likely in another unit."""
+
+from collections.abc import Iterator
+
+from milp_mech.subsidy import outcome
+from milp_mech.subsidy.classification.responses import Market
+from milp_mech.subsidy.figures import total
+from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.text import Doubt, show
+
+# A threshold is far from the scores once it is this share of their range beyond anyone's reach.
+_FAR = 0.1
+
+
+def doubts(instance: SubsidyInstance) -> Iterator[Doubt]:
+    if isinstance(instance.threshold, float):
+        yield from _of_threshold(instance, instance.threshold)
+    if instance.design.max_subsidy is not None:
+        yield from _of_max_subsidy(instance, instance.design.max_subsidy)
+
+
+def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt]:
+    ends = [end for group in instance.groups for end in group.population.score_range]
+    low, high = min(ends), max(ends)
+    acts = instance.score_effects.any()
+    margin = max(Market.of(instance, group).margin for group in instance.groups) if acts else 0.0
+    far = _FAR * (high - low + margin)
+    if not low - far <= threshold <= high + margin + far:
+        side = "below" if threshold < low else "above"
+        yield Doubt(
+            f"rule.threshold: {show(threshold)} is far {side} every score; they run from {show(low)} to "
+            f"{show(high)}. A score is the sum of each attribute times its weight, so give the threshold "
+            "on that scale."
+        )
+
+
+def _of_max_subsidy(instance: SubsidyInstance, limit: float) -> Iterator[Doubt]:
+    most = _largest_gain(instance) + instance.design.funds
+    if limit > most:
+        applicants = instance.payoffs.applicants
+        share = "the number of applicants" if applicants is None else show(applicants)
+        yield Doubt(
+            f"design.max_subsidy: {show(limit)} limits nothing. It is a mean over all applicants, and no "
+            f"offer that pays for itself spends more than {show(most)} on each. If it is a total, "
+            f"divide it by {share}."
+        )
+
+
+def _largest_gain(instance: SubsidyInstance) -> float:
+    """No offer raises the decision maker's payoff by more."""
+    payoffs = instance.payoffs.by_decision.values()
+    if isinstance(instance.threshold, str):
+        return max(payoffs) - min(payoffs)
+    best = max(payoffs) if instance.problem == "classification" else 0.0
+    return best - total(instance, outcome.baseline_figures(instance), "payoff")
