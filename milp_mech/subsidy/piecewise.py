@@ -13,6 +13,11 @@ Indices = NDArray[np.intp]
 TIE = 1e-9
 
 
+def rounding(values: Floats) -> Floats:
+    """How far a value may be from one that is the same but for rounding, as 0.1 + 0.2 is from 0.3."""
+    return 4 * np.spacing(np.abs(values))
+
+
 def spans(start: Indices, stop: Indices) -> tuple[Indices, Indices]:
     """Every index in each range [start, stop), after the number of the range that it came from."""
     counts = np.maximum(stop - start, 0)

@@ -1,6 +1,7 @@
 """Scoring whole offers: recommendations are followed only where they are best responses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from milp_mech.subsidy.classification.responses import Terms, Way
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.offers import Band, Offer
-from milp_mech.subsidy.piecewise import TIE, Floats, Indices, Population, spans
+from milp_mech.subsidy.piecewise import TIE, Floats, Indices, Population, rounding, spans
 
 
 def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Figures:
@@ -27,6 +28,15 @@ def play(game: Game, offer: Offer, *, forgive: bool = False) -> Figures:
     sums = game.unadvised(stretches)
     change = _advised_change(game, stretches, sums, bands, forgive) if bands else 0
     return game.figures_of(sums.sum(axis=1) + change)
+
+
+def obeyed(game: Game, offer: Offer) -> tuple[Offer, Figures]:
+    """For offers that a search made up: advice that `play` would refuse is withdrawn."""
+    try:
+        return offer, play(game, offer)
+    except InputError:
+        plain = replace(offer, recommendation=None)
+        return plain, play(game, plain)
 
 
 def envy(instance: SubsidyInstance, group: Group, own: Offer, other: Offer) -> float:
@@ -147,8 +157,8 @@ def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, In
     quality = pieces.quality[piece].mean(axis=1)
     inside = (quality >= qualities[number, 0]) & (quality <= qualities[number, 1])
     # A sliver no wider than rounding would count in the bands on both of its sides.
-    width, rounding = np.ptp(pieces.score[piece], axis=1), 16 * np.spacing(np.abs(middle[piece]))
-    inside &= (width == 0) | (width > rounding)
+    width = np.ptp(pieces.score[piece], axis=1)
+    inside &= (width == 0) | (width > 4 * rounding(middle[piece]))
     at_point = np.array([band.score[0] == band.score[1] for band in bands])[number]
     claimed = piece[inside & at_point & pieces.is_atom[piece]]
     inside &= at_point == np.isin(piece, claimed)
@@ -157,7 +167,7 @@ def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, In
 
 def _widened(ranges: Floats) -> Floats:
     """Ranges that take in a value which differs from an end only by rounding."""
-    return ranges + 4 * np.spacing(np.abs(ranges)) * [-1, 1]
+    return ranges + rounding(ranges) * [-1, 1]
 
 
 def band_ways(game: Game, use: tuple[str, ...], for_quality: bool, for_subsidy: bool) -> list[Way]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.subsidy.piecewise import Floats, Population
+from milp_mech.subsidy.piecewise import Floats, Population, rounding
 
 
 def from_pieces(score: Floats, quality: Floats, mass: Floats, error: float | None = 0.0) -> Population:
@@ -19,6 +19,7 @@ def from_pieces(score: Floats, quality: Floats, mass: Floats, error: float | Non
 def segments(x: ArrayLike, cdf: ArrayLike) -> tuple[Floats, Floats]:
     """The two ends and the mass of each piece of a CDF. The first piece is the atom at the first knot."""
     x, cdf = np.asarray(x, float), np.asarray(cdf, float)
+    x = _snapped(x)
     return np.column_stack([np.r_[x[0], x[:-1]], x]), np.diff(cdf, prepend=0) / cdf[-1]
 
 
@@ -31,17 +32,25 @@ def from_cdf(
 
 
 def from_points(score: ArrayLike, quality: ArrayLike, mass: ArrayLike, error: float = 0.0) -> Population:
-    """Atoms. Those with the same score and quality are merged."""
+    """Atoms. Those with the same score and quality, but for rounding, are merged."""
     score, quality, mass = (np.asarray(values, float) for values in (score, quality, mass))
     held = np.flatnonzero(mass > 0)
     order = held[np.argsort(score[held])]
-    if np.any((np.diff(score[order]) == 0) & (np.diff(quality[order]) != 0)):
-        order = order[np.lexsort((quality[order], score[order]))]
-    score, quality, mass = score[order], quality[order], mass[order]
+    score, quality, mass = _snapped(score[order]), quality[order], mass[order]
+    if np.any((np.diff(score) == 0) & (np.diff(quality) != 0)):
+        order = np.lexsort((quality, score))
+        quality, mass = _snapped(quality[order]), mass[order]
     starts = np.flatnonzero(np.r_[True, (np.diff(score) != 0) | (np.diff(quality) != 0)])
     mass = np.add.reduceat(mass, starts)
     both_ends = np.column_stack([starts, starts])
     return Population(score[both_ends], quality[both_ends], mass / mass.sum(), error)
+
+
+def _snapped(values: Floats) -> Floats:
+    """Neighbours that differ only by rounding take the first one's value. Advice could not part them."""
+    sizes = rounding(values)
+    apart = np.r_[True, np.abs(np.diff(values)) > np.maximum(sizes[1:], sizes[:-1])]
+    return values[apart][np.cumsum(apart) - 1]
 
 
 def cdf_moments(x: ArrayLike, cdf: ArrayLike) -> tuple[float, float]:

@@ -178,14 +178,32 @@ class Cells:
                 )
                 best = np.arange(len(chosen)), worth.argmax(axis=1)
                 found = (worth[best] > -np.inf) & (worth[best] <= 1e-5 * size)
+                edge = cells.edge_angle(block, start, touches, point[chosen, start + 1])
                 point[chosen[found], own] = touches[best][found]
                 # A point from an old, loose bound can tie with a real one, so aim at the farthest.
                 tied = worth >= (worth[best] - 1e-7 * size)[:, None]
                 turns = np.where(tied, turn(angles, aim[chosen, place, None]), 0).max(axis=1)
                 fan[chosen[found], place] = turns[found] / 2
+                fan[chosen, place] = np.where(
+                    np.isnan(edge), fan[chosen, place], turn(edge, aim[chosen, place])
+                )
                 unknown = size * turn(aim[chosen, place], cells.aim[:, place]) / 10
                 blame[chosen, block.stale] += np.where(found, np.maximum(-worth[best], 0), unknown)
         return aim, fan
+
+    def edge_angle(self, block: Block, start: int, touches: Floats, subsidy: Floats) -> Floats:
+        """The direction that faces the edge between the touches on either side of a subsidy, or else NaN.
+
+        It is for a fixed offer under a node's limits, where the prices say little of which edge matters.
+        """
+        limited = (self.conditions.table.kind == Row.limit).any(axis=1)
+        fixed = ~self.half[:, : block.offer_width].any(axis=1)
+        offset, every = touches[..., 1] - subsidy[:, None], np.arange(len(self))
+        below = np.where(offset <= 0, offset, -np.inf).argmax(axis=1)
+        above = np.where(offset > 0, offset, np.inf).argmin(axis=1)
+        rise, run = ((touches[every, above] - touches[every, below]) * self.half[:, start : start + 2]).T
+        between = (offset[every, below] <= 0) & (offset[every, above] > 0)
+        return np.where(limited & fixed & between, np.arctan2(rise, run), np.nan)
 
     def touches(self, start: int, point: Floats) -> tuple[Floats, Floats]:
         """Where the best advice meets each bound on one member's advice, and that bound's direction.

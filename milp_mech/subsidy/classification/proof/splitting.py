@@ -172,6 +172,9 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     known, half = parents.conditions.table, np.maximum(parents.half, 1e-300)
     # A pinned atom adds options, so the parent's bounds on advice no longer hold.
     usable = ~(np.any(reopened, axis=1)[:, None] & (known.kind >= Row.tie_break))
+    # Advice under a fixed offer is refined towards points that exist, which a node's limits would cut off.
+    fixed = ~np.any(parents.half[:, : block.offer_width], axis=1)[:, None]
+    usable &= ~(fixed & (known.kind == Row.limit))
     rows, slack = known.rows * usable[..., None], np.where(usable, known.slack, 1)
     start, end = (low - parents.low) / half - 1, (high - parents.low) / half - 1
     first, last = start, end
@@ -193,6 +196,6 @@ def _tightened(block: Block, parents: Cells, low: Floats, high: Floats, reopened
     # Bounds from a wider box are loose, so only the newest few are worth their upkeep.
     advice = known.kind == Row.tie_break
     is_new = np.cumsum(advice[:, ::-1], axis=1)[:, ::-1] <= KEPT_ADVICE * len(block.advice)
-    kept = advice & (is_new | ~np.any(parents.half[:, : block.offer_width], axis=1)[:, None])
+    kept = advice & (is_new | fixed)
     children = replace(parents, low=low, high=high, conditions=inherited.packed(kept))
     return children.take(np.all(first <= last, axis=1))
