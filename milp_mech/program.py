@@ -35,15 +35,19 @@ class Program:
     squares: Floats | None = None
 
 
+def the_objective(model: ConcreteModel) -> Any:
+    objectives = list(model.component_data_objects(Objective, active=True))
+    if len(objectives) != 1:
+        raise InputError(f"model: needs exactly one active objective, and has {len(objectives)}")
+    return objectives[0]
+
+
 def compile_model(model: ConcreteModel, first: Sequence[Any] = ()) -> tuple[Program, list[Any], list[Any]]:
     """The model's program, and the variable of each column and constraint of each row.
 
     The variables in `first` take the first columns, whether or not a row uses them.
     """
-    objectives = list(model.component_data_objects(Objective, active=True))
-    if len(objectives) != 1:
-        raise InputError(f"model: needs exactly one active objective, and has {len(objectives)}")
-    variables = list(first)
+    objective, variables = the_objective(model), list(first)
     column_of = {id(variable): column for column, variable in enumerate(variables)}
 
     def linear(expression: Any, owner: Any) -> tuple[list[int], Sequence[float], float]:
@@ -70,12 +74,12 @@ def compile_model(model: ConcreteModel, first: Sequence[Any] = ()) -> tuple[Prog
             (-np.inf if low is None else low - constant, np.inf if high is None else high - constant)
         )
 
-    used, coefficients, offset = linear(objectives[0].expr, objectives[0])
+    used, coefficients, offset = linear(objective.expr, objective)
     cost = np.zeros(len(variables))
     cost[used] = coefficients
     row_lower, row_upper = np.array(limits, dtype=float).reshape(-1, 2).T
     program = Program(
-        maximise=objectives[0].sense == maximize,
+        maximise=objective.sense == maximize,
         cost=cost,
         lower=np.array([-np.inf if v.lb is None else v.lb for v in variables], dtype=float),
         upper=np.array([np.inf if v.ub is None else v.ub for v in variables], dtype=float),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from milp_mech.answer import Answer
 from milp_mech.answer import dump_json as dump_json
@@ -15,7 +15,7 @@ from milp_mech.instance import Instance
 from milp_mech.privacy import public, with_public_notes
 from milp_mech.settings import Clock
 from milp_mech.status import Status
-from milp_mech.text import Block, result_blocks
+from milp_mech.text import Block, result_blocks, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,6 +27,14 @@ FORMAT = 1
 # A solution may pass its bound by this share of the objective through rounding alone.
 ROUNDING = 1e-7
 UNPROVED = (Status.GRID_OPTIMAL, Status.TIME_LIMIT, Status.INTERRUPTED)
+
+
+class Aim(NamedTuple):
+    """An objective, and its value at a solution."""
+
+    name: str
+    value: float | None
+    maximise: bool
 
 
 class Record(Mapping[str, Any]):
@@ -67,6 +75,8 @@ class Result(Answer):
     bound: float | None = None
     tolerance: float = 0.0  # the gap that was asked for, in the objective's unit
     extended: bool = False  # the user may have added rows, which the game does not know
+    # Where a user's model had another objective, which `objective` then holds: its name, and the instance's.
+    replaced: tuple[str, Aim] | None = None
     violations: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     shows_people: bool = True  # whether its words and picture may show individuals
@@ -78,7 +88,7 @@ class Result(Answer):
     @property
     def improvement(self) -> float | None:
         """How much better the objective is than doing nothing."""
-        if self.objective is None:
+        if self.objective is None or self.replaced:
             return None
         return self.objective - self.reference if self.maximise else self.reference - self.objective
 
@@ -94,6 +104,20 @@ class Result(Answer):
             bound = self.objective if room < 0 else float(bound)
             status = Status.OPTIMAL if room <= tolerance else status
         return replace(self, status=status, bound=bound, tolerance=tolerance)
+
+    def aiming_at(self, aim: Aim | None) -> Result:
+        """Report the user's objective, if there is one. No bound on the instance's says anything of it."""
+        if aim is None:
+            return self
+        replaced = aim.name, Aim("the instance's", self.objective, self.maximise)
+        return replace(self, objective=aim.value, maximise=aim.maximise, bound=None, replaced=replaced)
+
+    @property
+    def _as_posed(self) -> Result:
+        """With the instance's objective, which is the one that a family can describe."""
+        if self.replaced is None:
+            return self
+        return replace(self, objective=self.replaced[1].value, maximise=self.replaced[1].maximise)
 
     def noting(self, *notes: str) -> Result:
         return replace(self, notes=(*self.notes, *notes))
@@ -111,6 +135,7 @@ class Result(Answer):
             "bound": self.bound,
             "gap": self.gap,
             "violations": list(self.violations),
+            **({"objective_name": self.replaced[0]} if self.replaced else {}),
             **self.details,
             "notes": [*self.instance.notes, *self.notes],
         }
@@ -128,13 +153,19 @@ class Result(Answer):
         return self.instance.inputs
 
     def text_blocks(self) -> list[Block]:
-        return result_blocks(self)
+        if self.replaced is None:
+            return result_blocks(self)
+        verb = "maximises" if self.maximise else "minimises"
+        lead = (
+            f"The model {verb} your objective, {self.replaced[0]}, which comes to {show(self.objective, 7)}."
+        )
+        return [lead, *result_blocks(self._as_posed)]
 
     def draw(self, figure: Figure) -> None:
         if self.objective is None:
             figure.text(0.5, 0.5, f"No solution to draw ({self.status})", ha="center")
         else:
-            family_of(self.instance.problem).draw(self, figure)
+            family_of(self.instance.problem).draw(self._as_posed, figure)
 
     def recipe(self) -> Recipe:
         from milp_mech.provenance import Recipe

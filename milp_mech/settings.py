@@ -14,6 +14,7 @@ from milp_mech.errors import InputError
 from milp_mech.status import Status
 
 DEFAULT_TIME_LIMIT = 60.0
+DEFAULT_GAP = 1e-6
 
 
 @dataclass
@@ -89,6 +90,7 @@ class Settings:
     extend: Callable[[Any], object] | None = None  # adds the user's rows to each Pyomo model
     progress: Callable[[float | None, float | None], None] = lambda objective, bound: None
     clock: Clock = field(default_factory=Clock)
+    within: float = math.inf  # for a part of a larger search: the widest gap, in the objective's unit
 
     def __post_init__(self) -> None:
         if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):
@@ -96,9 +98,9 @@ class Settings:
         if self.extend is not None and not callable(self.extend):
             raise InputError("extend: should be a function that adds rows to a Pyomo model")
 
-    def tolerance(self, objective: float, default_gap: float = 1e-6) -> float:
-        """The distance between objective and bound that counts as optimal."""
-        return (default_gap if self.gap is None else self.gap) * max(1.0, abs(objective))
+    def tolerance(self, objective: float) -> float:
+        """The distance between objective and bound that counts as optimal. Subsidies have their own."""
+        return (DEFAULT_GAP if self.gap is None else self.gap) * max(1.0, abs(objective))
 
     def chosen_formulation(self, *known: str) -> str:
         """The formulation that was asked for, or else the first of `known`."""

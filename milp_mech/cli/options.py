@@ -52,7 +52,9 @@ set_option = click.option(
 formulation_option = click.option("--formulation", help="The model to use; see models/README.md.")
 solver_options = _together(
     click.option(
-        "--gap", type=float, help="The gap that counts as optimal.  [default: 1e-6; 1e-5 for several groups]"
+        "--gap",
+        type=float,
+        help="The gap that counts as optimal.  [default: for a subsidy, 1e-5 of its gain]",
     ),
     click.option(
         "--time-limit", type=float, default=DEFAULT_TIME_LIMIT, show_default=True, help="In seconds."

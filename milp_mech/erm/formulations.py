@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Objective, Var, quicksum
 
+from milp_mech.edits import seal
 from milp_mech.erm.conflicts import rival_pairs
 from milp_mech.erm.cost import ORDER, Floats
 from milp_mech.erm.instance import ErmInstance, Points
@@ -61,8 +62,7 @@ def build(instance: ErmInstance, formulation: str, clock: Clock, *, two_sided: b
         _add_pairs(model, instance, data, clock)
     _add_totals(model, data.points)
     model.scaled = data
-    model.own_rows = [row.name for row in model.component_objects(Constraint)]
-    return model
+    return seal(model)
 
 
 def _each_row(instance: ErmInstance) -> Points:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from pyomo.common.modeling import unique_component_name
-from pyomo.core import ConcreteModel, Constraint, Objective, value
+from pyomo.core import ConcreteModel, Constraint, value
 
 from milp_mech import highs
+from milp_mech.edits import Changes, changes_to, extend
 from milp_mech.erm import game
 from milp_mech.erm.directions import Incumbent
 from milp_mech.erm.formulations import MARGIN, RANGE, build
@@ -58,35 +59,43 @@ def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
 
 def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) -> Result:
     """Added rows only remove classifiers, so the bound over all classifiers still holds."""
-    assert settings.extend is not None
     model = build(instance, formulation, settings.clock)
-    settings.extend(model)
-    if not _minimises_errors(model):
-        return solve_model(instance, model, settings)
+    changes = extend(model, settings.extend)
+    if changes.objective is not None:
+        return _solve(instance, model, changes, settings)
     unlimited, bound = search(instance, Settings(clock=share_of(settings.clock, 0.25)))
     with _rows(model, [model.errors >= bound]):
         # Moving only the threshold of the unlimited optimum is quick, and often meets the rows well.
         with _rows(model, _ranking(instance, model, unlimited)):
             answer = highs.solve(model, share_of(settings.clock, 0.25), _gap(settings, bound), **OPTIONS)
         if answer.values is None:
-            return solve_model(instance, model, settings, bound)
-        result = _checked(instance, model)
+            return _solve(instance, model, changes, settings, bound)
+        result = _checked(instance, model, changes)
         with _rows(model, [model.errors <= result.outcome.errors - 1]):
             answer = highs.solve(model, settings.clock, _gap(settings, bound), **OPTIONS)
-    result = result if answer.values is None else _checked(instance, model)
+    result = result if answer.values is None else _checked(instance, model, changes)
     margin_bound = result.outcome.errors if answer.status is Status.INFEASIBLE else answer.bound or 0
     return _claim(result, bound, max(margin_bound, bound), settings)
 
 
-def solve_model(
-    instance: ErmInstance, model: ConcreteModel, settings: Settings, bound: int | None = None
+def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> Result:
+    return _solve(instance, model, changes_to(model), settings)
+
+
+def _solve(
+    instance: ErmInstance,
+    model: ConcreteModel,
+    changes: Changes,
+    settings: Settings,
+    bound: int | None = None,
 ) -> Result:
-    counts_errors = _minimises_errors(model)
-    gap = _gap(settings, 0) if counts_errors else settings.tolerance(0)
+    counts_errors = changes.objective is None
+    gap = _gap(settings, 0) if counts_errors else 0.0
     answer = highs.solve(model, settings.clock, gap, **OPTIONS)
     if answer.values is None:
         return _unsolved(instance, model, answer.status, settings)
-    return _claim(_checked(instance, model), bound, answer.bound if counts_errors else None, settings)
+    result = _checked(instance, model, changes)
+    return _claim(result, bound, answer.bound if counts_errors else None, settings).aiming_at(changes.aim())
 
 
 def _claim(result: Result, bound: int | None, margin_bound: float | None, settings: Settings) -> Result:
@@ -109,9 +118,8 @@ def _rows(model: ConcreteModel, rows: Sequence[Any]) -> Iterator[None]:
     """Add rows of the search's own for a while."""
     name = unique_component_name(model, "search")
     model.add_component(name, Constraint(range(len(rows)), rule=lambda _, index: rows[index]))
-    model.own_rows.append(name)
     yield
-    model.del_component(model.own_rows.pop())
+    model.del_component(name)
 
 
 def _ranking(instance: ErmInstance, model: ConcreteModel, classifier: Classifier) -> list[Any]:
@@ -121,14 +129,12 @@ def _ranking(instance: ErmInstance, model: ConcreteModel, classifier: Classifier
     return [model.accepted[low] <= model.accepted[high] for low, high in pairwise(order)]
 
 
-def _checked(instance: ErmInstance, model: ConcreteModel) -> Result:
-    classifier = _classifier(model)
-    return replace(score(instance, classifier), violations=_broken_rows(instance, model, classifier))
-
-
-def _minimises_errors(model: ConcreteModel) -> bool:
-    objectives = model.component_data_objects(Objective, active=True)
-    return all(objective.expr is model.errors and objective.is_minimizing() for objective in objectives)
+def _checked(instance: ErmInstance, model: ConcreteModel, changes: Changes) -> Result:
+    """Put the game's labels into the model, and check the user's changes on them."""
+    classifier, points = _classifier(model), model.scaled.points
+    for i, label in enumerate(game.accepted(instance.cost, classifier, points.features, points.rewards)):
+        model.accepted[i].set_value(int(label))
+    return replace(score(instance, classifier), violations=tuple(changes.missed(ROW_TOLERANCE)))
 
 
 def _unsolved(instance: ErmInstance, model: ConcreteModel, status: Status, settings: Settings) -> Result:
@@ -142,22 +148,6 @@ def _unsolved(instance: ErmInstance, model: ConcreteModel, status: Status, setti
     if highs.solve(bare, settings.clock, np.inf).status is Status.INFEASIBLE:
         return replace(result, status=Status.INFEASIBLE)
     return replace(result, status=Status.GRID_OPTIMAL).noting(f"the added rows rule out all {WITH_MARGIN}")
-
-
-def _broken_rows(instance: ErmInstance, model: ConcreteModel, classifier: Classifier) -> tuple[str, ...]:
-    """Put the game's labels into the model, and check the rows that the user added."""
-    points = model.scaled.points
-    for i, label in enumerate(game.accepted(instance.cost, classifier, points.features, points.rewards)):
-        model.accepted[i].set_value(int(label))
-    added = [
-        rows for rows in model.component_objects(Constraint, active=True) if rows.name not in model.own_rows
-    ]
-    return tuple(
-        f"the added row {row.name}"
-        for rows in added
-        for row in rows.values()
-        if row.active and min(row.lslack(), row.uslack()) < -ROW_TOLERANCE * max(1, abs(value(row.body)))
-    )
 
 
 def _classifier(model: ConcreteModel) -> Classifier:

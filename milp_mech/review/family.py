@@ -29,14 +29,13 @@ EVALUATES_TABLES = True
 def solve(instance: PartitionInstance, settings: Settings) -> Result:
     if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":
         return search(instance, settings)
-    from milp_mech.review.modelling import REDUCED
+    from milp_mech import edits
+    from milp_mech.review import modelling
 
     if settings.formulation == "levels":
-        raise InputError(REDUCED)
+        raise InputError(modelling.REDUCED)
     model = build_model(instance, settings)
-    if settings.extend is not None:
-        settings.extend(model)
-    return solve_model(instance, model, settings)
+    return modelling.solve_assignment(instance, model, edits.extend(model, settings.extend), settings)
 
 
 def evaluate(instance: PartitionInstance, solution: Any) -> Result:

@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from pyomo.core import ConcreteModel, Objective, maximize, value
+from pyomo.core import ConcreteModel, value
 
 from milp_mech import highs
+from milp_mech.edits import Changes, changes_to, seal
 from milp_mech.errors import InputError, SolverError
-from milp_mech.program import Program, compile_model
+from milp_mech.program import compile_model
 from milp_mech.result import Result
 from milp_mech.review.formulations.assignment import build_assignment, read_assignment
 from milp_mech.review.formulations.levels import build_levels
@@ -24,24 +25,27 @@ REDUCED = "formulation: levels is reduced, and added rows would make its reducti
 
 def build_model(instance: PartitionInstance, formulation: str) -> ConcreteModel:
     if formulation == "assignment":
-        return build_assignment(instance)
+        return seal(build_assignment(instance))
     candidates = reduce_candidates(instance.candidates, Clock())
-    return build_levels(candidates, instance.wellness.bends, instance.reference)
+    return seal(build_levels(candidates, instance.wellness.bends, instance.reference))
 
 
 def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+    changes = changes_to(model)
     if model.component("assign") is not None:
-        return _solve_assignment(instance, model, settings)
-    if not _same(compile_model(model)[0], compile_model(build_model(instance, "levels"))[0]):
+        return solve_assignment(instance, model, changes, settings)
+    if changes:
         raise InputError(REDUCED)
     return search(instance, settings)
 
 
-def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+def solve_assignment(
+    instance: PartitionInstance, model: ConcreteModel, changes: Changes, settings: Settings
+) -> Result:
     # HiGHS measures its gap on the gain, which is at most the wellness unless w(1) is negative.
-    gap = settings.tolerance(0) / 2 if instance.reference >= 0 else 0.0
+    gap = settings.tolerance(0) / 2 if instance.reference >= 0 and changes.objective is None else 0.0
     answer = highs.solve(model, settings.clock, mip_rel_gap=gap)
-    doubt = _doubt(instance, model, answer.bound)
+    doubt = _doubt(instance, changes, answer.bound)
     bound = None if doubt else answer.bound
     if answer.values is None:
         nothing = Result(
@@ -52,7 +56,8 @@ def _solve_assignment(instance: PartitionInstance, model: ConcreteModel, setting
         return replace(nothing, status=answer.status, bound=bound)
     result = score(instance, read_assignment(model))
     _check_rows(model, result)
-    return certify(result.noting(f"{doubt}, so no bound is claimed") if doubt else result, bound, settings)
+    result = result.noting(f"{doubt}, so no bound is claimed") if doubt else result
+    return certify(result, bound, settings).aiming_at(changes.aim())
 
 
 def _check_rows(model: ConcreteModel, result: Result) -> None:
@@ -65,22 +70,15 @@ def _check_rows(model: ConcreteModel, result: Result) -> None:
         raise SolverError(f"the solution breaks the row {rows[row].name} once it is rounded")
     claimed, scale = value(model.wellness), abs(result.reference)
     if result.objective is None or not math.isclose(claimed, result.objective, abs_tol=1e-9 * scale):
-        raise SolverError(
-            f"the model's wellness {claimed} re-scores as {result.objective}; were its own rows changed?"
-        )
+        raise SolverError(f"the model's wellness {claimed} re-scores as {result.objective}")
 
 
-def _doubt(instance: PartitionInstance, model: ConcreteModel, bound: float | None) -> str:
+def _doubt(instance: PartitionInstance, changes: Changes, bound: float | None) -> str:
     """Why HiGHS's bound may not hold for the wellness, or else nothing."""
-    objective = next(model.component_data_objects(Objective, active=True))
-    if objective.expr is not model.wellness or objective.sense != maximize:
+    if changes.objective is not None:
         return "the model's objective is not the wellness"
     rises = np.diff(instance.wellness.gains)
     faint = ((rises > 0) & (rises < 1e-6 * rises[-1])).any()
     if faint and bound is not None and bound - instance.reference < rises[-1]:
         return "the wellness is too steep for HiGHS to weigh the small blocks that the added rows leave"
     return ""
-
-
-def _same(first: Program, second: Program) -> bool:
-    return all(np.array_equal(part, vars(second)[name]) for name, part in vars(first).items())

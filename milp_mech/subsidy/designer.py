@@ -8,25 +8,32 @@ With `figure[g, name]` the figures of group g, which a formulation ties to the a
     limits           gap <= max_gap, subsidy <= max_subsidy
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from pyomo.core import Any as AnyIndex
 from pyomo.core import ConcreteModel, Constraint, Expression, Objective, Var, maximize, minimize, value
-from pyomo.core.expr.visitor import identify_variables
 
-from milp_mech.subsidy.figures import GAP_FIGURES, TOTALS, Figures, total
+from milp_mech.edits import Changes
+from milp_mech.program import the_objective
+from milp_mech.subsidy.figures import GAP_FIGURES, MONEY, TOTALS, Figures, total
 from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.outcome import money_scale
+from milp_mech.subsidy.tolerance import quality_scale
 
 FIGURES = tuple(figure.name for figure in fields(Figures))
 # Added rows may be missed by this share of their size when checked again on the re-scored figures.
 ROW_TOLERANCE = 1e-8
+# A solver's figure is the game's if they differ by less than this share of its size.
+_SAME_FIGURE = 1e-5
 
 
 def new_model(instance: SubsidyInstance, baseline: Sequence[Figures]) -> ConcreteModel:
     """A model with the designer's rows. A formulation adds to `ic`, `ir`, `tie_break` and `totals`."""
     model = ConcreteModel("subsidy")
+    model.scales = money_scale(instance, baseline), quality_scale(instance, baseline)
     for rows in ("ic", "ir", "tie_break", "totals"):
         model.add_component(rows, Constraint(AnyIndex))
     names = [name for name in FIGURES if all(getattr(own, name) is not None for own in baseline)]
@@ -58,7 +65,7 @@ def add_named_figures(model: ConcreteModel, instance: SubsidyInstance, names: Se
 
 def add_budget_balance(model: ConcreteModel, funds: float) -> None:
     """The tax and outside funds cover the subsidy (Definition 5), and the decision maker agrees to it."""
-    model.tax = Var(bounds=(-funds, None))
+    model.tax, model.outside_funds = Var(bounds=(-funds, None)), funds
     model.bb = Constraint(expr=model.tax + funds >= model.subsidy)
     model.ir["designer"] = model.payoff - model.tax >= model.baseline_utility
 
@@ -101,65 +108,25 @@ def add_objective(model: ConcreteModel, instance: SubsidyInstance) -> None:
 
 def pursue_second(model: ConcreteModel, worst_first: float) -> None:
     """Turn to the second objective, keeping the first no worse than `worst_first`."""
-    first = model.objective.expr
-    model.limits["first"] = (
-        first >= worst_first if model.objective.sense == maximize else first <= worst_first
-    )
-    model.objective.deactivate()
+    first = the_objective(model)
+    kept = first.expr <= worst_first if first.is_minimizing() else first.expr >= worst_first
+    model.first_objective = Constraint(expr=kept)
+    first.deactivate()
     model.second_objective = Objective(expr=model.second, sense=maximize)
 
 
-def seal(model: ConcreteModel) -> ConcreteModel:
-    """Mark the model as complete, so that rows added later are known to be the user's."""
-    model.own_rows = {rows.local_name: len(rows) for rows in model.component_objects(Constraint)}
-    model.own_objective = _objectives(model)
-    return model
-
-
-def keeps_objective(model: ConcreteModel) -> bool:
-    return _objectives(model) == model.own_objective
-
-
-def _objectives(model: ConcreteModel) -> str:
-    return str([(own.sense, str(own.expr)) for own in model.component_data_objects(Objective, active=True)])
-
-
-def added_rows(model: ConcreteModel) -> Iterator[Any]:
-    for rows in model.component_objects(Constraint, active=True):
-        own = model.own_rows.get(rows.local_name, 0) if rows.parent_block() is model else 0
-        yield from (row for row in list(rows.values())[own:] if row.active)
-
-
-def extend(model: ConcreteModel, change: Callable[[ConcreteModel], object] | None) -> bool:
-    """Apply the user's change. True if it only added rows on the named figures, so that a bound survives."""
-    if change is None:
-        return True
-    parts = list(model.component_data_objects((Var, Constraint, Expression)))
-    before = list(map(_state, parts))
-    change(model)
-    designers = (model.figure, model.lowest, model.highest, model.baseline_utility)
-    used = (variable for row in added_rows(model) for variable in identify_variables(row.expr))
-    return (
-        all(part.model() is model for part in parts)
-        and all(_same(old, _state(part)) for old, part in zip(before, parts, strict=True))
-        and keeps_objective(model)
-        and all(any(variable.parent_component() is own for own in designers) for variable in used)
+def keeps_proof(model: ConcreteModel, changes: Changes) -> bool:
+    """Whether the user only added rows on the named figures, which a search over all offers can take."""
+    named = (model.figure, model.lowest, model.highest)
+    return not (changes.narrowed or changes.objective is not None) and all(
+        any(variable.parent_component() is own for own in named) for variable in changes.variables
     )
 
 
-def _state(part: Any) -> tuple[Any, Any]:
-    """A part's expression, which only its identity can compare, and its plain values."""
-    if part.ctype is Var:
-        return None, (part.bounds, part.fixed, part.fixed and part.value, part.is_continuous())
-    return part.expr, part.active
-
-
-def _same(old: tuple[Any, Any], new: tuple[Any, Any]) -> bool:
-    return old[0] is new[0] and old[1] == new[1]
-
-
-def broken_added_rows(model: ConcreteModel, groups: Sequence[Figures], baseline_utility: float) -> list[str]:
-    """Put re-scored figures into the model, and check the user's rows again."""
+def broken_changes(
+    model: ConcreteModel, changes: Changes, groups: Sequence[Figures], baseline_utility: float
+) -> list[str]:
+    """Put re-scored figures into the model, and check the user's changes again."""
     for (g, name), variable in model.figure.items():
         variable.set_value(getattr(groups[g], name) or 0.0, skip_validation=True)
     for gap in model.gap:
@@ -167,8 +134,26 @@ def broken_added_rows(model: ConcreteModel, groups: Sequence[Figures], baseline_
         model.lowest[gap].set_value(min(rates), skip_validation=True)
         model.highest[gap].set_value(max(rates), skip_validation=True)
     model.baseline_utility.set_value(baseline_utility)
-    return [
-        f"{row.name}: is missed by {-row.slack():.3g} when the mechanism is re-scored"
-        for row in added_rows(model)
-        if row.slack() < -ROW_TOLERANCE * max(1.0, abs(value(row.body)))
-    ]
+    if not any(variable is model.tax for variable in changes.variables):
+        model.tax.set_value(value(model.subsidy - model.outside_funds), skip_validation=True)
+    return changes.missed(ROW_TOLERANCE, partial(_unit, model))
+
+
+def unconfirmed(model: ConcreteModel, changes: Changes, groups: Sequence[Figures]) -> list[str]:
+    """Rows on a solved model's responses hold only if agents respond so, which their figures show."""
+    differs = any(
+        abs(variable.value - (getattr(groups[g], name) or 0.0)) > _SAME_FIGURE * _unit(model, variable)
+        for (g, name), variable in model.figure.items()
+    )
+    if differs and not keeps_proof(model, changes):
+        return ["the model's solution: agents respond otherwise when it is re-scored"]
+    return []
+
+
+def _unit(model: ConcreteModel, variable: Any) -> float:
+    """The order of size of a variable."""
+    name = variable.index()[1] if variable.parent_component() is model.figure else None
+    money, quality = model.scales
+    if name in MONEY or variable is model.tax:
+        return money
+    return quality if name == "quality_gain" else 1.0

@@ -43,7 +43,3 @@ def objective(instance: SubsidyInstance, groups: Sequence[Figures]) -> float:
     if design.objective == "efficiency":
         return total(instance, groups, "quality_gain")
     return sum(weight * (gaps(groups)[gap] or 0.0) for gap, weight in design.fairness.items())
-
-
-def default_gap(instance: SubsidyInstance) -> float:
-    return 1e-6 if len(instance.groups) == 1 else 1e-5

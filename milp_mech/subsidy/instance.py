@@ -1,9 +1,9 @@
 """A checked subsidy instance. Vectors over actions follow the order of `actions`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,11 @@ class Payoffs:
     currency: str | None = None
     applicants: float | None = None
 
+    @property
+    def by_decision(self) -> dict[str, float]:
+        names = "true_positive", "false_positive", "true_negative", "false_negative"
+        return {name: getattr(self, name) for name in names}
+
 
 @dataclass(frozen=True)
 class Design:
@@ -95,6 +100,18 @@ class SubsidyInstance(Instance):
     strategic_utility: float | None = None
     weight_rule: WeightRule | None = None  # set until the weights are chosen; `weights` is then theta
     tolerance: float = 1e-8  # to which smooth input is fitted
+    constant: float = 0.0  # what `without_constant` took off the payoff
+
+    def without_constant(self) -> "SubsidyInstance":
+        """The same game, less the part of the payoff that nothing changes. It would cost a search digits."""
+        if self.problem == "regression":
+            return replace(self, noise_variance=0.0, constant=-self.error_cost * self.noise_variance)
+        least = min(self.payoffs.by_decision.values())
+        lowered: dict[str, Any] = {name: pay - least for name, pay in self.payoffs.by_decision.items()}
+        strategic = None if self.strategic_utility is None else self.strategic_utility - least
+        return replace(
+            self, payoffs=replace(self.payoffs, **lowered), strategic_utility=strategic, constant=least
+        )
 
     @property
     def error_cost(self) -> float:

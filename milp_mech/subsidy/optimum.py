@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -11,28 +11,22 @@ from typing import TYPE_CHECKING
 from milp_mech.result import Result
 from milp_mech.settings import Settings
 from milp_mech.status import Status
-from milp_mech.subsidy import outcome
+from milp_mech.subsidy import outcome, separate
 from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.figures import default_gap, total
+from milp_mech.subsidy.figures import total
+from milp_mech.subsidy.found import Found
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism
+from milp_mech.subsidy.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
+    from milp_mech.edits import Changes
+
 FORMULATIONS = {"classification": ("cutoffs", "agents"), "regression": ("cutoffs",)}
-
-
-@dataclass(frozen=True)
-class Found:
-    """What a formulation returns. Without a mechanism it is `infeasible` only if that was proved."""
-
-    mechanism: Mechanism | None
-    bound: float | None = None  # for every mechanism of the instance as written
-    infeasible: bool = False
-    threshold: float | None = None  # where the formulation chose it
-    notes: tuple[str, ...] = ()
-    broken: tuple[str, ...] = ()  # rows that the mechanism meets in the model, but not when re-scored
+_OUTSIDE = (
+    "The model has no solution, but a mechanism outside it meets every row; solve with extend finds it.",
+)
 
 
 def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
@@ -53,7 +47,20 @@ def find_best(instance: SubsidyInstance, settings: Settings) -> Result:
         return choice.solve(instance, settings)
     if instance.threshold != "optimal" or instance.design.objective != "utility":
         instance = with_rule_fixed(instance, settings)
-    return certify(instance, formulation(instance, settings).optimise(instance, settings), settings)
+    return certify(instance, _optimise(instance, settings), settings)
+
+
+def _optimise(instance: SubsidyInstance, settings: Settings) -> Found:
+    # Added rows may read the payoff, so they need it whole.
+    bare = instance if settings.extend else instance.without_constant()
+    constant = bare.constant if instance.design.objective == "utility" else 0.0
+
+    def restored(value: float | None) -> float | None:
+        return None if value is None else value + constant
+
+    own = replace(settings, progress=lambda *values: settings.progress(*map(restored, values)))
+    found = separate.optimise(bare, own, formulation(instance, settings).optimise)
+    return replace(found, bound=restored(found.bound))
 
 
 def _with_cost_of_margin(result: Result, instance: SubsidyInstance, settings: Settings) -> Result:
@@ -95,15 +102,15 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
     instance = with_threshold(instance, found.threshold)
     result = outcome.score(instance, found.mechanism or outcome.no_offers(instance)).noting(*found.notes)
     if found.mechanism is not None:
-        tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance))
+        tolerance = Tolerance.of(instance, settings).claimed(result.objective)
         result = replace(result, violations=found.broken or result.violations)
-        return result.certified(found.bound, tolerance, settings.clock)
+        tolerance = tolerance if settings.gap is not None else max(tolerance, found.allowance)
+        return result.certified(found.bound, tolerance, settings.clock).aiming_at(found.aim)
     empty = outcome.without_mechanism(result)
-    if found.broken:
-        return replace(empty, status=Status.INFEASIBLE, violations=found.broken)
     if not found.infeasible:
         empty = replace(empty, violations=()).certified(found.bound, 0.0, settings.clock)
-        return empty.noting("No mechanism that meets every limit was found, and none was ruled out.")
+        unsolved = "No mechanism that meets every limit was found, and none was ruled out."
+        return empty if found.notes == _OUTSIDE else empty.noting(unsolved)
     return _explained(replace(empty, status=Status.INFEASIBLE), instance, settings)
 
 
@@ -115,7 +122,7 @@ def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings
             others = {name: value for name, value in limits.items() if name != gap and keep_others}
             design = replace(instance.design, objective="fairness", fairness={gap: 1.0}, max_gap=others)
             relaxed = replace(instance, design=design)
-            found = formulation(relaxed, settings).optimise(relaxed, settings)
+            found = _optimise(relaxed, settings)
             least = None if found.mechanism is None else outcome.score(relaxed, found.mechanism).objective
             if least is not None and least > limit:
                 nearest[f"max_gap.{gap}"] = least
@@ -136,33 +143,44 @@ def _explained(infeasible: Result, instance: SubsidyInstance, settings: Settings
 
 def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Settings) -> Result:
     """Solve a model that the user may have changed. Rows that fail when re-scored are violations."""
-    instance = model.fixed_instance
+    from milp_mech.edits import changes_to
+    from milp_mech.subsidy.designer import keeps_proof
+
+    instance, changes = model.fixed_instance, changes_to(model)
     read = formulation(instance, replace(settings, formulation=model.formulation)).read
-    found = solve_extended(instance, model, settings, read)
+    found = solve_extended(instance, model, changes, settings, read)
+    if found.mechanism is None and keeps_proof(model, changes) and not settings.clock.expired:
+        # The model holds only some mechanisms, so it takes the search over all to rule every one out.
+        settings = replace(settings, extend=changes.copy_rows)
+        everywhere = _optimise(instance, settings)
+        found = Found(None, infeasible=everywhere.infeasible, notes=_OUTSIDE * bool(everywhere.mechanism))
     if found.broken and found.mechanism is not None:
-        return replace(outcome.score(instance, found.mechanism), violations=found.broken)
+        return replace(outcome.score(instance, found.mechanism), violations=found.broken).aiming_at(found.aim)
     return certify(instance, found, settings)
 
 
 def solve_extended(
-    instance: SubsidyInstance, model: ConcreteModel, settings: Settings, read: Callable[..., Found]
+    instance: SubsidyInstance,
+    model: ConcreteModel,
+    changes: Changes,
+    settings: Settings,
+    read: Callable[..., Found],
 ) -> Found:
     """Hand a whole model to HiGHS, and check its rows again on the figures that the game gives."""
     from milp_mech import highs
-    from milp_mech.subsidy.designer import broken_added_rows
+    from milp_mech.subsidy.designer import broken_changes, unconfirmed
 
-    gap = settings.tolerance(0.0, default_gap(instance)) / 10
+    # The size of a user's own objective is not known.
+    gap = Tolerance.of(instance, settings).sought(None) / 10 if changes.objective is None else 0.0
     answer = highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9)
-    found = read(instance, model, answer)
+    found = read(instance, model, answer, changes)
     if found.mechanism is None:
-        ruled_out = answer.status == Status.INFEASIBLE
-        reason = "model: none of its solutions meets every row; a mechanism outside the model may"
-        return replace(found, infeasible=False, broken=(reason,) if ruled_out else ())
+        return found
     before, after = outcome.baseline_figures(instance), outcome.score_groups(instance, found.mechanism)
     broken = outcome.broken_limits(instance, before, after) + outcome.broken_terms(instance, found.mechanism)
-    return replace(
-        found, broken=(*broken, *broken_added_rows(model, after, total(instance, before, "payoff")))
-    )
+    broken += unconfirmed(model, changes, after)
+    broken += broken_changes(model, changes, after, total(instance, before, "payoff"))
+    return replace(found, broken=tuple(broken), aim=changes.aim())
 
 
 def build_model(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:

@@ -91,9 +91,9 @@ def _summary(instance: SubsidyInstance, groups: Sequence[Figures]) -> dict[str, 
 def money_scale(instance: SubsidyInstance, baseline: Sequence[Figures]) -> float:
     """The size of the sums of money in play, against which rounding is judged."""
     if instance.problem == "regression":
-        return max(abs(total(instance, baseline, "payoff")), instance.budget or 0.0) or 1.0
-    payoffs = instance.payoffs
-    stakes = payoffs.true_positive, payoffs.false_positive, payoffs.true_negative, payoffs.false_negative
+        loss, noise = -total(instance, baseline, "payoff"), instance.error_cost * instance.noise_variance
+        return max(loss - noise if loss > noise * (1 + TIE) else 0.0, instance.budget or 0.0) or 1.0
+    stakes = instance.payoffs.by_decision.values()
     return max(stakes) - min(stakes) or instance.reward
 
 
@@ -103,9 +103,10 @@ def broken_limits(
     """The designer's rows that these figures break. Sums of money may be off by the share `rounding`."""
     design, slack = instance.design, rounding * money_scale(instance, before)
     subsidy = total(instance, after, "subsidy")
-    gain = total(instance, after, "payoff") - total(instance, before, "payoff")
+    payoff = total(instance, after, "payoff")
+    gain = payoff - total(instance, before, "payoff")
     broken = []
-    if subsidy > gain + design.funds + slack:
+    if subsidy > gain + design.funds + slack + 8 * np.spacing(abs(payoff)):
         broken.append(
             f"bb and ir: no tax both covers the subsidy ({subsidy:.6g}, with funds of {design.funds:g}) "
             f"and stays within the decision maker's gain ({gain:.6g})"

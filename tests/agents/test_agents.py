@@ -8,6 +8,7 @@ from pyomo.core import Constraint, value
 
 import milp_mech as mm
 from milp_mech import highs
+from milp_mech.edits import Changes
 from milp_mech.errors import InputError
 from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import figures, outcome
@@ -86,7 +87,7 @@ def test_the_game_confirms_every_figure_of_the_model(options):
     for seed in range(6):
         instance = random_instance(seed, **options)
         model, answer = solved(instance)
-        result = outcome.score(instance, agents.read(instance, model, answer).mechanism)
+        result = outcome.score(instance, agents.read(instance, model, answer, Changes()).mechanism)
         assert not result.violations
         assert result.objective == pytest.approx(answer.objective, abs=1e-7)
         for (g, name), variable in model.figure.items():

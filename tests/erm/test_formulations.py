@@ -100,13 +100,13 @@ def test_another_objective(instance):
     assert "margin_bound" not in result.to_dict()
 
 
-def test_added_rows_are_checked_against_the_game(instance):
+def test_a_model_without_its_labelling_rows_is_refused(instance):
     model = mm.build_model(instance)
     model.accept.deactivate()
     model.reject.deactivate()
     model.pair.deactivate()
     model.limit = Constraint(expr=model.errors <= 0)
-    with pytest.raises(mm.SolverError, match="the added row limit"):
+    with pytest.raises(mm.InputError, match="accept: is part of the model"):
         mm.solve_model(model)
 
 

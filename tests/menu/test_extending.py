@@ -80,9 +80,9 @@ def test_a_clone_is_independent(fico):
 
 def test_added_rows_are_checked_again_on_the_games_figures(fico):
     model = fico.clone()
-    model.ic.deactivate()
-    model.tie_break.deactivate()
-    model.mine = pyo.Constraint(expr=model.surplus >= 0.016)
+    model.mine = pyo.Constraint(expr=model.surplus >= 0.01)
+    model.offers[0][:] = [mm.Offer()] * len(model.offers[0])  # as if the solution were read wrongly
+    model.advice = dict.fromkeys(model.advice, tuple)
     assert any("mine" in violation for violation in mm.solve_model(model).violations)
 
 

@@ -57,7 +57,7 @@ EDITS = {
     "objective": lambda model: model.objective.set_value(model.quality_gain),
     "sense": lambda model: model.objective.set_sense(pyo.minimize),
     "range": lambda model: model.tax.setub(0.001),
-    "row": lambda model: model.bb.set_value(model.tax >= 2 * model.subsidy),
+    "row": lambda model: model.add_component("mine", pyo.Constraint(expr=model.tax >= 2 * model.subsidy)),
 }
 
 
@@ -67,8 +67,8 @@ def test_an_edited_model_has_no_bound(name, edit):
     assert mm.solve(name, extend=EDITS[edit], time_limit=2).bound is None
 
 
-def test_a_deleted_row_is_caught_when_the_solution_is_rescored():
-    with pytest.raises(mm.SolverError, match="bb and ir"):
+def test_a_deleted_row_is_refused():
+    with pytest.raises(mm.InputError, match="is part of the model"):
         mm.solve("fico", extend=lambda model: model.del_component(model.bb))
 
 

@@ -12,8 +12,10 @@ from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import optimum, outcome
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.offers import read_mechanism
+from milp_mech.subsidy.regression import incentives
 from milp_mech.subsidy.regression.game import Game
 from milp_mech.subsidy.regression.stage import EVERYTHING, Stage
+from milp_mech.subsidy.tolerance import Tolerance
 from tests.regression.instances import random_instance, random_spec, two_actions
 from tests.regression.rivals import best_found
 
@@ -190,17 +192,20 @@ def test_other_changes_hold_and_give_no_bound():
         ("tie_break", {"improvements": 2, "round_numbers": True, **UNADVISED}),
     ],
 )
-def test_each_block_of_rows_bears_load(rows, options):
-    def remove(model):
+def test_each_block_of_rows_bears_load(rows, options, monkeypatch):
+    def without_rows(*arguments, build=incentives.build):
+        model = build(*arguments)
         for key, row in model.component(rows).items():
             if key != "designer":  # which only bounds the tax
                 row.deactivate()
+        return model
 
-    def bound(instance, extend):
-        return Stage(instance, Settings(1e-3, extend=extend), 1.0).search(EVERYTHING, math.inf)[0]
+    def bound(instance, build):
+        monkeypatch.setattr(incentives, "build", build)
+        return Stage(instance, Settings(), Tolerance(1e-3, 1.0)).search(EVERYTHING, math.inf)[0]
 
-    instances = (random_instance(seed, **options) for seed in range(30))
-    assert any(bound(own, remove) > bound(own, None) + 0.05 for own in instances)
+    instances, whole = (random_instance(seed, **options) for seed in range(30)), incentives.build
+    assert any(bound(own, without_rows) > bound(own, whole) + 0.05 for own in instances)
 
 
 def test_a_stopped_search_returns_a_mechanism_and_a_valid_bound():
@@ -226,6 +231,6 @@ def test_with_no_discount_advice_mixes_the_tied_responses(seed, offers):
     for group in instance.groups:
         game = Game(instance, group)
         misses = [game.bias + own.score - own.quality for own in game.best_responses(mm.Offer())]
-        error += group.share * (game.least_error + max(min(misses), min(max(misses), 0)) ** 2)
+        error += group.share * (game.least_loss + max(min(misses), min(max(misses), 0)) ** 2)
     result = mm.solve(instance)
     assert result.status == "optimal" and result.objective == pytest.approx(-error, rel=1e-5, abs=1e-5)

@@ -32,13 +32,16 @@ from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Var, value
 
 from milp_mech import highs
+from milp_mech.edits import Changes, extend, seal
 from milp_mech.settings import Clock, Settings
 from milp_mech.subsidy import designer, figures, outcome
 from milp_mech.subsidy.classification.agent_types import STRICT, Cohort, Route, Type, cohorts, offer_for
 from milp_mech.subsidy.classification.game import Sums
+from milp_mech.subsidy.found import Found
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism, Offer
-from milp_mech.subsidy.optimum import Found
+from milp_mech.subsidy.offers import Offer
+from milp_mech.subsidy.optimum import solve_extended
+from milp_mech.subsidy.tolerance import Tolerance
 
 BITS = 8
 
@@ -57,7 +60,7 @@ def build(instance: SubsidyInstance, settings: Settings, bits: int = BITS) -> Co
     for g, cohort in enumerate(groups):
         changes = [add_type(model, g, i) for i in range(len(cohort.types))]
         add_figures(model, g, Sums(*(sum(column) for column in zip(cohort.unaided, *changes, strict=True))))
-    return designer.seal(model)
+    return seal(model)
 
 
 def add_offer(model: ConcreteModel, o: int, bits: int) -> None:
@@ -206,48 +209,38 @@ def add_figures(model: ConcreteModel, g: int, sums: Sums) -> None:
 def optimise(instance: SubsidyInstance, settings: Settings, bits: int = BITS) -> Found:
     """The best mechanism on the grid. It has no bound, since the model leaves other mechanisms out."""
     model = build(instance, settings, bits)
-    only_figures = designer.extend(model, settings.extend)
-    gap = settings.tolerance(0.0, figures.default_gap(instance)) / 10
-    first, reached = _solve(instance, model, settings.clock, gap)
-    if first is None:
-        nothing = outcome.no_offers(instance)
-        return Found(nothing if only_figures and _holds(instance, model, nothing) else None)
-    if not model.objective.active or settings.clock.expired:
-        return Found(first)
-    designer.pursue_second(model, reached + (gap if model.objective.is_minimizing() else -gap) / 10)
-    second, _ = _solve(instance, model, settings.clock, gap)
-    return Found(first if second is None or settings.clock.expired else second)
+    changes = extend(model, settings.extend)
+    first = _solve(instance, model, changes, settings)
+    if first.mechanism is None:
+        before = [own.game.baseline for own in model.cohorts]
+        idle = designer.keeps_proof(model, changes) and not (
+            outcome.broken_limits(instance, before, before)
+            or designer.broken_changes(model, changes, before, model.baseline_utility.value)
+        )
+        return Found(outcome.no_offers(instance) if idle else None)
+    if first.aim or settings.clock.expired:
+        return first
+    give = Tolerance.of(instance, settings).sought(None) / 100
+    reached = figures.objective(instance, outcome.score_groups(instance, first.mechanism))
+    designer.pursue_second(model, reached + (give if model.objective.is_minimizing() else -give))
+    second = _solve(instance, model, changes, settings)
+    return first if second.mechanism is None or settings.clock.expired else second
 
 
-def _solve(
-    instance: SubsidyInstance, model: ConcreteModel, clock: Clock, gap: float
-) -> tuple[Mechanism | None, float]:
-    """The model's mechanism if the game confirms it, and its first objective."""
-    mechanism = read(
-        instance, model, highs.solve(model, clock, gap, mip_feasibility_tolerance=1e-9)
-    ).mechanism
-    if mechanism is None:
-        return None, 0.0
-    reached = value(model.objective.expr)
-    return mechanism if _holds(instance, model, mechanism) else None, reached
+def _solve(instance: SubsidyInstance, model: ConcreteModel, changes: Changes, settings: Settings) -> Found:
+    """The model's mechanism, if the game confirms it."""
+    found = solve_extended(instance, model, changes, settings, read)
+    return Found(None) if found.broken else found
 
 
-def _holds(instance: SubsidyInstance, model: ConcreteModel, mechanism: Mechanism) -> bool:
-    """Whether the limits and the added rows hold when the game is played."""
-    before, after = [own.game.baseline for own in model.cohorts], outcome.score_groups(instance, mechanism)
-    model.tax.set_value(figures.total(instance, after, "subsidy") - instance.design.funds, True)
-    return not (
-        outcome.broken_limits(instance, before, after)
-        or designer.broken_added_rows(model, after, model.baseline_utility.value)
-    )
-
-
-def read(instance: SubsidyInstance, model: ConcreteModel, answer: highs.Answer) -> Found:
-    """The offers, with each floor and cap moved onto the least and the most that a taker is paid."""
+def read(instance: SubsidyInstance, model: ConcreteModel, answer: highs.Answer, changes: Changes) -> Found:
     if answer.values is None:
         return Found(None)
     _settle(model)
-    return Found(tuple(_offer(model, g) for g in range(len(instance.groups))))
+    as_stated = any(
+        variable.parent_block().parent_component() is model.scheme for variable in changes.variables
+    )
+    return Found(tuple(_offer(model, g, as_stated=as_stated) for g in range(len(instance.groups))))
 
 
 def _settle(model: ConcreteModel) -> None:
@@ -262,14 +255,14 @@ def _settle(model: ConcreteModel) -> None:
         variable.unfix()
 
 
-def _offer(model: ConcreteModel, g: int) -> Offer:
+def _offer(model: ConcreteModel, g: int, *, as_stated: bool) -> Offer:
+    """The floor and the cap move onto the least and the most that a taker is paid, unless `as_stated`."""
     cohort = model.cohorts[g]
-    taken = {key: way for key, way in model.way.items() if way.takes.value > 0.5}
-    shared = [
-        (j, way.bought.value) for (h, _, j), way in taken.items() if model.cohorts[h].offer == cohort.offer
-    ]
-    if not shared:
-        return Offer()
-    j, bought = shared[0][0], [amount for _, amount in shared]
-    own = {i: way.bought.value for (h, i, _), way in taken.items() if h == g}
-    return offer_for(cohort, j, value(model.scheme[cohort.offer, j].rate), (min(bought), max(bought)), own)
+    taken = {key: way.bought.value for key, way in model.way.items() if way.takes.value > 0.5}
+    shared = [bought for (h, _, _), bought in taken.items() if model.cohorts[h].offer == cohort.offer]
+    for (o, j), scheme in model.scheme.items():
+        if o == cohort.offer and scheme.on.value > 0.5 and (shared or as_stated):
+            ends = (scheme.floor.value, scheme.cap.value) if as_stated else (min(shared), max(shared))
+            own = {i: bought for (h, i, _), bought in taken.items() if h == g}
+            return offer_for(cohort, j, value(scheme.rate), ends, own)
+    return Offer()

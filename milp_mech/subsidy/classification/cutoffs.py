@@ -6,6 +6,8 @@ from typing import cast
 import numpy as np
 from pyomo.core import ConcreteModel
 
+from milp_mech import edits
+from milp_mech.edits import Changes
 from milp_mech.highs import Answer
 from milp_mech.settings import Settings, share_of
 from milp_mech.subsidy import designer, outcome
@@ -14,9 +16,10 @@ from milp_mech.subsidy.classification.proof.blocks import TooManyRegimes
 from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.prover import Prover
 from milp_mech.subsidy.classification.thresholds import best_threshold
+from milp_mech.subsidy.found import Found
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
-from milp_mech.subsidy.optimum import Found, solve_extended
+from milp_mech.subsidy.optimum import solve_extended
 
 # How many thresholds are tried where nobody can act.
 _THRESHOLDS = 200
@@ -28,8 +31,9 @@ def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
     fixed = replace(instance, threshold=best_threshold(instance, "strategic")) if chooses else instance
     if settings.extend is not None:
         model = build(fixed, replace(settings, extend=None))
-        if not designer.extend(model, settings.extend):
-            return _best_listed(fixed, chooses, model, settings)
+        changes = edits.extend(model, settings.extend)
+        if not designer.keeps_proof(model, changes):
+            return _best_listed(fixed, chooses, model, changes, settings)
     try:
         return _prove(fixed, chooses, settings)
     except TooManyRegimes:
@@ -46,7 +50,7 @@ def build(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
     return menu.build(instance, [] if known is None else [known])
 
 
-def read(instance: SubsidyInstance, model: ConcreteModel, answer: Answer) -> Found:
+def read(instance: SubsidyInstance, model: ConcreteModel, answer: Answer, changes: Changes) -> Found:
     from milp_mech.subsidy.classification import menu
 
     return Found(None if answer.values is None else menu.read(instance, model))
@@ -80,6 +84,7 @@ def _prove(instance: SubsidyInstance, chooses_threshold: bool, settings: Setting
         infeasible=prover.infeasible and known,
         threshold=prover.best.threshold if prover.best else threshold,
         notes=tuple(notes),
+        allowance=prover.accuracy.claimed(goal.sign * prover.value),
     )
 
 
@@ -117,14 +122,17 @@ def _nobody_acts(goal: Goal) -> Found:
 
 
 def _best_listed(
-    instance: SubsidyInstance, chooses_threshold: bool, model: ConcreteModel, settings: Settings
+    instance: SubsidyInstance,
+    chooses_threshold: bool,
+    model: ConcreteModel,
+    changes: Changes,
+    settings: Settings,
 ) -> Found:
     """The menu's best mechanism. A menu that has none rules nothing out."""
-    found = solve_extended(instance, model, settings, read)
+    found = solve_extended(instance, model, changes, settings, read)
     return replace(
         found,
         threshold=cast(float, instance.threshold),
-        broken=found.broken if found.mechanism else (),
         notes=("Only the strategic threshold was tried.",) if chooses_threshold else (),
     )
 
@@ -132,8 +140,7 @@ def _best_listed(
 def _from_menu(instance: SubsidyInstance, chooses_threshold: bool, settings: Settings) -> Found:
     """Too many different costs share an offer. Separate offers do at least as well, so they bound it."""
     model = build(instance, replace(settings, extend=None))
-    designer.extend(model, settings.extend)
-    found = _best_listed(instance, chooses_threshold, model, settings)
+    found = _best_listed(instance, chooses_threshold, model, edits.extend(model, settings.extend), settings)
     separate = _prove(
         replace(instance, design=replace(instance.design, offers="per-group")), chooses_threshold, settings
     )

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from milp_mech.result import Result
+from milp_mech.settings import Settings
 from milp_mech.shortening import EFFORT, shortest
 from milp_mech.status import Status
 from milp_mech.subsidy import outcome
@@ -16,6 +17,7 @@ from milp_mech.subsidy.heuristics.discounts import Discount, best_return, deepes
 from milp_mech.subsidy.instance import Design, Group, SubsidyInstance
 from milp_mech.subsidy.offers import Offer
 from milp_mech.subsidy.piecewise import TIE
+from milp_mech.subsidy.tolerance import Tolerance
 from milp_mech.text import exact, show, show_bound
 
 # More groups than this are not each given their reason.
@@ -39,7 +41,8 @@ def verdict(result: Result, means: str = "subsidy") -> str:
         aim += f" with {design.offers} offers"
     if result.gap is None:
         return f"no {means} was found that {aim}, and no bound rules one out"
-    if result.status == Status.OPTIMAL and result.gap <= result.tolerance:
+    # A wide gap may call a result optimal, but it rules no gain out.
+    if result.status == Status.OPTIMAL and result.gap <= Tolerance.of(instance, Settings()).claimed(None):
         return f"no {means} {aim}"
     room = show_bound(result.gap, upper=True, digits=2)
     return f"no {means} was found that {aim}, but the bound allows an objective that is better by {room}"

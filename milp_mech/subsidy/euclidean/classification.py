@@ -1,6 +1,7 @@
 """Solving and scoring classification under Euclidean costs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from milp_mech.result import Result
@@ -12,30 +13,38 @@ from milp_mech.subsidy.euclidean.design import Designer
 from milp_mech.subsidy.euclidean.frontier import Frontier
 from milp_mech.subsidy.euclidean.game import EuclideanGame
 from milp_mech.subsidy.euclidean.instance import EuclideanInstance
-from milp_mech.subsidy.figures import default_gap
+from milp_mech.subsidy.tolerance import Tolerance
 from milp_mech.subsidy.variants import offers_in, result_of
+
+_ROUGH = 1e-4  # of the stakes
+# The bound's work grows in step with its accuracy, so even one group stops at this share of the gain.
+_OF_GAIN = 1e-4
 
 
 def solve(instance: EuclideanInstance, settings: Settings) -> Result:
     games = EuclideanGame.all_of(instance)
-    utility = instance.base.shares @ [game.linear.baseline.payoff for game in games]
-    tolerance = settings.tolerance(max(utility, 0.0), default_gap(instance.base))
-    designers = [Designer(Adviser(game, game.frontier), tolerance, settings.clock) for game in games]
+    tolerance = Tolerance.of(instance.unaided, settings)
+    tolerance = replace(tolerance, of_gain=tolerance.of_gain and _OF_GAIN)
+    advisers = [Adviser(game, game.frontier) for game in games]
+    # A rough pass tells how much is to be gained, and so how fine the advice must be.
+    rough = [Designer(adviser, _ROUGH * tolerance.size, settings.clock).advice() for adviser in advisers]
+    gap = min(tolerance.sought(_score(instance, rough).objective), tolerance.of_parts)
+    designers = [Designer(adviser, gap, settings.clock) for adviser in advisers]
     result = _score(instance, [designer.advice() for designer in designers])
     after = result.details["outcome"]["groups"].values()
     bounds: list[Any] = [
         surplus_bound(designer, own["payoff"] - own["subsidy"] - game.linear.baseline.payoff)
         for designer, game, own in zip(designers, games, after, strict=True)
     ]
-    bound = None if None in bounds else utility + instance.base.shares @ bounds
-    tolerance = settings.tolerance(result.objective or 0.0, default_gap(instance.base))
-    return result.certified(bound, tolerance, settings.clock)
+    bound = None if None in bounds else tolerance.reference + instance.base.shares @ bounds
+    return result.certified(bound, tolerance.claimed(result.objective), settings.clock)
 
 
 def best_along(instance: EuclideanInstance, frontiers: Sequence[Frontier]) -> list[dict[str, Any]]:
     """Each group's best offer, if it may only be advised to buy from its own one of `frontiers`."""
     pairs = zip(EuclideanGame.all_of(instance), frontiers, strict=True)
-    designers = (Designer(Adviser(*pair), default_gap(instance.base), Clock()) for pair in pairs)
+    gap = Tolerance.of(instance.unaided, Settings()).of_parts
+    designers = (Designer(Adviser(*pair), gap, Clock()) for pair in pairs)
     return [designer.advice().to_dict(instance.base.action_names) for designer in designers]
 
 

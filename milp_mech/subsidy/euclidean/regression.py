@@ -17,9 +17,9 @@ from milp_mech.settings import Settings
 from milp_mech.subsidy.euclidean.advice import Units, by_action, in_order
 from milp_mech.subsidy.euclidean.frontier import Frontier
 from milp_mech.subsidy.euclidean.instance import EuclideanInstance
-from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.piecewise import TIE, Floats
 from milp_mech.subsidy.regression.game import Game, Response
+from milp_mech.subsidy.tolerance import Tolerance
 from milp_mech.subsidy.variants import offers_in, result_of
 
 _BISECTIONS = 100
@@ -33,7 +33,8 @@ def solve(instance: EuclideanInstance, settings: Settings) -> Result:
     found = [_best(game, own) for game, own in zip(_games(instance), instance.frontiers, strict=True)]
     result = _score(instance, [units for units, _ in found])
     bound = float(instance.base.shares @ [most for _, most in found])
-    return result.certified(bound, settings.tolerance(bound, default_gap(instance.base)), settings.clock)
+    tolerance = Tolerance.of(instance.unaided, settings).claimed(result.objective)
+    return result.certified(bound, tolerance, settings.clock)
 
 
 def best_along(instance: EuclideanInstance, frontiers: Sequence[Frontier]) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Block, ConcreteModel, Constraint, Var, VarList
 
+from milp_mech.edits import seal
 from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Offer
@@ -60,7 +61,7 @@ def build(instance: SubsidyInstance, caution: Caution, detours: Sequence[Detour]
     for number, detour in enumerate(detours):
         add_detour(model, number, detour)
     _bound_designer(model, instance)
-    return designer.seal(model)
+    return seal(model)
 
 
 def add_offer(model: ConcreteModel, o: int, deepest: Floats, *, has_range: bool) -> None:

@@ -18,6 +18,7 @@ import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Var, quicksum
 
+from milp_mech.edits import seal
 from milp_mech.settings import Clock
 from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
@@ -47,7 +48,7 @@ def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, cloc
         add_group(model, g, 0 if uniform else g, known[g], clock)
         if g and instance.design.offers == "voluntary":
             add_no_envy(model, g)
-    return designer.seal(model)
+    return seal(model)
 
 
 def chosen(model: ConcreteModel) -> Mechanism:

@@ -21,11 +21,11 @@ _NOISE = 1e-12
 _TOKEN = 20 * TIE
 
 
-def mechanisms_of(model: ConcreteModel) -> Iterator[Mechanism]:
-    """The solution as it stands and, where agents take no advice, with offers that stand in for it."""
-    offers = [_offer(model, o) for o in model.offer]
+def mechanisms_of(model: ConcreteModel, *, as_stated: bool = False) -> Iterator[Mechanism]:
+    """The solution and, where agents take no advice, offers that stand in for it, unless `as_stated`."""
+    offers = [_stated(model, o) if as_stated else _offer(model, o) for o in model.offer]
     yield _mechanism(model, offers)
-    if model.markets[0].game.instance.ties != "recommended":
+    if not as_stated and model.markets[0].game.instance.ties != "recommended":
         yield _mechanism(model, [_insistent(model, o, offer) for o, offer in enumerate(offers)])
 
 
@@ -63,8 +63,7 @@ def advising(game: Game, offer: Offer, units: Floats) -> Offer:
 def missed_detours(model: ConcreteModel) -> Iterator[Detour]:
     """Responses at a cap that are better than the local optima which the model's solution took for best."""
     for (g, o), response in model.response.items():
-        market, terms = response.market, model.offer[o]
-        offer = Offer.from_rates(market.game.instance, _rates(terms), terms.least.value, terms.most.value)
+        market, terms, offer = response.market, model.offer[o], _stated(model, o)
         capped = [own for own in market.game.options(offer) if own.paid >= offer.ceiling * (1 - TIE) > 0]
         best = max(capped, key=lambda own: own.payoff, default=None)
         if best is None or best.payoff <= response.score.value - response.cost.value + TIE * best.score:
@@ -119,7 +118,15 @@ def _takers(model: ConcreteModel, o: int) -> list[Any]:
     ]
 
 
+def _stated(model: ConcreteModel, o: int) -> Offer:
+    terms, instance = model.offer[o], model.markets[o].game.instance
+    return Offer.from_rates(
+        instance, _rates(terms), terms.least.value, max(terms.least.value, terms.most.value)
+    )
+
+
 def _offer(model: ConcreteModel, o: int) -> Offer:
+    """With its floor and cap moved onto the least and the most that a taker is paid."""
     market = model.markets[o]
     paid = [taker.amount.value for taker in _takers(model, o)]
     if max(paid, default=0) <= _NOISE * market.usual_score:

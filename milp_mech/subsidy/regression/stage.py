@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pyomo.core import ConcreteModel, Objective, maximize, value
+from pyomo.core import ConcreteModel, maximize, value
 
-from milp_mech import highs
+from milp_mech import edits, highs
+from milp_mech.program import the_objective
+from milp_mech.result import Aim
 from milp_mech.settings import Settings, share_of
-from milp_mech.subsidy import designer, figures, outcome
+from milp_mech.subsidy import designer, outcome
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
 from milp_mech.subsidy.piecewise import Floats
@@ -22,6 +24,7 @@ from milp_mech.subsidy.regression.bilinear import Bilinear
 from milp_mech.subsidy.regression.projection import project
 from milp_mech.subsidy.regression.search import Roles, Search
 from milp_mech.subsidy.regression.solutions import mechanisms_of, missed_detours, release_unmoved, suggest
+from milp_mech.subsidy.tolerance import Tolerance
 
 EVERYTHING = Caution()
 # Tried in turn, until a solution of the model becomes a mechanism that is worth as much.
@@ -39,7 +42,7 @@ _TRIAL_NODES = (100, 5)  # before the menu is tried, with one group and with sev
 _TRIAL_SHARE = 0.75  # of the time, so that some is left for the heuristics
 _MENU_STEPS = 8
 _DETOURS = 10  # at most, for each group
-_FINEST_GAP = 1e-9
+_FINEST_GAP = 1e-9  # of the objective's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,17 @@ class Posed:
     model: ConcreteModel
     problem: Bilinear
     variables: list[Any]
-    provable: bool  # the user added only rows on the named figures
+    changes: edits.Changes
+
+    @cached_property
+    def provable(self) -> bool:
+        return designer.keeps_proof(self.model, self.changes)
+
+    @cached_property
+    def sets_terms(self) -> bool:
+        """Whether the user's changes concern an offer's own terms."""
+        blocks = (variable.parent_block().parent_component() for variable in self.changes.variables)
+        return any(block is self.model.offer for block in blocks)
 
     def columns(self, *names: str) -> NDArray[np.bool_]:
         """Where these variables of each response are."""
@@ -82,11 +95,13 @@ class Stage:
 
     instance: SubsidyInstance
     settings: Settings
-    size: float  # of the objective
+    accuracy: Tolerance
     worst_first: float | None = None  # given for the second objective
     detours: list[Detour] = field(default_factory=list)
+    rounding: float = 0.0  # by which the first objective may fall short of `worst_first`
     mechanism: Mechanism | None = None
     best: float = -math.inf
+    aim: Aim | None = None  # the user's objective at the mechanism
     _posed: dict[Caution, Posed] = field(default_factory=dict)
 
     def solve(
@@ -145,10 +160,10 @@ class Stage:
     def posed(self, caution: Caution = EVERYTHING) -> Posed:
         if caution not in self._posed:
             model = incentives.build(self.instance, caution, self.detours)
-            provable = designer.extend(model, self.settings.extend)
+            changes = edits.extend(model, self.settings.extend)
             if self.worst_first is not None:
                 designer.pursue_second(model, self.worst_first)
-            self._posed[caution] = Posed(model, *Bilinear.of(model), provable)
+            self._posed[caution] = Posed(model, *Bilinear.of(model), changes)
         return self._posed[caution]
 
     def learn(self, point: Floats) -> bool:
@@ -174,7 +189,8 @@ class Stage:
             solution = project(posed.problem, point, posed.roles.outcome, self.settings.clock)
             if solution is not None:
                 posed.load(solution)
-                for mechanism in list(mechanisms_of(posed.model)):
+                for mechanism in list(mechanisms_of(posed.model, as_stated=posed.sets_terms)):
+                    posed.load(solution)
                     self.consider(mechanism, posed)
             if self.delivers(promised) or self.settings.clock.expired:
                 return
@@ -185,28 +201,29 @@ class Stage:
     def consider(self, mechanism: Mechanism, posed: Posed) -> None:
         worth = self.worth(mechanism, posed)
         if worth > -math.inf and worth > self.best + self.tolerance(worth) / 100:
-            self.mechanism, self.best = mechanism, worth
+            self.mechanism, self.best, self.aim = mechanism, worth, posed.changes.aim()
 
     def worth(self, mechanism: Mechanism, posed: Posed) -> float:
         """The objective when the game is played, or -inf if that breaks a limit or an added row."""
         instance, model = self.instance, posed.model
         groups = outcome.score_groups(instance, mechanism)
         baseline = [market.game.figures(market.game.unaided) for market in model.markets]
-        model.tax.set_value(figures.total(instance, groups, "subsidy") - instance.design.funds, True)
         if (
             outcome.broken_limits(instance, baseline, groups)
             or outcome.broken_terms(instance, mechanism)
             or outcome.broken_margins(instance, mechanism)
-            or designer.broken_added_rows(model, groups, model.baseline_utility.value)
+            or (not posed.provable and designer.unconfirmed(model, posed.changes, groups))
+            or designer.broken_changes(model, posed.changes, groups, model.baseline_utility.value)
         ):
             return -math.inf
-        objective = next(model.component_data_objects(Objective, active=True))
+        if self.worst_first is not None and model.first_objective.slack() < -self.rounding:
+            return -math.inf
+        objective = the_objective(model)
         return value(objective) * (1 if objective.sense == maximize else -1)
 
     def tolerance(self, worth: float) -> float:
-        """The gap asked for, and less where all the figures are far below 1."""
-        gap = self.settings.tolerance(0.0, figures.default_gap(self.instance))
-        return max(gap, _FINEST_GAP) * max(abs(worth), min(self.size, 1.0))
+        size = min(self.accuracy.size, max(abs(worth), 1.0))
+        return max(self.accuracy.sought(self.unsigned(worth)), _FINEST_GAP * size)
 
     def unsigned(self, worth: float) -> float | None:
         """A value as the first objective states it."""

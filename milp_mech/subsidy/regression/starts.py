@@ -39,7 +39,7 @@ def _advice_alone(stage: Stage) -> Iterator[Mechanism]:
     )
     if tied and instance.ties == "recommended" and outcome.deepest_discounts(instance).any():
         unpaid = replace(instance, design=replace(instance.design, max_discount=0.0))
-        own = Stage(unpaid, Settings(stage.settings.gap, clock=clock), stage.size)
+        own = Stage(unpaid, Settings(stage.settings.gap, clock=clock), stage.accuracy)
         own.solve(outcome.no_offers(unpaid), UNPROVED_NODES)
         if own.mechanism is not None:
             yield own.mechanism

@@ -22,7 +22,7 @@ def tighten(model: ConcreteModel, clock: Clock) -> None:
         program = compile_model(model, list(model.takes.values()))[0]
         answer, before = (
             solve_program(replace(program, integer=program.integer & False), clock),
-            len(model.cuts),
+            len(model.search_cuts),
         )
         if answer.values is None or clock.expired:
             return
@@ -31,7 +31,7 @@ def tighten(model: ConcreteModel, clock: Clock) -> None:
         for i, j in model.types.pairs():
             _keep_order(model, model.types, i, j, shares)
             _keep_ties(model, model.types, i, j, shares)
-        if len(model.cuts) == before:
+        if len(model.search_cuts) == before:
             return
 
 
@@ -43,18 +43,18 @@ def _keep_order(model: ConcreteModel, types: Types, i: int, j: int, shares: Floa
     if excess.max() > _WORTH_ADDING:
         first = order[: excess.argmax() + 1].tolist()
         mine, theirs = (quicksum(model.takes[t, k] for k in first if types.possible[t, k]) for t in (i, j))
-        model.cuts.add(theirs <= mine)
+        model.search_cuts.add(theirs <= mine)
 
 
 def _keep_ties(model: ConcreteModel, types: Types, i: int, j: int, shares: Floats) -> None:
     if np.abs(shares[i] - shares[j]).max() > _WORTH_ADDING:
         for _, row in tie_breaks(model, types, i, j, np.flatnonzero(shares[i] > 0.25).tolist()):
-            model.cuts.add(row)
+            model.search_cuts.add(row)
 
 
 def rule_out(model: ConcreteModel, choice: Indices, culprits: list[int]) -> None:
     """No bonuses make the culprits choose so. The ties around these choices are likely to fail next."""
-    model.cuts.add(quicksum(model.takes[i, choice[i]] for i in culprits) <= len(culprits) - 1)
+    model.search_cuts.add(quicksum(model.takes[i, choice[i]] for i in culprits) <= len(culprits) - 1)
     for i, j in model.types.pairs() if model.separates and not len(model.tie_break) else ():
         for _, row in tie_breaks(model, model.types, i, j, (choice[i], choice[j])):
-            model.cuts.add(row)
+            model.search_cuts.add(row)

@@ -29,10 +29,11 @@ if TYPE_CHECKING:
 
 
 def solve(instance: TransferInstance, settings: Settings) -> Result:
+    from milp_mech import edits
+    from milp_mech.subsidy.transfers import search
+
     model = build_model(instance, settings, lean=settings.extend is None)
-    if settings.extend is not None:
-        settings.extend(model)
-    return solve_model(instance, model, settings)
+    return search.solve_model(instance, model, edits.extend(model, settings.extend), settings)
 
 
 def build_model(instance: TransferInstance, settings: Settings, *, lean: bool = False) -> ConcreteModel:
@@ -43,9 +44,10 @@ def build_model(instance: TransferInstance, settings: Settings, *, lean: bool = 
 
 
 def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
+    from milp_mech import edits
     from milp_mech.subsidy.transfers import search
 
-    return search.solve_model(instance, model, settings)
+    return search.solve_model(instance, model, edits.changes_to(model, model.search_cuts), settings)
 
 
 def heuristics(instance: TransferInstance) -> dict[str, Heuristic]:

@@ -24,6 +24,7 @@ from typing import Any
 import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, ConstraintList, Expression, Var, quicksum
 
+from milp_mech.edits import seal
 from milp_mech.subsidy import designer
 from milp_mech.subsidy.classification.game import Sums
 from milp_mech.subsidy.figures import Figures
@@ -81,7 +82,8 @@ def build(instance: TransferInstance, *, lean: bool = False) -> ConcreteModel:
         replace(game.figures_of(own, game.no_bonus(own)), true_positive_rate=None) for own in instance.options
     ]
     model = designer.new_model(instance.base, baseline)
-    model.types, model.targets = types, {name: k for k, name in enumerate(instance.target_names, 1)}
+    model.types, model.baseline = types, baseline
+    model.targets = {name: k for k, name in enumerate(instance.target_names, 1)}
     menus, everyone = range(types.menu.max() + 1), range(len(types.group))
     model.takes = Var([(i, k) for i in everyone for k in types.options(i)], domain=Binary)
     model.rent = Var(everyone, bounds=lambda _, i: (None, types.most_rent[i]))
@@ -103,12 +105,8 @@ def build(instance: TransferInstance, *, lean: bool = False) -> ConcreteModel:
         for k, row in () if lean else tie_breaks(model, types, i, j):
             model.tie_break[i, k, j] = row
     add_totals(model, instance, types)
-    model.cuts, model.separates, model.own_ranges = ConstraintList(), paired, ranges(model)
-    return designer.seal(model)
-
-
-def ranges(model: ConcreteModel) -> list[Any]:
-    return [(own.bounds, own.fixed) for own in model.component_data_objects(Var)]
+    model.search_cuts, model.separates = ConstraintList(), paired
+    return seal(model)
 
 
 def add_targets(model: ConcreteModel, types: Types, i: int) -> None:

@@ -12,16 +12,17 @@ import numpy as np
 from pyomo.core import ConcreteModel
 
 from milp_mech import highs
+from milp_mech.edits import Changes, changes_to
 from milp_mech.result import Result
 from milp_mech.settings import Settings, share_of
 from milp_mech.status import Status
 from milp_mech.subsidy import designer, outcome
-from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
+from milp_mech.subsidy.tolerance import Tolerance
 from milp_mech.subsidy.transfers import cuts, game
 from milp_mech.subsidy.transfers.game import Menu
 from milp_mech.subsidy.transfers.instance import TransferInstance
-from milp_mech.subsidy.transfers.model import Types, ranges
+from milp_mech.subsidy.transfers.model import Types
 from milp_mech.subsidy.transfers.single import single_bonus
 
 # A strict preference, in rewards: clear of the game's tie tolerance.
@@ -36,28 +37,25 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Settings) -> Result:
-    gap, own_designer = default_gap(instance.base), instance.base.design.objective == "utility"
-    tolerance = settings.tolerance(own_designer * max(model.baseline_utility.value, 0.0), gap)
-    unchanged = designer.keeps_objective(model)
+def solve_model(
+    instance: TransferInstance, model: ConcreteModel, changes: Changes, settings: Settings
+) -> Result:
+    accuracy = Tolerance.of(instance.base, settings, model.baseline)
+    own_objective = changes.objective is None
+    gap = min(accuracy.sought(None), accuracy.of_parts) if own_objective else 0.0
     cuts.tighten(model, settings.clock)
-    best, answer = _optimum(instance, model, settings, tolerance / 2)
-    if not _is_extended(model) and answer.status != Status.OPTIMAL:
+    best, answer = _optimum(instance, model, changes, settings, gap / 2)
+    if not changes and answer.status != Status.OPTIMAL:
         best = _better(best, game.score(instance, single_bonus(instance)))
     if best is None:
         return _unsolved(instance, answer, settings)
+    aim = changes.aim()
     if best.violations:
-        return best
-    if unchanged and answer.status == Status.OPTIMAL and not own_designer:
-        best = _second(instance, model.clone(), settings, best, tolerance / 10)
-    tolerance = settings.tolerance(best.objective or 0.0, gap)
-    return best.certified(answer.bound if unchanged else None, tolerance, settings.clock)
-
-
-def _is_extended(model: ConcreteModel) -> bool:
-    """Whether the user has added rows, or fixed or bounded a variable."""
-    added = any(row.parent_component() is not model.cuts for row in designer.added_rows(model))
-    return added or ranges(model) != model.own_ranges
+        return best.aiming_at(aim)
+    if own_objective and answer.status == Status.OPTIMAL and instance.base.design.objective != "utility":
+        best = _second(instance, model.clone(), settings, best, gap / 10)
+    bound = answer.bound if own_objective else None
+    return best.certified(bound, accuracy.claimed(best.objective), settings.clock).aiming_at(aim)
 
 
 def _better(first: Result | None, second: Result) -> Result | None:
@@ -71,12 +69,13 @@ def _second(
 ) -> Result:
     """The second objective, which is not certified, gets a part of the time."""
     assert best.objective is not None and best.improvement is not None
+    changes = changes_to(model, model.search_cuts)
     designer.pursue_second(model, best.objective - give / 2 if best.maximise else best.objective + give / 2)
-    model.own_rows["limits"] = len(model.limits)
     own = replace(settings, clock=share_of(settings.clock, 1 / 4))
-    other, answer = _optimum(instance, model, own, give)
+    other, answer = _optimum(instance, model, changes, own, give)
     kept = (
         other is not None
+        and not other.violations
         and answer.status == Status.OPTIMAL
         and (other.improvement or 0.0) >= best.improvement - give
     )
@@ -93,10 +92,10 @@ def _unsolved(instance: TransferInstance, answer: highs.Answer, settings: Settin
 
 
 def _optimum(
-    instance: TransferInstance, model: ConcreteModel, settings: Settings, gap: float
+    instance: TransferInstance, model: ConcreteModel, changes: Changes, settings: Settings, gap: float
 ) -> tuple[Result | None, highs.Answer]:
     """The best mechanism, and HiGHS's last answer with the best bound of any round."""
-    types, extended, bounds, spare = model.types, _is_extended(model), [], None
+    types, extended, bounds, spare = model.types, bool(changes), [], None
     while True:
         answer = highs.solve(model, settings.clock, gap, **_OPTIONS)
         bounds += [] if answer.bound is None else [answer.bound]
@@ -111,10 +110,10 @@ def _optimum(
         )
         levels, cycle = _least_levels(types, choice, 0 * own)
         if not cycle:
-            result = _checked(instance, model, choice, levels)
-            if result.violations and extended:
-                # An added row may need bonuses above the least ones.
-                result = _checked(instance, model, choice, _least_levels(types, choice, own)[0])
+            result = _checked(instance, model, changes, choice, levels)
+            if (result.violations and extended) or changes.objective is not None:
+                # An added row may need bonuses above the least ones, and another objective may want them.
+                result = _checked(instance, model, changes, choice, _least_levels(types, choice, own)[0])
             if not result.violations or extended:
                 return _better(result, spare) if spare else result, answer
         elif not extended:
@@ -167,7 +166,9 @@ def _trace(cause: dict[int, tuple[int, int]], target: int) -> list[int]:
     return culprits
 
 
-def _checked(instance: TransferInstance, model: ConcreteModel, choice: Indices, levels: Floats) -> Result:
+def _checked(
+    instance: TransferInstance, model: ConcreteModel, changes: Changes, choice: Indices, levels: Floats
+) -> Result:
     """Play the game from the JSON, and check the user's rows on what it gives."""
     types, reward = model.types, instance.base.reward
     menus = [
@@ -175,20 +176,14 @@ def _checked(instance: TransferInstance, model: ConcreteModel, choice: Indices, 
         for g in range(len(instance.options))
     ]
     result = game.evaluate(instance, game.score(instance, menus).details)
-    moved = [
-        f"{level.name}: is outside its bounds when the mechanism is re-scored"
-        for place, level in model.level.items()
-        if abs(levels[place] - np.clip(levels[place], *[level.value] * 2 if level.fixed else level.bounds))
-        > 1e-7
+    played = [(variable, int(choice[i] == k)) for (i, k), variable in model.takes.items()]
+    played += [(variable, levels[place]) for place, variable in model.level.items()]
+    played += [
+        (variable, levels[types.menu[i], choice[i]] - types.reservation[i, choice[i]])
+        for i, variable in model.rent.items()
     ]
-    for (i, k), variable in model.takes.items():
-        variable.set_value(int(choice[i] == k))
-    for place, variable in model.level.items():
-        variable.set_value(variable.value if variable.fixed else levels[place], skip_validation=True)
-    for i, variable in model.rent.items():
-        variable.set_value(
-            levels[types.menu[i], choice[i]] - types.reservation[i, choice[i]], skip_validation=True
-        )
+    for variable, number in played:
+        variable.set_value(number, skip_validation=True)
     figures = [game.figures_of(*pair) for pair in zip(instance.options, menus, strict=True)]
-    broken = designer.broken_added_rows(model, figures, model.baseline_utility.value)
-    return replace(result, violations=(*result.violations, *moved, *broken))
+    broken = designer.broken_changes(model, changes, figures, model.baseline_utility.value)
+    return replace(result, violations=(*result.violations, *broken))

@@ -10,7 +10,9 @@ from milp_mech.result import Result
 from milp_mech.settings import Clock, Settings, share_of
 from milp_mech.status import Status
 from milp_mech.subsidy import given, optimum
+from milp_mech.subsidy.classification.thresholds import with_threshold
 from milp_mech.subsidy.instance import Design, SubsidyInstance
+from milp_mech.subsidy.tolerance import Tolerance
 from milp_mech.subsidy.weights import classification, regression
 from milp_mech.subsidy.weights.trials import Trials, utility_of, with_weights
 
@@ -45,7 +47,9 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
     clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"
     free = replace(instance, design=Design(), threshold=instance.threshold and "strategic")
     own = share_of(clock, 1 / 4) if joint else clock
-    unaided = Trials(free, replace(settings, clock=own), with_mechanism=False)
+    # Gains count from weights equal to quality, with no offer.
+    accuracy = Tolerance.of(with_threshold(replace(free, weight_rule=None)), settings)
+    unaided = Trials(free, replace(settings, clock=own), with_mechanism=False, accuracy=accuracy)
     plain = unaided.consider(instance.quality)
     outcomes = {"quality": {"unaided": _utility(plain)}}
     trials, bound = unaided, _search(unaided)
@@ -54,7 +58,7 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
         if design.objective != "utility":
             instance = replace(instance, design=design.for_decision_maker())
             settings = replace(settings, extend=None)
-        trials = Trials(instance, settings, with_mechanism=True)
+        trials = Trials(instance, settings, with_mechanism=True, accuracy=accuracy)
         assert unaided.best is not None
         for name, weights in (
             ("strategic", np.array(unaided.best.rule.weights)),
@@ -89,7 +93,8 @@ def _certified(trials: Trials, bound: float | None) -> Result:
         unsolved = replace(best, violations=(), notes=()).certified(None, 0.0, clock)
         return unsolved.noting("No weights that were tried meet every limit, and others were not ruled out.")
     stopped = Clock(0.0) if trials.timed_out and not clock.expired else clock
-    return given.evaluate(trials.instance, best.details).certified(bound, trials.tolerance, stopped)
+    tolerance = trials.accuracy.claimed(best.objective)
+    return given.evaluate(trials.instance, best.details).certified(bound, tolerance, stopped)
 
 
 def _ruled(instance: SubsidyInstance, choice: Choice) -> SubsidyInstance:

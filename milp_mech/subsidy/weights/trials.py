@@ -13,10 +13,10 @@ from milp_mech.subsidy import optimum, outcome
 from milp_mech.subsidy.classification.thresholds import with_threshold
 from milp_mech.subsidy.cones import is_admissible
 from milp_mech.subsidy.discretize.joint import PIECES
-from milp_mech.subsidy.figures import default_gap
 from milp_mech.subsidy.instance import Attributes, SubsidyInstance
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading.groups import SKETCH
+from milp_mech.subsidy.tolerance import Tolerance
 
 # One solve for a mechanism may take this share of the time that is left.
 _SOLVE_SHARE = 0.2
@@ -67,6 +67,7 @@ class Trials:
     instance: SubsidyInstance
     settings: Settings
     with_mechanism: bool
+    accuracy: Tolerance
     best: Result | None = None
     timed_out: bool = False  # a search used up its share of the time
     _seen: dict[tuple[bytes, float | None], Result] = field(default_factory=dict)
@@ -77,9 +78,7 @@ class Trials:
 
     @property
     def tolerance(self) -> float:
-        return self.settings.tolerance(
-            self.value if self.value > -math.inf else 0.0, default_gap(self.instance)
-        )
+        return self.accuracy.sought(self.value)
 
     def consider(self, weights: Floats, threshold: float | None = None) -> Result | None:
         """The result under these weights. The threshold is the best one, unless a mechanism is given one."""
@@ -98,12 +97,19 @@ class Trials:
         ruled = with_weights(self.instance, weights + 0.0, rescore=self.instance.problem == "classification")
         if not self.with_mechanism:
             return outcome.score(with_threshold(ruled), outcome.no_offers(ruled))
-        settings, gap = self.settings, self.settings.tolerance(0.0, default_gap(ruled)) / 2
+        settings = self.settings
         # With one attribute, a classifier has only the sign of its weight to choose.
         alone = ruled.problem == "classification" and len(weights) == 1
         clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
-        return optimum.find_best(ruled, Settings(gap, settings.formulation, settings.extend, clock=clock))
+        own = Settings(settings.gap, settings.formulation, settings.extend, clock=clock)
+        result = optimum.find_best(ruled, replace(own, within=self.tolerance / 2))
+        if result.replaced:
+            raise InputError(
+                f"{result.replaced[0]}: cannot replace the objective while rule.weights is 'optimal', "
+                "because the weights are chosen for the utility; give the weights as a vector"
+            )
+        return result
 
     def report(self, bound: float) -> None:
         self.settings.progress(*(x if math.isfinite(x) else None for x in (self.value, bound)))

@@ -30,6 +30,7 @@ from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Constraint, NonNegativeReals, Var, quicksum
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
+from milp_mech.edits import seal
 from milp_mech.subsidy import designer
 from milp_mech.subsidy.classification.game import Game, Sums
 from milp_mech.subsidy.classification.menu.bands import Option, bands_of
@@ -64,7 +65,7 @@ def build(instance: SubsidyInstance, known: Sequence[Mechanism]) -> ConcreteMode
         add_totals(model, g, add_group(model, g, menu, makes), money_scale(instance, baseline))
         if g and instance.design.offers == "voluntary":
             add_no_envy(model, g, menu.game)
-    return designer.seal(model)
+    return seal(model)
 
 
 def read(instance: SubsidyInstance, model: ConcreteModel) -> Mechanism:

@@ -9,6 +9,7 @@ import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Var
 from pyomo.core.expr.visitor import identify_variables
 
+from milp_mech import edits
 from milp_mech.program import Program, compile_model
 from milp_mech.subsidy import designer, figures, outcome
 from milp_mech.subsidy.figures import GAP_FIGURES, MONEY, Figures, total
@@ -60,10 +61,7 @@ class Goal:
     @property
     def worst(self) -> float:
         """No mechanism that meets the rows is worth less, so a bound below this proves that there is none."""
-        payoffs = self.instance.payoffs
-        least = min(
-            payoffs.true_positive, payoffs.false_positive, payoffs.true_negative, payoffs.false_negative
-        )
+        least = min(self.instance.payoffs.by_decision.values())
         return min(least, 0) - self.instance.design.funds - 3 * max(self.size, self.money)
 
     @property
@@ -77,11 +75,9 @@ class Goal:
         return self.is_plain and design.objective == "utility" and design.max_subsidy is None
 
     @cached_property
-    def _extended(self) -> ConcreteModel:
-        model = designer.seal(designer.new_model(self.instance, self.baseline))
-        if self.extend is not None:
-            self.extend(model)
-        return model
+    def _extended(self) -> tuple[ConcreteModel, edits.Changes]:
+        model = edits.seal(designer.new_model(self.instance, self.baseline))
+        return model, edits.extend(model, self.extend)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -90,7 +86,7 @@ class Goal:
         used = {GAP_FIGURES[gap] for gap in (*design.max_gap, *design.fairness)}
         used |= {"quality_gain"} if design.objective != "utility" else set()
         used |= {"subsidy"} if design.max_subsidy is not None else set()
-        for row in designer.added_rows(self._extended) if self.extend else ():
+        for row in self._extended[1].rows if self.extend else ():
             for variable in identify_variables(row.body):
                 index = variable.index()
                 used.add(index[1] if isinstance(index, tuple) else GAP_FIGURES.get(index, "payoff"))
@@ -118,7 +114,6 @@ class Goal:
         if self.chooses_threshold:
             self._add_threshold(model)
         self._add_probes(model)
-        designer.seal(model)
         if self.extend is not None:
             self.extend(model)
         if self.least_first is not None:
@@ -196,7 +191,7 @@ class Goal:
         if outcome.broken_margins(instance, candidate.mechanism):
             return -np.inf
         utility = total(instance, candidate.baseline, "payoff")
-        if self.extend is not None and designer.broken_added_rows(self._extended, candidate.groups, utility):
+        if self.extend is not None and designer.broken_changes(*self._extended, candidate.groups, utility):
             return -np.inf
         if self.least_first is None:
             return self.first(candidate)

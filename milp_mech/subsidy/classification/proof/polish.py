@@ -21,7 +21,7 @@ from milp_mech.subsidy.classification.proof.enclosure import conditions
 from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.outline import Boxes
 from milp_mech.subsidy.classification.responses import Terms
-from milp_mech.subsidy.classification.scoring import least_cost, play
+from milp_mech.subsidy.classification.scoring import least_cost, obeyed
 from milp_mech.subsidy.figures import Figures
 from milp_mech.subsidy.offers import Band, Offer
 from milp_mech.subsidy.piecewise import Floats, Indices
@@ -120,15 +120,21 @@ class Trial:
 
 
 class Polisher:
-    def __init__(self, goal: Goal, blocks: Sequence[Block], tolerance: float) -> None:
-        self.goal, self.blocks, self.tolerance = goal, blocks, tolerance
-        self.fineness = float(np.clip(np.sqrt(1e-6 * goal.size / max(tolerance, 1e-300)), 0.5, 16))
+    def __init__(self, goal: Goal, blocks: Sequence[Block]) -> None:
+        self.goal, self.blocks, self.fineness = goal, blocks, 0.5
         self.game = lru_cache(4 * len(goal.baseline))(self._game)
         self.adviser = lru_cache(2 * len(goal.baseline))(self._adviser)
         self.policy = lru_cache(16 * len(goal.baseline))(Adviser.best)
 
-    def candidates(self, cells: Sequence[Cells], aims: Sequence[Floats], clock: Clock) -> Iterator[Candidate]:
+    def candidates(
+        self, cells: Sequence[Cells], aims: Sequence[Floats], tolerance: float, clock: Clock
+    ) -> Iterator[Candidate]:
         """Mechanisms in or near each block's given cells. Later ones are more likely to meet every row."""
+        # Advice loses with the square of its slots' width.
+        needed = 2 ** np.clip(np.round(np.log2(1e-6 * self.goal.size / tolerance) / 2), -1, 4)
+        if needed > self.fineness:
+            self.fineness = float(needed)
+            self.adviser.cache_clear()
         chosen = choose(
             self.goal,
             self.blocks,
@@ -151,11 +157,7 @@ class Polisher:
                 played = [self._play(trial) for trial in trials]
             candidate = self._candidate(trials, played)
             yield candidate
-            if (
-                self.goal.is_linear
-                or self.goal.value(candidate) > promise - self.tolerance / 20
-                or clock.expired
-            ):
+            if self.goal.is_linear or self.goal.value(candidate) > promise - tolerance / 20 or clock.expired:
                 return
             for _ in range(4):
                 chosen = choose(
@@ -228,8 +230,9 @@ class Polisher:
             if member.unaided:
                 known[g, "baseline"] = game.baseline.payoff
             elif member.names:
-                played.offers[g] = self._advised(trial, number, game, offer, played.advice)
-                own = played.groups[g] = play(game, played.offers[g], forgive=True)
+                advised = self._advised(trial, number, game, offer, played.advice)
+                played.offers[g], own = obeyed(game, advised)
+                played.groups[g] = own
                 known |= {
                     (g, name): value
                     for name, value in {**vars(own), "utility": own.payoff - own.subsidy}.items()

@@ -19,16 +19,17 @@ from milp_mech.subsidy.classification.proof.goal import Candidate, Goal
 from milp_mech.subsidy.classification.proof.search import Search
 from milp_mech.subsidy.classification.proof.setup import blocks_for
 from milp_mech.subsidy.classification.scoring import play
-from milp_mech.subsidy.figures import default_gap, total
+from milp_mech.subsidy.figures import total
 from milp_mech.subsidy.heuristics.grid import algorithm_4
 from milp_mech.subsidy.offers import Offer, read_mechanism
+from milp_mech.subsidy.tolerance import Tolerance
 
 # Shares of the gap: what the search closes to, and what the second objective may give up of the first.
 SEARCHED, GIVEN_UP = 0.9, 0.02
-# No gap below this share of the objective's size can be closed in floating point.
-SMALLEST_GAP = 1e-10
 # The second objective is not certified, so its search is cut off.
 SECOND_ROUNDS, SECOND_CELLS, SECOND_GAP = 60, 50_000, 2e-5
+# After this many rounds, a search that has found no gain settles for the widest gap.
+PATIENCE = 20
 
 
 class Prover:
@@ -39,6 +40,7 @@ class Prover:
 
     def __init__(self, goal: Goal, games: list[Game], settings: Settings) -> None:
         self.goal, self.games, self.settings = goal, games, settings
+        self.accuracy, self._rounds = Tolerance.of(goal.instance, settings, goal.baseline), 0
         self.best: Candidate | None = None
         self.value, self._bound, self.complete, self._seeded = -np.inf, np.inf, True, False
         self.consider(
@@ -54,8 +56,7 @@ class Prover:
         return self.best is None and self.complete and self._bound <= self.goal.worst
 
     def tolerance(self, value: float) -> float:
-        asked = self.settings.tolerance(value if np.isfinite(value) else 0.0, default_gap(self.goal.instance))
-        return max(asked, SMALLEST_GAP * self.goal.size)
+        return self.accuracy.sought(self.goal.sign * value)
 
     def consider(self, candidate: Candidate, *, repair: bool = True) -> None:
         value = self.goal.value(candidate)
@@ -108,7 +109,7 @@ class Prover:
             )
             if self.best is not None:
                 search.offer(self.best)
-            search.run(report=self._report)
+            search.run(report=self._end_round)
             self._bound = min(self._bound, search.bound)
             probes = (
                 []
@@ -139,7 +140,10 @@ class Prover:
             finite or no_gap or unspent > SECOND_GAP * self.goal.money
         )
 
-    def _report(self, bound: float) -> None:
+    def _end_round(self, bound: float) -> None:
+        self._rounds += 1
+        if self._rounds == PATIENCE:
+            self.accuracy = replace(self.accuracy, negligible=1.0)
         known = (self.value, min(bound, self._bound))
         self.settings.progress(*(self.goal.sign * x if np.isfinite(x) else None for x in known))
 

@@ -22,7 +22,7 @@ from milp_mech.subsidy.classification.proof.leaders import Leaders, assured, lea
 from milp_mech.subsidy.classification.proof.master import Limits, Master
 from milp_mech.subsidy.classification.proof.polish import Polisher
 from milp_mech.subsidy.classification.proof.relaxation import Node, Part, relax, widest_mix
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.piecewise import Floats, Indices
 
 # Cells are refined until their error is this share of the gap that is left.
 ERROR_SHARE = 0.1
@@ -50,10 +50,7 @@ class Search:
             watch,
             tolerance,
         )
-        self.master, self.polisher = (
-            Master(goal, blocks, tolerance(0.0)),
-            Polisher(goal, blocks, tolerance(0.0)),
-        )
+        self.master, self.polisher = Master(goal, blocks, tolerance(0.0)), Polisher(goal, blocks)
         self.best: Candidate | None = None
         self.value = -np.inf
         self.settled = -np.inf  # the bound of everything that has been dropped or given up
@@ -64,7 +61,7 @@ class Search:
 
     @property
     def tolerance(self) -> float:
-        return self._tolerance(self.value if self.best else 0.0)
+        return self._tolerance(self.value)
 
     @property
     def cutoff(self) -> float:
@@ -161,7 +158,11 @@ class Search:
         sharp = sum(part.optimism for part in parts) < 2 * allowed
         chosen = self._leaders(node, parts, floors, allowed, sharp)
         node.rounds += 1
-        if gap <= self.tolerance or not any(chosen) or (sharp and node.rounds > node.patience):
+        if (
+            gap <= self._tolerance(node.bound - gap)
+            or not any(chosen)
+            or (sharp and node.rounds > node.patience)
+        ):
             before, node.rounds = self.value, 0
             self._polish(node, parts, self.clock)
             if node.bound <= self.cutoff or self.value > before + ERROR_SHARE * gap:
@@ -194,7 +195,7 @@ class Search:
         if self.goal.is_linear and not any(part.mixes for part in parts):
             # A mechanism this good exists, whether or not it has been built yet.
             gap = min(gap, node.bound - node.mixture.rest - sum(floors))
-        return gap, max(ERROR_SHARE * gap, self.tolerance / 3)
+        return gap, max(ERROR_SHARE * gap, self._tolerance(node.bound - gap) / 3)
 
     def _leaders(
         self,
@@ -266,9 +267,21 @@ class Search:
 
     def _polish(self, node: Node, parts: Sequence[Part], clock: Clock) -> None:
         chosen = [part.shortlist(cells) for part, cells in zip(parts, node.cells, strict=True)]
+        self._realise(node, parts, chosen, clock)
+        # A cell with a fixed offer promises only what exists, so vaguer ones outbid it and then fail.
+        fixed = [
+            which[~cells.half[which, : block.offer_width].any(axis=1)]
+            for block, cells, which in zip(self.blocks, node.cells, chosen, strict=True)
+        ]
+        surer = [few if len(few) else which for few, which in zip(fixed, chosen, strict=True)]
+        if node.bound > self.cutoff and sum(map(len, surer)) < sum(map(len, chosen)):
+            self._realise(node, parts, surer, clock)
+
+    def _realise(self, node: Node, parts: Sequence[Part], chosen: Sequence[Indices], clock: Clock) -> None:
         cells = [own.take(which) for own, which in zip(node.cells, chosen, strict=True)]
         aims = [part.priced.aim[which] for part, which in zip(parts, chosen, strict=True)]
-        for candidate in self.polisher.candidates(cells, aims, clock):
+        tolerance = max(self.tolerance, self._tolerance(node.bound))
+        for candidate in self.polisher.candidates(cells, aims, tolerance, clock):
             self.offer(candidate)
 
     def _branch(self, node: Node, parts: Sequence[Part]) -> bool:

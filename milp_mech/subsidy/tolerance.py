@@ -1,0 +1,105 @@
+"""How near its bound an objective must be to count as optimal. docs/results.md states the rule."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from milp_mech.settings import Settings
+from milp_mech.subsidy import figures, outcome
+from milp_mech.subsidy.figures import Figures
+from milp_mech.subsidy.instance import SubsidyInstance
+
+# The default gap is at most these shares of the objective's size and of the gain: one group, and several.
+_ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
+# It stops narrowing at a gain of this share of the size.
+_LEAST_GAIN = 1e-3
+# Bounds are widened by up to this many times the discretizer's error, so no search gets closer.
+_ERROR_GROWTH = 30
+# Floating point closes no gap below this share of the size.
+_FINEST = 1e-10
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A function of the objective. By default it ignores a constant in the payoffs, and has their unit."""
+
+    gap: float
+    size: float  # of the objective
+    of_gain: float | None = None  # None where the user chose the gap
+    within: float = math.inf  # what a larger search needs of this one
+    reference: float = 0.0  # the objective from which the gain counts
+    constant: float = 0.0  # that was taken off the objective
+    error: float = 0.0  # of the discretizer
+    # Ever smaller offers lose ever less, so a proof that none gains stops at this share of the widest gap.
+    negligible: float = 0.1
+    is_loss: bool = False  # in regression the best utility can be far nearer to 0 than the size is
+
+    @classmethod
+    def of(
+        cls, instance: SubsidyInstance, settings: Settings, baseline: Sequence[Figures] | None = None
+    ) -> Self:
+        baseline = baseline or outcome.baseline_figures(instance)
+        gap, of_gain = _ONE_GROUP if len(instance.groups) == 1 else _GROUPS
+        # A threshold that is chosen with the offers must be measured against the best one without any.
+        chosen = instance.strategic_utility if instance.design.objective == "utility" else None
+        curves = [(group.population, group.likelihood) for group in instance.groups if group.likelihood]
+        return cls(
+            gap=gap if settings.gap is None else settings.gap,
+            of_gain=of_gain if settings.gap is None else None,
+            within=settings.within,
+            reference=figures.objective(instance, baseline) if chosen is None else chosen,
+            constant=instance.constant * (instance.design.objective == "utility"),
+            size=objective_size(instance, baseline),
+            error=max((part.error or 0.0 for pair in curves for part in pair), default=0.0),
+            is_loss=instance.problem == "regression",
+        )
+
+    def claimed(self, objective: float | None) -> float:
+        """The most by which the bound may be ahead of an `optimal` objective."""
+        objective = self._known(objective)
+        if self.of_gain is None:
+            return min(self._by_digits(objective), self.gap * self.size)
+        gain = abs(objective - self.reference) / self.size
+        unseen = max(self.negligible * self.gap - gain, _ERROR_GROWTH * self.error)
+        share = max(self.of_gain * max(gain, _LEAST_GAIN), unseen)
+        widest = self._by_digits(objective) if self.is_loss else math.inf
+        return min(share * self.size, self.gap * self.size, widest) + 8 * float(np.spacing(abs(objective)))
+
+    def sought(self, objective: float | None) -> float:
+        """The gap at which a search stops. Near breaking even, that is less than is claimed."""
+        objective = self._known(objective)
+        least = min(self.claimed(objective), self._by_digits(objective), self.within)
+        return max(least, _FINEST * (min(self.size, max(1.0, abs(objective))) if self.is_loss else self.size))
+
+    @property
+    def of_parts(self) -> float:
+        """What the gaps of parts may add up to, wherever above the reference the objective ends."""
+        lowest = max(self.reference, -self.constant)
+        return min(self._by_digits(lowest), self.gap * self.size, self.within)
+
+    def _by_digits(self, objective: float) -> float:
+        return self.gap * max(1.0, abs(objective + self.constant))
+
+    def _known(self, objective: float | None) -> float:
+        return self.reference if objective is None or not np.isfinite(objective) else objective
+
+
+def objective_size(instance: SubsidyInstance, baseline: Sequence[Figures]) -> float:
+    """The order of size of the most that a mechanism could change the objective."""
+    design = instance.design
+    if design.objective == "utility":
+        return outcome.money_scale(instance, baseline)
+    weight = sum(design.fairness.values()) if design.objective == "fairness" else 1.0
+    return weight * quality_scale(instance, baseline)
+
+
+def quality_scale(instance: SubsidyInstance, baseline: Sequence[Figures]) -> float:
+    """The order of size of the gains in quality. In classification they are shares."""
+    if instance.problem == "classification":
+        return 1.0
+    outlay = outcome.money_scale(instance, baseline) ** (1 / instance.cost_power)
+    rates = [abs(instance.quality_effects / group.costs).max() for group in instance.groups]
+    return float(outlay * max(rates)) or 1.0
