@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from milp_mech.comparison import Comparison as Comparison
     from milp_mech.erm.estimator import StrategicClassifier as StrategicClassifier
     from milp_mech.erm.game import Classifier as Classifier
+    from milp_mech.erm.scorer import StrategicScorer as StrategicScorer
     from milp_mech.errors import InputError as InputError
     from milp_mech.errors import NotApplicable as NotApplicable
     from milp_mech.errors import SolverError as SolverError
@@ -51,6 +52,7 @@ _HOMES = {
     "Comparison": "comparison",
     "StrategicClassifier": "erm.estimator",
     "Classifier": "erm.game",
+    "StrategicScorer": "erm.scorer",
     "InputError": "errors",
     "NotApplicable": "errors",
     "SolverError": "errors",

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
@@ -22,6 +23,8 @@ from milp_mech.errors import InputError
 from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.status import Status
 
+_USE_SCORER = 'For a metric by name, use scoring=milp_mech.StrategicScorer("accuracy")'
+
 
 class StrategicClassifier(ClassifierMixin, BaseEstimator):
     """The linear classifier with the fewest training errors after people respond to it.
@@ -31,8 +34,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     norm, weights, matrix : the cost of a move, as under `[cost]` in an instance.
-    reward : what the label `classes_[1]` is worth to each person: a number, or "adversarial". The methods
-        also take one reward for each sample, which replaces this.
+    pos_label : the label that people want. With None it is `classes_[1]`, and labels other than 0 and 1, or
+        -1 and 1, give a warning.
+    reward : what that label is worth to each person: a number, or "adversarial". The methods also take one
+        reward for each sample, which replaces this.
     method : "optimal", or the name of a heuristic.
     rounds : the effort after which a search without a proof stops, the same on every machine. With None,
         only the time limit stops it.
@@ -40,7 +45,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    coef_, intercept_ : the classifier, shaped as in scikit-learn's linear models.
+    coef_, intercept_ : the classifier, as in scikit-learn's linear models: they point to `classes_[1]`.
+    pos_label_, pos_sign_ : the label that people want, and 1 if that is `classes_[1]` or else -1.
     result_ : the Result, with its status and bound.
     """
 
@@ -56,6 +62,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         norm: str = "l2",
         weights: Any = None,
         matrix: Any = None,
+        pos_label: Any = None,
         reward: float | str = 1.0,
         method: str = OPTIMAL,
         rounds: int | None = 20,
@@ -65,6 +72,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.norm = norm
         self.weights = weights
         self.matrix = matrix
+        self.pos_label = pos_label
         self.reward = reward
         self.method = method
         self.rounds = rounds
@@ -83,8 +91,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
         cost = {"norm": self.norm, "weights": self.weights, "matrix": self.matrix}
-        rewards = self._rewards(self.reward if reward is None else reward, len(X), y)
-        instance = from_arrays(list(names), X, y == self.classes_[-1], rewards, cost)
+        stated = self.reward if reward is None else reward
+        self.pos_label_ = self._wanted_label(stated)
+        self.pos_sign_ = 1 if self.pos_label_ == self.classes_[-1] else -1
+        instance = from_arrays(list(names), X, y == self.pos_label_, self._rewards(stated, len(X), y), cost)
         clock = Clock.lasting(self.time_limit)
         if self.method == OPTIMAL:
             self.result_ = solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
@@ -92,16 +102,18 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         else:
             self.result_ = score(instance, Learners(instance, clock)[self.method])
         self.cost_ = instance.cost
-        self.coef_ = np.array([self.result_.classifier.weights])
-        self.intercept_ = np.array([self.result_.classifier.intercept])
+        self.coef_ = self.pos_sign_ * np.array([self.result_.classifier.weights])
+        self.intercept_ = self.pos_sign_ * np.array([self.result_.classifier.intercept])
         # Rewards for each sample say nothing about new samples.
         self.reward_ = self.reward if reward is None else None if np.ndim(reward) else reward
         return self
 
     def decision_function(self, X: Any, reward: Any = None) -> Floats:
-        """w.x + b + r |w|*: 0 or more for those who end in `classes_[1]`."""
+        """The score after the moves: above 0 in `classes_[1]` and below in the other. At 0, people win."""
         X, rewards = self._people(X, reward)
-        return game.final_scores(self._classifier, X, rewards, self.cost_.reach(self.coef_[0]))[0]
+        classifier = self._classifier
+        scores = game.final_scores(classifier, X, rewards, self.cost_.reach(classifier.weights))[0]
+        return self.pos_sign_ * scores
 
     def predict(self, X: Any, reward: Any = None) -> np.ndarray:
         """The label that each person ends with. For features seen after the moves, pass `reward=0`."""
@@ -116,23 +128,45 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """The accuracy after the moves."""
         return accuracy_score(y, self._labels(*self._people(X, reward, y)), sample_weight=sample_weight)
 
+    def rewards_of(self, rows: int, reward: Any = None, y: Any = None) -> Floats:
+        """Each sample's reward: `reward`, or else the one that `fit` had. Adversarial ones need `y`."""
+        check_is_fitted(self)
+        reward = self.reward_ if reward is None else reward
+        if reward is None:
+            raise InputError(
+                f"reward: is needed here, because fit had one for each sample. {_how_to_route()}"
+            )
+        return self._rewards(reward, rows, y)
+
     @property
     def _classifier(self) -> game.Classifier:
-        return game.Classifier(self.coef_[0], self.intercept_[0])
+        """It accepts those who end with the label that people want."""
+        return game.Classifier(self.pos_sign_ * self.coef_[0], self.pos_sign_ * self.intercept_[0])
+
+    def _wanted_label(self, reward: Any) -> Any:
+        labels = self.classes_.tolist()
+        if self.pos_label is not None:
+            if self.pos_label not in labels and len(labels) > 1:
+                raise InputError(f"pos_label: should be one of {labels}, not {self.pos_label!r}")
+            return self.pos_label
+        # Adversarial rewards, or none, treat both labels alike.
+        matters = not isinstance(reward, str) and np.any(reward) and len(labels) > 1
+        if matters and labels not in ([0, 1], [-1, 1]):
+            message = (
+                f"people are taken to want the label {labels[1]!r}, only because it sorts after "
+                f"{labels[0]!r}; name the one that they want as pos_label"
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return labels[-1]
 
     def _labels(self, X: Floats, rewards: Floats) -> np.ndarray:
-        return self.classes_[np.where(game.accepted(self.cost_, self._classifier, X, rewards), -1, 0)]
+        accepted = game.accepted(self.cost_, self._classifier, X, rewards)
+        return self.classes_[np.where(accepted == (self.pos_sign_ > 0), -1, 0)]
 
     def _people(self, X: Any, reward: Any, y: Any = None) -> tuple[Floats, Floats]:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        reward = self.reward_ if reward is None else reward
-        if reward is None:
-            raise InputError(
-                "reward: is needed here, because fit had one for each sample. In a Pipeline or in "
-                "cross-validation, first call sklearn.set_config(enable_metadata_routing=True)"
-            )
-        return X, self._rewards(reward, len(X), y)
+        return X, self.rewards_of(len(X), reward, y)
 
     def _rewards(self, reward: Any, rows: int, y: Any) -> Floats:
         if isinstance(reward, str):
@@ -140,9 +174,10 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError(f'reward: should be a number, an array or "{ADVERSARIAL}", not {reward!r}')
             if y is None:
                 raise InputError(
-                    "reward: adversarial rewards depend on the labels; pass rewards, or 0 for no moves"
+                    "reward: adversarial rewards depend on the labels; pass rewards, or 0 for no moves. "
+                    + _USE_SCORER
                 )
-            reward = np.where(column_or_1d(y) == self.classes_[-1], -1.0, 1.0)
+            reward = np.where(column_or_1d(y) == self.pos_label_, -1.0, 1.0)
         reward = np.full(rows, reward) if np.ndim(reward) == 0 else reward
         rewards = column_or_1d(check_array(reward, ensure_2d=False, dtype=np.float64, input_name="reward"))
         if len(rewards) != rows:
@@ -159,3 +194,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _how_to_route() -> str:
+    if get_config()["enable_metadata_routing"]:
+        return f"Pass it; scikit-learn's own scorers never do. {_USE_SCORER}"
+    return "In a Pipeline or in cross-validation, first call sklearn.set_config(enable_metadata_routing=True)"

@@ -87,10 +87,11 @@ def _as_table(solution: Any) -> Any:
     if isinstance(solution, Classifier):
         solution = vars(solution)
     elif hasattr(solution, "coef_") and np.size(getattr(solution, "intercept_", ())) == 1:
+        sign = getattr(solution, "pos_sign_", 1)
         return {
             "features": getattr(solution, "feature_names_in_", None),
-            "weights": np.ravel(solution.coef_),
-            "intercept": np.ravel(solution.intercept_)[0],
+            "weights": sign * np.ravel(solution.coef_),
+            "intercept": sign * np.ravel(solution.intercept_)[0],
         }
     if isinstance(solution, Mapping) and "weights" not in solution:
         solution = solution.get("classifier")

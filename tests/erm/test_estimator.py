@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,6 +17,9 @@ from tests.erm.oracles import enumerate_plane, tied_sample
 def people():
     points, labels, rewards = tied_sample(1, rows=30, values=8)
     return pd.DataFrame(points, columns=["label", "reward"]), np.where(labels, "yes", "no"), rewards
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:people are taken to want")
 
 
 @pytest.mark.filterwarnings("ignore:not proved optimal")
@@ -87,3 +91,78 @@ def test_an_unproved_fit_warns_and_repeats():
         first, second = (mm.StrategicClassifier(rounds=2).fit(X, y) for _ in range(2))
     assert first.result_.status == "grid-optimal"
     assert first.coef_.tolist() == second.coef_.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("good", "bad"), [("good", "bad"), ("approved", "denied"), (1, 2), (0, 1), (False, True)]
+)
+def test_people_move_towards_the_label_that_they_want(people, good, bad):
+    X, y, rewards = people
+    named = np.where(y == "yes", good, bad)
+    plain = mm.StrategicClassifier().fit(X, 1 * (y == "yes"), reward=rewards)
+    model = mm.StrategicClassifier(pos_label=good).fit(X, named, reward=rewards)
+    assert (model.respond(X, reward=rewards) == plain.respond(X, reward=rewards)).all()
+    predicted, scores = model.predict(X, reward=rewards), model.decision_function(X, reward=rewards)
+    assert ((predicted == good) == plain.predict(X, reward=rewards)).all()
+    assert ((scores > 0) == (predicted == model.classes_[1]))[scores != 0].all()
+    assert roc_auc_score(named, scores) == pytest.approx(
+        roc_auc_score(y == "yes", plain.decision_function(X, reward=rewards))
+    )
+    assert mm.evaluate(model.result_.instance, model).objective == plain.result_.objective
+
+
+def test_a_guess_at_the_wanted_label_warns_and_a_wrong_one_is_refused(people):
+    X, y, _ = people
+    with pytest.warns(UserWarning, match="want the label 'yes', only because it sorts after 'no'"):
+        mm.StrategicClassifier().fit(X, y)
+    with pytest.raises(mm.InputError, match="pos_label: should be one of"):
+        mm.StrategicClassifier(pos_label="Yes").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "metric", "method"),
+    [
+        ("accuracy", accuracy_score, "predict"),
+        ("roc_auc", roc_auc_score, "decision_function"),
+        (make_scorer(f1_score, pos_label="no"), lambda *labels: f1_score(*labels, pos_label="no"), "predict"),
+    ],
+)
+def test_a_search_scores_with_each_row_s_reward(people, scoring, metric, method):
+    X, y, rewards = people
+    expected = []
+    for train, test in KFold(3).split(X):
+        scaler = StandardScaler().fit(X.iloc[train])
+        model = mm.StrategicClassifier().fit(scaler.transform(X.iloc[train]), y[train], reward=rewards[train])
+        expected.append(
+            metric(y[test], getattr(model, method)(scaler.transform(X.iloc[test]), rewards[test]))
+        )
+    pipeline, grid = (
+        make_pipeline(StandardScaler(), mm.StrategicClassifier()),
+        {"strategicclassifier__gap": [0]},
+    )
+    scorer = mm.StrategicScorer(scoring)
+    with config_context(enable_metadata_routing=True):
+        for stated in (scorer, {"score": scorer, "other": mm.StrategicScorer()}):
+            search = GridSearchCV(
+                pipeline, grid, scoring=stated, refit="score", cv=KFold(3), error_score="raise"
+            )
+            assert search.fit(X, y, reward=rewards).best_score_ == pytest.approx(np.mean(expected))
+        assert scorer(search, X, y, reward=rewards) == search.score(X, y, reward=rewards)
+
+
+def test_a_standard_scorer_is_told_what_to_use(people):
+    X, y, rewards = people
+    search = GridSearchCV(
+        mm.StrategicClassifier(), {"gap": [0]}, scoring="accuracy", cv=3, error_score="raise"
+    )
+    with config_context(enable_metadata_routing=True), pytest.raises(mm.InputError, match="StrategicScorer"):
+        search.fit(X, y, reward=rewards)
+
+
+def test_the_scorer_takes_adversarial_rewards_from_the_labels(people):
+    X, y, _ = people
+    model = mm.StrategicClassifier(reward="adversarial", weights=[9, 9])
+    assert cross_val_score(model, X, y, cv=3, scoring=mm.StrategicScorer()).tolist() == (
+        cross_val_score(model, X, y, cv=3).tolist()
+    )
