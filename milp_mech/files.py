@@ -1,5 +1,6 @@
 """Reading text, and writing files whole or not at all."""
 
+import codecs
 import os
 import shutil
 import stat
@@ -22,15 +23,24 @@ _FORMATS = (
 JSON, CSV, HTML = (".json",), (".csv",), (".html", ".htm")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Unicode where the file is valid as that, and else the code page `encoding`, or Windows-1252."""
     try:
+        allowed = ["utf_8", "utf_16", codecs.lookup(encoding or "cp1252").name]
+    except (LookupError, ValueError):
+        raise InputError(f"{path}: {encoding!r} is not an encoding, such as 'cp1250' or 'cp932'") from None
+    try:
+        # With no sample to judge, the library cannot prefer a code page to UTF-8 that looks odd to it.
         decoded = from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+            path.read_bytes(), steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False
         ).best()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if decoded is None:
-        raise InputError(f"{path}: not a text file; save it as UTF-8")
+        raise InputError(
+            f"{path}: not a text file in UTF-8 or {encoding or 'Windows-1252'}; save it as UTF-8, "
+            "or give a table's `encoding`"
+        )
     return str(decoded)
 
 

@@ -30,7 +30,9 @@ _TOTALS = ("total", "totals", "grandtotal", "sum")
 _CHUNK = 500  # rows; few enough to be freed before the garbage collector has to scan them
 
 
-def read_table(source: Path | DataFrame, columns: Sequence[str], sheet: str | None = None) -> Table:
+def read_table(
+    source: Path | DataFrame, columns: Sequence[str], sheet: str | None = None, encoding: str | None = None
+) -> Table:
     """Read a file or wrap a DataFrame. The header is the row that holds all of `columns`."""
     if not isinstance(source, str | Path):
         return _from_frame(source, columns)
@@ -40,7 +42,7 @@ def read_table(source: Path | DataFrame, columns: Sequence[str], sheet: str | No
         return _from_workbook(path, columns, sheet)
     if sheet is not None:
         raise InputError(f"{path.name}: is not a workbook, so it has no sheet {sheet!r}")
-    return _from_text(path, columns)
+    return _from_text(path, columns, encoding)
 
 
 def check_file(path: Path) -> None:
@@ -59,8 +61,8 @@ def _check_rows(name: str, rows: int) -> None:
         raise InputError(f"{name}: has more than {MAX_ROWS:,} rows, which is the limit")
 
 
-def _from_text(path: Path, wanted: Sequence[str]) -> Table:
-    text = read_text(path)
+def _from_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
+    text = read_text(path, encoding)
     if JOINT in text:
         raise InputError(f"{path.name}: is not a text table; save it as CSV in UTF-8, or as .xlsx")
     _check_rows(path.name, max(text.count("\n"), text.count("\r")) - SEARCHED_ROWS)
