@@ -8,8 +8,8 @@ from milp_mech.result import Result
 from milp_mech.settings import Clock
 from milp_mech.status import Status
 
-# A lead below this share of the objective is rounding.
-_LEAST_LEAD = 1e-10
+# A lead below this share of the gap that was asked for is not worth a change of solution.
+_LEAST_LEAD = 1e-4
 
 
 def best_known(optimum: Result, rivals: Mapping[str, Result]) -> Result:
@@ -33,7 +33,7 @@ def best_known(optimum: Result, rivals: Mapping[str, Result]) -> Result:
         raise SolverError(f"{name}: {error}") from None
     if optimum.status == Status.OPTIMAL or (
         optimum.objective is not None
-        and values[name] - sign * optimum.objective <= _LEAST_LEAD * max(1.0, abs(optimum.objective))
+        and values[name] - sign * optimum.objective <= _LEAST_LEAD * optimum.tolerance
     ):
         return optimum
     kept = () if optimum.objective is None else optimum.notes

@@ -30,10 +30,18 @@ UNPROVED = (Status.GRID_OPTIMAL, Status.TIME_LIMIT, Status.INTERRUPTED)
 
 
 class Aim(NamedTuple):
-    """An objective, and its value at a solution."""
+    """A user's objective, and its value at a solution."""
 
     name: str
-    value: float | None
+    value: float
+    maximise: bool
+
+
+class Replaced(NamedTuple):
+    """The instance's objective at a solution, where a model had another."""
+
+    by: str
+    objective: float | None
     maximise: bool
 
 
@@ -75,8 +83,7 @@ class Result(Answer):
     bound: float | None = None
     tolerance: float = 0.0  # the gap that was asked for, in the objective's unit
     extended: bool = False  # the user may have added rows, which the game does not know
-    # Where a user's model had another objective, which `objective` then holds: its name, and the instance's.
-    replaced: tuple[str, Aim] | None = None
+    replaced: Replaced | None = None  # if set, `objective` is the user's
     violations: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     shows_people: bool = True  # whether its words and picture may show individuals
@@ -109,7 +116,7 @@ class Result(Answer):
         """Report the user's objective, if there is one. No bound on the instance's says anything of it."""
         if aim is None:
             return self
-        replaced = aim.name, Aim("the instance's", self.objective, self.maximise)
+        replaced = Replaced(aim.name, self.objective, self.maximise)
         return replace(self, objective=aim.value, maximise=aim.maximise, bound=None, replaced=replaced)
 
     @property
@@ -117,7 +124,7 @@ class Result(Answer):
         """With the instance's objective, which is the one that a family can describe."""
         if self.replaced is None:
             return self
-        return replace(self, objective=self.replaced[1].value, maximise=self.replaced[1].maximise)
+        return replace(self, objective=self.replaced.objective, maximise=self.replaced.maximise)
 
     def noting(self, *notes: str) -> Result:
         return replace(self, notes=(*self.notes, *notes))
@@ -135,7 +142,7 @@ class Result(Answer):
             "bound": self.bound,
             "gap": self.gap,
             "violations": list(self.violations),
-            **({"objective_name": self.replaced[0]} if self.replaced else {}),
+            **({"objective_name": self.replaced.by} if self.replaced else {}),
             **self.details,
             "notes": [*self.instance.notes, *self.notes],
         }
@@ -157,7 +164,7 @@ class Result(Answer):
             return result_blocks(self)
         verb = "maximises" if self.maximise else "minimises"
         lead = (
-            f"The model {verb} your objective, {self.replaced[0]}, which comes to {show(self.objective, 7)}."
+            f"The model {verb} your objective, {self.replaced.by}, which comes to {show(self.objective, 7)}."
         )
         return [lead, *result_blocks(self._as_posed)]
 

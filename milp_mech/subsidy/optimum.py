@@ -24,9 +24,6 @@ if TYPE_CHECKING:
     from milp_mech.edits import Changes
 
 FORMULATIONS = {"classification": ("cutoffs", "agents"), "regression": ("cutoffs",)}
-_OUTSIDE = (
-    "The model has no solution, but a mechanism outside it meets every row; solve with extend finds it.",
-)
 
 
 def formulation(instance: SubsidyInstance, settings: Settings) -> ModuleType:
@@ -109,8 +106,7 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Resu
     empty = outcome.without_mechanism(result)
     if not found.infeasible:
         empty = replace(empty, violations=()).certified(found.bound, 0.0, settings.clock)
-        unsolved = "No mechanism that meets every limit was found, and none was ruled out."
-        return empty if found.notes == _OUTSIDE else empty.noting(unsolved)
+        return empty.noting("No mechanism that meets every limit was found, and none was ruled out.")
     return _explained(replace(empty, status=Status.INFEASIBLE), instance, settings)
 
 
@@ -153,7 +149,8 @@ def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Setti
         # The model holds only some mechanisms, so it takes the search over all to rule every one out.
         settings = replace(settings, extend=changes.copy_rows)
         everywhere = _optimise(instance, settings)
-        found = Found(None, infeasible=everywhere.infeasible, notes=_OUTSIDE * bool(everywhere.mechanism))
+        outside = "The model has no solution, but a mechanism outside it meets every row. Use extend."
+        found = Found(None, infeasible=everywhere.infeasible, notes=(outside,) * bool(everywhere.mechanism))
     if found.broken and found.mechanism is not None:
         return replace(outcome.score(instance, found.mechanism), violations=found.broken).aiming_at(found.aim)
     return certify(instance, found, settings)

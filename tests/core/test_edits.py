@@ -267,4 +267,4 @@ def test_a_model_without_a_solution_is_infeasible_only_if_every_mechanism_is(mod
     assert solved(5, 6).status == "infeasible"
     between = solved(0.0123456, 0.0123457)
     assert (between.status, between.objective) == ("grid-optimal", None)
-    assert "outside it meets every row" in between.notes[-1]
+    assert "outside it meets every row" in between.notes[0]

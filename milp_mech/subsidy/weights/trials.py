@@ -106,7 +106,7 @@ class Trials:
         result = optimum.find_best(ruled, replace(own, within=self.tolerance / 2))
         if result.replaced:
             raise InputError(
-                f"{result.replaced[0]}: cannot replace the objective while rule.weights is 'optimal', "
+                f"{result.replaced.by}: cannot replace the objective while rule.weights is 'optimal', "
                 "because the weights are chosen for the utility; give the weights as a vector"
             )
         return result
