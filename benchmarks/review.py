@@ -107,6 +107,8 @@ def _huge_conference(folder: Path) -> Measurement:
         files["scores"],
         "--rankings",
         files["rankings"],
+        "--incomplete",
+        "pool",
         "--output",
         files["adjusted"],
     )

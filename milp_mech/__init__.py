@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from milp_mech.result import Result as Result
     from milp_mech.review.calibration import calibrate as calibrate
     from milp_mech.review.experiment import simulate as simulate
+    from milp_mech.review.forms import write_forms as write_forms
     from milp_mech.review.isotonic import isotonic as isotonic
     from milp_mech.review.isotonic import partial_isotonic as partial_isotonic
     from milp_mech.review.isotonic import weighted_isotonic as weighted_isotonic
@@ -64,6 +65,7 @@ _HOMES = {
     "discretize": "subsidy.discretize.summary",
     "holdout": "subsidy.holdout",
     "calibrate": "review.calibration",
+    "write_forms": "review.forms",
     "simulate": "review.experiment",
     "isotonic": "review.isotonic",
     "partial_isotonic": "review.isotonic",

@@ -9,7 +9,7 @@ import click
 from milp_mech.cli.effects import inspect, learn
 from milp_mech.cli.instances import evaluate, examples, export
 from milp_mech.cli.paper import paper
-from milp_mech.cli.review import calibrate, simulate
+from milp_mech.cli.review import calibrate, forms, simulate
 from milp_mech.cli.solving import compare, solve
 from milp_mech.cli.studies import sweep
 from milp_mech.errors import InputError, SolverError
@@ -52,6 +52,7 @@ for _command in (
     inspect,
     learn,
     paper,
+    forms,
     calibrate,
     simulate,
 ):

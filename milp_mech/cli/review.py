@@ -1,6 +1,5 @@
-"""The peer-review commands that follow the partition: adjusting scores, and measuring what that is worth."""
+"""The peer-review commands that follow the partition: asking, adjusting scores, and measuring their worth."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import click
 
 import milp_mech as mm
 from milp_mech.cli.options import FILE, Outputs, output_options, set_option
+from milp_mech.errors import InputError
 from milp_mech.settings import DEFAULT_TIME_LIMIT
 
 
@@ -27,27 +27,63 @@ _column_option = click.option(
     "--column", "columns", multiple=True, metavar="COLUMN=NAME", callback=_parse_columns,
     help="Your tables' name for a column, such as item=paper_id.",
 )  # fmt: skip
+_encoding_option = click.option(
+    "--encoding", help="The code page of tables that are not in UTF-8, such as cp1250."
+)
+_INCOMPLETE = click.Choice(["pool", "keep"])
+
+
+@click.command()
+@click.argument("blocks", type=FILE)
+@click.argument("folder", type=FILE)
+@click.option("--output", type=FILE, help="Save the list of owners and their files (.csv).")
+def forms(blocks: Path, folder: Path, output: Path | None) -> None:
+    """Write a ranking form for each owner to ask.
+
+    BLOCKS is the .csv or .json file that `solve --output` wrote for a partition instance. FOLDER must be new
+    or empty. `calibrate --rankings FOLDER` reads the filled forms.
+    """
+    from milp_mech.files import CSV, check_output
+    from milp_mech.review.wording import counted
+    from milp_mech.tables import write_csv
+
+    if output is not None:
+        if output.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{output}: would be read as a form; save it outside {folder}")
+        check_output(output, [blocks], CSV)
+    index = mm.write_forms(blocks, folder)
+    if output is not None:
+        write_csv(index, output)
+    click.echo(f"Wrote {counted(len(index), 'form')} to {folder}, one for each owner to ask.")
 
 
 @click.command()
 @click.argument("blocks", type=FILE)
 @click.option("--scores", type=FILE, required=True, help="item, score: one row a review, or one row a paper.")
 @click.option(
-    "--rankings", type=FILE, required=True, help="owner, item, rank (1 is best); or owner, better, worse."
-)
+    "--rankings", type=FILE, required=True,
+    help="A folder of filled forms, or a table: owner, ranking (12 > 7 = 3); owner, item, rank (1 is best); "
+    "or owner, better, worse.",
+)  # fmt: skip
 @click.option("--weights", type=FILE, help="owner, weight.  [default: equal]")
+@click.option(
+    "--incomplete", type=_INCOMPLETE,
+    help="Needed if an owner has not ranked a whole block. pool takes that answer as a tie of all its "
+    "papers, so truth stays the best answer. keep leaves unranked papers their scores, so withholding pays.",
+)  # fmt: skip
 @_column_option
+@_encoding_option
 @output_options
-def calibrate(
-    blocks: Path, scores: Path, rankings: Path, weights: Path | None, columns: dict[str, str], **where: Any
-) -> None:
+def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, **options: Any) -> None:
     """Adjust review scores to the authors' own rankings.
 
     BLOCKS is the .csv or .json file that `solve --output` wrote for a partition instance.
     """
-    outputs = Outputs(**where)
-    outputs.check(tuple(filter(None, (blocks, scores, rankings, weights))))
-    outputs.deliver(mm.calibrate(blocks, scores, rankings, weights, columns=columns))
+    from milp_mech.review.sheets import files_of
+
+    outputs = Outputs.taken_from(options)
+    outputs.check(tuple(path for source in (blocks, scores, rankings, weights) for path in files_of(source)))
+    outputs.deliver(mm.calibrate(blocks, scores, rankings, weights, **options))
 
 
 @click.command()
@@ -60,11 +96,16 @@ def calibrate(
 @click.option("--trials", default=20, show_default=True, help="Draws of the true scores for each sigma.")
 @click.option("--top", default=0.3, show_default=True, help="The share of papers that is accepted.")
 @click.option("--response", default=1.0, show_default=True, help="The chance that an owner sends a ranking.")
+@click.option(
+    "--incomplete", type=_INCOMPLETE, default="keep", show_default=True,
+    help="What becomes of the papers of an owner who sends none, as in `calibrate`.",
+)  # fmt: skip
 @click.option("--seed", default=0, show_default=True)
 @click.option(
     "--time-limit", default=DEFAULT_TIME_LIMIT, show_default=True, help="For the partition, in seconds."
 )
 @_column_option
+@_encoding_option
 @set_option
 @output_options
 def simulate(instance: str, scores: Path | None, overrides: dict[str, Any], **options: Any) -> None:
@@ -74,6 +115,6 @@ def simulate(instance: str, scores: Path | None, overrides: dict[str, Any], **op
     the optimal blocks of a partition INSTANCE, under simulated true scores.
     """
     loaded = mm.load(instance, overrides)
-    outputs = Outputs(**{field.name: options.pop(field.name) for field in fields(Outputs)})
+    outputs = Outputs.taken_from(options)
     outputs.check((*loaded.inputs, *filter(None, [scores])))
     outputs.deliver(mm.simulate(loaded, scores, **options))

@@ -11,6 +11,7 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from milp_mech.result import FORMAT, dump_json
+from milp_mech.review.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
 from milp_mech.text import Block, Table, render
 
@@ -57,6 +58,8 @@ class Calibration:
     scores: tuple[AdjustedScore, ...]  # every paper, the largest change first
     left_out: tuple[LeftOut, ...]
     blocks: int  # of two or more papers
+    incomplete: Incomplete
+    incomplete_answers: int  # of an owner on a block, silence included
     notes: tuple[str, ...]
     inputs: tuple[Path, ...]
 
@@ -74,6 +77,7 @@ class Calibration:
             "blocks_ranked": len(used),
             "rankings_used": sum(used.values()),
             "rankings_left_out": len(self.left_out),
+            "incomplete_answers": self.incomplete_answers,
         }
 
     def to_frame(self) -> DataFrame:
@@ -84,6 +88,7 @@ class Calibration:
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
+            "incomplete": self.incomplete,
             "summary": self.summary,
             "scores": [row._asdict() for row in self.scores],
             "left_out": [{**row._asdict(), "items": list(row.items)} for row in self.left_out],
@@ -117,6 +122,10 @@ class Calibration:
             f"{counted(summary['rankings_used'], 'ranking')} on {summary['blocks_ranked']:,} of "
             f"{counted(self.blocks, 'block')}."
         )
+        if self.incomplete == "pool" and self.incomplete_answers:
+            opening += (
+                f" Pooled the papers of {counted(self.incomplete_answers, 'missing or partial answer')}."
+            )
         rows = [
             (row.item, "-" if row.block is None else str(row.block), *row[2:])
             for row in self.scores[:SHOWN_ROWS]

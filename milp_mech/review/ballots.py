@@ -2,182 +2,223 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pandas import DataFrame, Series
+from pandas import Series
 
 from milp_mech.errors import InputError
 from milp_mech.review.isotonic import find_cycle, is_list, tiers_of
-from milp_mech.review.wellness import MAX_VALUE
+from milp_mech.review.names import Roll, paper_key, person_key
+from milp_mech.review.published import Block
+from milp_mech.review.sheets import Sheet, Sheets, files_of
 from milp_mech.review.wording import note, refuse
-from milp_mech.source import suggestion
-from milp_mech.tables import Table, read_table
+from milp_mech.review.written import Notation
+from milp_mech.schema import Problems
 
-ROLES = ("item", "score", "owner", "rank", "better", "worse", "weight")
+RANKS, PAIRS, WRITTEN = ("owner", "item", "rank"), ("owner", "better", "worse"), ("owner", "ranking")
 
 
 @dataclass
 class Ballot:
-    """One owner's answer: ranks, or (better, worse) pairs."""
+    """One owner's answer: ranks, or (better, worse) pairs. An owner who is silent has an empty one."""
 
     ranks: dict[str, float] = field(default_factory=dict)
     pairs: set[tuple[str, str]] = field(default_factory=set)
-    rows: dict[str, int] = field(default_factory=dict)  # where each paper is first named
+    places: dict[str, str] = field(default_factory=dict, compare=False)  # where each paper is first named
 
 
-@dataclass(frozen=True, eq=False)
-class Rankings:
-    table: Table
-    ballots: dict[str, Ballot]  # by owner
-
-
-def open_table(source: Any, columns: Sequence[str], key: str) -> Table:
-    if not isinstance(source, str | Path | DataFrame):
-        raise InputError(f"{key}: should be a path or a DataFrame, not {source!r:.60}")
-    if isinstance(source, DataFrame):
-        return replace(read_table(source, columns), name=key)
-    return read_table(Path(source), columns)
+def read_scores(sheets: Sheets, source: Any) -> tuple[dict[str, float], tuple[str, ...]]:
+    """Each paper's mean over its rows, or NaN if none of them has a score; and notes."""
+    if isinstance(source, Mapping | Series):
+        rows = [(item, x) for item, own in source.items() for x in (own if is_list(own) else [own])]
+        sheet = sheets.of_rows(rows, "scores", ("item", "score"))
+    else:
+        sheet = sheets.open(source, "scores", ("item", "score"))
+    values = sheet.numbers("score")
+    reviews: dict[str, list[float]] = {}
+    for item, value in zip(sheet.text("item"), values, strict=True):
+        reviews.setdefault(item, []).extend([] if math.isnan(value) else [value])
+    refuse([f"{sheet.table.name}: has no scores"] * (not any(reviews.values())))
+    empty = [sheet.place(row) for row, value in enumerate(values) if math.isnan(value)]
+    notes = note("rows with an empty score, skipped", empty)
+    if several := sum(len(own) > 1 for own in reviews.values()):
+        notes += (f"papers with several scores, averaged: {several:,}",)
+    return {item: math.fsum(own) / len(own) if own else math.nan for item, own in reviews.items()}, notes
 
 
 class Reader:
-    """Reads the tables under the user's column names, and keeps notes on the rows that it set aside."""
+    """Reads rankings and weights with names spelt as in the blocks, and notes the rows that it set aside."""
 
-    def __init__(self, columns: Mapping[str, str] | None = None) -> None:
-        unknown = [str(role) for role in columns or {} if role not in ROLES]
-        refuse(
-            [f"columns: {r!r} is not one of {', '.join(ROLES)}{suggestion(r, list(ROLES))}" for r in unknown]
-        )
-        self.names = {role: role for role in ROLES} | dict(columns or {})
-        self.notes: list[str] = []
+    def __init__(self, sheets: Sheets, home: Mapping[str, Block], scored: Iterable[str]) -> None:
+        self._sheets, self._home, self._known = sheets, home, {*home, *scored}
+        self._owners = {owner for block in set(home.values()) for owner in block.owners}
+        self._spell_owner, self._paper = Roll(self._owners, person_key), Roll(self._known, paper_key)
+        self._numbered = defaultdict(list)
+        for owner in filter(str.isdecimal, self._owners):
+            self._numbered[owner.lstrip("0")].append(owner)
+        self._notation = Notation(self._known)
+        self._weighted: Sheet | None = None  # the rankings, if they have a column of weights
+        self._cases: dict[str, list[str]] = defaultdict(list)
 
-    def scores(self, source: Any) -> dict[str, float]:
-        """Each paper's mean over its rows, or NaN if none of them has a score."""
+    @property
+    def notes(self) -> list[str]:
+        return [text for what, cases in self._cases.items() for text in note(what, cases)]
+
+    def rankings(self, source: Any) -> dict[str, Ballot]:
+        """Each owner's answer, from a mapping, a table, or a folder of tables."""
         if isinstance(source, Mapping | Series):
-            rows = [(item, x) for item, own in source.items() for x in (own if is_list(own) else [own])]
-            source = self._frame(rows, "item", "score")
-        table = self._open(source, "scores", "item", "score")
-        values = self._numbers(table, "score")
-        reviews: dict[str, list[float]] = {}
-        for item, value in zip(table.text(self.names["item"]).tolist(), values, strict=True):
-            reviews.setdefault(item, []).extend([] if math.isnan(value) else [value])
-        refuse([f"{table.name}: has no scores"] * (not any(reviews.values())))
-        self._note("rows with an empty score, skipped", table, np.flatnonzero(np.isnan(values)).tolist())
-        if several := sum(len(own) > 1 for own in reviews.values()):
-            self.notes.append(f"papers with several scores, averaged: {several:,}")
-        return {item: math.fsum(own) / len(own) if own else math.nan for item, own in reviews.items()}
+            rows = [(owner, *ranked) for owner, own in source.items() for ranked in self._ranked(owner, own)]
+            return self._ballots(self._sheets.of_rows(rows, "rankings", RANKS))
+        if isinstance(source, str | Path) and Path(source).is_dir():
+            return self._folder(Path(source))
+        sheet = self._sheets.open(source, "rankings", RANKS, PAIRS, WRITTEN)
+        if sheet.table.has(weight := self._sheets.name("weight")):
+            self._weighted = Sheet(sheet.table, {**sheet.names, "weight": weight})
+        return self._ballots(sheet)
 
-    def rankings(self, source: Any, known: Collection[str]) -> Rankings:
-        if isinstance(source, Mapping):
-            rows = [
-                (owner, item, rank)
-                for owner, ranking in source.items()
-                for rank, tier in enumerate(tiers_of(ranking, f"rankings.{owner}"), 1)
-                for item in tier
-            ]
-            source = self._frame(rows, "owner", "item", "rank")
-        table, as_pairs = self._open_rankings(source)
-        ballots = self._pairs(table) if as_pairs else self._ranks(table)
-        unknown = sorted(
-            (row, item) for b in ballots.values() for item, row in b.rows.items() if item not in known
-        )
-        refuse(
-            [
-                f"{table.place(row)}: the paper {item!r} is not in the blocks or the scores"
-                for row, item in unknown
-            ]
-        )
-        return Rankings(table, ballots)
-
-    def weights(self, source: Any, rankings: Rankings) -> dict[str, float]:
+    def weights(self, source: Any, heard: Collection[str]) -> dict[str, float]:
         """From `source`, or else from the rankings' own weight column. An owner with none weighs 1."""
         if isinstance(source, Mapping | Series):
-            source = self._frame(list(source.items()), "owner", "weight")
-        if source is None and not rankings.table.has(self.names["weight"]):
+            sheet = self._sheets.of_rows(list(source.items()), "weights", ("owner", "weight"))
+        elif source is not None:
+            sheet = self._sheets.open(source, "weights", ("owner", "weight"))
+        elif self._weighted is not None:
+            sheet = self._weighted
+        else:
             return {}
-        table = rankings.table if source is None else self._open(source, "weights", "owner", "weight")
-        owners = table.text(self.names["owner"], allow_missing=source is None).tolist()
+        owners = list(map(self._person, sheet.text("owner", allow_missing=source is None)))
         weights: dict[str, float] = {}
         problems = []
-        for row, weight in enumerate(self._numbers(table, "weight")):
+        for row, weight in enumerate(sheet.numbers("weight")):
             if weight < 0:
-                problems.append(f"{table.place(row)}: the weight {weight:g} is negative")
+                problems.append(f"{sheet.place(row)}: the weight {weight:g} is negative")
             elif not math.isnan(weight) and weights.setdefault(owners[row], weight) != weight:
                 problems.append(
-                    f"{table.place(row)}: {owners[row]!r} already has the weight {weights[owners[row]]:g}"
+                    f"{sheet.place(row)}: {owners[row]!r} already has the weight {weights[owners[row]]:g}"
                 )
         refuse(problems)
-        self.notes += note("owners with no weight, given 1", sorted(rankings.ballots.keys() - weights.keys()))
+        self._cases["owners with no weight, given 1"] += sorted(set(heard) - weights.keys())
+        self._cases["weights of people who own no block, not used"] += sorted(
+            weights.keys() - self._owners - {""}
+        )
         return weights
 
-    def _open_rankings(self, source: Any) -> tuple[Table, bool]:
-        try:
-            return self._open(source, "rankings", "owner", "item", "rank"), False
-        except InputError as error:
-            try:
-                return self._open(source, "rankings", "owner", "better", "worse"), True
-            except InputError:
-                raise error from None
+    def _person(self, name: str) -> str:
+        """A spreadsheet saves the owner 007 of a form as 7."""
+        numbered = self._numbered.get(name, ()) if name else ()
+        return numbered[0] if len(numbered) == 1 else self._spell_owner(name)
 
-    def _ranks(self, table: Table) -> dict[str, Ballot]:
-        """A row with no rank is a question that was not answered."""
-        owners, items = (
-            table.text(self.names[role], allow_missing=True).tolist() for role in ("owner", "item")
-        )
+    def _ranked(self, owner: Any, ranking: Any) -> list[tuple[Any, float]]:
+        if not isinstance(ranking, str):
+            tiers = tiers_of(ranking, f"rankings.{owner}")
+            return [(item, rank) for rank, tier in enumerate(tiers, 1) for item in tier]
+        try:
+            return list(self._notation.ranks(ranking.strip()).items())
+        except InputError as error:
+            raise InputError(f"rankings.{owner}: {error}") from None
+
+    def _folder(self, folder: Path) -> dict[str, Ballot]:
+        """Owners wrote these files, so none may set a weight or overrule another file."""
+        ballots: dict[str, Ballot] = {}
+        problems, files = Problems(), files_of(folder)
+        refuse([f"{folder}: holds no rankings"] * (not files))
+        for path in files:
+            with problems.under():
+                sheet = self._sheets.open(path, "rankings", RANKS, PAIRS, WRITTEN)
+                if sheet.table.has(self._sheets.name("weight")):
+                    self._cases["weights in a folder of rankings, not used"].append(path.name)
+                for owner, ballot in self._ballots(sheet).items():
+                    if (earlier := ballots.setdefault(owner, ballot)) != ballot:
+                        place = next(iter(earlier.places.values()))
+                        problems.add(path.name, f"{owner!r} gave another answer in {place}; keep one")
+        refuse(problems.found)
+        return ballots
+
+    def _ballots(self, sheet: Sheet) -> dict[str, Ballot]:
         ballots: dict[str, Ballot] = defaultdict(Ballot)
-        unanswered, repeats, problems = [], [], []
-        for row, rank in enumerate(self._numbers(table, "rank")):
-            owner, item = owners[row], items[row]
-            if math.isnan(rank):
-                unanswered.append(row)
-            elif not (owner and item):
-                problems.append(
-                    f"{table.place(row)}: has a rank, but no {self.names['item' if owner else 'owner']}"
-                )
-            elif (earlier := ballots[owner].ranks.setdefault(item, rank)) != rank:
-                problems.append(f"{table.place(row)}: {owner!r} already gave {item!r} the rank {earlier:g}")
-            elif ballots[owner].rows.setdefault(item, row) != row:
-                repeats.append(row)
-        refuse(problems)
-        self._note("repeated rows, counted once", table, repeats)
-        self._note("rows with no rank, taken as unanswered", table, unanswered)
+        read = self._ranks if "rank" in sheet.names else self._pairs if "worse" in sheet.names else self._text
+        refuse(read(sheet, ballots))
+        refuse(
+            [
+                f"{place}: the paper {item!r} is not in the blocks or the scores"
+                for ballot in ballots.values()
+                for item, place in ballot.places.items()
+                if item not in self._known
+            ]
+        )
         return dict(ballots)
 
-    def _pairs(self, table: Table) -> dict[str, Ballot]:
-        columns = (table.text(self.names[role]).tolist() for role in ("owner", "better", "worse"))
-        ballots: dict[str, Ballot] = defaultdict(Ballot)
+    def _ranks(self, sheet: Sheet, ballots: Mapping[str, Ballot]) -> list[str]:
+        owners = map(self._person, sheet.text("owner", allow_missing=True))
+        items = map(self._paper, sheet.text("item", allow_missing=True))
+        problems = []
+        for row, (owner, item, rank) in enumerate(zip(owners, items, sheet.numbers("rank"), strict=True)):
+            place = sheet.place(row)
+            if math.isnan(rank):
+                self._unanswered(place)
+            elif not (owner and item):
+                problems.append(f"{place}: has a rank, but no {sheet.names['item' if owner else 'owner']}")
+            elif (earlier := ballots[owner].ranks.setdefault(item, rank)) != rank:
+                problems.append(f"{place}: {owner!r} already gave {item!r} the rank {earlier:g}")
+            elif ballots[owner].places.setdefault(item, place) != place:
+                self._repeated(place)
+        return problems
+
+    def _pairs(self, sheet: Sheet, ballots: Mapping[str, Ballot]) -> list[str]:
+        owners = map(self._person, sheet.text("owner"))
+        betters, worses = (map(self._paper, sheet.text(role)) for role in ("better", "worse"))
         first: dict[tuple[str, str, str], int] = {}
-        repeats, problems = [], []
-        for row, (owner, better, worse) in enumerate(zip(*columns, strict=True)):
-            repeats += [row] * (first.setdefault((owner, better, worse), row) != row)
+        problems = []
+        for row, (owner, better, worse) in enumerate(zip(owners, betters, worses, strict=True)):
+            if first.setdefault((owner, better, worse), row) != row:
+                self._repeated(sheet.place(row))
             ballots[owner].pairs.add((better, worse))
             for item in (better, worse):
-                ballots[owner].rows.setdefault(item, row)
+                ballots[owner].places.setdefault(item, sheet.place(row))
         for owner, ballot in ballots.items():
             if cycle := find_cycle(sorted(ballot.pairs)):
                 row = max(first[owner, better, worse] for better, worse in pairwise(cycle))
                 problems.append(
-                    f"{table.place(row)}: the pairs of {owner!r} form a circle: {' > '.join(cycle)}"
+                    f"{sheet.place(row)}: the pairs of {owner!r} form a circle: {' > '.join(cycle)}"
                 )
-        refuse(problems)
-        self._note("repeated rows, counted once", table, repeats)
-        return dict(ballots)
+        return problems
 
-    def _frame(self, rows: Sequence[tuple[Any, ...]], *roles: str) -> DataFrame:
-        return DataFrame(rows, columns=[self.names[role] for role in roles], dtype=object)
+    def _text(self, sheet: Sheet, ballots: Mapping[str, Ballot]) -> list[str]:
+        """Ranks in different rows cannot be compared, so an owner has one row for a block."""
+        owners = map(self._person, sheet.text("owner", allow_missing=True))
+        texts = sheet.text("ranking", allow_missing=True)
+        self._refuse_numbers(sheet, texts)
+        first: dict[tuple[str, Block], tuple[str, dict[str, float]]] = {}
+        problems = Problems()
+        for row, (owner, text) in enumerate(zip(owners, texts, strict=True)):
+            with problems.under(place := sheet.place(row)):
+                if not (ranks := self._notation.ranks(text)):
+                    self._unanswered(place)
+                    continue
+                refuse([f"has a ranking, but no {sheet.names['owner']}"] * (not owner))
+                blocks = dict.fromkeys(self._home[item] for item in ranks if item in self._home)
+                earlier = [first.setdefault((owner, block), (place, ranks)) for block in blocks]
+                for other, its_ranks in earlier:
+                    if its_ranks != ranks:
+                        raise InputError(f"{owner!r} already ranked this block in {other}; keep one answer")
+                if any(other != place for other, _ in earlier):
+                    self._repeated(place)
+                ballots[owner].ranks |= ranks
+                ballots[owner].places = dict.fromkeys(ranks, place) | ballots[owner].places
+        return problems.found
 
-    def _open(self, source: Any, key: str, *roles: str) -> Table:
-        return open_table(source, [self.names[role] for role in roles], key)
+    def _refuse_numbers(self, sheet: Sheet, texts: Sequence[str]) -> None:
+        """The ranks 1, 2 and 3 would pass as rankings of one paper each, where papers are numbered."""
+        if any(map(sheet.table.has, ("item", self._sheets.name("item")))) and "".join(texts).isdecimal():
+            name = sheet.names["ranking"]
+            raise InputError(f"{sheet.table.name}: {name} seems to hold ranks; give --column rank={name}")
 
-    def _numbers(self, table: Table, role: str) -> list[float]:
-        values = table.numbers(self.names[role], allow_missing=True)
-        huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
-        refuse([f"{table.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])
-        return values.tolist()
+    def _unanswered(self, place: str) -> None:
+        self._cases["rows with no rank, taken as unanswered"].append(place)
 
-    def _note(self, what: str, table: Table, rows: Sequence[int]) -> None:
-        self.notes += note(what, [table.place(row) for row in rows])
+    def _repeated(self, place: str) -> None:
+        self._cases["repeated rows, counted once"].append(place)

@@ -3,23 +3,64 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from graphlib import TopologicalSorter
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from milp_mech.result import Result
 from milp_mech.review.adjusted import AdjustedScore, Calibration, LeftOut
-from milp_mech.review.ballots import Ballot, Rankings, Reader
-from milp_mech.review.isotonic import blend, fit_pairs, fit_ranks
-from milp_mech.review.published import Block, read_blocks
+from milp_mech.review.ballots import Ballot, Reader, read_scores
+from milp_mech.review.isotonic import (
+    CHOICE,
+    Incomplete,
+    blend,
+    check_incomplete,
+    fit_pairs,
+    fit_ranks,
+    pooled,
+)
+from milp_mech.review.published import Block, read_blocks, respelt
+from milp_mech.review.sheets import Sheets, files_of
 from milp_mech.review.wellness import Floats
-from milp_mech.review.wording import listed, note, refuse
+from milp_mech.review.wording import counted, listed, note, refuse
 from milp_mech.schema import Problems
+
+_HANDLED = {
+    "pool": "answers that do not rank a whole block, taken as a tie of all its papers",
+    "keep": "answers that do not rank a whole block, with unranked scores kept, so withholding pays",
+}
+
+
+class _Answer(NamedTuple):
+    """What an owner with some weight said about a block's scored papers, which may be nothing."""
+
+    owner: str
+    weight: float
+    ranks: Floats | None  # NaN for a paper left out; None if `pairs` give no single order
+    pairs: Sequence[tuple[int, int]]
+    silent: bool
+
+    @property
+    def whole(self) -> bool:
+        return self.ranks is not None and not np.isnan(self.ranks).any()
+
+    def fit(self, scores: Floats, incomplete: Incomplete) -> Floats:
+        if incomplete == "pool" and not self.whole:
+            return pooled(scores)
+        return fit_pairs(scores, self.pairs) if self.ranks is None else fit_ranks(scores, self.ranks)
 
 
 def calibrate(
-    blocks: Any, scores: Any, rankings: Any, weights: Any = None, *, columns: Mapping[str, str] | None = None
+    blocks: Any,
+    scores: Any,
+    rankings: Any,
+    weights: Any = None,
+    *,
+    incomplete: Incomplete = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Calibration:
     """Adjust each block's scores by the weighted isotonic mechanism.
 
@@ -27,79 +68,117 @@ def calibrate(
 
         scores    item, score                            {paper: score or list of scores}
         rankings  owner, item, rank (1 is the best)      {owner: papers, best first; an inner list is a tie}
+                  or owner, ranking ("12 > 7 = 3")       {owner: "12 > 7 = 3"}
                   or owner, better, worse
         weights   owner, weight                          {owner: weight}
 
-    `columns` gives the tables' own names for any of these columns.
+    `rankings` may also be a folder of tables, such as filled forms. If an owner has not ranked a whole
+    block, `incomplete` must be "pool", which takes that answer as a tie of all the block's papers, or
+    "keep", which leaves unranked papers their scores and is not truthful.
+
+    `columns` gives the tables' own names for any of these columns, and `encoding` their code page.
     """
-    reader, problems = Reader(columns), Problems()
+    check_incomplete(incomplete)
+    sheets, problems = Sheets(columns, encoding), Problems()
     with problems.under():
-        published = read_blocks(blocks)
+        published = read_blocks(blocks, sheets)
     with problems.under():
-        raw = reader.scores(scores)
+        raw, score_notes = read_scores(sheets, scores)
     problems.raise_any()
+    published = respelt(published, raw)
     home = {item: block for block in published for item in block.items}
     if not home.keys() & raw.keys():
         refuse([f"scores: none is for a paper in the blocks, such as {listed(sorted(home))}"])
-    answers = reader.rankings(rankings, home.keys() | raw.keys())
-    weight_of = reader.weights(weights, answers)
-    rankers, left_out = _sort_rankings(answers, home)
-    rows = [
-        row
-        for block in published
-        for row in _adjust(block, raw, [(answers.ballots[o], weight_of.get(o, 1.0)) for o in rankers[block]])
-    ]
+    reader = Reader(sheets, home, raw)
+    ballots = reader.rankings(rankings)
+    pooling = {owner for block in published for owner in block.owners} if incomplete == "pool" else set()
+    weight_of = reader.weights(weights, ballots.keys() | pooling)
+    sheets.check_columns()
+    left_out = _left_out(ballots, home)
+    answers = {block: _answers(block, _scored(block, raw), ballots, weight_of) for block in published}
+    partial = [f"{a.owner} on block {b.label}" for b, own in answers.items() for a in own if not a.whole]
+    if partial and incomplete is None:
+        _ask_for_choice(partial, left_out)
+    rows = [row for block in published for row in _adjust(block, raw, answers[block], incomplete)]
     rows += [AdjustedScore.of(item, None, raw[item], raw[item], 0) for item in raw.keys() - home.keys()]
-    inputs = [
-        Path(source) for source in (blocks, scores, rankings, weights) if isinstance(source, str | Path)
-    ]
+    inputs = [path for source in (blocks, scores, rankings, weights) for path in files_of(source)]
+    handled = note(_HANDLED[incomplete], partial) if incomplete else ()
     return Calibration(
         scores=tuple(sorted(rows, key=AdjustedScore.prominence)),
         left_out=tuple(sorted(left_out, key=lambda ranking: -len(ranking.items))),
         blocks=sum(len(block.items) > 1 for block in published),
-        notes=(*reader.notes, *_notes(rows, answers, home)),
+        incomplete=incomplete,
+        incomplete_answers=len(partial),
+        notes=(*score_notes, *reader.notes, *_notes(rows, ballots, home), *handled),
         inputs=(*inputs, *(blocks.instance.inputs if isinstance(blocks, Result) else ())),
     )
 
 
-def _sort_rankings(
-    answers: Rankings, home: Mapping[str, Block]
-) -> tuple[dict[Block, list[str]], list[LeftOut]]:
-    """Who may rank each block. Someone who owns only a part could gain by lying, and so is left out."""
-    rankers, left_out = defaultdict(list), []
-    for owner, ballot in sorted(answers.ballots.items()):
+def _ask_for_choice(partial: Sequence[str], left_out: Sequence[LeftOut]) -> None:
+    cases = f"{counted(len(partial), 'answer')} missing or short of a whole block ({listed(partial, '; ')})"
+    problems = [f"incomplete: {cases}; {CHOICE}"]
+    if strangers := [f"{ranking.owner} in {ranking.place}" for ranking in left_out]:
+        problems.append(
+            f"rankings: these do not own the whole block, or are misspelt: {listed(strangers, '; ')}"
+        )
+    refuse(problems)
+
+
+def _left_out(ballots: Mapping[str, Ballot], home: Mapping[str, Block]) -> list[LeftOut]:
+    """Someone who owns only a part of a block could gain by lying, and so may not rank it."""
+    left_out = []
+    for owner, ballot in sorted(ballots.items()):
         named = defaultdict(list)
-        for item in sorted(ballot.rows):
-            if not _is_alone(item, home):
+        for item in ballot.places:
+            if not _is_alone(item, home) and owner not in home[item].owners:
                 named[home[item]].append(item)
-        for block, items in named.items():
-            if owner in block.owners:
-                rankers[block].append(owner)
-            else:
-                place = answers.table.place(min(ballot.rows[item] for item in items))
-                left_out.append(LeftOut(owner, block.label, tuple(items), place))
-    return rankers, left_out
+        left_out += [
+            LeftOut(owner, block.label, tuple(sorted(items)), ballot.places[items[0]])
+            for block, items in sorted(named.items(), key=lambda entry: min(entry[1]))
+        ]
+    return left_out
+
+
+def _scored(block: Block, raw: Mapping[str, float]) -> list[str]:
+    return [item for item in block.items if not math.isnan(raw.get(item, math.nan))]
+
+
+def _answers(
+    block: Block, items: Sequence[str], ballots: Mapping[str, Ballot], weights: Mapping[str, float]
+) -> list[_Answer]:
+    """One for each owner who has a say. Fewer than two scores leave nothing to rank."""
+    answers = []
+    for owner in sorted(block.owners) if len(items) > 1 else ():
+        ballot, weight = ballots.get(owner, Ballot()), weights.get(owner, 1.0)
+        pairs = _pairs_among(items, ballot.pairs) if ballot.pairs else []
+        ranks = _chain(len(items), pairs) if pairs else np.array([ballot.ranks.get(i, np.nan) for i in items])
+        if weight > 0:
+            answers.append(_Answer(owner, weight, ranks, pairs, ballot.places.keys().isdisjoint(block.items)))
+    return answers
 
 
 def _adjust(
-    block: Block, raw: Mapping[str, float], ballots: Sequence[tuple[Ballot, float]]
+    block: Block, raw: Mapping[str, float], answers: Sequence[_Answer], incomplete: Incomplete
 ) -> list[AdjustedScore]:
     before = {item: raw.get(item, math.nan) for item in block.items}
-    after, heard = dict(before), [(ballot, weight) for ballot, weight in ballots if weight > 0]
+    after, heard = dict(before), [answer for answer in answers if incomplete == "pool" or not answer.silent]
     if heard:
-        scored = [item for item in block.items if not math.isnan(before[item])]
+        scored = _scored(block, raw)
         values = np.array([before[item] for item in scored])
-        fits = [_fit(ballot, scored, values) for ballot, _ in heard]
-        after.update(zip(scored, blend(values, fits, [weight for _, weight in heard]).tolist(), strict=True))
-    return [
-        AdjustedScore.of(item, block.label, before[item], after[item], len(heard)) for item in block.items
-    ]
+        fits = [answer.fit(values, incomplete) for answer in heard]
+        after.update(zip(scored, blend(values, fits, [a.weight for a in heard]).tolist(), strict=True))
+    used = sum(answer.whole or incomplete == "keep" for answer in heard)
+    return [AdjustedScore.of(item, block.label, before[item], after[item], used) for item in block.items]
 
 
-def _fit(ballot: Ballot, items: Sequence[str], scores: Floats) -> Floats:
-    if ballot.ranks:
-        return fit_ranks(scores, np.array([ballot.ranks.get(item, np.nan) for item in items]))
-    return fit_pairs(scores, _pairs_among(items, ballot.pairs))
+def _chain(count: int, pairs: Sequence[tuple[int, int]]) -> Floats | None:
+    """The ranks of `count` positions, if `pairs` put them all in one order."""
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for better, worse in pairs:
+        sorter.add(worse, better)
+    order = list(sorter.static_order())
+    single = len(order) == count and set(pairwise(order)) <= set(pairs)
+    return np.argsort(order).astype(float) if single else None
 
 
 def _pairs_among(items: Sequence[str], pairs: set[tuple[str, str]]) -> list[tuple[int, int]]:
@@ -123,8 +202,10 @@ def _is_alone(item: str, home: Mapping[str, Block]) -> bool:
     return item not in home or len(home[item].items) == 1
 
 
-def _notes(rows: Sequence[AdjustedScore], answers: Rankings, home: Mapping[str, Block]) -> tuple[str, ...]:
-    ranked = {item for ballot in answers.ballots.values() for item in ballot.rows}
+def _notes(
+    rows: Sequence[AdjustedScore], ballots: Mapping[str, Ballot], home: Mapping[str, Block]
+) -> tuple[str, ...]:
+    ranked = {item for ballot in ballots.values() for item in ballot.places}
     return (
         *note(
             "papers with no score, listed without one", sorted(row.item for row in rows if row.raw is None)

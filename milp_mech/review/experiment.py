@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,12 @@ from pydantic import Field
 from milp_mech.api import Loadable, compare, load
 from milp_mech.errors import InputError
 from milp_mech.result import FORMAT, Result, dump_json
-from milp_mech.review.ballots import Reader
+from milp_mech.review.ballots import read_scores
 from milp_mech.review.generate import generate_scores
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.isotonic import fit_ranks
+from milp_mech.review.names import Roll, paper_key
+from milp_mech.review.sheets import Sheets
 from milp_mech.review.wellness import Floats
 from milp_mech.review.wording import counted, note, noted
 from milp_mech.schema import Schema, parse
@@ -36,6 +38,7 @@ class Design(Schema):
     trials: int = Field(ge=2, le=10_000)
     top: float = Field(gt=0, lt=1)
     response: float = Field(gt=0, le=1)
+    incomplete: Literal["pool", "keep"]
     seed: int = Field(ge=0)
 
 
@@ -59,26 +62,44 @@ def simulate(
     trials: int = 20,
     top: float = 0.3,
     response: float = 1.0,
+    incomplete: Literal["pool", "keep"] = "keep",
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> Experiment:
     """Set raw scores beside those adjusted on the greedy and the optimal blocks.
 
     A trial draws true scores R = y + N(0, sigma^2) around the review scores y, which are `scores` (as
     `calibrate` takes them) or else generated. Each owner ranks by R, and answers with the chance `response`.
+    `incomplete` treats those who do not answer as it does in `calibrate`.
     """
     design = parse(
-        Design, {"sigmas": sigmas, "trials": trials, "top": top, "response": response, "seed": seed}
+        Design,
+        {
+            "sigmas": sigmas,
+            "trials": trials,
+            "top": top,
+            "response": response,
+            "incomplete": incomplete,
+            "seed": seed,
+        },
     )
     loaded = load(instance)
     if not isinstance(loaded, PartitionInstance):
         raise InputError(f"problem: simulate needs a partition instance, not {loaded.problem}")
-    raw, notes = _review_scores(loaded, scores, columns, seed)
+    raw, notes = _review_scores(loaded, scores, Sheets(columns, encoding), seed)
     results = compare(loaded, time_limit=time_limit).methods
     if results["optimal"].status != Status.OPTIMAL:
         notes += ("the optimal blocks are the best that were found, and are not proved optimal",)
-    mechanisms = {name: _Mechanism(results[name], raw) for name in ("greedy", "optimal")}
+    if response < 1 and incomplete == "keep":
+        notes += (
+            "keeping scores rewards silence, so fewer may answer than is assumed here; "
+            "--incomplete pool measures the rule that does not",
+        )
+    mechanisms = {
+        name: _Mechanism(results[name], raw, incomplete == "pool") for name in ("greedy", "optimal")
+    }
     rows = [
         row
         for sigma in sorted(set(design.sigmas))
@@ -101,7 +122,7 @@ def precision(estimate: Floats, truth: Floats, top: float) -> float:
 class _Mechanism:
     """The weighted isotonic mechanism when all who answer are truthful, and so agree."""
 
-    def __init__(self, result: Result, raw: Floats) -> None:
+    def __init__(self, result: Result, raw: Floats, pools: bool) -> None:
         ownership = cast(PartitionInstance, result.instance).ownership
         blocks = [
             [ownership.item_numbers[item] for item in block["items"]] for block in result.details["blocks"]
@@ -113,32 +134,39 @@ class _Mechanism:
             (number, owner) for number, block in enumerate(blocks) for owner in ownership.common_owners(block)
         ]
         self.asked_block, self.asked_owner = np.array(asked, dtype=np.intp).reshape(-1, 2).T
-        self.raw = raw
+        self.raw, self.pools = raw, pools
+        self.asked = np.bincount(self.asked_block, minlength=len(blocks) + 1)
 
     def adjust(self, truth: Floats, answering: NDArray[np.bool_]) -> Floats:
-        heard = np.isin(self.block_of, self.asked_block[answering[self.asked_owner]]) & ~np.isnan(self.raw)
+        answers = np.bincount(self.asked_block, answering[self.asked_owner], len(self.asked))
+        moved = ((self.asked if self.pools else answers) > 0)[self.block_of] & ~np.isnan(self.raw)
+        raw, block = self.raw[moved], self.block_of[moved]
         # Shifted clear of each other, all blocks form one chain in which no pool spans two of them.
-        shift = 2 * (np.nanmax(self.raw) - np.nanmin(self.raw)) * self.block_of[heard]
-        ranks = np.lexsort((-truth[heard], self.block_of[heard])).argsort().astype(float)
+        shift = 2 * (np.nanmax(self.raw) - np.nanmin(self.raw)) * block
+        fitted = fit_ranks(raw - shift, np.lexsort((-truth[moved], block)).argsort().astype(float)) + shift
+        if self.pools:
+            silent = 1 - answers[block] / self.asked[block]
+            fitted += silent * (fit_ranks(raw - shift, block.astype(float)) + shift - fitted)
         adjusted = self.raw.copy()
-        adjusted[heard] = fit_ranks(self.raw[heard] - shift, ranks) + shift
+        adjusted[moved] = fitted
         return adjusted
 
 
 def _review_scores(
-    instance: PartitionInstance, scores: Any, columns: Mapping[str, str] | None, seed: int
+    instance: PartitionInstance, scores: Any, sheets: Sheets, seed: int
 ) -> tuple[Floats, tuple[str, ...]]:
     items = instance.ownership.items
     if scores is None:
         generated = generate_scores(len(items), np.random.default_rng([seed, 0]))
         return generated, ("no scores were given, so review scores from 1 to 10 were generated",)
-    reader = Reader(columns)
-    given = reader.scores(scores)
+    given, notes = read_scores(sheets, scores)
+    sheets.check_columns()
+    items = tuple(map(Roll(given, paper_key), items))
     unscored = [item for item in items if math.isnan(given.get(item, math.nan))]
     if len(unscored) == len(items):
         raise InputError(f"scores: none is for a paper of the instance, such as {items[0]!r}")
     return np.array([given.get(item, math.nan) for item in items]), (
-        *reader.notes,
+        *notes,
         *note("papers with no score, left out", unscored),
         *note("scored papers that the instance lacks, left out", sorted(given.keys() - set(items))),
     )
@@ -219,6 +247,9 @@ class Experiment:
             f"Means of {counted(self.design.trials, 'trial')}, with true scores drawn around the review "
             f"scores, and {self.design.response * 100:g}% of owners ranking truthfully."
         )
+        if self.design.response < 1:
+            rule = {"pool": "counts as a tie of all its papers", "keep": "changes no score"}
+            opening += f" Silence on a block {rule[self.design.incomplete]}."
         rows = [
             (row.sigma, row.method, row.squared_error, f"{row.error_cut:z6.1%}", f"{row.precision:.1%}")
             for row in self.rows

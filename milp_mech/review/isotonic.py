@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,14 +13,22 @@ from milp_mech.review.wellness import MAX_VALUE, Floats
 from milp_mech.settings import Clock
 
 Ranking = Iterable[int | Iterable[int]]
+# What becomes of an answer that does not rank a whole block. None refuses it.
+Incomplete = Literal["pool", "keep"] | None
+CHOICE = (
+    "choose --incomplete pool, which takes such an answer as a tie of all its block's papers, so that truth "
+    "stays the best answer; or --incomplete keep, which leaves unranked papers their scores, and so rewards "
+    'withholding (in Python, incomplete="pool" or "keep")'
+)
 
 
-def isotonic(scores: ArrayLike, ranking: Ranking) -> Floats:
+def isotonic(scores: ArrayLike, ranking: Ranking, *, incomplete: Incomplete = None) -> Floats:
     """The nearest scores, in squared error, that agree with a ranking.
 
-    `ranking` lists positions in `scores`, best first. An inner list is a tie, which constrains neither
-    way, and a position that is left out keeps its score.
+    `ranking` lists positions in `scores`, best first. An inner list is a tie, and gets one score. If it
+    leaves a position out, `incomplete` must say whether to "pool" all the scores or to "keep" that one.
     """
+    check_incomplete(incomplete)
     values = _numbers(scores, "scores")
     ranks = np.full(len(values), np.nan)
     for rank, tier in enumerate(tiers_of(ranking, "ranking")):
@@ -28,11 +36,18 @@ def isotonic(scores: ArrayLike, ranking: Ranking) -> Floats:
             if not np.isnan(ranks[_position(position, len(values), "ranking")]):
                 raise InputError(f"ranking: lists {position} twice")
             ranks[position] = rank
+    if len(values) > 1 and np.isnan(ranks).any() and incomplete != "keep":
+        if incomplete is None:
+            raise InputError(f"ranking: leaves out the position {np.isnan(ranks).argmax()}; {CHOICE}")
+        return pooled(values)
     return fit_ranks(values, ranks)
 
 
 def partial_isotonic(scores: ArrayLike, pairs: Iterable[Sequence[int]]) -> Floats:
-    """The same for any partial order, given as (better, worse) positions in `scores`."""
+    """The same for any partial order, given as (better, worse) positions in `scores`.
+
+    This is a fit, and not a truthful mechanism: an owner who may choose the pairs gains by giving none.
+    """
     values, edges = _numbers(scores, "scores"), []
     for pair in tiers_of(pairs, "pairs"):
         if len(pair) != 2:
@@ -44,27 +59,42 @@ def partial_isotonic(scores: ArrayLike, pairs: Iterable[Sequence[int]]) -> Float
 
 
 def weighted_isotonic(
-    scores: ArrayLike, rankings: Iterable[Ranking], weights: ArrayLike | None = None
+    scores: ArrayLike,
+    rankings: Iterable[Ranking],
+    weights: ArrayLike | None = None,
+    *,
+    incomplete: Incomplete = None,
 ) -> Floats:
-    """The weighted mean of each ranking's `isotonic` scores. With no ranking, the scores stay."""
+    """The weighted mean of each ranking's `isotonic` scores. An owner who is silent has the ranking []."""
     values = _numbers(scores, "scores")
-    fits = [isotonic(values, ranking) for ranking in rankings]
+    fits = [isotonic(values, ranking, incomplete=incomplete) for ranking in rankings]
     shares = np.ones(len(fits)) if weights is None else _numbers(weights, "weights")
     if len(shares) != len(fits) or (shares < 0).any():
         raise InputError(f"weights: must be {len(fits)} numbers of 0 or more, one for each ranking")
     return blend(values, fits, shares.tolist())
 
 
+def check_incomplete(incomplete: Any) -> None:
+    if incomplete not in (None, "pool", "keep"):
+        raise InputError(f'incomplete: must be "pool" or "keep", not {incomplete!r:.60}')
+
+
 def fit_ranks(scores: Floats, ranks: Floats) -> Floats:
-    """Lower ranks are better, and NaN is unranked."""
+    """Lower ranks are better, equal ranks get one score, and NaN is unranked."""
     from scipy.optimize import isotonic_regression
 
-    # The optimum keeps tied items in the order of their scores, which makes the order a chain.
-    chain = np.lexsort((-scores, ranks))[: np.count_nonzero(~np.isnan(ranks))]
-    fitted = scores.copy()
-    if (np.diff(scores[chain]) > 0).any():
-        fitted[chain] = isotonic_regression(scores[chain], increasing=False).x
+    ranked, fitted = ~np.isnan(ranks), scores.copy()
+    _, tier, sizes = np.unique(ranks[ranked], return_inverse=True, return_counts=True)
+    means = np.bincount(tier, scores[ranked]) / sizes
+    if (np.diff(means) > 0).any():
+        means = isotonic_regression(means, weights=sizes, increasing=False).x
+    fitted[ranked] = means[tier]
     return fitted
+
+
+def pooled(scores: Floats) -> Floats:
+    """The fit to a tie of all. Every other fit is more spread out, so no convex utility prefers this one."""
+    return np.full(len(scores), scores.mean())
 
 
 def fit_pairs(scores: Floats, pairs: Iterable[tuple[int, int]]) -> Floats:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,8 @@ from milp_mech.errors import InputError
 from milp_mech.result import Result
 from milp_mech.review.instance import Partition, PartitionInstance
 from milp_mech.review.isotonic import is_list
+from milp_mech.review.names import Roll, paper_key, spellings
+from milp_mech.review.sheets import Sheets
 from milp_mech.review.wording import counted, listed, refuse
 from milp_mech.saved import result_in
 from milp_mech.schema import Schema, parse
@@ -56,24 +58,33 @@ def blocks_table(result: Result) -> DataFrame:
     return DataFrame(rows, columns=list(COLUMNS))
 
 
-def read_blocks(source: Any) -> list[Block]:
+def read_blocks(source: Any, sheets: Sheets) -> list[Block]:
     """Every block, of one paper too, from a result, its JSON, its table, or a file of either."""
     if isinstance(source, Result | Comparison):
         source = source.to_dict()
     elif isinstance(source, str | Path):
         source = read_document(Path(source)) if _holds_json(Path(source)) else Path(source)
     if not isinstance(source, Mapping):
-        return _from_table(source)
+        return _from_table(source, sheets)
     source = result_in(source, "partition")
     if source.get("violations"):
         raise InputError("blocks: the result lists violations, so its blocks cannot be used")
     return _from_document(source)
 
 
+def respelt(blocks: Sequence[Block], papers: Collection[str]) -> list[Block]:
+    """With papers spelt as in `papers`: a table that went through another program keeps our apostrophes."""
+    spell, taken = Roll(papers, paper_key), {item for block in blocks for item in block.items}
+    return [
+        replace(block, items=tuple(item if spell(item) in taken else spell(item) for item in block.items))
+        for block in blocks
+    ]
+
+
 def read_partition(instance: PartitionInstance, solution: Any) -> Partition:
     """A solution's blocks as item numbers. A bare list may leave out the papers that stand alone."""
     if isinstance(solution, Path) or type(solution).__name__ == "DataFrame":
-        blocks, whole = _from_table(solution), True
+        blocks, whole = respelt(_from_table(solution, Sheets()), instance.ownership.items), True
     else:
         document = solution if isinstance(solution, Mapping) else {"blocks": solution}
         blocks, whole = _from_document(document), "alone" in document
@@ -101,11 +112,12 @@ def _from_document(document: Mapping[str, Any]) -> list[Block]:
     if "blocks" in fields:
         fields["blocks"] = _entries(fields["blocks"])
     parsed = parse(_Document, fields)
+    spelt = spellings(owner for entry in parsed.blocks for owner in entry.owners)
     blocks = [
         Block(
             number if entry.block is None else entry.block,
             tuple(sorted(entry.items)),
-            frozenset(entry.owners),
+            frozenset(spelt[owner] for owner in entry.owners),
         )
         for number, entry in enumerate(parsed.blocks, 1)
     ]
@@ -126,19 +138,19 @@ def _entries(blocks: Any) -> Any:
     return [{"items": list(map(str, b))} if is_list(b) and not isinstance(b, Mapping) else b for b in blocks]
 
 
-def _from_table(source: Any) -> list[Block]:
-    from milp_mech.review.ballots import open_table
-
-    table = open_table(source, COLUMNS, "blocks")
-    labels, items = table.text("block").tolist(), table.text("item").tolist()
+def _from_table(source: Any, sheets: Sheets) -> list[Block]:
+    sheet = sheets.open(source, "blocks", COLUMNS, ours=True)
+    table, labels, items = sheet.table, sheet.text("block"), sheet.text("item")
+    owners = sheet.text("owner", allow_missing=True)
+    spelt = spellings(owners)
     owners_of: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     home: dict[str, str] = {}
     problems = []
-    for row, owner in enumerate(table.text("owner", allow_missing=True).tolist()):
+    for row, owner in enumerate(owners):
         label, item = labels[row], items[row]
         if home.setdefault(item, label) != label:
             problems.append(f"{table.place(row)}: the paper {item!r} is already in block {home[item]}")
-        owners_of[label][item].add(owner)
+        owners_of[label][item].add(spelt[owner])
     refuse(problems or [f"{table.name}: has no blocks"] * (not home))
     blocks = [
         Block(_label(label), tuple(sorted(members)), frozenset(set.intersection(*members.values()) - {""}))

@@ -8,9 +8,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from milp_mech.errors import InputError
+from milp_mech.review.author_lists import split_cells
 from milp_mech.review.candidates import find_candidates
 from milp_mech.review.generate import generate_ownership
 from milp_mech.review.instance import Ownership, PartitionInstance
+from milp_mech.review.names import is_nobody, lookalikes, spellings, tidy
 from milp_mech.review.wellness import check_wellness, tabulate_wellness
 from milp_mech.review.wording import note
 from milp_mech.schema import Problems, Schema, parse, plain
@@ -32,7 +34,8 @@ class _File(Schema):
     file: Any
     item: str = "item"
     owner: str = "owner"
-    separator: str | None = None  # between several owners in one cell
+    separator: Any = None  # between several owners in one cell
+    encoding: str | None = None
 
 
 class _Inline(Schema):
@@ -84,8 +87,9 @@ def _read_rows(spec: Any, folder: Path) -> _Rows:
         return _Rows(generate_ownership(generated.generate, generated.seed))
     if "items" in spec and "file" not in spec:
         items = parse(_Inline, spec, "ownership").items
-        return _Rows([(item.strip(), owner.strip()) for item in items for owner in items[item] or [""]])
-    return _read_file(parse(_File, spec, "ownership"), folder)
+        pairs = [(item.strip(), owner.strip()) for item in items for owner in items[item] or [""]]
+        return _identified(_Rows(pairs))
+    return _identified(_read_file(parse(_File, spec, "ownership"), folder))
 
 
 def _read_file(spec: _File, folder: Path) -> _Rows:
@@ -97,29 +101,37 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
         raise InputError(f"ownership.file: should be a path or a DataFrame, not {spec.file!r:.60}")
     if spec.item == spec.owner:
         raise InputError(f"ownership: item and owner both name the column {spec.item!r}")
+    marks = spec.separator if isinstance(spec.separator, list) else []
+    if not isinstance(spec.separator, str | list | None) or not all(m and isinstance(m, str) for m in marks):
+        raise InputError(f'ownership.separator: should be like ";" or [";", ","], not {spec.separator!r:.60}')
     paths = (folder / spec.file,) if isinstance(spec.file, str) else ()
-    table = read_table(paths[0] if paths else spec.file, [spec.item, spec.owner])
+    table = read_table(paths[0] if paths else spec.file, [spec.item, spec.owner], encoding=spec.encoding)
     owners = table.text(spec.owner, allow_missing=True)
     pairs = list(zip(table.text(spec.item).tolist(), owners.tolist(), strict=True))
     first: dict[tuple[str, str], int] = {}
     repeats = [table.place(row) for row, pair in enumerate(pairs) if first.setdefault(pair, row) != row]
-    notes = note("repeated rows, counted once", repeats)
-    if spec.separator:
-        pairs = [(item, owner.strip()) for item, cell in pairs for owner in cell.split(spec.separator)]
-    elif spec.separator is None:
-        _refuse_lists(pairs, table.name, spec.owner)
-    return _Rows(pairs, paths, notes)
+    row_a_paper = len({item for item, _ in first}) == len(first)
+    try:
+        names, notes = split_cells(owners, spec.separator, row_a_paper=row_a_paper)
+    except InputError as error:
+        raise InputError(f"ownership.separator: the column {spec.owner!r} of {table.name} {error}") from None
+    pairs = [(item, owner) for item, cell in pairs for owner in names[cell] or [""]]
+    return _Rows(pairs, paths, (*note("repeated rows, counted once", repeats), *notes))
 
 
-def _refuse_lists(pairs: list[tuple[str, str]], name: str, column: str) -> None:
-    """One row a paper, with its author list in one cell, would pass as papers of one author each."""
-    if len({item for item, _ in pairs}) == len(set(pairs)):
-        for mark in ";|,":
-            if 2 * sum(mark in cell for _, cell in pairs) > len(pairs):
-                raise InputError(
-                    f"ownership.separator: the column {column!r} of {name} seems to hold lists; set "
-                    f'separator = "{mark}" to split them, or separator = "" if each cell is one name'
-                )
+def _identified(rows: _Rows) -> _Rows:
+    """The rows with one spelling for each person, and "" for nobody."""
+    names = {owner for _, owner in rows.pairs} - {""}
+    nobody = set(filter(is_nobody, names))
+    spelt = spellings(names - nobody)
+    merged = sorted({shown for name, shown in spelt.items() if name != shown != tidy(name)})
+    notes = (
+        *note("names that stand for nobody", sorted(nobody)),
+        *note("owners with several spellings, taken as one", merged),
+        *note("owners with like names, taken as different people", lookalikes(set(spelt.values()))),
+    )
+    pairs = [(item, spelt.get(owner, "")) for item, owner in rows.pairs]
+    return _Rows(pairs, rows.tables, (*rows.notes, *notes))
 
 
 def _checked(pairs: list[tuple[str, str]]) -> Ownership:

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ from click.testing import CliRunner
 
 import milp_mech as mm
 from milp_mech.cli import main
+from milp_mech.privacy import public
+from milp_mech.tables import write_csv
 from tests.review.oracles import project, spec
 
 ITEMS = {
@@ -18,6 +21,7 @@ ITEMS = {
     "f": ["eve"],
 }
 SCORES = {"a": 4, "b": 6, "c": 8, "d": 3, "e": 5, "f": 7}
+keeping = partial(mm.calibrate, incomplete="keep")
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +44,7 @@ def test_the_table_says_whom_to_ask_and_holds_every_paper(blocks):
 
 
 def test_the_rankings_that_came_are_used_and_the_largest_changes_lead(blocks):
-    calibration = mm.calibrate(blocks, SCORES, {"ann": ["a", "b", "c"]})
+    calibration = keeping(blocks, SCORES, {"ann": ["a", "b", "c"]})
     assert calibration.adjusted == SCORES | {"a": 6, "c": 6}
     assert list(calibration.to_frame().index) == list("acbdef")
     assert calibration.summary["blocks_ranked"] == 1
@@ -49,19 +53,20 @@ def test_the_rankings_that_came_are_used_and_the_largest_changes_lead(blocks):
 @pytest.mark.parametrize(
     ("ranking", "changed"),
     [
-        ([["a", "b", "c"]], {}),
-        ([["a", "c"], "b"], {"a": 5, "b": 5}),
+        ([["a", "b", "c"]], {"a": 6, "c": 6}),
+        (["c", ["a", "b"]], {"a": 5, "b": 5}),
+        ("c > a = b", {"a": 5, "b": 5}),
         (["b", "c"], {"b": 7, "c": 7}),
         ([], {}),
     ],
 )
 def test_ties_and_partial_rankings(blocks, ranking, changed):
-    assert mm.calibrate(blocks, SCORES, {"ann": ranking}).adjusted == SCORES | changed
+    assert keeping(blocks, SCORES, {"ann": ranking}).adjusted == SCORES | changed
 
 
 def test_a_ranking_by_a_part_owner_is_left_out_and_reported(blocks, tmp_path):
     rankings = saved(tmp_path, "owner,item,rank\ndee,d,1\ndee,e,2\ncy,b,1\ncy,c,2\nstranger,e,1\n")
-    calibration = mm.calibrate(blocks, SCORES, rankings)
+    calibration = keeping(blocks, SCORES, rankings)
     assert calibration.adjusted == SCORES | {"d": 4, "e": 4}
     assert [(row.owner, row.block, row.place[-5:]) for row in calibration.left_out] == [
         ("cy", 1, "row 4"),
@@ -72,11 +77,11 @@ def test_a_ranking_by_a_part_owner_is_left_out_and_reported(blocks, tmp_path):
 
 def test_weights(blocks, tmp_path):
     rankings = {"ann": ["a", "b"], "bo": ["b", "a"]}
-    assert mm.calibrate(blocks, SCORES, rankings).adjusted["a"] == 4.5
-    assert mm.calibrate(blocks, SCORES, rankings, {"ann": 3}).adjusted["a"] == 4.75
-    assert mm.calibrate(blocks, SCORES, rankings, {"ann": 0, "bo": 0}).adjusted == SCORES
+    assert keeping(blocks, SCORES, rankings).adjusted["a"] == 4.5
+    assert keeping(blocks, SCORES, rankings, {"ann": 3}).adjusted["a"] == 4.75
+    assert keeping(blocks, SCORES, rankings, {"ann": 0, "bo": 0}).adjusted == SCORES
     inline = saved(tmp_path, "owner,item,rank,weight\nann,a,1,3\nann,b,2,3\nbo,b,1,1\nbo,a,2,\n")
-    assert mm.calibrate(blocks, SCORES, inline).adjusted["a"] == 4.75
+    assert keeping(blocks, SCORES, inline).adjusted["a"] == 4.75
 
 
 def test_reviews_are_averaged_and_an_empty_one_is_not_zero(blocks, tmp_path):
@@ -90,21 +95,23 @@ def test_reviews_are_averaged_and_an_empty_one_is_not_zero(blocks, tmp_path):
 
 def test_no_paper_is_dropped(blocks):
     scores = {item: score for item, score in SCORES.items() if item != "b"} | {"late": 9}
-    calibration = mm.calibrate(blocks, scores, {"ann": ["a", "b", "c"]})
+    calibration = keeping(blocks, scores, {"ann": ["a", "b", "c"]})
     assert calibration.adjusted == scores | {"a": 6, "b": None, "c": 6}
     assert calibration.notes == (
         "papers with no score, listed without one (1): b",
         "papers in no block, left as they are (1): late",
+        "answers that do not rank a whole block, with unranked scores kept, so withholding pays (2): "
+        "bo on block 1; dee on block 2",
     )
     assert len(json.loads(calibration.to_json())["scores"]) == 7
 
 
 def test_pairs_state_any_partial_order_and_carry_through_other_papers(blocks, tmp_path):
     fork = saved(tmp_path, "owner,better,worse\nann,a,b\nann,a,c\n")
-    adjusted = mm.calibrate(blocks, SCORES, fork).adjusted
+    adjusted = keeping(blocks, SCORES, fork).adjusted
     assert [adjusted[item] for item in "abc"] == pytest.approx(project([4, 6, 8], [(0, 1), (0, 2)]))
     detour = saved(tmp_path, "owner,better,worse\nann,a,f\nann,f,b\nann,b,c\n")
-    assert mm.calibrate(blocks, SCORES | {"b": None}, detour).adjusted["a"] == 6
+    assert keeping(blocks, SCORES | {"b": None}, detour).adjusted["a"] == 6
 
 
 @pytest.mark.parametrize(
@@ -123,13 +130,11 @@ def test_pairs_state_any_partial_order_and_carry_through_other_papers(blocks, tm
 )
 def test_bad_rankings_are_refused_with_their_row(blocks, tmp_path, text, message):
     with pytest.raises(mm.InputError, match=message):
-        mm.calibrate(blocks, SCORES, saved(tmp_path, text))
+        keeping(blocks, SCORES, saved(tmp_path, text))
 
 
 def test_a_repeated_ranking_row_counts_once(blocks, tmp_path):
-    calibration = mm.calibrate(
-        blocks, SCORES, saved(tmp_path, "owner,item,rank\ndee,d,1\ndee,e,2\ndee,d,1\n")
-    )
+    calibration = keeping(blocks, SCORES, saved(tmp_path, "owner,item,rank\ndee,d,1\ndee,e,2\ndee,d,1\n"))
     assert calibration.adjusted["d"] == 4
     assert "row 4" in calibration.notes[0]
 
@@ -153,7 +158,7 @@ def test_blocks_that_cannot_be_used_are_refused(blocks, tmp_path):
 
 def test_an_owner_listed_on_part_of_a_block_does_not_own_it():
     table = pd.DataFrame({"block": "x", "item": ["a", "b", "b"], "owner": ["ann", "ann", "cy"]})
-    assert mm.calibrate(table, SCORES, {"cy": ["a", "b"]}).adjusted == SCORES
+    assert keeping(table, SCORES, {"cy": ["a", "b"]}).adjusted == SCORES
 
 
 def test_neither_the_order_of_rows_nor_the_unit_matters():
@@ -188,7 +193,101 @@ def test_the_chairs_path_keeps_awkward_names(tmp_path, monkeypatch, name):
 
 def test_the_published_table_with_a_rank_column_is_a_rankings_table(blocks):
     form = blocks.to_frame().assign(rank=[None] * 6 + [1, 2, None])
-    calibration = mm.calibrate(blocks, SCORES, form)
+    calibration = keeping(blocks, SCORES, form)
     assert calibration.adjusted == SCORES | {"d": 4, "e": 4}
     assert calibration.summary["rankings_used"] == 1
     assert calibration.notes[0].startswith("rows with no rank, taken as unanswered (7)")
+
+
+WHOLE = {"ann": "a > b > c", "bo": "c > b > a", "dee": "d > e"}
+ADJUSTED = SCORES | {"a": 5, "c": 7, "d": 4, "e": 4}
+
+
+@pytest.mark.parametrize(("answer", "kept"), [("", [4, 6, 8]), ("b > c", [4, 6.5, 7.5]), ("b", [4, 6, 8])])
+def test_an_incomplete_answer_needs_a_choice(blocks, answer, kept):
+    rankings = WHOLE | {"ann": answer}
+    with pytest.raises(mm.InputError, match=r"\(ann on block 1\).*--incomplete pool.*--incomplete keep"):
+        mm.calibrate(blocks, SCORES, rankings)
+    pooled = mm.calibrate(blocks, SCORES, rankings, incomplete="pool")
+    assert pooled.adjusted == ADJUSTED
+    assert (pooled.summary["rankings_used"], pooled.summary["incomplete_answers"]) == (2, 1)
+    assert pooled.to_dict()["incomplete"] == "pool"
+    assert "ann" not in " ".join(public(pooled.notes))
+    calibration = keeping(blocks, SCORES, rankings)
+    assert [calibration.adjusted[item] for item in "abc"] == kept
+    assert "withholding pays" in str(calibration)
+
+
+def test_no_choice_is_needed_where_nothing_that_counts_is_missing(blocks):
+    assert mm.calibrate(blocks, SCORES, WHOLE).adjusted == ADJUSTED
+    assert mm.calibrate(blocks, SCORES, WHOLE | {"bo": []}, {"bo": 0}).adjusted["a"] == 6
+    unscored = SCORES | {"b": None, "e": None}
+    assert mm.calibrate(blocks, unscored, {"ann": "a > c", "bo": "c > a"}).adjusted["a"] == 5
+
+
+def test_pairs_are_whole_only_if_they_give_one_order(blocks, tmp_path):
+    others = "owner,better,worse\nbo,c,b\nbo,b,a\ndee,d,e\n"
+    assert mm.calibrate(blocks, SCORES, saved(tmp_path, others + "ann,b,c\nann,a,b\n")).adjusted == ADJUSTED
+    fork = saved(tmp_path, others + "ann,c,a\nann,c,b\n")
+    with pytest.raises(mm.InputError, match="ann on block 1"):
+        mm.calibrate(blocks, SCORES, fork)
+    assert mm.calibrate(blocks, SCORES, fork, incomplete="pool").adjusted == ADJUSTED
+
+
+def test_a_misspelt_owner_is_named_when_the_choice_is_asked(blocks):
+    with pytest.raises(mm.InputError, match="misspelt: Dee in"):
+        mm.calibrate(blocks, SCORES, WHOLE | {"dee": [], "Dee": "d > e"})
+    with pytest.raises(mm.InputError, match='must be "pool" or "keep"'):
+        mm.calibrate(blocks, SCORES, WHOLE, incomplete="drop")
+
+
+def test_a_person_is_the_same_in_every_table():
+    table = pd.DataFrame(
+        {"block": 1, "item": list("abab"), "owner": ["Al@X.org", "al@x.org", "Zo\u00eb Wu", "Zoe\u0308  Wu"]}
+    )
+    rankings = {"AL@X.ORG*": "a > b", "Zo\u00eb\u00a0Wu": "b > a"}
+    assert mm.calibrate(table, {"a": 4, "b": 6}, rankings, {"aL@x.org": 3}).adjusted == {"a": 4.75, "b": 5.25}
+
+
+def test_a_renamed_column_may_keep_its_usual_name_in_some_tables(blocks, tmp_path):
+    scores = saved(tmp_path, "paper,score\nd,3\ne,5\n", "scores.csv")
+    for table in (blocks.to_frame(), blocks.to_frame().rename(columns={"item": "paper"})):
+        for name in ("item", "paper"):
+            rankings = saved(tmp_path, f"owner,{name},rank\ndee,d,1\ndee,e,2\n")
+            assert mm.calibrate(table, scores, rankings, columns={"item": "paper"}).adjusted["d"] == 4
+    with pytest.raises(mm.InputError, match="has no column 'ratng'"):
+        mm.calibrate(blocks, scores, rankings, columns={"item": "paper", "score": "ratng"})
+
+
+def test_our_apostrophes_come_off_after_another_program_kept_them(tmp_path):
+    instance, scores = spec({"-k": ["@u"], "m": ["@u"]}), {"-k": 3, "m": 7}
+    write_csv(mm.solve(instance).to_frame(), tmp_path / "blocks.csv")
+    table = pd.read_csv(tmp_path / "blocks.csv")
+    table.assign(rank=[1, 2]).to_excel(tmp_path / "ranks.xlsx", index=False)
+    assert mm.calibrate(table, scores, {"@u": ["-k", "m"]}).adjusted == {"-k": 5, "m": 5}
+    assert mm.calibrate(tmp_path / "blocks.csv", scores, tmp_path / "ranks.xlsx").adjusted == {
+        "-k": 5,
+        "m": 5,
+    }
+    assert mm.evaluate(instance, table).objective == 4
+
+
+def test_papers_that_differ_by_an_apostrophe_stay_apart():
+    scores = {"-k": 3, "'-k": 7}
+    blocks = mm.solve(spec({item: ["u"] for item in scores}))
+    assert mm.calibrate(blocks, scores, {"u": "'-k > -k"}).adjusted == scores
+
+
+def test_another_code_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in (
+        ("own.csv", "item,owner,score\n\u0159,\u0141ucja,3\nb,\u0141ucja,7\n"),
+        ("ranks.csv", "owner,ranking\n\u0141ucja,\u0159 > b\n"),
+    ):
+        (tmp_path / name).write_text(text, encoding="cp1250")
+    saved(tmp_path, 'problem = "partition"\nownership = { file = "own.csv", encoding = "cp1250" }', "i.toml")
+    run("solve", "i.toml", "--output", "blocks.csv")
+    options = ("--scores", "own.csv", "--encoding", "cp1250", "--json")
+    answer = json.loads(run("calibrate", "blocks.csv", "--rankings", "ranks.csv", *options).stdout)
+    assert {row["item"]: row["adjusted"] for row in answer["scores"]} == {"\u0159": 5, "b": 5}
+    assert json.loads(run("simulate", "i.toml", *options).stdout)["notes"] == []

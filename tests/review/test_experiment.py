@@ -10,7 +10,8 @@ from milp_mech.review.experiment import _Mechanism, precision
 from tests.review.oracles import ICLR, spec
 
 
-def test_the_simulated_mechanism_is_the_one_that_calibrates():
+@pytest.mark.parametrize("incomplete", ["pool", "keep"])
+def test_the_simulated_mechanism_is_the_one_that_calibrates(incomplete):
     result, rng = mm.solve("conference"), np.random.default_rng(0)
     ownership = result.instance.ownership
     raw, truth = rng.normal(5, 2, (2, 600))
@@ -21,9 +22,11 @@ def test_the_simulated_mechanism_is_the_one_that_calibrates():
         for owner, items, answers in zip(ownership.owners, ownership.items_of, answering, strict=True)
         if answers
     }
-    calibrated = mm.calibrate(result, dict(zip(ownership.items, raw, strict=True)), rankings).to_frame()
+    scores = dict(zip(ownership.items, raw, strict=True))
+    calibrated = mm.calibrate(result, scores, rankings, incomplete=incomplete).to_frame()
     expected = calibrated.adjusted[list(ownership.items)].to_numpy()
-    assert _Mechanism(result, raw).adjust(truth, answering) == pytest.approx(expected, nan_ok=True)
+    mechanism = _Mechanism(result, raw, incomplete == "pool")
+    assert mechanism.adjust(truth, answering) == pytest.approx(expected, nan_ok=True)
 
 
 def test_pairs_with_equal_scores_have_a_closed_form():
@@ -43,6 +46,17 @@ def test_papers_tied_at_the_cut_share_its_places():
 def test_fewer_answers_help_less():
     cuts = [mm.simulate("conference", sigmas=[2], response=share).rows[-1].error_cut for share in (0.3, 1)]
     assert 0 < cuts[0] < cuts[1] / 2
+
+
+def test_pooling_a_silent_owners_pair_adds_its_variance_to_the_error():
+    items, scores = (
+        {f"p{i}": [f"a{i // 2}"] for i in range(2000)},
+        {f"p{i}": 4 * (i % 2) for i in range(2000)},
+    )
+    for incomplete, error in (("keep", 0.01), ("pool", 0.01 + 0.7 * 4)):
+        experiment = mm.simulate(spec(items), scores, sigmas=[0.1], response=0.3, incomplete=incomplete)
+        assert experiment.rows[-1].squared_error == pytest.approx(error, rel=0.02)
+        assert ("rewards silence" in str(experiment)) == (incomplete == "keep")
 
 
 def test_the_command_and_the_plots(tmp_path):

@@ -11,8 +11,9 @@ TRUTH, HONEST = np.array([7.0, 6.0, 5.5, 3.0]), (0, 1, 2, 3)
 
 def test_violators_are_pooled():
     assert mm.isotonic([4, 6, 3], [0, 1, 2]).tolist() == [5, 5, 3]
-    assert mm.isotonic([4, 6, 3], [[0, 1], 2]).tolist() == [4, 6, 3]
-    assert mm.isotonic([4, 6, 3], [2, 0]).tolist() == [3.5, 6, 3.5]
+    assert mm.isotonic([4, 6, 3], [[0, 1], 2]).tolist() == [5, 5, 3]
+    assert mm.isotonic([4, 6, 3], [2, 0], incomplete="keep").tolist() == [3.5, 6, 3.5]
+    assert mm.isotonic([4, 8, 3], [2, 0], incomplete="pool").tolist() == [5, 5, 5]
 
 
 def test_rankings_are_weighted():
@@ -26,7 +27,9 @@ def test_ties_and_omissions_give_the_projection_on_their_partial_order(seed):
     scores, ranks = rng.integers(1, 11, 9) / 3, rng.integers(0, 5, 9)  # rank 4 is left out
     pairs = [(a, b) for a, b in permutations(range(9), 2) if ranks[a] < ranks[b] < 4]
     tiers = [np.flatnonzero(ranks == rank) for rank in range(4)]
-    assert mm.isotonic(scores, tiers) == pytest.approx(project(scores, pairs), abs=1e-10)
+    tied = [(a, b) for a, b in permutations(range(9), 2) if ranks[a] == ranks[b] < 4]
+    fitted = mm.isotonic(scores, tiers, incomplete="keep")
+    assert fitted == pytest.approx(project(scores, pairs + tied), abs=1e-10)
     assert mm.partial_isotonic(scores, pairs) == pytest.approx(project(scores, pairs), abs=1e-10)
 
 
@@ -73,6 +76,8 @@ def test_a_lie_pays_under_a_concave_utility():
         (lambda: mm.isotonic([1, 2], [0, 2]), "2 is not a position"),
         (lambda: mm.isotonic([1, 2], [0, -1]), "-1 is not a position"),
         (lambda: mm.isotonic([1, 2], [0, 0]), "lists 0 twice"),
+        (lambda: mm.isotonic([1, 2], [0]), "leaves out the position 1; choose"),
+        (lambda: mm.weighted_isotonic([1, 2], [[0, 1], []]), "leaves out"),
         (lambda: mm.isotonic([1, 2], {0, 1}), "must be a list"),
         (lambda: mm.partial_isotonic([1, 2], [(0, 1), (1, 0)]), "contradict"),
         (lambda: mm.partial_isotonic([1, 2], [0, 1]), "better, worse"),

@@ -24,7 +24,7 @@ def test_a_repeated_row_is_not_a_second_owner(tmp_path):
 
 
 def test_papers_with_no_owner_stay_and_share_no_block(tmp_path):
-    result = mm.solve(from_text(tmp_path, "item,owner\n007,\n7,\nb,NA\nc,NA\n"))
+    result = mm.solve(from_text(tmp_path, "item,owner\n007,\n7,\nb,Na\nc,Na\n"))
     assert (result.objective, result.alone) == (6, ["007", "7"])
     assert "no owner" in str(result)
 

@@ -1,0 +1,89 @@
+"""When two spellings name the same person or paper, and when a cell names nobody."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from milp_mech.tables.writing import unescape
+
+EMAIL = r"(?<![\w.+'-])[\w.+'-]+@[\w.-]+"
+_STARS = "[*\u2217\uff0a\u2020\u2021\u2709]"
+_CONTACT_MARK = re.compile(
+    rf"^{_STARS}(?=\s*[\w~])|{_STARS}+(?=\s*(?:$|[(<]))|\bet al\.?$"
+    r"|[(\[](?:primary|(?:primary )?contact|corresponding)(?: author)?[)\]]",
+    re.IGNORECASE,
+)
+# "Na" and "Nan" are people's names. OpenReview shows an address that it hides as ****@domain.
+_NOBODY = re.compile(
+    r"(?!Nan?$)(?i:\W*(?:n[/.]?a|nan|null|none|unknown|anonymous(?: authors?)?|tb[ad]|others"
+    r"|not (?:available|applicable))?\W*)|\*+@\S+"
+)
+
+
+def paper_key(name: str) -> str:
+    """A name apart from its Unicode form, and from the apostrophes that keep it from being a formula."""
+    while "'" in name and (shorter := unescape(name)) != name:
+        name = shorter
+    return unicodedata.normalize("NFC", name)
+
+
+def tidy(name: str) -> str:
+    """A person's name as it is shown: with single spaces, and no mark of the contact author."""
+    return name if name.isalnum() else " ".join(_CONTACT_MARK.sub("", name).split())
+
+
+def person_key(name: str) -> str:
+    """What all spellings of a person share. Letter case counts, except in an email address."""
+    if name.isascii() and name.isalnum():
+        return name
+    text = unicodedata.normalize("NFKC", paper_key(name))
+    if not text.isascii():
+        text = "".join(char for char in text if unicodedata.category(char) != "Cf")  # these are invisible
+    text = re.sub(EMAIL, lambda address: address[0].lower(), tidy(text.replace("\u2019", "'")))
+    return text.replace(" ", "")
+
+
+def is_nobody(name: str) -> bool:
+    return _NOBODY.fullmatch(tidy(name)) is not None
+
+
+def spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the one spelling that stands for its person, whatever the order of `names`."""
+    people = defaultdict(list)
+    for name in set(names):
+        people[person_key(name)].append(name)
+    spelt = {}
+    for own in people.values():
+        # The one with the most spaces, and then with an address in lower case.
+        shown = tidy(own[0]) if len(own) == 1 else max(map(tidy, own), key=lambda s: (s.count(" "), s))
+        for name in own:
+            spelt[name] = shown
+    return spelt
+
+
+def lookalikes(people: Iterable[str]) -> list[str]:
+    """Those who stay apart, but differ only in letter case, accents, punctuation or a remark in brackets."""
+    alike = defaultdict(list)
+    for name in people:
+        plain = name if name.isalnum() and name.isascii() else _letters(name)
+        alike[plain.casefold()].append(name)
+    return sorted(" / ".join(sorted(names)) for names in alike.values() if len(names) > 1)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r" [(<].*|[\W_]", "", unicodedata.normalize("NFKD", name))
+
+
+class Roll:
+    """Gives a name the spelling under which it is already known. A new name joins the roll."""
+
+    def __init__(self, known: Iterable[str], key: Callable[[str], str]) -> None:
+        self._key = key
+        self._spelt = {name: name for name in known}
+        self._by_key = {key(name): name for name in sorted(self._spelt)}
+
+    def __call__(self, name: str) -> str:
+        if name not in self._spelt:
+            self._spelt[name] = self._by_key.setdefault(self._key(name), name)
+        return self._spelt[name]

@@ -1,0 +1,113 @@
+"""Opening a chair's tables, whose columns may go by the chair's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.review.wellness import MAX_VALUE
+from milp_mech.review.wording import refuse
+from milp_mech.source import suggestion
+from milp_mech.tables import Table, read_table
+from milp_mech.tables.writing import escape
+
+ROLES = ("item", "score", "owner", "rank", "ranking", "better", "worse", "weight")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A table whose columns are asked for by their roles."""
+
+    table: Table
+    names: Mapping[str, str]  # the column of each role that it was opened for
+
+    def text(self, role: str, *, allow_missing: bool = False) -> list[str]:
+        return self.table.text(self.names[role], allow_missing=allow_missing).tolist()
+
+    def numbers(self, role: str) -> list[float]:
+        """With NaN for an empty cell."""
+        values = self.table.numbers(self.names[role], allow_missing=True)
+        huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
+        refuse([f"{self.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])
+        return values.tolist()
+
+    def place(self, row: int) -> str:
+        return self.table.place(row)
+
+
+class Sheets:
+    """Each table may give a column the name in `columns`, or keep the usual one, as our own files do."""
+
+    def __init__(self, columns: Mapping[str, str] | None = None, encoding: str | None = None) -> None:
+        unknown = [str(role) for role in columns or {} if role not in ROLES]
+        refuse(
+            [f"columns: {r!r} is not one of {', '.join(ROLES)}{suggestion(r, list(ROLES))}" for r in unknown]
+        )
+        self.columns, self.encoding = dict(columns or {}), encoding
+        self._found: set[str] = set()
+        self._lacking: dict[str, Table] = {}
+
+    def name(self, role: str) -> str:
+        return self.columns.get(role, role)
+
+    def of_rows(self, rows: Sequence[tuple[Any, ...]], key: str, roles: Sequence[str]) -> Sheet:
+        from pandas import DataFrame
+
+        # Reading takes an apostrophe off, and these names were never given one.
+        frame = DataFrame([tuple(map(escape, row)) for row in rows], columns=list(roles), dtype=object)
+        return Sheet(self._read(frame, roles, key), {role: role for role in roles})
+
+    def open(self, source: Any, key: str, *layouts: Sequence[str], ours: bool = False) -> Sheet:
+        """Under the first of `layouts` that fits. In a table that is `ours`, the usual names come first."""
+        errors = []
+        for roles in layouts:
+            choices = (dict.fromkeys([self.name(role), role][:: -1 if ours else 1]) for role in roles)
+            for names in product(*choices):
+                try:
+                    table = self._read(source, names, key)
+                except InputError as error:
+                    errors.append(error)
+                    continue
+                sheet = Sheet(table, dict(zip(roles, names, strict=True)))
+                self._found |= {role for role in roles if table.has(self.name(role))}
+                self._lacking |= {role: table for role in roles if not table.has(self.name(role))}
+                return sheet
+        nearest = min(errors, key=_absent_columns)
+        if len(layouts) > 1 and _absent_columns(nearest):
+            wanted = "; or ".join(", ".join(roles) for roles in layouts)
+            raise InputError(*nearest.problems, f"{key}: need the columns {wanted}")
+        raise nearest
+
+    def check_columns(self) -> None:
+        """Refuse a name that no table had: it is misspelt, and another column stood in for it."""
+        for role, table in self._lacking.items():
+            if role not in self._found:
+                table.require([self.name(role)])
+
+    def _read(self, source: Any, names: Sequence[str], key: str) -> Table:
+        from pandas import DataFrame
+
+        if isinstance(source, DataFrame):
+            return replace(read_table(source, names), name=key)
+        if not isinstance(source, str | Path):
+            raise InputError(f"{key}: should be a path or a DataFrame, not {source!r:.60}")
+        return read_table(Path(source), names, encoding=self.encoding)
+
+
+def files_of(source: Any) -> list[Path]:
+    """The file at a path, or those in a folder, without hidden files and the locks of open workbooks."""
+    if not isinstance(source, str | Path):
+        return []
+    if not Path(source).is_dir():
+        return [Path(source)]
+    return sorted(path for path in Path(source).iterdir() if not path.name.startswith((".", "~$")))
+
+
+def _absent_columns(error: InputError) -> int:
+    return sum("has no column" in problem for problem in error.problems)
