@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +16,10 @@ from milp_mech.erm.instance import ErmInstance
 from milp_mech.errors import InputError
 from milp_mech.schema import Problems, Schema, parse
 from milp_mech.source import Source, suggestion
+from milp_mech.tables import Table, read_table
+from milp_mech.tables.codes import code_doubts, coded_rows, left_out
+from milp_mech.tables.labels import name_doubts, read_labels
+from milp_mech.text import Doubt
 
 MAX_ROWS = 2_000_000
 MAX_FEATURES = 500
@@ -24,13 +28,18 @@ LARGEST, SMALLEST = 1e50, 1e-50
 LEAST_COST = 1e-10
 ADVERSARIAL = "adversarial"
 STANDARDISED = "1/std"
+_POSITIVE = "data.positive"
 
 
 class _Data(Schema):
     file: Any = None
+    sheet: str | None = None
+    encoding: str | None = None
+    missing: Any = None
     columns: dict[str, list[float]] | None = None
     features: list[str] | None = None
     label: str = "label"
+    positive: Any = None
     reward: Any
 
 
@@ -47,14 +56,20 @@ class _Spec(Schema):
 
 
 @dataclass(frozen=True)
-class _Columns:
-    """Numbers by column name, whether from a table or written in the instance."""
+class _Rows:
+    """The rows that count, whether from a file or written in the instance."""
 
-    names: Sequence[str]
-    rows: int
-    numbers: Callable[[str], Floats]
-    place: Callable[[int], str]
-    files: tuple[Path, ...] = ()
+    table: Table
+    kept: Flags
+    used: Sequence[str]
+
+    def numbers(self, name: str) -> Floats:
+        values = self.table.numbers(name, rows=self.kept, peers=self.used)
+        for index in np.flatnonzero((np.abs(values) > LARGEST) & self.kept)[:1].tolist():
+            raise InputError(
+                f"{self.table.place(index)}: {name} is {values[index]:g}, past the limit of {LARGEST:g}"
+            )
+        return values[self.kept]
 
 
 def load(source: Source) -> ErmInstance:
@@ -64,21 +79,24 @@ def load(source: Source) -> ErmInstance:
     if roles[1:] == [data.label]:
         raise InputError(f"data.reward: {data.label!r} is the label; copy it to a column of its own")
     with problems.under():
-        columns = _open(data, [*roles, *(data.features or [])], source.folder)
-        names = _feature_names(data.features, roles, columns)
+        table, files = _open(data, [*roles, *(data.features or [])], source.folder)
+        names = _feature_names(data.features, roles, table.columns)
     if problems.found and data.features and len(data.features) <= MAX_FEATURES:
         with problems.under():  # the names alone are enough to check the cost
             _cost(spec.cost, tuple(data.features), np.zeros((1, len(data.features))))
     problems.raise_any()
-    features = np.zeros((columns.rows, len(names)))
+    with problems.under("data.missing"):
+        rows = _Rows(table, ~coded_rows(table, data.missing, [*names, *roles]), [*names, *roles])
+    problems.raise_any()
+    labels = np.zeros(int(rows.kept.sum()), dtype=bool)
+    features = np.zeros((len(labels), len(names)))
     for index, name in enumerate(names):
         with problems.under("data.features"):
-            features[:, index] = _numbers(columns, name)
-    labels = np.zeros(columns.rows, dtype=bool)
+            features[:, index] = rows.numbers(name)
     with problems.under("data.label"):
-        labels = _labels(columns, data.label)
+        labels = read_labels(table, data.label, data.positive, _POSITIVE, rows.kept, rows.used)
     with problems.under("data.reward"):
-        rewards = _rewards(columns, data.reward, labels)
+        rewards = _rewards(rows, data.reward, labels)
     with problems.under():
         cost = _cost(spec.cost, names, features)
     problems.raise_any()
@@ -86,8 +104,12 @@ def load(source: Source) -> ErmInstance:
     return ErmInstance(
         problem="erm",
         source=source,
-        tables=columns.files,
-        notes=tuple(_notes(spec, names, labels)),
+        tables=files,
+        notes=(
+            *_doubts(data, rows, dict(zip(names, features.T, strict=True)), rewards),
+            *left_out(table, ~rows.kept),
+            *_notes(spec, names, labels),
+        ),
         names=names,
         features=features,
         labels=labels,
@@ -125,6 +147,14 @@ def _check_resolution(names: tuple[str, ...], features: Floats, rewards: Floats,
     problems.raise_any()
 
 
+def _doubts(data: _Data, rows: _Rows, features: Mapping[str, Floats], rewards: Floats) -> Iterator[Doubt]:
+    if data.reward != ADVERSARIAL and rewards.any():  # otherwise the two labels are alike
+        yield from name_doubts(data.label, data.positive, _POSITIVE)
+    if data.file is not None:
+        for name, values in features.items():
+            yield from code_doubts(rows.table, data.missing, name, values)
+
+
 def _notes(spec: _Spec, names: tuple[str, ...], labels: Flags) -> Iterator[str]:
     if labels.all() or not labels.any():
         yield "every row has the same label"
@@ -133,44 +163,42 @@ def _notes(spec: _Spec, names: tuple[str, ...], labels: Flags) -> Iterator[str]:
         yield f"costs follow the table's columns ({', '.join(names)}); data.features pins their order"
 
 
-def _open(data: _Data, needed: list[str], folder: Path) -> _Columns:
+def _open(data: _Data, needed: list[str], folder: Path) -> tuple[Table, tuple[Path, ...]]:
     if (data.file is None) == (data.columns is None):
         raise InputError("data: needs either `file` or `columns`, and not both")
-    problems = Problems()
+    problems, needed = Problems(), list(dict.fromkeys(needed))
+    files = (folder / data.file,) if isinstance(data.file, str) else ()
     with problems.under("data.file" if data.columns is None else "data.columns"):
-        columns = _read(data.file, needed, folder) if data.columns is None else _inline(data.columns, needed)
-        if not 0 < columns.rows <= MAX_ROWS:
-            raise InputError(f"has {columns.rows:,} rows, and must have 1 to {MAX_ROWS:,}")
+        if data.columns is not None:
+            table = _inline(data.columns, needed)
+        else:
+            table = read_table(files[0] if files else _frame(data.file), needed, data.sheet, data.encoding)
+        if not 0 < len(table) <= MAX_ROWS:
+            raise InputError(f"has {len(table):,} rows, and must have 1 to {MAX_ROWS:,}")
     problems.raise_any()
-    return columns
+    return table, files
 
 
-def _read(file: Any, needed: list[str], folder: Path) -> _Columns:
+def _frame(file: Any) -> Any:
     from pandas import DataFrame
 
-    from milp_mech.tables import read_table
-
-    if not isinstance(file, str | DataFrame):
+    if not isinstance(file, DataFrame):
         raise InputError(f"should be a path or a DataFrame, not {file!r:.60}")
-    files = (folder / file,) if isinstance(file, str) else ()
-    table = read_table(files[0] if files else file, list(dict.fromkeys(needed)))
-    return _Columns(table.columns, len(table), table.numbers, table.place, files)
+    return file
 
 
-def _inline(columns: Mapping[str, list[float]], needed: list[str]) -> _Columns:
+def _inline(columns: Mapping[str, list[float]], needed: list[str]) -> Table:
     if missing := [name for name in needed if name not in columns]:
         raise InputError(*(f"has no column {name!r}{suggestion(name, list(columns))}" for name in missing))
     lengths = {name: len(values) for name, values in columns.items()}
     if len(set(lengths.values())) > 1:
         raise InputError(f"must have one length, not {', '.join(f'{n} ({c})' for c, n in lengths.items())}")
-    rows = lengths[needed[0]]
-    return _Columns(
-        list(columns), rows, lambda name: np.array(columns[name], float), lambda i: f"row {i + 1}"
-    )
+    arrays = {name: np.array(values, float) for name, values in columns.items()}
+    return Table("", arrays, np.arange(lengths[needed[0]]) + 1, "inline")
 
 
-def _feature_names(given: list[str] | None, roles: list[str], columns: _Columns) -> tuple[str, ...]:
-    names = [name for name in columns.names if name not in roles] if given is None else given
+def _feature_names(given: list[str] | None, roles: list[str], columns: list[str]) -> tuple[str, ...]:
+    names = [name for name in columns if name not in roles] if given is None else given
     if not 0 < len(names) <= MAX_FEATURES:
         raise InputError(f"data.features: there are {len(names):,}, and there must be 1 to {MAX_FEATURES}")
     faults = [f"{name!r} is listed twice" for name, count in Counter(names).items() if count > 1]
@@ -180,32 +208,12 @@ def _feature_names(given: list[str] | None, roles: list[str], columns: _Columns)
     return tuple(names)
 
 
-def _numbers(columns: _Columns, name: str) -> Floats:
-    values = columns.numbers(name)
-    for index in np.flatnonzero(np.abs(values) > LARGEST)[:1].tolist():
-        raise InputError(
-            f"{columns.place(index)}: {name} is {values[index]:g}, past the limit of {LARGEST:g}"
-        )
-    return values
-
-
-def _labels(columns: _Columns, name: str) -> Flags:
-    values = columns.numbers(name)
-    others = values[np.isin(values, (0, -1))]
-    negative = others[0] if len(others) else 0
-    for index in np.flatnonzero((values != 1) & (values != negative))[:1].tolist():
-        raise InputError(
-            f"{columns.place(index)}: {name} is {values[index]:g}; labels are 0 and 1, or -1 and 1"
-        )
-    return values == 1
-
-
-def _rewards(columns: _Columns, reward: Any, labels: Flags) -> Floats:
+def _rewards(rows: _Rows, reward: Any, labels: Flags) -> Floats:
     if isinstance(reward, str):
-        return np.where(labels, -1.0, 1.0) if reward == ADVERSARIAL else _numbers(columns, reward)
+        return np.where(labels, -1.0, 1.0) if reward == ADVERSARIAL else rows.numbers(reward)
     if not (_is_number(reward) and abs(reward) <= LARGEST):
         raise InputError(f'should be a column, a finite number or "{ADVERSARIAL}", not {reward!r:.60}')
-    return np.full(columns.rows, float(reward))
+    return np.full(len(labels), float(reward))
 
 
 def _cost(cost: _Cost, names: tuple[str, ...], features: Floats) -> Cost:

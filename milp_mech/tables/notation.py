@@ -1,13 +1,26 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and 98.5% and ($12)."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
+# A column of text is one string, a tenth the size of a list of cells. No cell holds this character.
+JOINT = "\0"
 MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+UNCALCULATED = "#FORMULA!"  # stands for a formula that was saved with no value
+ERRORS = dict.fromkeys(
+    ("#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    "a spreadsheet's error, and not a finite number or a name; correct the formula",
+) | {UNCALCULATED: "a formula with no value; open the workbook in a spreadsheet, and save it again"}
+# The words after a score, as in "6: fair" or "2 (accept)". They may not go on to another score.
+_LABEL = r"(?: *[:(=]| +[-\u2013] ) *[^\W\d_]"
+_NEXT_SCORE = rf"[,;|/\n] *[+-]?\d|\d{_LABEL}"
+_LABELLED = re.compile(
+    rf"(?<![^\0])( *[+\-\u2212]?\d{{1,3}}(?:[.,]\d\d?)?){_LABEL}(?:(?!{_NEXT_SCORE})[^\0])*(?![^\0])"
+)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\uff0e", "--   '.", "$€£¥")
 
@@ -44,18 +57,29 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def first_ambiguous(cells: Sequence[str]) -> int | None:
-    """The first cell whose value depends on the decimal mark."""
-    marked = (index for index, cell in enumerate(cells) if "." in cell or "," in cell)
-    return next((i for i in marked if read_number(cells[i], ".") != read_number(cells[i], ",")), None)
+def is_number(cell: str) -> bool:
+    return any(read_number(cell, mark) is not None for mark in _PATTERNS)
 
 
-def read_numbers(joined: str, separator: str, mark: str) -> NDArray[np.float64]:
-    """The numbers in cells joined by `separator`, with NaN for each cell that holds none."""
+def is_ambiguous(cell: str) -> bool:
+    """Whether the value depends on the decimal mark."""
+    return ("." in cell or "," in cell) and read_number(cell, ".") != read_number(cell, ",")
+
+
+def without_labels(joined: str) -> str:
+    return _LABELLED.sub(r"\1", joined) if any(sign in joined for sign in (*":(=\u2013", " - ")) else joined
+
+
+def has_several_labels(cell: str) -> bool:
+    return len(re.findall(rf"\d{_LABEL}", cell)) > 1
+
+
+def read_numbers(joined: str, mark: str) -> NDArray[np.float64]:
+    """The numbers in joined cells, with NaN for each cell that holds none."""
     if "_" not in joined and ("," if mark == "." else ".") not in joined:
         with suppress(ValueError):
-            plain = f"{joined}{separator}".replace(mark, ".").replace(f"%{separator}", separator)
-            return np.array([cell or "nan" for cell in plain.split(separator)[:-1]], float)
-    cells = joined.split(separator)
+            plain = f"{joined}{JOINT}".replace(mark, ".").replace(f"%{JOINT}", JOINT)
+            return np.array([cell or "nan" for cell in plain.split(JOINT)[:-1]], float)
+    cells = joined.split(JOINT)
     values = {cell: read_number(cell, mark) for cell in set(cells)}
     return np.array([values[cell] for cell in cells], float)

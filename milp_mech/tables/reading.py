@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,9 +15,11 @@ import numpy as np
 
 from milp_mech.errors import InputError
 from milp_mech.files import read_text
+from milp_mech.tables.figures import Origin
 from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, loose, require
-from milp_mech.tables.notation import read_number
-from milp_mech.tables.table import JOINT, Column, Origin, Table, as_text
+from milp_mech.tables.notation import JOINT, read_number
+from milp_mech.tables.summary import TOTALS
+from milp_mech.tables.table import Column, Table, as_text, has_fraction
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,7 +29,9 @@ MAX_BYTES = 1_000_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
 _UNSPLIT = "\x1f"  # the separator of a file with one column, whose cells may hold decimal commas
-_TOTALS = ("total", "totals", "grandtotal", "sum")
+_ORIGINS: dict[str, Origin] = {",": "commas", ";": "semicolons", _UNSPLIT: "column"}
+_QUOTED = r'"((?:[^"\r\n]|"")*+)"'
+_STRAY_QUOTE = re.compile(rf'(?=")(?<![^\t\r\n])(?!{_QUOTED}(?![^\t\r\n]))')
 _CHUNK = 500  # rows; few enough to be freed before the garbage collector has to scan them
 
 
@@ -71,12 +76,27 @@ def _from_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table
     headers = {separator: best_header(_head(head, separator), wanted) for separator in _SEPARATORS}
     separator = max(headers, key=lambda candidate: headers[candidate].rank)
     header = headers[separator]
+    # Names and titles hold spaces, so those separate cells only where nothing else finds the columns.
+    if header.found < len(wanted) == (spaced := best_header(_head(head, " "), wanted)).found:
+        is_one_name = len(wanted) == 1 and len(set(map(len, filter(None, _head(head, " "))))) > 1
+        separator, header = (separator, header) if is_one_name else (" ", spaced)
     if len(header.names) == 1 and not any(map(_ends_with_separator, head[header.position :][:1])):
         separator = _UNSPLIT
     lines.seek(0)
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    origin: Origin = "commas" if separator in (",", _UNSPLIT) else "delimited"
+    rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    if separator == "\t" and '"' in text and _STRAY_QUOTE.search(text):
+        rows = _unquoted_rows(text, header) or rows
+    origin = _ORIGINS.get(separator, "delimited")
     return _assemble(path.name, _checked(path.name, rows), header, wanted, origin)
+
+
+def _unquoted_rows(text: str, header: Header) -> list[list[str]] | None:
+    """Most programs quote nothing between tabs. If each line is a whole row, a quotation mark is text."""
+    rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]
+    if len({len(row) for row in rows[header.position :] if any(row)}) > 1:
+        return None
+    quoted = re.compile(_QUOTED).fullmatch
+    return [[own[1].replace('""', '"') if (own := quoted(cell)) else cell for cell in row] for row in rows]
 
 
 def _ends_with_separator(line: str) -> bool:
@@ -97,36 +117,29 @@ def _checked(name: str, rows: Iterable[list[str]]) -> Iterator[list[str]]:
             yield row
     except csv.Error as error:
         raise InputError(
-            f"{name}, row {count + 1}: a quotation mark is not closed properly ({error})"
+            f"{name}, row {count + 1}: a quotation mark is not closed properly ({error}); put the whole "
+            'cell in quotation marks, and write each one within it as ""'
         ) from None
 
 
 def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from milp_mech.tables.workbook import read_sheets
 
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            if sheet is not None and sheet not in book.sheet_names:
-                raise InputError(f"{path.name}: has no sheet {sheet!r}; it has {', '.join(book.sheet_names)}")
-            titles = book.sheet_names if sheet is None else [sheet]
-            sheets = {
-                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
-                for title in titles
-            }
-    except (CalamineError, OSError) as error:
-        raise InputError(f"{path.name}: cannot be read as a workbook: {error}") from None
+    sheets = read_sheets(path, sheet)
     headers = {
-        title: best_header([list(map(as_text, row)) for row in rows[:SEARCHED_ROWS]], wanted)
-        for title, rows in sheets.items()
+        title: best_header([list(map(as_text, row)) for row in own.rows[:SEARCHED_ROWS]], wanted)
+        for title, own in sheets.items()
     }
     full = [title for title, header in headers.items() if header.names and header.found == len(wanted)]
     if len(full) > 1:
         raise InputError(f"{path.name}: the sheets {full[0]!r} and {full[1]!r} both fit; keep or name one")
     title = max(headers, key=lambda candidate: headers[candidate].rank)
     # A workbook's cells cannot slip sideways, so whatever stands beside the table is a remark.
-    width = len(headers[title].names)
-    rows = (list(map(as_text, row[:width])) for row in sheets[title])
-    return _assemble(path.name, rows, headers[title], wanted, "workbook")
+    header = headers[title]
+    rows = sheets[title].table(header.position, len(header.names))
+    typed = [name for index, name in enumerate(header.names) if has_fraction(row[index] for row in rows)]
+    texts = (list(map(as_text, row)) for row in rows)
+    return _assemble(path.name, texts, header, wanted, "workbook", typed)
 
 
 def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
@@ -137,16 +150,24 @@ def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
     check_names("DataFrame", names)
     require("DataFrame", wanted, names)
     cells: dict[str, Column] = {}
+    typed = []
     for name, (_, column) in zip(names, frame.items(), strict=True):
         values = column.to_numpy()
         if values.dtype.kind not in "biuf" or not isinstance(column.dtype, np.dtype):
-            values = JOINT.join(map(as_text, column.astype(object).where(column.notna(), "").tolist()))
+            objects = column.astype(object).where(column.notna(), "").tolist()
+            typed += [name] * has_fraction(objects)
+            values = JOINT.join(map(as_text, objects))
         cells[name] = values
-    return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted)
+    return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted, typed)
 
 
 def _assemble(
-    name: str, rows: Iterator[list[str]], header: Header, wanted: Sequence[str], origin: Origin
+    name: str,
+    rows: Iterator[list[str]],
+    header: Header,
+    wanted: Sequence[str],
+    origin: Origin,
+    typed: Collection[str] = (),
 ) -> Table:
     if not header.names:
         raise InputError(f"{name}: is empty")
@@ -162,7 +183,7 @@ def _assemble(
             part.append(JOINT.join(column))
         start += len(chunk)
     cells = {title: JOINT.join(part) for title, part in zip(header.names, parts, strict=True) if title}
-    table = Table(name, cells, np.concatenate(numbers), origin, wanted)
+    table = Table(name, cells, np.concatenate(numbers), origin, wanted, typed)
     _check_rows(name, len(table))
     _check_total(table, cells)
     return table
@@ -206,8 +227,8 @@ def _check_titles(name: str, rows: list[list[str]], header: Header) -> None:
 
 
 def _check_total(table: Table, cells: dict[str, str]) -> None:
-    """A last row labelled as a total would otherwise count as one more person."""
+    """A last row labelled as a total is refused even where no numbers are read."""
     last = [(joined, joined[joined.rfind(JOINT) + 1 :]) for joined in cells.values()]
     joined, label = next(((joined, cell) for joined, cell in last if cell.strip()), ("", ""))
-    if len(table) > 1 and loose(label).rstrip(":") in _TOTALS and joined.count(label) == 1:
+    if len(table) > 1 and loose(label).rstrip(":") in TOTALS and joined.count(label) == 1:
         raise InputError(f"{table.place(-1)}: {label.strip()!r} looks like a total; delete or rename the row")

@@ -1,22 +1,20 @@
 """Named columns, read as numbers or as text when they are asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from milp_mech.errors import InputError
 from milp_mech.tables import header, notation
+from milp_mech.tables.figures import Fault, Figures, Flags, Floats, Origin
+from milp_mech.tables.notation import JOINT
+from milp_mech.tables.summary import summary_rows
 from milp_mech.tables.writing import unescape
 
-# A column of text is one string, a tenth the size of a list of cells. No cell holds this character.
-JOINT = "\0"
 Column = str | NDArray[Any]
-# "commas" also covers a file of one column. In a "workbook" or "frame" the program wrote the numbers.
-Origin = Literal["commas", "delimited", "workbook", "frame"]
 _PERCENT = 0.01
 
 
@@ -29,7 +27,9 @@ class Table:
     row_numbers: NDArray[np.intp]  # as a spreadsheet numbers them
     _origin: Origin
     _asked: Sequence[str] = ()
-    _parsed: dict[str, NDArray[np.float64]] = field(default_factory=dict, repr=False)
+    _typed: Collection[str] = ()  # the columns of text in which a program wrote fractions
+    _figures: dict[str, Figures] = field(default_factory=dict, repr=False)
+    _summaries: dict[tuple[str, ...], list[int]] = field(default_factory=dict, repr=False)
 
     @property
     def columns(self) -> list[str]:
@@ -48,30 +48,59 @@ class Table:
 
     def place(self, index: int | np.integer) -> str:
         """The file and row of a value, for messages."""
-        return f"{self.name}, row {self.row_numbers[index]}"
+        return f"{self.name}, row {self.row_numbers[index]}".removeprefix(", ")
 
-    def text(self, column: str, *, allow_missing: bool = False) -> NDArray[np.object_]:
-        """A column of trimmed text. An empty cell is an error, or "" with `allow_missing`."""
+    def cells(self, column: str) -> list[str]:
+        """A column as it is written, but trimmed."""
         cells = self._cells[self._find(column)]
-        values = self._split(cells)
-        if isinstance(cells, str) and "'" in cells and self._origin in ("commas", "delimited"):
-            values = list(map(unescape, values))
-        if not allow_missing and "" in values:
-            raise InputError(f"{self.place(values.index(''))}: {column} is empty")
-        return np.array(values, object)
+        if not isinstance(cells, str):
+            return list(map(as_text, cells.tolist()))
+        values = list(map(str.strip, cells.split(JOINT)))[: len(self)]
+        return list(map(unescape, values)) if "'" in cells else values
 
-    def numbers(self, column: str, *, allow_missing: bool = False, scale: float = 1.0) -> NDArray[np.float64]:
+    def errors(self, column: str) -> Flags:
+        """The cells in which a spreadsheet's formula failed."""
+        if isinstance(cells := self._cells[self._find(column)], str) and "#" in cells:
+            return np.array([cell in notation.ERRORS for cell in self.cells(column)], bool)
+        return np.zeros(len(self), bool)
+
+    def text(
+        self, column: str, *, allow_missing: bool = False, rows: Flags | None = None
+    ) -> NDArray[np.object_]:
+        """A column of trimmed text. An empty cell is an error, or "" with `allow_missing`.
+
+        With `rows`, only those must be sound.
+        """
+        values = np.array(self.cells(column), object)
+        self._refuse(column, (self.errors(column), notation.ERRORS.__getitem__), rows)
+        values[values == "#N/A"] = ""
+        if not allow_missing:
+            self.refuse_missing(column, (values == "") & (True if rows is None else rows))
+        return values
+
+    def numbers(
+        self,
+        column: str,
+        *,
+        allow_missing: bool = False,
+        scale: float = 1.0,
+        rows: Flags | None = None,
+        peers: Sequence[str] | None = None,
+    ) -> Floats:
         """A column of finite numbers, times `scale`. An empty cell is an error, or NaN with `allow_missing`.
 
+        With `rows`, only those must be sound, and others may be NaN. `peers` are the columns of numbers that
+        are read with this one, by default those asked for: they alone may show its decimal mark.
         A percent sign divides by 100. A scale of 0.01 says the same, so the two together divide once.
         """
-        name = self._find(column)
-        if name not in self._parsed:
-            self._parsed[name] = self._parse(name)
-        values = self._parsed[name]
+        name, used = self._find(column), self._used(column, self._asked if peers is None else peers)
+        values, faults = self._read(name, used)
+        self._refuse_summary(used, rows)
+        for fault in faults:
+            self._refuse(name, fault, rows)
         if not allow_missing:
-            self.refuse_missing(column, np.isnan(values))
-        if self._in_percent(name, values):
+            self.refuse_missing(column, np.isnan(values) & (True if rows is None else rows))
+        if self.in_percent(name):
             return values * _PERCENT * (1 if scale == _PERCENT else scale)
         if scale == _PERCENT and self._origin == "workbook" and 0 < np.nanmax(np.abs(values), initial=0) <= 1:
             raise InputError(
@@ -80,83 +109,82 @@ class Table:
             )
         return values * scale
 
-    def refuse_missing(self, column: str, missing: NDArray[np.bool_]) -> None:
+    def readable(self, column: str, peers: Sequence[str]) -> Floats:
+        """The numbers, with NaN for every cell that `numbers` would refuse."""
+        values, faults = self._read(self._find(column), self._used(column, peers))
+        for wrong, _ in faults:
+            values = np.where(wrong, np.nan, values)
+        return values * _PERCENT if self.in_percent(column) else values
+
+    def in_percent(self, column: str) -> bool:
+        figures = self._figures_of(self._find(column))
+        return figures is not None and figures.in_percent
+
+    def refuse_missing(self, column: str, missing: Flags) -> None:
         if missing.any():
             first, others = int(missing.argmax()), int(missing.sum()) - 1
-            cell = self.text(column, allow_missing=True)[first]
+            cell = self.cells(column)[first]
             found = f"{cell!r}, a missing value" if cell else "empty"
             raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(others)}")
 
     def _find(self, column: str) -> str:
+        if column in self._cells:
+            return column
         self.require([column])
         return header.matches(column, list(self._cells))[0]
 
-    def _split(self, cells: Column) -> list[str]:
-        if isinstance(cells, str):
-            return list(map(str.strip, cells.split(JOINT)))[: len(self)]
-        return list(map(as_text, cells.tolist()))
+    def _used(self, column: str, peers: Sequence[str]) -> tuple[str, ...]:
+        return tuple(sorted(set(map(self._find, [*peers, column]))))
 
-    def _parse(self, name: str) -> NDArray[np.float64]:
-        cells, mark = self._cells[name], "."
-        if isinstance(cells, str):
-            mark = self._decimal_mark(name, cells)
-            values = notation.read_numbers(cells, JOINT, mark)[: len(self)]
-        else:
-            values = cells.astype(float)
-        if not np.isfinite(values).all():
-            text = self._split(cells)
-            bad = [i for i in np.flatnonzero(~np.isfinite(values)) if text[i].lower() not in notation.MISSING]
-            if bad:
-                cell = text[bad[0]]
-                mixed = notation.decimal_mark([cell]) not in (None, mark)
-                cause = (
-                    f"but other rows have {mark!r} as the decimal mark" if mixed else "not a finite number"
-                )
-                raise InputError(
-                    f"{self.place(bad[0])}: {name} is {cell!r:.60}, {cause}{_and_more(len(bad) - 1)}"
-                )
-        return values
+    def _figures_of(self, name: str) -> Figures | None:
+        """None for an array of numbers."""
+        if name not in self._figures and isinstance(cells := self._cells[name], str):
+            joined = notation.without_labels(cells)
+            self._figures[name] = Figures(joined, len(self), self._origin, name in self._typed)
+        return self._figures.get(name)
 
-    def _decimal_mark(self, name: str, joined: str) -> str:
-        """The column's own mark if a cell shows it, and else the one that the other columns agree on."""
-        pointed = self._origin != "delimited" and "," not in joined
-        if ("." not in joined and "," not in joined) or (pointed and "," not in self._marks):
-            return "."
-        cells = self._split(joined)
-        if self._origin in ("workbook", "frame") and any("." in cell and "," not in cell for cell in cells):
-            return "."
-        if mark := notation.decimal_mark(cells):
-            return mark
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        if (index := notation.first_ambiguous(cells)) is None:
-            return "."
-        whole = notation.read_number(cells[index], "," if "." in cells[index] else ".")
-        raise InputError(
-            f"{self.place(index)}: {name} is {cells[index]!r}, which could be {whole:g} or a thousandth of "
-            "that; save the file without thousands separators, or with a fourth decimal"
-        )
+    def _read(self, name: str, used: Sequence[str]) -> tuple[Floats, list[Fault]]:
+        if (figures := self._figures_of(name)) is None:
+            values = np.asarray(self._cells[name], float)
+            return values, [(np.isinf(values), lambda _: "not a finite number")]
+        return figures.read(lambda: {own.mark for own in map(self._figures_of, used) if own and own.mark})
 
-    @cached_property
-    def _marks(self) -> set[str]:
-        """The decimal marks that the first rows of the columns show."""
-        heads = [
-            cells[:20_000].split(JOINT)[:1000] for cells in self._cells.values() if isinstance(cells, str)
-        ]
-        return {mark for cells in heads if (mark := notation.decimal_mark(cells))}
-
-    def _in_percent(self, name: str, values: NDArray[np.float64]) -> bool:
-        cells = self._cells[name]
-        if not isinstance(cells, str) or "%" not in cells:
-            return False
-        bare = np.array(["%" not in cell for cell in cells.split(JOINT)]) & (np.abs(values) > 0)
-        if bare.any():
-            first = int(bare.argmax())
+    def _refuse(self, column: str, fault: Fault, rows: Flags | None) -> None:
+        wrong, cause = fault
+        if (wrong := wrong if rows is None else wrong & rows).any():
+            first, others = int(wrong.argmax()), int(wrong.sum()) - 1
+            cell = self.cells(column)[first]
             raise InputError(
-                f"{self.place(first)}: {name} is {self._split(cells)[first]!r}, but other rows have a "
-                "percent sign; write it in all rows or in none"
+                f"{self.place(first)}: {column} is {cell!r:.60}, {cause(cell)}{_and_more(others)}"
             )
-        return True
+
+    def _refuse_summary(self, used: tuple[str, ...], rows: Flags | None) -> None:
+        if self._origin == "inline":  # lists in an instance are no spreadsheet's export
+            return
+        if used not in self._summaries:
+            names = list(self._cells)
+            self._summaries[used] = summary_rows(
+                len(self), used, names, self._numbers_at(used), lambda: self.cells(names[0])
+            )
+        for row in self._summaries[used]:
+            if rows is None or rows[row]:
+                raise InputError(
+                    f"{self.place(row)}: looks like a total or an average, since its numbers are the sum or "
+                    "the mean of the other rows; delete it, or if it is data, make it the second row of data"
+                )
+
+    def _numbers_at(self, used: Sequence[str]) -> Callable[[str, int], Floats | None]:
+        """For rows at either end. A column of names is not parsed, which would be slow."""
+        parsed: dict[str, Floats] = {}
+
+        def numbers(name: str, row: int) -> Floats | None:
+            if (figures := self._figures_of(name)) and not notation.is_number(figures.end_cell(row)):
+                return None
+            if name not in parsed:
+                parsed[name] = self._read(name, used)[0]
+            return parsed[name] if np.isfinite(parsed[name][row]) else None
+
+        return numbers
 
 
 def as_text(value: Any) -> str:
@@ -164,6 +192,10 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
     return str(value).strip().replace(JOINT, "")
+
+
+def has_fraction(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, float) and value % 1 > 0 for value in values)
 
 
 def _and_more(rows: int) -> str:

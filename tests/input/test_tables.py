@@ -17,6 +17,7 @@ SAVED = {
     "clean": CLEAN.encode(),
     "semicolons": SEMICOLONS.encode(),
     "tabs": CLEAN.replace(",", "\t").encode(),
+    "spaces": CLEAN.replace(",", "   ").encode(),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows": SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
@@ -91,6 +92,33 @@ def test_a_typed_number_is_never_read_as_thousands(tmp_path):
         read_table(workbook(tmp_path / "t.xlsx", a=[["x"], [1.234], ["0,5"]]), ["x"]).numbers("x")
 
 
+def test_numbers_as_text_in_a_workbook_read_as_in_a_file(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", a=[["x"], ["7.200,25"], ["950,5"], ["1.800"], [12]])
+    assert read_table(path, ["x"]).numbers("x").tolist() == [7200.25, 950.5, 1800, 12]
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("#DIV/0!", "a spreadsheet's error"), ("=1+1", "a formula with no value")]
+)
+def test_a_failed_formula_is_refused_only_where_it_is_read(tmp_path, cell, cause):
+    found = read_table(workbook(tmp_path / "t.xlsx", a=[["x", "y"], [1, 1], [2, cell]]), ["x", "y"])
+    assert found.numbers("x").tolist() == [1, 2]
+    for read in (found.numbers, found.text):
+        with pytest.raises(InputError, match=f"row 3: y is .*{cause}"):
+            read("y", allow_missing=True)
+
+
+def test_a_merged_cell_fills_its_range_unless_it_is_a_heading(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Papers"], ["item", "owner"], ["a", "ann"], ["b"], ["c", "bo"], ["A remark"]]:
+        book.active.append(row)
+    for cells in ("A1:B1", "B3:B4", "A6:B6"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    owners = read_table(tmp_path / "t.xlsx", ["item", "owner"]).text("owner", allow_missing=True)
+    assert owners.tolist() == ["ann", "ann", "bo", ""]
+
+
 def test_percent_cells_in_a_workbook_are_not_scaled_twice(tmp_path):
     with pytest.raises(InputError, match=r"stores a cell shown as 50% as 0\.5"):
         read_table(workbook(tmp_path / "t.xlsx", a=[["x"], [0.9854]]), ["x"]).numbers("x", scale=0.01)
@@ -106,8 +134,11 @@ def test_a_percentage_is_divided_once(table, cell, scale):
     [
         ("x\n0,5\n1,25\n", [0.5, 1.25]),
         ("x,y\n1.234,1\n", [1.234]),
-        ("x;y\n1.234;0,5\n", [1234]),
-        ("x;y\n1.234;0.5\n", [1.234]),
+        ('x,y\n1.250,"1,2"\n3.400,"0,5"\n', [1.25, 3.4]),
+        ("x;y\n6,8;1\n7;1\n", [6.8, 7]),
+        ('x,y\n"6,8",1\n"6,33",1\n7,1\n', [6.8, 6.33, 7]),
+        ('x,y\n"6,5",1\n"4,5",1\n"2,5",1\n7,1\n', [6.5, 4.5, 2.5, 7]),
+        ('x,y\n6: fair,1\n"8: Top 50% of papers, accept",1\n-1 (reject),1\n3.5 = ok,1\n', [6, 8, -1, 3.5]),
         ("x;y\n1,234;1\n0,5;1\n", [1.234, 0.5]),
         ('x,y\n"1,234",1\n"1,234,567",1\n', [1234, 1234567]),
         ("x;y\n1 234,5;1\n1,5E3;1\n", [1234.5, 1500]),
@@ -124,6 +155,12 @@ def test_the_decimal_mark_follows_the_evidence(table, content, values):
     [
         ("x;y\n1;1\n1.234;1\n", r"row 3: x is '1.234', which could be 1234 or"),
         ('x,y\n"12,500",1\n', r"row 2: x is '12,500', which could be 12500 or"),
+        ("x;y\n1.234;0,5\n", r"row 2: x is '1.234', which could be 1234 or"),
+        ('x,y\n7,1\n"6,8",1\n', "row 3: x is '6,8', which could be two scores or one decimal"),
+        ('x,y\n60,1\n"70,80",1\n95,1\n', "row 3: x is '70,80', which could be two scores"),
+        ('x,y\n7,1\n"6, 8",1\n', "row 3: x is '6, 8', not a finite number, but several"),
+        ("x,y\n6: fair; 8: strong,1\n", "row 2: .* but several"),
+        ("x,y\n6:30,1\n3-Jan,1\n", r"row 2: x is '6:30', not a finite number \(and 1 more"),
         ("x;y\n0,5;1\n0.5;1\n", r"row 3: x is '0.5', but other rows have ','"),
         ("x,y\n5%,1\n7,1\n", "row 3: x is '7', but other rows have a percent sign"),
         ("Title\n\nx,y\n1,1\n\n,1\n", "row 6: x is empty"),
@@ -148,6 +185,62 @@ def test_the_decimal_mark_follows_the_evidence(table, content, values):
 def test_doubtful_files_are_refused_by_row_and_cause(table, content, message):
     with pytest.raises(InputError, match=f"t.csv.*{message}"):
         table(content, ["x"]).numbers("x")
+
+
+@pytest.mark.parametrize(("other", "value"), [("0,5", 1234), ("0.5", 1.234)])
+def test_a_column_in_use_shows_the_decimal_mark(table, other, value):
+    assert table(f"x;y\n1.234;{other}\n", ["x", "y"]).numbers("x").tolist() == [value]
+
+
+@pytest.mark.parametrize(
+    "titles", [['"Big" ideas', "Small"], ['"Big ideas', 'A disk of 5"'], ['"Big ideas', "Small"]]
+)
+def test_a_quotation_mark_between_tabs_is_text(table, titles):
+    found = table(f'title\tx\n{titles[0]}\t1\n{titles[1]}\t2\n"a ""b"""\t3\n', ["title", "x"])
+    assert found.text("title").tolist() == [*titles, 'a "b"']
+
+
+def test_a_quoted_cell_between_tabs_may_hold_a_line_break(table):
+    assert table('title\tx\n"a\nb"\t1\n', ["title"]).text("title").tolist() == ["a\nb"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("stated", [None, "cp1250"])
+@pytest.mark.parametrize("name", ["≥65", "<€30k", "½¿§", "日本"])
+def test_unicode_is_never_read_as_a_code_page(tmp_path, encoding, stated, name):
+    (tmp_path / "t.csv").write_text(f"x\n{name}\n", encoding=encoding)
+    assert read_table(tmp_path / "t.csv", ["x"], encoding=stated).text("x").tolist() == [name]
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("windows-1250", "Łódź"), ("shift-jis", "日本")])
+def test_a_stated_code_page_is_read(tmp_path, encoding, name):
+    (tmp_path / "t.csv").write_text(f"x\n{name}\n", encoding=encoding)
+    assert read_table(tmp_path / "t.csv", ["x"], encoding=encoding).text("x").tolist() == [name]
+    with pytest.raises(InputError, match="'ansi-9' is not an encoding"):
+        read_table(tmp_path / "t.csv", ["x"], encoding="ansi-9")
+
+
+@pytest.mark.parametrize("last", ["Mittelwert,5.67", "Average,6", "Alle Artikel,17", ",17", "d,5.6667"])
+def test_a_summary_row_is_refused_whatever_its_label(table, last):
+    with pytest.raises(InputError, match="row 5: looks like a total or an average"):
+        table(f"who,x\na,3\nb,9\nc,5\n{last}\n", ["x"]).numbers("x")
+    assert len(table(f"who,x\na,3\n{last}\nb,9\nc,5\n", ["x"]).numbers("x")) == 4
+
+
+@pytest.mark.parametrize("summaries", [["sum"], ["mean"], ["mean", "std", "max"]])
+@pytest.mark.parametrize("on_top", [False, True])
+def test_an_unlabelled_summary_is_refused(table, summaries, on_top):
+    people = pd.DataFrame(np.random.default_rng(0).integers(0, [50, 900, 2], (40, 3)), columns=list("xyz"))
+    parts = [people.agg(summaries[:1]), people] if on_top else [people, people.agg(summaries)]
+    with pytest.raises(InputError, match=f"row {2 if on_top else 42}: looks like a total"):
+        table(pd.concat(parts).round(2).to_csv(index=False), ["x"]).numbers("x")
+
+
+def test_scores_that_match_by_chance_are_people():
+    rng = np.random.default_rng(0)
+    for size in rng.integers(4, 12, 300):
+        frame = pd.DataFrame({"who": list("abcdefghijkl")[:size], "x": rng.integers(2, 21, size) / 2})
+        assert read_table(frame, ["who", "x"]).numbers("x").tolist() == frame.x.tolist()
 
 
 def test_missing_values_are_nan_where_allowed(table):

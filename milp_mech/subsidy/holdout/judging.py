@@ -15,9 +15,10 @@ from milp_mech.subsidy.classification.thresholds import best_threshold
 from milp_mech.subsidy.describe.accounts import headline
 from milp_mech.subsidy.figures import total
 from milp_mech.subsidy.holdout.advice import restated
-from milp_mech.subsidy.holdout.samples import Sample, fitted_column
+from milp_mech.subsidy.holdout.samples import Sample
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.offers import Mechanism
+from milp_mech.subsidy.reading.attributes import fitted_column
 
 Draws = list[dict[str, Mapping[str, float | None]]]  # for each resample, each method's figures
 

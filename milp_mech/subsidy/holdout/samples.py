@@ -13,17 +13,13 @@ from milp_mech.errors import InputError
 from milp_mech.schema import Problems
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.reading import load
-from milp_mech.subsidy.reading.attributes import is_fit
+from milp_mech.subsidy.reading.attributes import fitted_columns, is_fit
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.populations import Finite, read_population
+from milp_mech.tables.header import loose
 
 _WEIGHT = "(weight of the row)"
 _FEWEST_ROWS = 2  # of a group, on each side
-
-
-def fitted_column(part: Any) -> str | None:
-    """The outcome that a quality or a likelihood is fitted to."""
-    return part["fit"] if is_fit(part) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,25 +65,42 @@ class Sample:
         """The groups keep their shares of the whole."""
         source, attributes = self.whole.source, list(self.whole.attributes)
         spec = {**source.spec, "attributes": attributes, **(changes or {})}
+        spec["quality"] = _on_labels(spec["quality"])
         spec["groups"] = {
             group.name: {
                 **spec["groups"][group.name],
+                "likelihood": _on_labels(spec["groups"][group.name].get("likelihood")),
                 "share": group.share,
-                "population": {"file": self.rows[group.name], "attributes": attributes, "weight": _WEIGHT},
+                "population": {
+                    "file": self.rows[group.name],
+                    "attributes": attributes,
+                    "weight": _WEIGHT,
+                    "missing": [],
+                },
             }
             for group in self.whole.groups
         }
         return load(replace(source, spec=spec))
 
 
+def _on_labels(part: Any) -> Any:
+    """A sample's rows hold 1 for the good outcome, whatever the file holds."""
+    return {**part, "positive": 1} if is_fit(part) and part.get("positive") is not None else part
+
+
 def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFrame:
     """Sorted, so that the order of the file does not decide the split."""
     spec, key = instance.source.spec["groups"][name], f"groups.{name}.population"
-    people = read_population(spec["population"], key, context, instance.attributes)
+    fits = instance.source.spec["quality"], spec.get("likelihood")
+    people = read_population(spec["population"], key, context, instance.attributes, fitted_columns(*fits))
     if not isinstance(people, Finite) or people.rows is None:
         raise InputError(f"{key} should be rows, such as {{ file = ..., attributes = [...] }}")
-    outcomes = filter(None, map(fitted_column, (instance.source.spec["quality"], spec.get("likelihood"))))
-    columns = {column: people.rows.numbers(column) for column in outcomes}
+    columns = {}
+    for fit in filter(is_fit, fits):
+        if instance.problem == "regression":
+            columns[fit["fit"]] = people.rows.numbers(fit["fit"])
+        elif loose(fit["fit"]) not in map(loose, columns):  # a likelihood follows quality's good outcome
+            columns[fit["fit"]] = people.rows.labels(fit["fit"], fit.get("positive"), "positive")
     columns |= dict(zip(instance.attributes, people.points.T, strict=True)) | {_WEIGHT: people.weights}
     order = np.lexsort(list(columns.values()))
     return DataFrame(columns).take(order[people.weights[order] > 0])

@@ -4,17 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from milp_mech.errors import InputError
 from milp_mech.source import Source
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 from milp_mech.subsidy.instance import Action, Design, SubsidyInstance
 from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading import schemas
-from milp_mech.subsidy.reading.attributes import attribute_names, is_fit
+from milp_mech.subsidy.reading.attributes import attribute_names, fitted_columns, is_fit
 from milp_mech.subsidy.reading.context import Context, S
-from milp_mech.subsidy.reading.doubts import doubts
+from milp_mech.subsidy.reading.doubts import doubts, lowers
 from milp_mech.subsidy.reading.groups import Setting, read_group, read_shares, rows_of
 from milp_mech.subsidy.reading.outcomes import Quality, fit_quality
 from milp_mech.subsidy.reading.populations import People, read_population
@@ -27,6 +25,7 @@ from milp_mech.subsidy.reading.terms import (
     read_weight_rule,
 )
 from milp_mech.subsidy.reading.values import vector
+from milp_mech.text import Doubt
 
 MAX_ACTIONS = 100
 MAX_GROUPS = 200
@@ -46,12 +45,13 @@ def load(source: Source) -> SubsidyInstance:
     group_specs = _named(schemas.Group, document.groups, "groups", MAX_GROUPS, context)
 
     attributes = _attributes(document, rule, action_specs, group_specs, context)
-    people = _people(group_specs, attributes, context)
+    people = _people(group_specs, document.quality, attributes, context)
     quality = _quality(document.quality, list(people.values()), attributes, classifies, context)
     chosen = isinstance(rule.weights, str)
     weights = context.attempt(_weights, None if chosen else rule.weights, quality, attributes, classifies)
+    advice = _advice(quality, rule.weights is not None, classifies)
     actions = [
-        context.attempt(_action, name, spec, attributes, None if chosen else weights)
+        context.attempt(_action, name, spec, attributes, None if chosen else weights, advice)
         for name, spec in action_specs.items()
     ]
     shares = read_shares({name: spec.share for name, spec in group_specs.items()}, people, context)
@@ -81,7 +81,8 @@ def load(source: Source) -> SubsidyInstance:
         tolerance=tolerance,
         **agents,
     )
-    return replace(instance, notes=(*doubts(instance), *instance.notes))
+    notes = dict.fromkeys([*doubts(instance, quality), *instance.notes])
+    return replace(instance, notes=tuple(sorted(notes, key=lambda note: not isinstance(note, Doubt))))
 
 
 def _named(schema: type[S], data: Any, key: str, limit: int, context: Context) -> dict[str, S]:
@@ -117,13 +118,15 @@ def _attributes(
 
 
 def _people(
-    groups: Mapping[str, schemas.Group], attributes: Sequence[str], context: Context
+    groups: Mapping[str, schemas.Group], quality: Any, attributes: Sequence[str], context: Context
 ) -> dict[str, People | None]:
     people: dict[str, People | None] = dict.fromkeys(groups)
     for name, spec in groups.items():
         if spec.population is not None:
-            key = f"groups.{name}.population"
-            people[name] = context.attempt(read_population, spec.population, key, context, attributes)
+            key, outcomes = f"groups.{name}.population", fitted_columns(quality, spec.likelihood)
+            people[name] = context.attempt(
+                read_population, spec.population, key, context, attributes, outcomes
+            )
     check_cover(rows_of(people), context)
     return people
 
@@ -134,10 +137,10 @@ def _quality(
     if not is_fit(data):
         theta = None if data is None else context.attempt(vector, data, "quality", attributes, "attribute", 0)
         return None if theta is None else Quality(theta)
-    column = context.section(schemas.QualityFit, data, "quality").fit
+    spec = context.section(schemas.Fit, data, "quality")
     if not people or None in people:
         return None
-    return context.attempt(fit_quality, column, people, attributes, classifies, context, key="quality.fit")
+    return context.attempt(fit_quality, spec, people, attributes, classifies, context, key="quality.fit")
 
 
 def _weights(
@@ -153,18 +156,26 @@ def _weights(
 
 
 def _action(
-    name: str, spec: schemas.Action, attributes: Sequence[str], weights: Floats | None
+    name: str, spec: schemas.Action, attributes: Sequence[str], weights: Floats | None, advice: str
 ) -> Action | None:
     if spec.effect is None:
         return None
     key = f"actions.{name}.effect"
     effect = vector(spec.effect, key, attributes, "attribute", 0)
-    if weights is not None and weights @ effect < -1e-12 * (np.abs(weights) @ np.abs(effect)):
+    if weights is not None and lowers(effect, weights):
         raise InputError(
-            f"{key}: lowers the score by {-weights @ effect:.4g} a unit under the rule's weights; "
-            "reverse its signs or remove the action"
+            f"{key}: lowers the score by {-weights @ effect:.4g} a unit under the rule's weights. {advice}"
         )
     return Action(name, spec.kind == "improvement", effect)
+
+
+def _advice(quality: Quality | None, states_weights: bool, classifies: bool) -> str:
+    """For an action that lowers the score. To reverse it might be to pay for the bad outcome."""
+    if quality is not None and quality.fit is not None and not states_weights:
+        otherwise = "Otherwise the rows show no gain from this effect: correct or remove it"
+        return f"{quality.premise(classifies)}. {otherwise}"
+    key = "rule.weights" if states_weights else "quality"
+    return f"A higher score must mean a better agent: check the signs of {key} and the effect, or remove it"
 
 
 def _uses_eo(design: Design) -> bool:

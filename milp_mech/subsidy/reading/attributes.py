@@ -15,6 +15,15 @@ def is_fit(quality: Any) -> bool:
     return isinstance(quality, Mapping) and isinstance(quality.get("fit"), str)
 
 
+def fitted_column(part: Any) -> str | None:
+    """The outcome that a quality or a likelihood is fitted to."""
+    return part["fit"] if is_fit(part) else None
+
+
+def fitted_columns(quality: Any, likelihood: Any) -> list[str]:
+    return list(filter(None, map(fitted_column, (quality, likelihood))))
+
+
 def attribute_names(
     stated: Any, quality: Any, weights: Any, populations: Mapping[str, Any], effects: Sequence[Any]
 ) -> tuple[str, ...]:

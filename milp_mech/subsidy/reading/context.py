@@ -9,9 +9,12 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from milp_mech.errors import InputError
 from milp_mech.schema import Problems, Schema, parse, plain
 from milp_mech.source import Source
+from milp_mech.subsidy.reading.attributes import is_fit
 from milp_mech.subsidy.reading.schemas import InFile
 from milp_mech.subsidy.reading.values import is_pandas
 from milp_mech.tables import Table, read_table
+from milp_mech.tables.codes import coded_rows
+from milp_mech.tables.figures import Flags
 from milp_mech.tables.reading import check_file
 
 S = TypeVar("S", bound=Schema)
@@ -29,6 +32,7 @@ class Context:
         self.problems = Problems()
         self.notes: list[str] = []
         self.paths: list[Path] = []
+        self.fits_quality = is_fit(source.spec.get("quality"))
         self._folder = source.folder
         self._tables: dict[tuple[Any, ...], Table] = {}
         _HELD[source] = self._tables
@@ -61,7 +65,7 @@ class Context:
         if not (isinstance(file, str) and file.isprintable()) and not is_pandas(file, "DataFrame"):
             raise InputError(f"{key}.file: should be a path or a DataFrame, not {file!r:.60}")
         try:
-            table = self._read(file, spec.sheet, columns)
+            table = self._read(file, spec, columns)
             table.require(columns)
             if not len(table):
                 raise InputError(f"{table.name}: has no rows below its header")
@@ -69,16 +73,25 @@ class Context:
             raise under(f"{key}.file", error) from None
         return table
 
-    def _read(self, file: Any, sheet: str | None, columns: Sequence[str]) -> Table:
+    def coded(
+        self, table: Table, spec: InFile, key: str, numeric: Sequence[str], others: Sequence[str] = ()
+    ) -> Flags:
+        """The rows that `missing` leaves out."""
+        try:
+            return coded_rows(table, spec.missing, numeric, others)
+        except InputError as error:
+            raise under(f"{key}.missing", error) from None
+
+    def _read(self, file: Any, spec: InFile, columns: Sequence[str]) -> Table:
         if not isinstance(file, str):
             if (id(file),) not in self._tables:
                 self._tables[id(file),] = read_table(file, columns)
             return self._tables[id(file),]
         path = self._folder / file
         check_file(path)
-        if (known := (path.resolve(), sheet)) not in self._tables:
-            content = (path.name, _digest(path), sheet, *columns)
-            table = _TABLES.get(content) or read_table(path, columns, sheet)
+        if (known := (path.resolve(), spec.sheet)) not in self._tables:
+            content = (path.name, _digest(path), spec.sheet, spec.encoding, *columns)
+            table = _TABLES.get(content) or read_table(path, columns, spec.sheet, spec.encoding)
             self._tables[known] = _TABLES[content] = table
             self.paths.append(path.resolve())
         return self._tables[known]

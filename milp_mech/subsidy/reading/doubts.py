@@ -1,22 +1,43 @@
-"""Settings that are valid, but that nobody can mean. Each is most likely in another unit."""
+"""Settings that are valid, but that nobody can mean. Each is most likely in another unit or sign."""
 
 from collections.abc import Iterator
+
+import numpy as np
 
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.classification.responses import Market
 from milp_mech.subsidy.figures import total
 from milp_mech.subsidy.instance import SubsidyInstance
+from milp_mech.subsidy.piecewise import Floats
+from milp_mech.subsidy.reading.outcomes import Quality
 from milp_mech.text import Doubt, show
 
 # A threshold is far from the scores once it is this share of their range beyond anyone's reach.
 _FAR = 0.1
 
 
-def doubts(instance: SubsidyInstance) -> Iterator[Doubt]:
+def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
+    if quality.fit is not None:
+        yield from _of_fit(instance, quality)
     if isinstance(instance.threshold, float):
         yield from _of_threshold(instance, instance.threshold)
     if instance.design.max_subsidy is not None:
         yield from _of_max_subsidy(instance, instance.design.max_subsidy)
+
+
+def lowers(effect: Floats, weights: Floats) -> bool:
+    return bool(weights @ effect < -1e-12 * (np.abs(weights) @ np.abs(effect)))
+
+
+def _of_fit(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
+    """Under weights of its own, the rule may reward what the fit says is bad."""
+    harmful = [own.name for own in instance.actions if own.improves and lowers(own.effect, quality.theta)]
+    groups = instance.groups
+    covariance = sum(own.share * instance.weights @ own.covariance @ quality.theta for own in groups)
+    if harmful or covariance < 0:
+        symptom = f"falls with the improvement {harmful[0]}" if harmful else "falls as the score rises"
+        premise = quality.premise(instance.problem == "classification")
+        yield Doubt(f"quality.fit: the fitted quality {symptom}. {premise}.")
 
 
 def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt]:

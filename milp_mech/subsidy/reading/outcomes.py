@@ -8,6 +8,7 @@ import numpy as np
 
 from milp_mech.errors import InputError
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
+from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.discretize.fitting import fit_linear, fit_logistic
 from milp_mech.subsidy.piecewise import Curve, Floats
 from milp_mech.subsidy.reading import schemas
@@ -15,34 +16,57 @@ from milp_mech.subsidy.reading.context import Context, strictly, under
 from milp_mech.subsidy.reading.populations import Finite, People, project
 from milp_mech.subsidy.reading.rows import Selection
 from milp_mech.subsidy.reading.tabulated import read_curve
+from milp_mech.tables.header import loose
+from milp_mech.tables.labels import name_doubts
+from milp_mech.text import Doubt
+
+POSITIVE = "quality.positive"
 
 
 @dataclass(frozen=True, eq=False)
 class Quality:
     theta: Floats
-    intercept: float | None = (
-        None  # of a fit, where the chance of a positive is logistic(theta.x + intercept)
-    )
+    intercept: float | None = None  # of a fit: the chance of a positive is logistic(theta.x + intercept)
+    fit: schemas.Fit | None = None
+
+    def premise(self, classifies: bool) -> str:
+        """What a fit takes to be good, and how to change that."""
+        assert self.fit is not None
+        column, positive = self.fit.fit, self.fit.positive
+        if not classifies:
+            return f"The fit takes a higher {column} as better. If lower is better, negate that column"
+        return (
+            f"The fit takes {column} = {1 if positive is None else positive} as the good outcome. If that is "
+            f"the bad one, name the good one with {POSITIVE}{', such as 0' * (positive is None)}"
+        )
 
 
 def fit_quality(
-    column: str, people: Sequence[People], attributes: Sequence[str], classifies: bool, context: Context
+    spec: schemas.Fit, people: Sequence[People], attributes: Sequence[str], classifies: bool, context: Context
 ) -> Quality:
     """One fit to the rows of all groups: logistic in classification, and least squares in regression."""
+    column, positive = spec.fit, spec.positive
+    if positive is not None and not classifies:
+        raise InputError(f"regression has no labels; remove {POSITIVE}")
     groups, selections = zip(*map(_with_rows, people), strict=True)
     outcomes = np.concatenate(
-        [rows.labels(column) if classifies else rows.numbers(column) for rows in selections]
+        [
+            rows.labels(column, positive, POSITIVE) if classifies else rows.numbers(column)
+            for rows in selections
+        ]
     )
     points, weights = np.vstack([g.points for g in groups]), np.concatenate([g.weights for g in groups])
     theta, intercept = (fit_logistic if classifies else fit_linear)(points, outcomes, weights, attributes)
     terms = " ".join(f"{value:+.4g} {name}" for value, name in zip(theta, attributes, strict=True))
     if classifies:
-        meaning = f"The log-odds of {column} are quality {intercept:+.4g}."
+        event = column if positive is None else f"{column} = {positive}"
+        meaning = f"The log-odds of {event} are quality {intercept:+.4g}."
+        context.notes += name_doubts(column, positive, POSITIVE)
     else:
         noise = np.average((outcomes - points @ theta - intercept) ** 2, weights=weights)
         meaning = f"{column} is quality {intercept:+.4g}, with a residual variance of {noise:.4g}."
     context.notes.append(f"Quality, fitted to {len(points):,} rows, is {terms.removeprefix('+')}. {meaning}")
-    return Quality(theta, intercept)
+    return Quality(theta, intercept, spec)
 
 
 def read_likelihood(
@@ -59,7 +83,7 @@ def read_likelihood(
         return read_curve(data, key, context)
     spec = strictly(schemas.CurveFit, data, key)
     try:
-        return None if people is None else _fitted(spec, people, quality, tolerance)
+        return None if people is None else _fitted(spec, key, context, people, quality, tolerance)
     except InputError as error:
         raise under(f"{key}.fit", error) from None
 
@@ -74,16 +98,49 @@ def _formula(data: Mapping[str, Any], key: str, tolerance: float) -> Curve:
 
 
 def _fitted(
-    spec: schemas.CurveFit, people: People, quality: Quality | None, tolerance: float
+    spec: schemas.CurveFit,
+    key: str,
+    context: Context,
+    people: People,
+    quality: Quality | None,
+    tolerance: float,
 ) -> Curve | None:
     group, rows = _with_rows(people)
-    outcomes = rows.labels(spec.fit)
+    positive, named = spec.positive, f"{key}.positive"
     if quality is None:
+        if positive is not None or not context.fits_quality:  # or else its labels may be those of quality
+            rows.labels(spec.fit, positive, named)
         return None
+    if quality.fit is not None and loose(quality.fit.fit) == loose(spec.fit):
+        positive, named = quality.fit.positive, POSITIVE
+    outcomes = rows.labels(spec.fit, positive, named)
+    if (
+        spec.positive not in (None, positive)
+        and (rows.labels(spec.fit, spec.positive, f"{key}.positive") != outcomes).any()
+    ):
+        raise InputError(
+            f"{key}.positive and {POSITIVE} differ on the good outcome; give both the same value"
+        )
     qualities = project(group.points, quality.theta)
+    if _falls(qualities, outcomes, group.weights):
+        context.notes.append(
+            Doubt(
+                f"{key}: the chance of {spec.fit} = {1 if positive is None else positive} falls as quality "
+                "rises, yet it counts as the good outcome. If it is the bad outcome, name the good one with "
+                f"{named}{', such as 0' * (positive is None)}. Otherwise check the signs of quality."
+            )
+        )
+    elif named != POSITIVE:
+        context.notes += name_doubts(spec.fit, positive, named)
     if spec.method == "isotonic":
         return isotonic_curve(qualities, outcomes, group.weights)
     return logistic_curve(qualities, outcomes, group.weights, tolerance)
+
+
+def _falls(qualities: Floats, outcomes: Floats, weights: Floats) -> bool:
+    """The slope of a logistic fit has the sign of this covariance. An isotonic fit would just be level."""
+    covariance = point_moments(np.column_stack([qualities, outcomes]), weights)[1]
+    return bool(covariance[0, 1] < -1e-9 * np.sqrt(covariance[0, 0] * covariance[1, 1]))
 
 
 def _with_rows(people: People) -> tuple[Finite, Selection]:

@@ -68,7 +68,9 @@ def project(points: Floats, direction: Floats) -> Floats:
     return total
 
 
-def read_population(data: Any, key: str, context: Context, attributes: Sequence[str]) -> People | None:
+def read_population(
+    data: Any, key: str, context: Context, attributes: Sequence[str], outcomes: Sequence[str]
+) -> People | None:
     """None, or an InputError, where the population has problems."""
     if not isinstance(data, Mapping):
         raise InputError(f"{key}: should be a table, such as {{ x = [0, 1], cdf = [0, 1] }}")
@@ -79,7 +81,7 @@ def read_population(data: Any, key: str, context: Context, attributes: Sequence[
     if "x" in data or "cdf" in data:
         return _tabulated(data, key, context, attributes)
     if "file" in data:
-        return _rows(data, key, context, attributes)
+        return _rows(data, key, context, attributes, outcomes)
     hints = (suggestion(str(name), ["cdf", "points", "file", "distribution"]) for name in data)
     raise InputError(f"{key}: needs x and cdf, or points, or file, or distribution{max(hints, default='')}")
 
@@ -96,7 +98,9 @@ def _tabulated(
     return Tabulated(np.array([mean]), np.array([[variance]]), *knots)
 
 
-def _rows(data: Mapping[str, Any], key: str, context: Context, attributes: Sequence[str]) -> Finite | None:
+def _rows(
+    data: Mapping[str, Any], key: str, context: Context, attributes: Sequence[str], outcomes: Sequence[str]
+) -> Finite | None:
     spec = context.section(schemas.Rows, data, key)
     # A misspelt or faulty key would read other rows or columns than were meant, but the file can be checked.
     sound = all(data[name] is None or getattr(spec, str(name), None) is not None for name in data)
@@ -104,7 +108,9 @@ def _rows(data: Mapping[str, Any], key: str, context: Context, attributes: Seque
         if spec.file is not None:
             context.table(spec, key, spec.attributes or [])
         return None
-    points, weights, rows = read_rows(spec, key, context, _columns(spec.attributes, key, attributes))
+    points, weights, rows = read_rows(
+        spec, key, context, _columns(spec.attributes, key, attributes), outcomes
+    )
     return Finite(*point_moments(points, weights), points, weights, rows)
 
 

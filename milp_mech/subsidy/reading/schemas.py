@@ -107,6 +107,8 @@ class Points(Schema):
 class InFile(Schema):
     file: Any
     sheet: str | None = None
+    encoding: str | None = None
+    missing: Any = None
 
 
 class FileCdf(InFile):
@@ -169,10 +171,10 @@ class Step(Schema):
     high: Probability = 1.0
 
 
-class QualityFit(Schema):
+class Fit(Schema):
     fit: str
+    positive: Any = None
 
 
-class CurveFit(Schema):
-    fit: str
+class CurveFit(Fit):
     method: Literal["logistic", "isotonic"] = "logistic"

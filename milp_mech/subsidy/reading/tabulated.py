@@ -12,6 +12,9 @@ from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.values import array
 from milp_mech.tables import Table
+from milp_mech.tables.codes import left_out
+from milp_mech.tables.figures import Flags
+from milp_mech.text import Doubt
 
 _ROUNDING = 1e-12
 
@@ -57,6 +60,13 @@ def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve | N
     y = np.clip(knots.y, 0, 1)
     if knots.x is None or spec.complement is None:
         return None
+    if "file" in data and data.get("complement") is None and y[0] == y.max() > y[-1]:
+        context.notes.append(
+            Doubt(
+                f"{key}: {spec.y} is highest at the lowest quality, yet counts as the chance of the good "
+                "outcome. If it is a rate of the bad one, set complement = true, and otherwise false."
+            )
+        )
     return Curve(knots.x, 1 - y if spec.complement else y)
 
 
@@ -88,23 +98,26 @@ def _from_table(spec: Any, key: str, context: Context, height: str, scale: float
     if spec.file is None or None in columns:
         return None
     table = context.table(spec, key, columns)
-    x = context.attempt(_column, table, columns[0], spec.x_scale or 1, key=f"{key}.x")
-    y = context.attempt(_column, table, columns[1], scale, key=f"{key}.{height}")
+    kept = ~context.coded(table, spec, key, columns)
+    context.notes += left_out(table, ~kept)
+    x = context.attempt(_column, table, columns, kept, columns[0], spec.x_scale or 1, key=f"{key}.x")
+    y = context.attempt(_column, table, columns, kept, columns[1], scale, key=f"{key}.{height}")
     if x is None or y is None:
         return None
     order = np.lexsort((y, x)) if height == "cdf" else _curve_order(x)
+    rows = np.flatnonzero(kept)[order]
     steps = (np.diff(x[order]) == 0) & (np.diff(y[order]) != 0)
     if height == "y" and steps.any() and (np.abs(np.diff(order)) != 1).any():
-        first, second = order[steps.argmax() :][:2]
+        first, second = rows[steps.argmax() :][:2]
         raise InputError(
             f"{key}.x: {table.place(second)}: {spec.x} repeats row {table.row_numbers[first]} with another "
             f"{spec.y}; sort the rows by {spec.x}, so that the step has a direction"
         )
-    return _Knots(x[order], y[order], lambda index: f"{key}.{height}: {table.place(order[index])}")
+    return _Knots(x[order], y[order], lambda index: f"{key}.{height}: {table.place(rows[index])}")
 
 
-def _column(table: Table, column: str, scale: float) -> Floats:
-    return array(table.numbers(column, scale=scale), column)
+def _column(table: Table, both: list[str], kept: Flags, column: str, scale: float) -> Floats:
+    return array(table.numbers(column, scale=scale, rows=kept, peers=both)[kept], column)
 
 
 def _curve_order(x: Floats) -> np.ndarray:

@@ -1,0 +1,106 @@
+"""Codes for missing values, such as -9 or 9999: those that the user declares, and those that stand out."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from milp_mech.errors import InputError
+from milp_mech.privacy import Personal
+from milp_mech.schema import plain
+from milp_mech.tables.figures import Flags, Floats
+from milp_mech.tables.header import loose
+from milp_mech.tables.notation import read_number
+from milp_mech.tables.table import Table
+from milp_mech.text import Doubt
+
+_USUAL = re.compile(r"-?9+[6-9]?|-\d|-?([78])\1+|0")
+_MOST_CODES = 3  # at one end of a column, as in -9, -8 and -7
+
+
+class _PersonalDoubt(Personal, Doubt):
+    """A value that stands out may be a person's own."""
+
+
+def coded_rows(table: Table, missing: Any, numeric: Sequence[str], others: Sequence[str] = ()) -> Flags:
+    """The rows with a code in one of these columns. `missing` is a list, or a table of lists by column."""
+    if isinstance(missing, Mapping):
+        table.require(list(map(str, missing)))
+    coded = np.zeros(len(table), bool)
+    for column in dict.fromkeys([*numeric, *others]):
+        codes = _codes(missing, column) or []
+        numbers = [read_number(code, ".") if isinstance(code, str) else code for code in codes]
+        if figures := [number for number in numbers if number is not None]:
+            coded |= np.isin(table.readable(column, numeric), figures)
+        if words := {str(code).strip().casefold() for code in codes}:
+            coded |= np.array([cell.casefold() in words for cell in table.cells(column)], bool)
+    if len(table) and coded.all():
+        raise InputError(f"every row of {table.name} holds one of these codes")
+    return coded
+
+
+def left_out(table: Table, rows: Flags, why: str = "with a code for a missing value") -> Iterator[str]:
+    if rows.any():
+        yield (
+            f"{table.name}: {why}, and so left out: {rows.sum():,} of {len(table):,} rows "
+            f"(the first is row {table.row_numbers[rows.argmax()]})."
+        )
+
+
+def code_doubts(table: Table, missing: Any, column: str, values: Floats) -> Iterator[Doubt]:
+    """A check on values that stand far from the rest, unless the user says that the column has no codes."""
+    if _codes(missing, column) == [] or not (codes := _standing_out(values)):
+        return
+    held, listed = np.isin(values, codes), ", ".join(f"{code:.0f}" for code in codes)
+    key = column if re.fullmatch(r"[\w-]+", column, re.ASCII) else f'"{column}"'
+    yield _PersonalDoubt(
+        f"{table.name}: {column} is {listed} in {held.sum():,} of {len(values):,} rows, far from its other "
+        f"values ({values[~held].min():g} to {values[~held].max():g}), and counts as a number. If that is a "
+        f"code for a missing value, set missing = {{ {key} = [{listed}] }} beside `file` to leave those rows "
+        f"out. If it is real, set missing = {{ {key} = [] }}.",
+        Doubt(f"{table.name}: {column} has values far from the rest, which may be codes for missing values."),
+    )
+
+
+def _codes(missing: Any, column: str) -> list[Any] | None:
+    """None where nothing is declared."""
+    codes = plain(missing)
+    if isinstance(codes, Mapping):
+        codes = next((own for name, own in codes.items() if loose(str(name)) == loose(column)), None)
+    if codes is None:
+        return None
+    codes = codes if isinstance(codes, list) else [codes]
+    if wrong := [code for code in codes if type(code) not in (str, int, float)]:
+        raise InputError(f'should list numbers or text, such as [-9, "unknown"], not {wrong[0]!r:.60}')
+    return codes
+
+
+def _standing_out(values: Floats) -> list[float]:
+    """The whole numbers at either end that a gap parts from the rest."""
+    if not len(values) or (values.min() % 1 and values.max() % 1):
+        return []
+    distinct, counts = np.unique(values, return_counts=True)
+    found: list[float] = []
+    for _ in range(4):  # each end twice, since a code hides any that is less far out
+        sizes = range(1, min(_MOST_CODES, len(distinct) - 2) + 1)
+        size = next((size for size in sizes if _are_codes(distinct, counts, size)), 0)
+        found += distinct[:size].tolist()
+        distinct, counts = distinct[size:][::-1], counts[size:][::-1]
+    return sorted(found)
+
+
+def _are_codes(distinct: Floats, counts: np.ndarray, size: int) -> bool:
+    codes, rest = distinct[:size], distinct[size:]
+    if (codes % 1).any() or len(rest) < 2 * size:
+        return False
+    gap, span, repeated = abs(rest[0] - codes[-1]), np.ptp(rest), counts[:size].sum() > 1
+    if not all(_USUAL.fullmatch(f"{code:.0f}") for code in codes):
+        return repeated and size == 1 and len(rest) >= 5 and gap > 3 * span
+    if len(rest) < 5:  # so few values say little about their range
+        return bool(gap > 5 * span and codes.all())
+    if repeated and codes.max() < 0 <= rest.min():
+        # Negatives that go on in the steps of the other values, as in -1, 0, 1, 2, belong to them.
+        step = np.median(np.abs(np.diff(rest)))
+        return gap > 2 * step or (gap != step and len(rest) >= 20)
+    return gap > (0.5 if repeated or abs(codes[-1]) > 9 else 2) * span

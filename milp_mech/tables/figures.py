@@ -1,0 +1,132 @@
+"""One column of text as numbers: its decimal mark, its percent signs, and the cells that are at fault."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milp_mech.tables import notation
+from milp_mech.tables.notation import JOINT
+
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+# In a "workbook" or "frame" the program wrote the numbers. A "column" stands alone, with no separator.
+Origin = Literal["commas", "semicolons", "delimited", "column", "workbook", "frame", "inline"]
+Fault = tuple[Flags, Callable[[str], str]]  # the rows, and what is wrong with such a cell
+
+_SAMPLE = 1000  # cells
+_PAIR = re.compile(r"([1-9]\d?),([1-9]\d?)")
+_LIST = re.compile(r"\d+(\s*[,;|&\s]\s*\d+)+")
+_TOP_SCORE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    joined: str
+    size: int
+    origin: Origin
+    typed: bool  # whether a program wrote some of its fractions, with a point
+    _values: dict[str, Floats] = field(default_factory=dict, repr=False)
+
+    def cells(self, most: int | None = None) -> list[str]:
+        size = self.size if most is None else min(most, self.size)
+        return list(map(str.strip, self.joined.split(JOINT, size)[:size]))
+
+    def end_cell(self, row: int) -> str:
+        """The first cell or one of the last, without splitting them all."""
+        return self.joined.rsplit(JOINT, self.size - row)[1] if row else self.joined.partition(JOINT)[0]
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark, if a cell shows it."""
+        if self.typed:
+            return "."
+        if not self._has_marks or self._pairs is not None:
+            return None
+        return notation.decimal_mark(self.cells(_SAMPLE)) or notation.decimal_mark(self.cells())
+
+    @cached_property
+    def in_percent(self) -> bool:
+        return "%" in self.joined and any(
+            "%" in cell and notation.is_number(cell) for cell in self.joined.split(JOINT)
+        )
+
+    def read(self, others: Callable[[], set[str]]) -> tuple[Floats, list[Fault]]:
+        """The values, with NaN where there is none. `others` gives the marks of the columns read with it."""
+        mark = self.mark if self._has_marks else "."
+        if mark is None and len(shown := others()) < 2:
+            pointed = self.origin not in ("semicolons", "delimited") and "," not in self.joined
+            mark = next(iter(shown), "." if pointed else None)
+        used = mark or "."
+        if used not in self._values:
+            self._values[used] = notation.read_numbers(self.joined, used)[: self.size]
+        return self._values[used], list(self._faults(self._values[used], mark))
+
+    @cached_property
+    def _has_marks(self) -> bool:
+        return "." in self.joined or "," in self.joined
+
+    @cached_property
+    def _pairs(self) -> Flags | None:
+        """The cells such as 6,8, if every comma could as well part two scores on the column's scale."""
+        if self.origin in ("semicolons", "column") or "," not in self.joined:
+            return None
+        cells = self.cells()
+        matches = {cell: _PAIR.fullmatch(cell) for cell in set(cells) if "," in cell}
+        pairs = [(int(match[1]), int(match[2])) for match in matches.values() if match]
+        if any(not match and notation.is_number(cell) for cell, match in matches.items()):
+            return None
+        if not pairs or (len(pairs) > 2 and all(second == 5 for _, second in pairs)):  # halves
+            return None
+        whole = [int(cell) for cell in set(cells) if len(cell) < 4 and cell.isdecimal()]
+        low, high = (min(whole), max(whole)) if max(whole, default=0) > _TOP_SCORE else (1, _TOP_SCORE)
+        if not low <= np.min(pairs) <= np.max(pairs) <= high:
+            return None
+        return np.array([bool(matches.get(cell)) for cell in cells])
+
+    def _faults(self, values: Floats, mark: str | None) -> Iterator[Fault]:
+        if self._pairs is not None and mark != ",":
+            yield self._pairs, _as_pair
+        if mark is None:
+            yield self._where(notation.is_ambiguous), _as_ambiguous
+        if not np.isfinite(values).all():
+            yield ~np.isfinite(values) & ~self._missing, lambda cell: _as_text(cell, mark or ".")
+        if self.in_percent:
+            cause = "but other rows have a percent sign; write it in all rows or in none"
+            yield self._where(lambda cell: "%" not in cell) & (np.abs(values) > 0), lambda _: cause
+
+    @cached_property
+    def _missing(self) -> Flags:
+        return self._where(lambda cell: cell.lower() in notation.MISSING)
+
+    def _where(self, test: Callable[[str], bool]) -> Flags:
+        return np.fromiter(map(test, self.cells()), bool, self.size)
+
+
+def _as_pair(cell: str) -> str:
+    return (
+        "which could be two scores or one decimal; give each score a row of its own, or write "
+        f"{cell.replace(',', '.')}"
+    )
+
+
+def _as_ambiguous(cell: str) -> str:
+    whole = notation.read_number(cell, "," if "." in cell else ".") or notation.read_number(cell, ".")
+    if whole is None or notation.decimal_mark([cell]):
+        return _as_text(cell, ".")
+    return (
+        f"which could be {whole:g} or a thousandth of that; save the file without thousands separators, "
+        "or with a fourth decimal"
+    )
+
+
+def _as_text(cell: str, mark: str) -> str:
+    if notation.decimal_mark([cell]) not in (None, mark):
+        return f"but other rows have {mark!r} as the decimal mark"
+    if _LIST.fullmatch(notation.without_labels(cell)) or notation.has_several_labels(cell):
+        return "not a finite number, but several; give each a row of its own"
+    return notation.ERRORS.get(cell, "not a finite number")
