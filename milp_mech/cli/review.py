@@ -53,7 +53,7 @@ def forms(blocks: Path, folder: Path, output: Path | None) -> None:
         check_output(output, [blocks], CSV)
     index = mm.write_forms(blocks, folder)
     if output is not None:
-        write_csv(index, output)
+        write_csv(index, output, marked=True)
     click.echo(f"Wrote {counted(len(index), 'form')} to {folder}, one for each owner to ask.")
 
 

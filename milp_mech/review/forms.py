@@ -34,7 +34,7 @@ def write_forms(blocks: Any, folder: Path | str) -> DataFrame:
     for owner, name in _file_names(sorted(asked)).items():
         # In one cell, a spreadsheet cannot turn the paper 007 into 7, or 1-2 into a date.
         rows = [(owner, _listed(block.items), "", _INSTRUCTION) for block in asked[owner]]
-        write_csv(DataFrame(rows, columns=_COLUMNS), Path(folder, name))
+        write_csv(DataFrame(rows, columns=_COLUMNS), Path(folder, name), marked=True)
         index.append((owner, str(Path(folder, name)), sum(len(block.items) for block in asked[owner])))
     return DataFrame(index, columns=["owner", "file", "papers"]).set_index("owner")
 

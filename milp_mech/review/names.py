@@ -22,10 +22,16 @@ _NOBODY = re.compile(
 
 
 def paper_key(name: str) -> str:
+    """What all spellings of a paper share. A column with gaps is often saved with 12 as 12.0."""
+    text = _plain(name)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
+def _plain(name: str) -> str:
     """A name apart from its Unicode form, and from the apostrophes that keep it from being a formula."""
     while "'" in name and (shorter := unescape(name)) != name:
         name = shorter
-    return unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFKC", name)
 
 
 def tidy(name: str) -> str:
@@ -37,7 +43,7 @@ def person_key(name: str) -> str:
     """What all spellings of a person share. Letter case counts, except in an email address."""
     if name.isascii() and name.isalnum():
         return name
-    text = unicodedata.normalize("NFKC", paper_key(name))
+    text = _plain(name)
     if not text.isascii():
         text = "".join(char for char in text if unicodedata.category(char) != "Cf")  # these are invisible
     text = re.sub(EMAIL, lambda address: address[0].lower(), tidy(text.replace("\u2019", "'")))

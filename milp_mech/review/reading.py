@@ -115,7 +115,8 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
         names, notes = split_cells(owners, spec.separator, row_a_paper=row_a_paper)
     except InputError as error:
         raise InputError(f"ownership.separator: the column {spec.owner!r} of {table.name} {error}") from None
-    pairs = [(item, owner) for item, cell in pairs for owner in names[cell] or [""]]
+    if any(own != [cell] for cell, own in names.items()):
+        pairs = [(item, owner) for item, cell in pairs for owner in names[cell] or [""]]
     return _Rows(pairs, paths, (*note("repeated rows, counted once", repeats), *notes))
 
 
@@ -130,7 +131,9 @@ def _identified(rows: _Rows) -> _Rows:
         *note("owners with several spellings, taken as one", merged),
         *note("owners with like names, taken as different people", lookalikes(set(spelt.values()))),
     )
-    pairs = [(item, spelt.get(owner, "")) for item, owner in rows.pairs]
+    pairs = rows.pairs
+    if nobody or any(name != shown for name, shown in spelt.items()):
+        pairs = [(item, spelt.get(owner, "")) for item, owner in pairs]
     return _Rows(pairs, rows.tables, (*rows.notes, *notes))
 
 

@@ -20,14 +20,20 @@ _FORMULA = r"""(?=['"\s]*[=+\-@])"""
 _UNESCAPED, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
-def write_csv(frame: DataFrame, path: Path | str, inputs: Iterable[Path] = ()) -> None:
-    """Write a table whole. A named index is kept."""
+def write_csv(
+    frame: DataFrame, path: Path | str, inputs: Iterable[Path] = (), *, marked: bool = False
+) -> None:
+    """Write a table whole. A named index is kept.
+
+    If `marked`, text beyond ASCII gets the byte-order mark without which spreadsheets garble it.
+    """
     flat = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).rename(columns=escape)
     for position, kind in enumerate(flat.dtypes):
         if kind.kind not in "biuf":
             flat.isetitem(position, flat.iloc[:, position].astype(object).map(escape))
     # With this ending, text that holds either character is quoted, and so cannot start a row of its own.
-    write_text(path, flat.to_csv(index=False, lineterminator="\r\n"), inputs, CSV)
+    text = flat.to_csv(index=False, lineterminator="\r\n")
+    write_text(path, "\ufeff" * (marked and not text.isascii()) + text, inputs, CSV)
 
 
 def escape(value: Any) -> Any:

@@ -67,6 +67,15 @@ def test_awkward_names_get_safe_files_and_read_back(tmp_path):
     assert calibration.summary["rankings_used"] == len(people)
 
 
+def test_a_form_tells_spreadsheets_that_it_is_unicode(tmp_path):
+    blocks = mm.solve(spec({"a": ["Zo\u00eb"], "b": ["Zo\u00eb"]}))
+    mm.write_forms(blocks, tmp_path)
+    (form,) = tmp_path.iterdir()
+    assert form.read_bytes().startswith(b"\xef\xbb\xbfowner,")
+    form.write_bytes(form.read_bytes().replace(b",,", b",a > b,"))
+    assert mm.calibrate(blocks, {"a": 1, "b": 3}, tmp_path).adjusted == {"a": 2, "b": 2}
+
+
 def test_an_owner_of_two_blocks_has_a_row_for_each(tmp_path):
     items = {"a": ["x", "y"], "b": ["x", "y"], "c": ["x", "z"], "d": ["x", "z"]}
     blocks = mm.solve(spec(items, min_owners=2))
@@ -87,7 +96,9 @@ def test_a_form_sets_no_weight_and_overrules_no_other(blocks, tmp_path):
         mm.calibrate(blocks, SCORES, tmp_path, incomplete="pool")
 
 
-@pytest.mark.parametrize("text", ["7 > 12 = 3", "7>3=12", "#7 \uff1e #12\u00a0= #3", "7 > 4 > 12 = 3"])
+@pytest.mark.parametrize(
+    "text", ["7 > 12 = 3", "7>3=12", "\uff17 > 3.0 = 12", "#7 \uff1e #12\u00a0= #3", "7 > 4 > 12 = 3"]
+)
 def test_ways_to_write_an_answer(blocks, tmp_path, text):
     answers = written(tmp_path, f"owner,ranking\nann,{text}\nann,{text}\nbo,n/a\n")
     calibration = mm.calibrate(blocks, SCORES, answers, incomplete="keep")
