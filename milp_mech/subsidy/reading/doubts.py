@@ -50,8 +50,7 @@ def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt
         side = "below" if threshold < low else "above"
         yield Doubt(
             f"rule.threshold: {show(threshold)} is far {side} every score; they run from {show(low)} to "
-            f"{show(high)}. A score is the sum of each attribute times its weight, so give the threshold "
-            "on that scale."
+            f"{show(high)}. Is it on their scale? A score is the sum of each attribute times its weight."
         )
 
 
