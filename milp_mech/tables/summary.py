@@ -12,6 +12,7 @@ TOTALS = ("total", "totals", "grandtotal", "sum")
 _WORDS = {*TOTALS, "subtotal", "average", "avg", "mean", "overall", "all"}
 _LAST_ROWS = 5  # a total may be followed by a mean, a spread and so on
 _FEWEST_OTHERS = 3
+_LONG = 10_000  # rows
 # A person's score is often the mean of the others', so a match counts only where chance hardly explains it.
 _UNLIKELY = 1e-4
 _LEAST_CHANCE = 1e-5  # of one column, which alone must not outweigh the columns that do not match
@@ -30,8 +31,9 @@ def summary_rows(
     candidates = [(row, slice(row)) for row in range(max(_FEWEST_OTHERS, size - _LAST_ROWS), size)]
     found = []
     for row, others in [(0, slice(1, None)), *candidates]:
-        # The columns in use are parsed anyway, and rule out nearly every row.
-        if min(_chances(used, numbers, row, others), default=1) < 1:
+        # The columns in use are parsed anyway. In a long table they must agree before the others are parsed.
+        first = _chances(used, numbers, row, others)
+        if min(first, default=1) < 1 and (size < _LONG or np.prod(first) < 1):
             cells, chances = labels(), _chances(names, numbers, row, others)
             if np.prod(chances) * _chance_of_label(cells[row], cells[others]) < _UNLIKELY:
                 found.append(row)

@@ -16,7 +16,7 @@ from milp_mech.result import Result
 from milp_mech.subsidy.describe.accounts import headline
 from milp_mech.subsidy.holdout.judging import Draws
 from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.text import Block, Table, result_blocks
+from milp_mech.text import Block, Doubt, Table, result_blocks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,10 +105,12 @@ class Holdout(Answer):
         ]
         verdict: list[Block] = [opening, Table(header, lines), "\n".join(self._remarks())] if lines else []
         # The fit to all rows plays no part here.
-        notes = [f"Note: {note}" for note in self.instance.notes if "fitted to" not in note]
+        own = [note for note in self.instance.notes if "fitted to" not in note]
+        doubts = [f"Check {note}" for note in own if isinstance(note, Doubt)]
+        notes = [f"Note: {note}" for note in own if not isinstance(note, Doubt)]
         # Terms that score the same on the design rows need not do so on the others, or on their resamples.
         designed = result_blocks(self.designed[OPTIMAL], cautious=True)
-        return [*verdict, "On the design rows:", *designed, *notes]
+        return [*doubts, *verdict, "On the design rows:", *designed, *notes]
 
     def _remarks(self) -> list[str]:
         tried = len(self.draws) + self.unfitted
