@@ -30,6 +30,9 @@ _column_option = click.option(
 _encoding_option = click.option(
     "--encoding", help="The code page of tables that are not in UTF-8, such as cp1250."
 )
+_missing_option = click.option(
+    "--missing", multiple=True, metavar="CODE", help="A code for no score, such as -1. Repeat it for several."
+)
 _INCOMPLETE = click.Choice(["pool", "keep"])
 
 
@@ -73,6 +76,7 @@ def forms(blocks: Path, folder: Path, output: Path | None) -> None:
 )  # fmt: skip
 @_column_option
 @_encoding_option
+@_missing_option
 @output_options
 def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, **options: Any) -> None:
     """Adjust review scores to the authors' own rankings.
@@ -106,6 +110,7 @@ def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, 
 )
 @_column_option
 @_encoding_option
+@_missing_option
 @set_option
 @output_options
 def simulate(instance: str, scores: Path | None, overrides: dict[str, Any], **options: Any) -> None:

@@ -8,16 +8,19 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pandas import Series
 
 from milp_mech.errors import InputError
+from milp_mech.privacy import public
 from milp_mech.review.isotonic import find_cycle, is_list, tiers_of
-from milp_mech.review.names import Roll, paper_key, person_key
+from milp_mech.review.names import Roll, as_spreadsheets_save, paper_key, person_key
 from milp_mech.review.published import Block
 from milp_mech.review.sheets import Sheet, Sheets, files_of
 from milp_mech.review.wording import note, refuse
 from milp_mech.review.written import Notation
 from milp_mech.schema import Problems
+from milp_mech.tables.codes import code_doubts
 
 RANKS, PAIRS, WRITTEN = ("owner", "item", "rank"), ("owner", "better", "worse"), ("owner", "ranking")
 
@@ -31,20 +34,25 @@ class Ballot:
     places: dict[str, str] = field(default_factory=dict, compare=False)  # where each paper is first named
 
 
-def read_scores(sheets: Sheets, source: Any) -> tuple[dict[str, float], tuple[str, ...]]:
+def read_scores(sheets: Sheets, source: Any, missing: Any) -> tuple[dict[str, float], tuple[str, ...]]:
     """Each paper's mean over its rows, or NaN if none of them has a score; and notes."""
     if isinstance(source, Mapping | Series):
         rows = [(item, x) for item, own in source.items() for x in (own if is_list(own) else [own])]
         sheet = sheets.of_rows(rows, "scores", ("item", "score"))
     else:
         sheet = sheets.open(source, "scores", ("item", "score"))
-    values = sheet.numbers("score")
+    values = sheet.numbers("score", missing)
     reviews: dict[str, list[float]] = {}
     for item, value in zip(sheet.text("item"), values, strict=True):
         reviews.setdefault(item, []).extend([] if math.isnan(value) else [value])
     refuse([f"{sheet.table.name}: has no scores"] * (not any(reviews.values())))
     empty = [sheet.place(row) for row, value in enumerate(values) if math.isnan(value)]
     notes = note("rows with an empty score, skipped", empty)
+    given = np.array([value for value in values if not math.isnan(value)])
+    for doubt in public(code_doubts(sheet.table, None, sheet.names["score"], given)):
+        notes += (
+            f"{doubt} The scores run from {given.min():g} to {given.max():g}; give each code as --missing.",
+        )
     if several := sum(len(own) > 1 for own in reviews.values()):
         notes += (f"papers with several scores, averaged: {several:,}",)
     return {item: math.fsum(own) / len(own) if own else math.nan for item, own in reviews.items()}, notes
@@ -57,9 +65,10 @@ class Reader:
         self._sheets, self._home, self._known = sheets, home, {*home, *scored}
         self._owners = {owner for block in set(home.values()) for owner in block.owners}
         self._spell_owner, self._paper = Roll(self._owners, person_key), Roll(self._known, paper_key)
-        self._numbered = defaultdict(list)
-        for owner in filter(str.isdecimal, self._owners):
-            self._numbered[owner.lstrip("0")].append(owner)
+        self._saved_as = defaultdict(list)
+        for owner in self._owners:
+            if (saved := as_spreadsheets_save(owner)) not in self._owners:
+                self._saved_as[saved].append(owner)
         self._notation = Notation(self._known)
         self._weighted: Sheet | None = None  # the rankings, if they have a column of weights
         self._cases: dict[str, list[str]] = defaultdict(list)
@@ -108,9 +117,8 @@ class Reader:
         return weights
 
     def _person(self, name: str) -> str:
-        """A spreadsheet saves the owner 007 of a form as 7."""
-        numbered = self._numbered.get(name, ()) if name else ()
-        return numbered[0] if len(numbered) == 1 else self._spell_owner(name)
+        owners = self._saved_as.get(name, ())
+        return owners[0] if len(owners) == 1 else self._spell_owner(name)
 
     def _ranked(self, owner: Any, ranking: Any) -> list[tuple[Any, float]]:
         if not isinstance(ranking, str):

@@ -61,6 +61,7 @@ def calibrate(
     incomplete: Incomplete = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    missing: Sequence[float | str] = (),
 ) -> Calibration:
     """Adjust each block's scores by the weighted isotonic mechanism.
 
@@ -77,13 +78,14 @@ def calibrate(
     "keep", which leaves unranked papers their scores and is not truthful.
 
     `columns` gives the tables' own names for any of these columns, and `encoding` their code page.
+    `missing` lists the codes that stand for no score.
     """
     check_incomplete(incomplete)
     sheets, problems = Sheets(columns, encoding), Problems()
     with problems.under():
         published = read_blocks(blocks, sheets)
     with problems.under():
-        raw, score_notes = read_scores(sheets, scores)
+        raw, score_notes = read_scores(sheets, scores, missing)
     problems.raise_any()
     published = respelt(published, raw)
     home = {item: block for block in published for item in block.items}

@@ -66,6 +66,7 @@ def simulate(
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    missing: Sequence[float | str] = (),
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> Experiment:
     """Set raw scores beside those adjusted on the greedy and the optimal blocks.
@@ -88,7 +89,7 @@ def simulate(
     loaded = load(instance)
     if not isinstance(loaded, PartitionInstance):
         raise InputError(f"problem: simulate needs a partition instance, not {loaded.problem}")
-    raw, notes = _review_scores(loaded, scores, Sheets(columns, encoding), seed)
+    raw, notes = _review_scores(loaded, scores, Sheets(columns, encoding), missing, seed)
     results = compare(loaded, time_limit=time_limit).methods
     if results["optimal"].status != Status.OPTIMAL:
         notes += ("the optimal blocks are the best that were found, and are not proved optimal",)
@@ -153,13 +154,13 @@ class _Mechanism:
 
 
 def _review_scores(
-    instance: PartitionInstance, scores: Any, sheets: Sheets, seed: int
+    instance: PartitionInstance, scores: Any, sheets: Sheets, missing: Any, seed: int
 ) -> tuple[Floats, tuple[str, ...]]:
     items = instance.ownership.items
     if scores is None:
         generated = generate_scores(len(items), np.random.default_rng([seed, 0]))
         return generated, ("no scores were given, so review scores from 1 to 10 were generated",)
-    given, notes = read_scores(sheets, scores)
+    given, notes = read_scores(sheets, scores, missing)
     sheets.check_columns()
     items = tuple(map(Roll(given, paper_key), items))
     unscored = [item for item in items if math.isnan(given.get(item, math.nan))]

@@ -14,7 +14,8 @@ from milp_mech.review.sheets import Sheets, files_of
 from milp_mech.review.written import HOW
 from milp_mech.tables import write_csv
 
-_COLUMNS = ("owner", "papers", "ranking", "how to answer")
+# The first name is not read back: a spreadsheet that ignores the byte-order mark garbles it.
+_COLUMNS = ("block", "owner", "papers", "ranking", "how to answer")
 _INSTRUCTION = f"Under ranking, {HOW}. Equal papers get one score. Leave none out."
 
 
@@ -33,7 +34,7 @@ def write_forms(blocks: Any, folder: Path | str) -> DataFrame:
     index = []
     for owner, name in _file_names(sorted(asked)).items():
         # In one cell, a spreadsheet cannot turn the paper 007 into 7, or 1-2 into a date.
-        rows = [(owner, _listed(block.items), "", _INSTRUCTION) for block in asked[owner]]
+        rows = [(block.label, owner, _listed(block.items), "", _INSTRUCTION) for block in asked[owner]]
         write_csv(DataFrame(rows, columns=_COLUMNS), Path(folder, name), marked=True)
         index.append((owner, str(Path(folder, name)), sum(len(block.items) for block in asked[owner])))
     return DataFrame(index, columns=["owner", "file", "papers"]).set_index("owner")

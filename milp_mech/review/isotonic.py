@@ -116,6 +116,8 @@ def blend(scores: Floats, fits: Sequence[Floats], weights: Sequence[float]) -> F
     """The weighted mean of `fits`, written so that a score on which all agree comes back exactly."""
     if not any(weights):
         return scores.copy()
+    if len(fits) == 1:
+        return fits[0]
     first = fits[int(np.argmax(weights))]
     return first + np.average(np.array(fits) - first, axis=0, weights=weights)
 

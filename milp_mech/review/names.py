@@ -47,7 +47,22 @@ def person_key(name: str) -> str:
     if not text.isascii():
         text = "".join(char for char in text if unicodedata.category(char) != "Cf")  # these are invisible
     text = re.sub(EMAIL, lambda address: address[0].lower(), tidy(text.replace("\u2019", "'")))
-    return text.replace(" ", "")
+    return re.sub("(?<=(.)) (?=(.))", lambda space: " " * _parts_words(*space.groups()), text)
+
+
+def _parts_words(before: str, after: str) -> bool:
+    """Whether only a space shows where a word ends, as in "LI NAN" and "LIN AN", but not in "J. R. Wu"."""
+    in_words = all(char.isdigit() or char.lower() != char.upper() for char in (before, after))
+    return in_words and not (before.islower() and after.isupper())
+
+
+def as_spreadsheets_save(name: str) -> str:
+    """A name on a form, after a spreadsheet took it for a number, or its UTF-8 for Windows-1252."""
+    return (
+        str(int(name))
+        if re.fullmatch(r"0\d{1,14}", name)
+        else name.encode(errors="replace").decode("cp1252", "replace")
+    )
 
 
 def is_nobody(name: str) -> bool:

@@ -15,6 +15,7 @@ from milp_mech.review.wellness import MAX_VALUE
 from milp_mech.review.wording import refuse
 from milp_mech.source import suggestion
 from milp_mech.tables import Table, read_table
+from milp_mech.tables.codes import coded_rows
 from milp_mech.tables.writing import escape
 
 ROLES = ("item", "score", "owner", "rank", "ranking", "better", "worse", "weight")
@@ -30,9 +31,12 @@ class Sheet:
     def text(self, role: str, *, allow_missing: bool = False) -> list[str]:
         return self.table.text(self.names[role], allow_missing=allow_missing).tolist()
 
-    def numbers(self, role: str) -> list[float]:
-        """With NaN for an empty cell."""
-        values = self.table.numbers(self.names[role], allow_missing=True)
+    def numbers(self, role: str, missing: Any = None) -> list[float]:
+        """With NaN for an empty cell, and for one that holds a code in `missing`."""
+        column = self.names[role]
+        sound = ~coded_rows(self.table, missing, [column]) if missing else None
+        values = self.table.numbers(column, allow_missing=True, rows=sound)
+        values = values if sound is None else np.where(sound, values, np.nan)
         huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
         refuse([f"{self.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])
         return values.tolist()

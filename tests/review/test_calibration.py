@@ -278,6 +278,28 @@ def test_papers_that_differ_by_an_apostrophe_stay_apart():
     assert mm.calibrate(blocks, scores, {"u": "'-k > -k"}).adjusted == scores
 
 
+def test_codes_for_no_score_are_noticed_and_can_be_declared(blocks, tmp_path):
+    rows = "item,score\n" + "".join(f"{item},{score}\n" for item, score in SCORES.items()) + "a,-999\n"
+    assert "--missing" in str(mm.calibrate(blocks, saved(tmp_path, rows, "scores.csv"), WHOLE))
+    scores = saved(tmp_path, rows + "b,abstain\n", "scores.csv")
+    blocks.to_json(tmp_path / "blocks.json")
+    rankings = saved(tmp_path, "owner,ranking\n" + "".join(f"{o},{text}\n" for o, text in WHOLE.items()))
+    options = (
+        "--scores",
+        scores,
+        "--rankings",
+        rankings,
+        "--missing",
+        -999,
+        "--missing",
+        "abstain",
+        "--json",
+    )
+    answer = json.loads(run("calibrate", tmp_path / "blocks.json", *options).stdout)
+    assert {row["item"]: row["adjusted"] for row in answer["scores"]} == ADJUSTED
+    assert "--missing" not in str(answer["notes"])
+
+
 def test_another_code_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, text in (

@@ -71,8 +71,10 @@ def test_a_form_tells_spreadsheets_that_it_is_unicode(tmp_path):
     blocks = mm.solve(spec({"a": ["Zo\u00eb"], "b": ["Zo\u00eb"]}))
     mm.write_forms(blocks, tmp_path)
     (form,) = tmp_path.iterdir()
-    assert form.read_bytes().startswith(b"\xef\xbb\xbfowner,")
+    assert form.read_bytes().startswith(b"\xef\xbb\xbfblock,")
     form.write_bytes(form.read_bytes().replace(b",,", b",a > b,"))
+    assert mm.calibrate(blocks, {"a": 1, "b": 3}, tmp_path).adjusted == {"a": 2, "b": 2}
+    form.write_text(form.read_text("cp1252"), "utf-8")  # as by one that pays no heed
     assert mm.calibrate(blocks, {"a": 1, "b": 3}, tmp_path).adjusted == {"a": 2, "b": 2}
 
 

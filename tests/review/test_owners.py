@@ -93,6 +93,7 @@ def test_cells(cells, separator, expected):
         ["Smith, John", "Smith, Jane", "Smith"],
         ["Smith, John", "Anderson", "Sandy", "Research and Development", "Sales and Development"],
         ["auth0|1", "auth0|2"],
+        ["LI NAN", "LIN AN", "lab 1 11", "lab 11 1"],
         ["https://orcid.org/1", "https://orcid.org/2", "Ann Lee", "Ann", "ann", "Na", "Nan", "Al (X; Y)"],
     ],
 )
@@ -139,6 +140,7 @@ def test_a_broken_list_is_refused(cell):
         ("J. R. Wu", "J.R.\u00a0 Wu"),
         ("Al Wu", "Al\u200bWu"),
         ("Al Wu", "\uff21lWu"),
+        ("\u738b \u4f1f", "\u738b\u4f1f"),
     ],
 )
 def test_spellings_of_one_person(shown, other):
