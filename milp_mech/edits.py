@@ -15,6 +15,7 @@ from pyomo import core
 from pyomo.core import ConcreteModel, Constraint, Expression, Objective, Suffix, Var, value
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.expr import ExpressionBase
+from pyomo.core.expr.visitor import identify_variables, replace_expressions
 from pyomo.repn import generate_standard_repn
 
 from milp_mech.errors import InputError
@@ -56,6 +57,7 @@ class _Original(NamedTuple):
     expressions: list[tuple[Any, Any]]  # each row or named expression, and its content
     ranges: list[tuple[Any, Range]]
     objective: tuple[Any, Any]  # its expression and sense
+    names: list[str]  # of the attributes that are no components
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,7 @@ class Changes:
     rows: tuple[Any, ...] = ()  # that were added
     narrowed: tuple[tuple[Any, Range], ...] = ()  # the model's own variables, with their new ranges
     objective: Any = None  # if it was replaced
+    originals: frozenset[int] = frozenset()  # the ids of the model's own variables
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.narrowed) or self.objective is not None
@@ -89,8 +92,9 @@ class Changes:
             rounding = 8 * np.spacing(sum(abs(factor * variable.value) for factor, variable in terms))
             allowed = tolerance * min(size, max(1.0, abs(value(row.body)))) + rounding
             misses.append((row.name, -row.slack(), allowed))
-        for variable, (low, high, _) in self.narrowed:
-            miss = max(low - variable.value, variable.value - high)
+        for variable, (low, high, whole) in self.narrowed:
+            fraction = abs(variable.value - round(variable.value)) if whole else 0.0
+            miss = max(low - variable.value, variable.value - high, fraction)
             misses.append((f"the range of {variable.name}", miss, tolerance * unit(variable)))
         # Re-scoring overwrote the values at which the user had fixed variables.
         for variable, (low, _, _) in self.narrowed:
@@ -104,11 +108,12 @@ class Changes:
 
     def copy_rows(self, model: ConcreteModel) -> None:
         """Add the rows to another model, which has variables of the same names."""
-        model.copied = core.ConstraintList()
-        for row, form in zip(self.rows, self._forms, strict=True):
-            twins = map(model.find_component, form.linear_vars)
-            body = core.quicksum(factor * twin for factor, twin in zip(form.linear_coefs, twins, strict=True))
-            model.copied.add((row.lb, body + form.constant, row.ub))
+        model.added_rows = core.ConstraintList()
+        for row in self.rows:
+            own = (variable for variable in identify_variables(row.expr) if id(variable) in self.originals)
+            twins = {id(variable): model.find_component(variable) for variable in own}
+            twins = {key: twin for key, twin in twins.items() if twin is not None}
+            model.added_rows.add(replace_expressions(row.expr, twins))
 
     def aim(self) -> Aim | None:
         """The user's objective, at the variables' values."""
@@ -120,10 +125,11 @@ class Changes:
 def seal(model: ConcreteModel) -> ConcreteModel:
     """Mark the model as complete, so that whatever changes later is known to be the user's."""
     objective = the_objective(model)
-    model.original = _Original(
+    model._original = _Original(
         [(part, part.expr) for part in model.component_data_objects((Constraint, Expression), active=True)],
         [(variable, Range.of(variable)) for variable in model.component_data_objects(Var)],
         (objective.expr, objective.sense),
+        [name for name, part in vars(model).items() if not isinstance(part, ComponentBase)],
     )
     return model
 
@@ -144,7 +150,7 @@ def extend(model: ConcreteModel, change: Callable[[ConcreteModel], object] | Non
 
 def changes_to(model: ConcreteModel, besides: Any = None) -> Changes:
     """Raises InputError for what cannot be honoured. `besides` holds rows that a search added."""
-    original: _Original = model.original
+    original: _Original = model._original
     if problems := list(dict.fromkeys([*_unsupported(model), *_undone(model, original)])):
         raise InputError(*problems)
     own = {id(part) for part, _ in original.expressions}
@@ -154,7 +160,13 @@ def changes_to(model: ConcreteModel, besides: Any = None) -> Changes:
         tuple(row for row in rows if id(row) not in own and row.parent_component() is not besides),
         tuple((variable, now) for variable, was in original.ranges if (now := Range.of(variable)) != was),
         None if objective.expr is expression and objective.sense == sense else objective,
+        frozenset(id(variable) for variable, _ in original.ranges),
     )
+    # A variable whose coefficient is 0 gets no value from the solver.
+    for part in (*changes.rows, objective):
+        for variable in identify_variables(part.expr):
+            if variable.value is None and id(variable) not in changes.originals:
+                variable.set_value(0, skip_validation=True)
     for row, form in zip(changes.rows, changes._forms, strict=True):
         if not form.is_linear():
             raise InputError(f"{row.name}: is not linear")
@@ -190,7 +202,14 @@ def _undone(model: ConcreteModel, original: _Original) -> Iterator[str]:
     changed = [
         part for part, was in original.expressions if id(part) not in active or not _is(part.expr, was)
     ]
-    changed += [variable for variable, was in original.ranges if not was.holds(Range.of(variable))]
+    changed += [
+        variable
+        for variable, was in original.ranges
+        if variable.model() is not model or not was.holds(Range.of(variable))
+    ]
+    for name in original.names:
+        if model.component(name) is not None:
+            yield f"{name}: is a name that the model uses; choose another"
     for part in changed:
         component = part.parent_component()
         yield (

@@ -1,6 +1,6 @@
 """The one module that talks to HiGHS. docs/solver.md gives the reason for each guard."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,14 +37,26 @@ class Answer:
 
 
 def solve(
-    model: ConcreteModel, clock: Clock, gap: float = 0.0, *, relaxed: bool = False, **options: Any
+    model: ConcreteModel,
+    clock: Clock,
+    gap: float = 0.0,
+    *,
+    relaxed: bool = False,
+    unit: Callable[[Any], float] | None = None,
+    **options: Any,
 ) -> Answer:
-    """Solve a Pyomo model, or its LP relaxation, to an absolute `gap`, and load the solution into it."""
+    """Solve a Pyomo model, or its LP relaxation, to an absolute `gap`, and load the solution into it.
+
+    HiGHS's tolerances are absolute, so give each variable's `unit` where that may be far from 1.
+    """
     program, variables, _ = compile_model(model)
     if relaxed:
         program = replace(program, integer=np.zeros_like(program.integer))
-    answer = solve_program(program, clock, gap, **options)
+    units = np.array([1.0 if unit is None else unit(variable) for variable in variables])
+    answer = solve_program(program if unit is None else program.in_units(units), clock, gap, **options)
     if answer.values is not None:
+        answer = replace(answer, values=answer.values * units, duals=answer.duals if unit is None else None)
+        assert answer.values is not None
         for variable, value in zip(variables, answer.values.tolist(), strict=True):
             variable.set_value(value, skip_validation=True)
     return answer

@@ -1,7 +1,7 @@
 """A Pyomo model as the plain matrix that a solver takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,21 @@ class Program:
     row_upper: Floats
     offset: float = 0.0
     squares: Floats | None = None
+
+    def in_units(self, units: Floats) -> "Program":
+        """A linear program in the variables `x / units`, with each row's largest entry scaled to 1."""
+        values, sizes = self.values * units[self.columns], np.zeros(len(self.row_lower))
+        np.maximum.at(sizes, self.rows, np.abs(values))
+        sizes[sizes == 0] = 1
+        return replace(
+            self,
+            cost=self.cost * units,
+            lower=self.lower / units,
+            upper=self.upper / units,
+            values=values / sizes[self.rows],
+            row_lower=self.row_lower / sizes,
+            row_upper=self.row_upper / sizes,
+        )
 
 
 def the_objective(model: ConcreteModel) -> Any:

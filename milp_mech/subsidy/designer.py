@@ -16,8 +16,10 @@ from typing import Any
 from pyomo.core import Any as AnyIndex
 from pyomo.core import ConcreteModel, Constraint, Expression, Objective, Var, maximize, minimize, value
 
+from milp_mech import highs
 from milp_mech.edits import Changes
 from milp_mech.program import the_objective
+from milp_mech.settings import Clock
 from milp_mech.subsidy.figures import GAP_FIGURES, MONEY, TOTALS, Figures, total
 from milp_mech.subsidy.instance import SubsidyInstance
 from milp_mech.subsidy.outcome import money_scale
@@ -33,7 +35,7 @@ _SAME_FIGURE = 1e-5
 def new_model(instance: SubsidyInstance, baseline: Sequence[Figures]) -> ConcreteModel:
     """A model with the designer's rows. A formulation adds to `ic`, `ir`, `tie_break` and `totals`."""
     model = ConcreteModel("subsidy")
-    model.scales = money_scale(instance, baseline), quality_scale(instance, baseline)
+    model._scales = money_scale(instance, baseline), quality_scale(instance, baseline)
     for rows in ("ic", "ir", "tie_break", "totals"):
         model.add_component(rows, Constraint(AnyIndex))
     names = [name for name in FIGURES if all(getattr(own, name) is not None for own in baseline)]
@@ -65,7 +67,7 @@ def add_named_figures(model: ConcreteModel, instance: SubsidyInstance, names: Se
 
 def add_budget_balance(model: ConcreteModel, funds: float) -> None:
     """The tax and outside funds cover the subsidy (Definition 5), and the decision maker agrees to it."""
-    model.tax, model.outside_funds = Var(bounds=(-funds, None)), funds
+    model.tax, model._funds = Var(bounds=(-funds, None)), funds
     model.bb = Constraint(expr=model.tax + funds >= model.subsidy)
     model.ir["designer"] = model.payoff - model.tax >= model.baseline_utility
 
@@ -123,6 +125,11 @@ def keeps_proof(model: ConcreteModel, changes: Changes) -> bool:
     )
 
 
+def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) -> highs.Answer:
+    """Hand a model to HiGHS, with money of order 1."""
+    return highs.solve(model, clock, gap, unit=partial(_unit, model), **options)
+
+
 def broken_changes(
     model: ConcreteModel, changes: Changes, groups: Sequence[Figures], baseline_utility: float
 ) -> list[str]:
@@ -135,7 +142,7 @@ def broken_changes(
         model.highest[gap].set_value(max(rates), skip_validation=True)
     model.baseline_utility.set_value(baseline_utility)
     if not any(variable is model.tax for variable in changes.variables):
-        model.tax.set_value(value(model.subsidy - model.outside_funds), skip_validation=True)
+        model.tax.set_value(value(model.subsidy - model._funds), skip_validation=True)
     return changes.missed(ROW_TOLERANCE, partial(_unit, model))
 
 
@@ -153,7 +160,7 @@ def unconfirmed(model: ConcreteModel, changes: Changes, groups: Sequence[Figures
 def _unit(model: ConcreteModel, variable: Any) -> float:
     """The order of size of a variable."""
     name = variable.index()[1] if variable.parent_component() is model.figure else None
-    money, quality = model.scales
+    money, quality = model._scales
     if name in MONEY or variable is model.tax:
         return money
     return quality if name == "quality_gain" else 1.0

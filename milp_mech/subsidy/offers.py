@@ -59,6 +59,11 @@ class Offer:
         """The cap as a number."""
         return np.inf if self.cap is None else self.cap
 
+    @property
+    def advises(self) -> bool:
+        """In regression, an empty recommendation is the advice to buy nothing."""
+        return isinstance(self.recommendation, Mapping) or bool(self.recommendation)
+
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"discount": dict(self.discount), "floor": self.floor, "cap": self.cap}
         if isinstance(self.recommendation, Mapping):

@@ -164,19 +164,18 @@ def solve_extended(
     read: Callable[..., Found],
 ) -> Found:
     """Hand a whole model to HiGHS, and check its rows again on the figures that the game gives."""
-    from milp_mech import highs
-    from milp_mech.subsidy.designer import broken_changes, unconfirmed
+    from milp_mech.subsidy import designer
 
     # The size of a user's own objective is not known.
     gap = Tolerance.of(instance, settings).sought(None) / 10 if changes.objective is None else 0.0
-    answer = highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9)
+    answer = designer.solve(model, settings.clock, gap, mip_feasibility_tolerance=1e-9)
     found = read(instance, model, answer, changes)
     if found.mechanism is None:
         return found
     before, after = outcome.baseline_figures(instance), outcome.score_groups(instance, found.mechanism)
     broken = outcome.broken_limits(instance, before, after) + outcome.broken_terms(instance, found.mechanism)
-    broken += unconfirmed(model, changes, after)
-    broken += broken_changes(model, changes, after, total(instance, before, "payoff"))
+    broken += designer.unconfirmed(model, changes, after)
+    broken += designer.broken_changes(model, changes, after, total(instance, before, "payoff"))
     return replace(found, broken=tuple(broken), aim=changes.aim())
 
 

@@ -75,7 +75,7 @@ def _terms(group: Group, offer: Offer) -> str:
     cuts = [f"{exact(rate)} off {short(name, 20)}" for name, rate in offer.discount.items() if rate]
     limits = [f"floor {exact(offer.floor)}"] * (offer.floor > 0)
     limits += [] if offer.cap is None else [f"cap {exact(offer.cap)}"]
-    terms = ", ".join(cuts + limits + ["with advice"] * bool(offer.recommendation)) if cuts else "no discount"
+    terms = ", ".join(cuts + limits + ["with advice"] * offer.advises) if cuts else "no discount"
     return f"{short(group.name, 25)}: {terms if len(terms) <= _TITLE else 'the offer in the text'}"
 
 

@@ -16,6 +16,8 @@ from milp_mech.subsidy.instance import SubsidyInstance
 _ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
 # It stops narrowing at a gain of this share of the size.
 _LEAST_GAIN = 1e-3
+# Nothing widens it beyond both this share of the gain and the objective's own last digits.
+_ROUGHEST = 1e-3
 # Bounds are widened by up to this many times the discretizer's error, so no search gets closer.
 _ERROR_GROWTH = 30
 # Floating point closes no gap below this share of the size.
@@ -62,11 +64,13 @@ class Tolerance:
         objective = self._known(objective)
         if self.of_gain is None:
             return min(self._by_digits(objective), self.gap * self.size)
-        gain = abs(objective - self.reference) / self.size
-        unseen = max(self.negligible * self.gap - gain, _ERROR_GROWTH * self.error)
-        share = max(self.of_gain * max(gain, _LEAST_GAIN), unseen)
-        widest = self._by_digits(objective) if self.is_loss else math.inf
-        return min(share * self.size, self.gap * self.size, widest) + 8 * float(np.spacing(abs(objective)))
+        gain, digits = abs(objective - self.reference), self._by_digits(objective)
+        share = max(self.of_gain * _LEAST_GAIN, _ERROR_GROWTH * self.error)
+        floor = max(share * self.size, self.negligible * self.gap * self.size - gain)
+        # The size can come from a payoff that is never paid, so it alone must not excuse a wide gap.
+        floor = min(floor, max(digits, _ROUGHEST * gain))
+        widest = min(self.gap * self.size, digits if self.is_loss else math.inf)
+        return min(max(self.of_gain * gain, floor), widest) + 8 * float(np.spacing(abs(objective)))
 
     def sought(self, objective: float | None) -> float:
         """The gap at which a search stops. Near breaking even, that is less than is claimed."""

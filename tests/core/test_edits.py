@@ -268,3 +268,44 @@ def test_a_model_without_a_solution_is_infeasible_only_if_every_mechanism_is(mod
     between = solved(0.0123456, 0.0123457)
     assert (between.status, between.objective) == ("grid-optimal", None)
     assert "outside it meets every row" in between.notes[0]
+
+
+@pytest.mark.parametrize("objective", ["utility", "efficiency"])
+def test_a_whole_bonus_is_whole(objective):
+    def whole(model):
+        for level in model.level.values():
+            level.domain = pyo.NonNegativeIntegers
+
+    result = mm.solve(mm.load("bonus", {"design.objective": objective}), extend=whole)
+    bonuses = [bonus for offer in result.mechanism.values() for bonus in offer.bonus.values()]
+    assert result.status == "optimal" and bonuses == pytest.approx([round(bonus) for bonus in bonuses])
+
+
+@pytest.mark.parametrize("name", ["link", "share", "cost", "box", "original", "baseline"])
+def test_a_row_may_have_a_name_that_the_search_uses(name):
+    result = mm.solve(
+        ONE, extend=lambda model: setattr(model, name, pyo.Constraint(expr=model.subsidy <= 0.02))
+    )
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(mm.solve(mm.load(ONE, {"design.max_subsidy": 0.02})).objective)
+
+
+@pytest.mark.parametrize(("family", "name"), [("regression", "games"), ("bonus", "types"), ("menu", "tax")])
+def test_a_name_of_the_model_is_refused(models, family, name):
+    model = models[family].clone()
+    setattr(model, name, pyo.Var())
+    with pytest.raises(mm.InputError, match=f"{name}: is "):
+        mm.solve_model(model)
+
+
+def test_rows_whose_variables_cancel(models):
+    def weightless(model):
+        model.z, model.weight = pyo.Var(), pyo.Param(initialize=0, mutable=True)
+        model.mine = pyo.Constraint(expr=model.subsidy + model.weight * model.z <= 0.02)
+
+    result = mm.solve(ONE, extend=weightless)
+    assert result.status == "optimal" and 0 < result.outcome.subsidy <= 0.02 + 1e-9
+    model = models["regression"].clone()
+    model.one = pyo.Param(initialize=1, mutable=True)
+    model.never = pyo.Constraint(expr=model.one <= 0)
+    assert mm.solve_model(model).status == "infeasible"

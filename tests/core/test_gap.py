@@ -101,3 +101,24 @@ def test_a_wide_gap_does_not_say_that_no_subsidy_pays():
     dear = mm.load("fico", {"groups.white.costs.study": 8})
     assert "no subsidy pays" in str(mm.solve(dear))
     assert "no subsidy pays" not in str(mm.solve(dear, gap=1e-2))
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e9])
+@pytest.mark.parametrize("seed", range(4))
+def test_bonuses_in_any_unit(seed, unit):
+    instance = mm.random_instance("transfer", seed)
+    plain, other = mm.solve(instance), mm.solve(in_money(instance, unit, 0))
+    assert other.status == "optimal" and other.objective / unit == pytest.approx(plain.objective, abs=1e-6)
+
+
+def test_a_payoff_that_is_never_paid_excuses_no_gap():
+    # Everyone is accepted, with or without an offer.
+    keys = {"rule.threshold": 0.2, "payoffs.true_positive": 3, "groups.white.costs.study": 4.2}
+    plain = mm.solve(mm.load("fico", keys))
+    result = mm.solve(mm.load("fico", keys | {"payoffs.false_negative": -1e10}), time_limit=2)
+    assert plain.improvement > 0.01 and "no subsidy pays" not in str(result)
+    assert result.status != "optimal" or result.improvement == pytest.approx(plain.improvement, rel=1e-3)
+
+
+def test_a_constant_hides_no_surplus_from_the_text():
+    assert "a surplus of 0.01482" in " ".join(str(mm.solve(in_money(mm.load("fico"), 1, 1e8))).split())

@@ -193,3 +193,27 @@ def test_evaluating_and_describing_load_no_solver():
         "print(sorted({'pyomo', 'highspy', 'pandas', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_advice_to_buy_nothing_is_stated():
+    result = mm.solve(mm.load("regression", {"groups.all.costs": {"study": 5, "cram": 0.8}}))
+    text = " ".join(str(result).split())
+    assert result.improvement == pytest.approx(2.04)
+    assert "Advise agents to buy nothing" in text and "a surplus of 2.04" in text
+
+
+def test_a_discount_that_rounds_to_the_whole_cost_is_not_tried():
+    keys = {"groups.all.costs": {"study": 7500, "cram": 5000}, "agents.budget": 10_000}
+    assert "max_discount allows 7,425" in " ".join(str(mm.solve(mm.load("regression", keys))).split())
+
+
+def test_no_bonus_is_called_none():
+    assert "Pay no bonus: no bonus pays" in str(mm.solve(mm.load("bonus", {"rule.threshold": 60})))
+
+
+def test_a_report_gives_no_range_that_ends_at_a_person():
+    keys = {"groups.white.population": {"points": [0.3134, 0.4242, 0.5871]}}
+    result = mm.solve(mm.load("fico", keys))
+    assert (
+        "0.3134" in str(result) and "0.3134" not in result.to_html(figures=[]).split("range of the data")[0]
+    )

@@ -250,7 +250,7 @@ def _settle(model: ConcreteModel) -> None:
     ]
     for variable in free:
         variable.fix()
-    highs.solve(model, Clock(), primal_feasibility_tolerance=1e-10)
+    designer.solve(model, Clock(), primal_feasibility_tolerance=1e-10)
     for variable in free:
         variable.unfix()
 

@@ -34,6 +34,7 @@ def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
         changes = edits.extend(model, settings.extend)
         if not designer.keeps_proof(model, changes):
             return _best_listed(fixed, chooses, model, changes, settings)
+        settings = replace(settings, extend=changes.copy_rows)
     try:
         return _prove(fixed, chooses, settings)
     except TooManyRegimes:

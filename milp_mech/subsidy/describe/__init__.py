@@ -7,7 +7,7 @@ from milp_mech.subsidy.describe import accounts, takers, terms
 from milp_mech.subsidy.describe.no_offer import why_no_offer
 from milp_mech.subsidy.instance import Group, SubsidyInstance
 from milp_mech.subsidy.offers import read_mechanism
-from milp_mech.text import Block, show
+from milp_mech.text import Block, Table, show
 
 
 def describe(result: Result) -> list[Block]:
@@ -18,7 +18,7 @@ def describe(result: Result) -> list[Block]:
             *accounts.by_group(result, "baseline"),
         ]
     mechanism = read_mechanism(instance, result.details["mechanism"])
-    if not any(offer.discount or offer.recommendation for offer in mechanism):
+    if not any(offer.discount or offer.advises for offer in mechanism):
         verdict = f"{terms.rule(instance)} {why_no_offer(result)} {accounts.without_offers(result)}"
         return [verdict, *accounts.by_group(result, "outcome"), _assumptions(instance, [])]
     blocks: list[Block] = [f"{terms.rule(instance)} {accounts.gains(result)}"]
@@ -27,7 +27,10 @@ def describe(result: Result) -> list[Block]:
         cuts, conduct = terms.discounts(instance, group, offer), takers.conduct(instance, group, offer)
         advice, bands = terms.advice(result, group, offer)
         opening = f"For {group.name}, {cuts}" if several else cuts[0].upper() + cuts[1:]
-        blocks += [" ".join([opening, *advice, *conduct.sentences]), *bands, *conduct.tables]
+        tables = conduct.tables
+        if terms.hides_scores(result, group):
+            tables = [Table(own.header[1:], [row[1:] for row in own.rows]) for own in tables]
+        blocks += [" ".join([opening, *advice, *conduct.sentences]), *bands, *tables]
         beyond += [_beyond_data(group, conduct.qualities, several)] * conduct.leaves(group)
     return [*blocks, *accounts.by_group(result, "outcome"), _assumptions(instance, beyond)]
 

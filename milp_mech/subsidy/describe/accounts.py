@@ -32,7 +32,9 @@ def headline(result: Result) -> dict[str, float | None]:
         return dict.fromkeys([*names, *(f"{gap}_gap" for gap in gaps_of(instance))])
     figures: dict[str, float | None] = {name: outcome[name] for name in names}
     for name in names[:-2]:
-        figures[name] = tidy(outcome[name], abs(outcome["utility"]))
+        figures[name] = (
+            difference(instance, outcome["utility"], outcome["utility"] - outcome[name]) and outcome[name]
+        )
     return figures | {f"{gap}_gap": tidy_gap(outcome, gap) for gap in gaps_of(instance)}
 
 
@@ -65,8 +67,8 @@ def tabulate(result: Result) -> DataFrame:
 def gains(result: Result) -> str:
     instance = cast(SubsidyInstance, result.instance)
     before, after = result.details["baseline"], result.details["outcome"]
-    earned = difference(after["payoff"], before["payoff"])
-    surplus = difference(after["utility"], before["utility"])
+    earned = difference(instance, after["payoff"], before["payoff"])
+    surplus = difference(instance, after["utility"], before["utility"])
     flows = (
         f"the subsidy costs {money(instance, after['subsidy'])} and {_payoff_word(instance)} "
         f"{'gain' if earned >= 0 else 'lose'} {money(instance, abs(earned))}: "
@@ -74,7 +76,9 @@ def gains(result: Result) -> str:
     )
     text = f"{_over_strategic(result)}{_for_each(instance)}, {flows}"
     text += " over the same threshold with no offer." if "gain_over_strategic" in after else "."
-    left, unaided = (_balance(instance, difference(own["payoff"], own["subsidy"])) for own in (after, before))
+    left, unaided = (
+        _balance(instance, difference(instance, own["payoff"], own["subsidy"])) for own in (after, before)
+    )
     text += f" Net of the subsidy, that leaves {left}, against {unaided} with no offer."
     text += _squared_error(instance, before, after)
     link = "The share with a good outcome" if instance.problem == "classification" else "Mean quality"
@@ -116,7 +120,7 @@ def _over_strategic(result: Result) -> str:
     instance = cast(SubsidyInstance, result.instance)
     if instance.strategic_utility is None:
         return ""
-    gain = difference(result.details["outcome"]["utility"], instance.strategic_utility)
+    gain = difference(instance, result.details["outcome"]["utility"], instance.strategic_utility)
     verb = "gains" if gain >= 0 else "loses"
     return (
         f"Against the best threshold with no offer, this {verb} {money(instance, abs(gain))} an applicant. "
@@ -129,7 +133,7 @@ def _tax(instance: SubsidyInstance, after: dict[str, Any]) -> str:
         return ""
     least, most = (tidy(after["tax"][end], after["subsidy"]) for end in ("least", "most"))
     funds = f", with funds of {money(instance, design.funds)}," if design.funds else ""
-    if tidy(most - least, max(abs(after["payoff"]), after["subsidy"])) < 0:
+    if tidy(difference(instance, after["payoff"] + most, after["payoff"] + least), after["subsidy"]) < 0:
         return (
             f" No tax works: the budget{funds} needs {money(instance, least)}, "
             f"and the decision maker accepts at most {money(instance, most)}."

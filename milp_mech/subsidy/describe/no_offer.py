@@ -12,7 +12,7 @@ from milp_mech.status import Status
 from milp_mech.subsidy import outcome
 from milp_mech.subsidy.describe.accounts import tidy_gap
 from milp_mech.subsidy.describe.stating import plays
-from milp_mech.subsidy.describe.words import difference, percent
+from milp_mech.subsidy.describe.words import difference, percent, tidy
 from milp_mech.subsidy.heuristics.discounts import Discount, best_return, deepest_rates, matching_rates
 from milp_mech.subsidy.instance import Design, Group, SubsidyInstance
 from milp_mech.subsidy.offers import Offer
@@ -99,15 +99,17 @@ def _trial(option: Discount) -> tuple[float, str]:
     before = score_group(instance, group, Offer())
 
     def played(rate: float) -> tuple[str, bool]:
+        if rate >= group.costs[option.action]:
+            return "", False
         after = score_group(instance, group, Offer({option.name: rate}))
         if not after.take_up:
             return "nobody takes it up.", False
-        earned = difference(after.payoff, before.payoff)
+        earned = difference(instance, after.payoff, before.payoff)
         words = (
             f"with no floor or cap, the subsidy costs {show(after.subsidy)} an applicant and the decision "
             f"maker {'gains' if earned >= 0 else 'loses'} {show(abs(earned))}."
         )
-        return words, difference(earned, after.subsidy) > 0
+        return words, tidy(earned - after.subsidy, after.subsidy) > 0
 
     words, pays = played(option.rate)
     trials = (

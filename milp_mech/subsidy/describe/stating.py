@@ -80,7 +80,7 @@ def _with_short_offers(
         # Such advice must hold as it is written there.
         if leaves_advice_to_json(result, instance.groups[g], mechanism[g]):
             del terms[instance.groups[g].name]["recommendation"]
-    advised = [name for name, own in terms.items() if own.get("recommendation")]
+    advised = [name for name, own in terms.items() if own.get("recommendation") is not None]
     trials = effort / plays(instance, mechanism, part)
     if advised and trials >= 1 and result.status != Status.EVALUATED and not shortener.cautious:
         # The shortest advice is none.

@@ -75,7 +75,7 @@ def _played(game: Game, offer: Offer, bands: Sequence[Band]) -> tuple[Stretches,
 
 
 def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
-    if not offer.discount and not offer.recommendation:
+    if not offer.discount and not offer.advises:
         return Conduct([], [])
     if instance.problem == "regression":
         return _in_regression(instance, group, offer)
@@ -102,7 +102,9 @@ def _in_regression(instance: SubsidyInstance, group: Group, offer: Offer) -> Con
 
     before, after = (regression.response(instance, group, own, forgive=True) for own in (Offer(), offer))
     advice = cast(Mapping[str, float], offer.recommendation or {})
-    obeys = advice and after.units.tolist() == [advice.get(name, 0.0) for name in instance.action_names]
+    obeys = offer.advises and after.units.tolist() == [
+        advice.get(name, 0.0) for name in instance.action_names
+    ]
     deed = "does so" if obeys else f"buys {bought(after.units)}"
     sentence = (
         f"Every agent then {deed} and is paid {show(after.paid)}; "

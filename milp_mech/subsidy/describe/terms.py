@@ -58,8 +58,12 @@ def _part(share: float) -> str:
 def leaves_advice_to_json(result: Result, group: Group, offer: Offer) -> bool:
     """Where it is long, or may give the score of a person whom the result must not show."""
     bands = offer.recommendation
-    personal = group.points is not None and not result.shows_people
-    return isinstance(bands, Sequence) and len(bands) > (0 if personal else _MOST_BANDS)
+    return isinstance(bands, Sequence) and len(bands) > (0 if hides_scores(result, group) else _MOST_BANDS)
+
+
+def hides_scores(result: Result, group: Group) -> bool:
+    """Among rows or points, each end of a range of scores is some person's."""
+    return group.points is not None and not result.shows_people
 
 
 def advice(result: Result, group: Group, offer: Offer) -> tuple[list[str], list[Block]]:

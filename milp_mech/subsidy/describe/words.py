@@ -1,5 +1,6 @@
 """Numbers and lists as people say them."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 from milp_mech.subsidy.instance import SubsidyInstance
@@ -36,9 +37,11 @@ def money(instance: SubsidyInstance, amount: float) -> str:
     return f"{show(amount)}{unit}{in_all}"
 
 
-def difference(after: float, before: float) -> float:
-    """after - before, or 0 where that is only rounding."""
-    return tidy(after - before, max(abs(after), abs(before)))
+def difference(instance: SubsidyInstance, after: float, before: float) -> float:
+    """after - before in money, or 0 where that is only rounding. A constant in the payoffs hides nothing."""
+    amount = max(after, before, key=abs)
+    varying = min(abs(amount), abs(amount - instance.without_constant().constant))
+    return 0.0 if abs(after - before) <= 16 * math.ulp(amount) else tidy(after - before, varying)
 
 
 def tidy(value: float, scale: float = 1.0) -> float:

@@ -1,13 +1,10 @@
 """Rows that every scheme of bonuses obeys, added where a solution of the model breaks them."""
 
-from dataclasses import replace
-
 import numpy as np
 from pyomo.core import ConcreteModel, quicksum
 
-from milp_mech.highs import solve_program
-from milp_mech.program import compile_model
 from milp_mech.settings import Clock
+from milp_mech.subsidy import designer
 from milp_mech.subsidy.piecewise import TIE, Floats, Indices
 from milp_mech.subsidy.transfers.model import Types, tie_breaks
 
@@ -19,15 +16,11 @@ _SMALL = 200  # binaries, which HiGHS needs no help with
 def tighten(model: ConcreteModel, clock: Clock) -> None:
     """Cut off the relaxation's optimum a few times."""
     for _ in range(_ROUNDS if model.separates and len(model.takes) > _SMALL else 0):
-        program = compile_model(model, list(model.takes.values()))[0]
-        answer, before = (
-            solve_program(replace(program, integer=program.integer & False), clock),
-            len(model.search_cuts),
-        )
+        answer, before = designer.solve(model, clock, relaxed=True), len(model.search_cuts)
         if answer.values is None or clock.expired:
             return
         shares = np.zeros(model.types.possible.shape)
-        shares[model.types.possible] = answer.values[: len(model.takes)]
+        shares[model.types.possible] = [variable.value for variable in model.takes.values()]
         for i, j in model.types.pairs():
             _keep_order(model, model.types, i, j, shares)
             _keep_ties(model, model.types, i, j, shares)

@@ -82,7 +82,7 @@ def build(instance: TransferInstance, *, lean: bool = False) -> ConcreteModel:
         replace(game.figures_of(own, game.no_bonus(own)), true_positive_rate=None) for own in instance.options
     ]
     model = designer.new_model(instance.base, baseline)
-    model.types, model.baseline = types, baseline
+    model.types, model._baseline = types, baseline
     model.targets = {name: k for k, name in enumerate(instance.target_names, 1)}
     menus, everyone = range(types.menu.max() + 1), range(len(types.group))
     model.takes = Var([(i, k) for i in everyone for k in types.options(i)], domain=Binary)

@@ -51,13 +51,13 @@ def describe(result: Result) -> list[Block]:
             rows.append(
                 [group, target, targets[target], exact(bonus), percent(own["share"]), _bought(own["buy"])]
             )
-    blocks: list[Block] = [
-        "Pay each agent the largest bonus whose target it meets.",
-        Table(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows),
-    ]
-    if told := sum(len(own.get("recommendation", ())) for own in offers.values()):
+    table = Table(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows)
+    blocks: list[Block] = ["Pay each agent the largest bonus whose target it meets.", table] if rows else []
+    told = sum(len(own.get("recommendation", ())) for own in offers.values())
+    # Advice alone is worth a word only if it changes something.
+    if told and (rows or result.details["outcome"]["groups"] != result.details["baseline"]["groups"]):
         blocks.append(f"Indifferent types that are told which target to go for: {told}. {IN_JSON}")
-    return describe_with(result, blocks if rows or told else [], "Pay no bonus", "bonus")
+    return describe_with(result, blocks, "Pay no bonus", "bonus")
 
 
 def _criteria(instance: TransferInstance, target: Target) -> str:

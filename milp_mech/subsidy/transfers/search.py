@@ -40,7 +40,7 @@ _OPTIONS: dict[str, Any] = {
 def solve_model(
     instance: TransferInstance, model: ConcreteModel, changes: Changes, settings: Settings
 ) -> Result:
-    accuracy = Tolerance.of(instance.base, settings, model.baseline)
+    accuracy = Tolerance.of(instance.base, settings, model._baseline)
     own_objective = changes.objective is None
     gap = min(accuracy.sought(None), accuracy.of_parts) if own_objective else 0.0
     cuts.tighten(model, settings.clock)
@@ -97,7 +97,7 @@ def _optimum(
     """The best mechanism, and HiGHS's last answer with the best bound of any round."""
     types, extended, bounds, spare = model.types, bool(changes), [], None
     while True:
-        answer = highs.solve(model, settings.clock, gap, **_OPTIONS)
+        answer = designer.solve(model, settings.clock, gap, **_OPTIONS)
         bounds += [] if answer.bound is None else [answer.bound]
         answer = replace(
             answer, bound=(max if model.objective.is_minimizing() else min)(bounds, default=None)

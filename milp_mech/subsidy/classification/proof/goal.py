@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Var
-from pyomo.core.expr.visitor import identify_variables
 
 from milp_mech import edits
 from milp_mech.program import Program, compile_model
@@ -86,10 +85,9 @@ class Goal:
         used = {GAP_FIGURES[gap] for gap in (*design.max_gap, *design.fairness)}
         used |= {"quality_gain"} if design.objective != "utility" else set()
         used |= {"subsidy"} if design.max_subsidy is not None else set()
-        for row in self._extended[1].rows if self.extend else ():
-            for variable in identify_variables(row.body):
-                index = variable.index()
-                used.add(index[1] if isinstance(index, tuple) else GAP_FIGURES.get(index, "payoff"))
+        for variable in self._extended[1].variables if self.extend else ():
+            index = variable.index()
+            used.add(index[1] if isinstance(index, tuple) else GAP_FIGURES[index])
         used |= {"payoff", "subsidy"} if used & {"payoff", "subsidy"} else {"utility"}
         return tuple(sorted(used))
 
@@ -115,7 +113,7 @@ class Goal:
             self._add_threshold(model)
         self._add_probes(model)
         if self.extend is not None:
-            self.extend(model)
+            self._extended[1].copy_rows(model)
         if self.least_first is not None:
             designer.pursue_second(model, self.sign * self.least_first)
         return model
@@ -151,23 +149,8 @@ class Goal:
             [self.money if v is model.tax or v is model.baseline_utility else 1.0 for v in variables]
         )
         units[: len(model.link)] = [self.unit(key) for key in model.link]
-        values = program.values * units[program.columns]
-        rows = np.full(len(program.row_lower), 1e-300)
-        np.maximum.at(rows, program.rows, np.abs(values))
-        rows[rows == 1e-300] = 1
-        sign = 1 if program.maximise else -1
-        scaled = replace(
-            program, maximise=True, cost=sign * program.cost * units, offset=sign * program.offset
-        )
-        scaled = replace(
-            scaled,
-            lower=program.lower / units,
-            upper=program.upper / units,
-            values=values / rows[program.rows],
-        )
-        return replace(
-            scaled, row_lower=program.row_lower / rows, row_upper=program.row_upper / rows
-        ), variables
+        scaled, sign = program.in_units(units), 1 if program.maximise else -1
+        return replace(scaled, maximise=True, cost=sign * scaled.cost, offset=sign * scaled.offset), variables
 
     def first(self, candidate: Candidate) -> float:
         return self.sign * figures.objective(self.instance, candidate.groups)
