@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from milp_mech.errors import SolverError
 from milp_mech.privacy import Personal
@@ -49,10 +49,12 @@ def score(instance: PartitionInstance, partition: Iterable[Items]) -> Result:
 
 
 def certify(result: Result, bound: float | None, settings: Settings) -> Result:
-    """Attach a bound. The gap stays relative below an objective of 1, where a small unit would hide it."""
+    """Attach a bound. The gap is also a share of the gain, which a small unit or a constant would hide."""
     assert result.objective is not None
     size = max(abs(result.objective), abs(result.reference))
-    tolerance = min(settings.tolerance(result.objective), settings.tolerance(0) * size)
+    gains = cast(PartitionInstance, result.instance).wellness.gains
+    gain = result.improvement or float(gains[gains > 0].min(initial=size))
+    tolerance = min(settings.tolerance(result.objective), settings.tolerance(0) * gain)
     if bound is not None and abs(bound - result.objective) <= 1e-12 * size:
         bound = result.objective
     return result.certified(bound, tolerance, settings.clock)

@@ -1,6 +1,6 @@
 """From an instance as written to a checked one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -35,7 +35,9 @@ class _File(Schema):
     item: str = "item"
     owner: str = "owner"
     separator: Any = None  # between several owners in one cell
+    sheet: str | None = None
     encoding: str | None = None
+    missing: list[str] = Field(default_factory=list)  # owners that stand for nobody
 
 
 class _Inline(Schema):
@@ -89,7 +91,8 @@ def _read_rows(spec: Any, folder: Path) -> _Rows:
         items = parse(_Inline, spec, "ownership").items
         pairs = [(item.strip(), owner.strip()) for item in items for owner in items[item] or [""]]
         return _identified(_Rows(pairs))
-    return _identified(_read_file(parse(_File, spec, "ownership"), folder))
+    file = parse(_File, spec, "ownership")
+    return _identified(_read_file(file, folder), file.missing)
 
 
 def _read_file(spec: _File, folder: Path) -> _Rows:
@@ -105,7 +108,8 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
     if not isinstance(spec.separator, str | list | None) or not all(m and isinstance(m, str) for m in marks):
         raise InputError(f'ownership.separator: should be like ";" or [";", ","], not {spec.separator!r:.60}')
     paths = (folder / spec.file,) if isinstance(spec.file, str) else ()
-    table = read_table(paths[0] if paths else spec.file, [spec.item, spec.owner], encoding=spec.encoding)
+    given = paths[0] if paths else spec.file
+    table = read_table(given, [spec.item, spec.owner], sheet=spec.sheet, encoding=spec.encoding)
     owners = table.text(spec.owner, allow_missing=True)
     pairs = list(zip(table.text(spec.item).tolist(), owners.tolist(), strict=True))
     first: dict[tuple[str, str], int] = {}
@@ -120,10 +124,10 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
     return _Rows(pairs, paths, (*note("repeated rows, counted once", repeats), *notes))
 
 
-def _identified(rows: _Rows) -> _Rows:
+def _identified(rows: _Rows, missing: Sequence[str] = ()) -> _Rows:
     """The rows with one spelling for each person, and "" for nobody."""
     names = {owner for _, owner in rows.pairs} - {""}
-    nobody = set(filter(is_nobody, names))
+    nobody = {name for name in names if is_nobody(name) or name in missing}
     spelt = spellings(names - nobody)
     merged = sorted({shown for name, shown in spelt.items() if name != shown != tidy(name)})
     notes = (

@@ -152,3 +152,12 @@ def test_generated_conferences_follow_their_seed():
     first, again, other = (mm.random_instance("partition", seed, papers=50).ownership for seed in (1, 1, 2))
     assert len(first.items) == 50
     assert first.owners_of == again.owners_of != other.owners_of
+
+
+def test_a_sheet_and_codes_for_nobody(tmp_path):
+    with pd.ExcelWriter(tmp_path / "owners.xlsx") as book:
+        for sheet, last in (("draft", "ann"), ("final", "unassigned")):
+            owners = {"item": list("abcd"), "owner": ["ann", "ann", last, last]}
+            pd.DataFrame(owners).to_excel(book, sheet_name=sheet, index=False)
+    ownership = {"file": str(tmp_path / "owners.xlsx"), "sheet": "final", "missing": ["unassigned"]}
+    assert mm.solve({"problem": "partition", "ownership": ownership}).objective == 4 + 1 + 1
