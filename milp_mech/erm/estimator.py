@@ -198,5 +198,8 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
 
 def _how_to_route() -> str:
     if get_config()["enable_metadata_routing"]:
-        return f"Pass it; scikit-learn's own scorers never do. {_USE_SCORER}"
+        return (
+            "scikit-learn's scorers, searches and cross_val_predict never pass it to predict. "
+            f"{_USE_SCORER}. To predict, call the fitted estimator, such as a search's best_estimator_"
+        )
     return "In a Pipeline or in cross-validation, first call sklearn.set_config(enable_metadata_routing=True)"

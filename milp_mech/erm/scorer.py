@@ -12,11 +12,12 @@ from sklearn.utils.metadata_routing import MetadataRequest
 class StrategicScorer:
     """The `scoring` of a StrategicClassifier whose rewards differ by sample, or are adversarial.
 
-    `scoring` is a name such as "accuracy" or "roc_auc", or what `make_scorer` returns.
+    `scoring` is a name such as "accuracy" or "roc_auc", or what `make_scorer` returns. A metric that is
+    given by name takes the label that people want as the positive one.
     """
 
     def __init__(self, scoring: Any = "accuracy") -> None:
-        self.scoring = get_scorer(scoring)
+        self.scoring, self._scorer = scoring, get_scorer(scoring)
 
     def __call__(self, estimator: Any, X: Any, y: Any, reward: Any = None) -> float:
         classifier = estimator
@@ -25,7 +26,9 @@ class StrategicScorer:
                 X, classifier = classifier[:-1].transform(X) if len(classifier) > 1 else X, classifier[-1]
             else:
                 classifier = classifier.best_estimator_
-        return self.scoring(_Rewarded(classifier, classifier.rewards_of(len(y), reward, y)), X, y)
+        rewards, by_name = classifier.rewards_of(len(y), reward, y), isinstance(self.scoring, str)
+        labels = (np.asarray(y) == classifier.pos_label_).astype(int) if by_name else y
+        return self._scorer(_Rewarded(classifier, rewards, by_name), X, labels)
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
@@ -37,13 +40,16 @@ class StrategicScorer:
 
 
 class _Rewarded(ClassifierMixin, BaseEstimator):
-    """A fitted classifier that knows the rewards of the samples to come."""
+    """A fitted classifier that knows the samples' rewards. If `coded`, 1 is the label that people want."""
 
-    def __init__(self, classifier: Any, rewards: np.ndarray) -> None:
-        self.classifier, self.rewards, self.classes_ = classifier, rewards, classifier.classes_
+    def __init__(self, classifier: Any, rewards: np.ndarray, coded: bool) -> None:
+        self.classifier, self.rewards, self.coded = classifier, rewards, coded
+        self.classes_ = np.arange(2) if coded else classifier.classes_
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classifier.predict(X, reward=self.rewards)
+        labels = self.classifier.predict(X, reward=self.rewards)
+        return (labels == self.classifier.pos_label_).astype(int) if self.coded else labels
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.classifier.decision_function(X, reward=self.rewards)
+        scores = self.classifier.decision_function(X, reward=self.rewards)
+        return self.classifier.pos_sign_ * scores if self.coded else scores

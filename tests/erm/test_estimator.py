@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score, f1_score, make_scorer, roc_auc_score
+from sklearn.metrics import accuracy_score, f1_score, get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -166,3 +166,13 @@ def test_the_scorer_takes_adversarial_rewards_from_the_labels(people):
     assert cross_val_score(model, X, y, cv=3, scoring=mm.StrategicScorer()).tolist() == (
         cross_val_score(model, X, y, cv=3).tolist()
     )
+
+
+@pytest.mark.parametrize("name", ["f1", "recall", "average_precision", "roc_auc"])
+@pytest.mark.parametrize(("good", "bad"), [("approved", "denied"), (0, 1)])
+def test_a_metric_by_name_follows_the_wanted_label(people, name, good, bad):
+    X, y, _ = people
+    plain, named = 1 * (y == "yes"), np.where(y == "yes", good, bad)
+    expected = get_scorer(name)(mm.StrategicClassifier().fit(X, plain), X, plain)
+    model = mm.StrategicClassifier(pos_label=good).fit(X, named)
+    assert mm.StrategicScorer(name)(model, X, named) == expected
