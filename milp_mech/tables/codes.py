@@ -15,8 +15,8 @@ from milp_mech.tables.notation import read_number
 from milp_mech.tables.table import Table
 from milp_mech.text import Doubt
 
-_USUAL = re.compile(r"-?9+[6-9]?|-\d|-?([78])\1+|0")
-_MOST_CODES = 3  # at one end of a column, as in -9, -8 and -7
+_USUAL = re.compile(r"-?9+([5-9]|\.9+)?|-(\d)\2*|([78])\3+|0")
+_MOST_CODES = 9  # at one end of a column, as in -9 to -1
 
 
 class _PersonalDoubt(Personal, Doubt):
@@ -32,7 +32,7 @@ def coded_rows(table: Table, missing: Any, numeric: Sequence[str], others: Seque
         codes = _codes(missing, column) or []
         numbers = [read_number(code, ".") if isinstance(code, str) else code for code in codes]
         if figures := [number for number in numbers if number is not None]:
-            coded |= np.isin(table.readable(column, numeric), figures)
+            coded |= np.isin(_as_written(table, column, table.readable(column, numeric)), figures)
         if words := {str(code).strip().casefold() for code in codes}:
             coded |= np.array([cell.casefold() in words for cell in table.cells(column)], bool)
     if len(table) and coded.all():
@@ -50,9 +50,10 @@ def left_out(table: Table, rows: Flags, why: str = "with a code for a missing va
 
 def code_doubts(table: Table, missing: Any, column: str, values: Floats) -> Iterator[Doubt]:
     """A check on values that stand far from the rest, unless the user says that the column has no codes."""
+    values = _as_written(table, column, values)
     if _codes(missing, column) == [] or not (codes := _standing_out(values)):
         return
-    held, listed = np.isin(values, codes), ", ".join(f"{code:.0f}" for code in codes)
+    held, listed = np.isin(values, codes), ", ".join(f"{code:.15g}" for code in codes)
     key = column if re.fullmatch(r"[\w-]+", column, re.ASCII) else f'"{column}"'
     yield _PersonalDoubt(
         f"{table.name}: {column} is {listed} in {held.sum():,} of {len(values):,} rows, far from its other "
@@ -61,6 +62,10 @@ def code_doubts(table: Table, missing: Any, column: str, values: Floats) -> Iter
         f"out. If it is real, set missing = {{ {key} = [] }}.",
         Doubt(f"{table.name}: {column} has values far from the rest, which may be codes for missing values."),
     )
+
+
+def _as_written(table: Table, column: str, values: Floats) -> Floats:
+    return (values * 100).round(9) if table.in_percent(column) else values
 
 
 def _codes(missing: Any, column: str) -> list[Any] | None:
@@ -77,8 +82,8 @@ def _codes(missing: Any, column: str) -> list[Any] | None:
 
 
 def _standing_out(values: Floats) -> list[float]:
-    """The whole numbers at either end that a gap parts from the rest."""
-    if not len(values) or (values.min() % 1 and values.max() % 1):
+    """The values at either end that a gap parts from the rest."""
+    if not len(values) or all(end % 1 and not _is_usual(end) for end in (values.min(), values.max())):
         return []
     distinct, counts = np.unique(values, return_counts=True)
     found: list[float] = []
@@ -90,17 +95,19 @@ def _standing_out(values: Floats) -> list[float]:
     return sorted(found)
 
 
+def _is_usual(code: float) -> bool:
+    return bool(_USUAL.fullmatch(f"{code:.15g}"))
+
+
 def _are_codes(distinct: Floats, counts: np.ndarray, size: int) -> bool:
     codes, rest = distinct[:size], distinct[size:]
-    if (codes % 1).any() or len(rest) < 2 * size:
-        return False
-    gap, span, repeated = abs(rest[0] - codes[-1]), np.ptp(rest), counts[:size].sum() > 1
-    if not all(_USUAL.fullmatch(f"{code:.0f}") for code in codes):
-        return repeated and size == 1 and len(rest) >= 5 and gap > 3 * span
+    gap, span, repeated = abs(rest[0] - codes[-1]), abs(rest[-1] - rest[0]), counts[:size].sum() > 1
+    if not all(map(_is_usual, codes)):
+        return repeated and size == 1 and not codes[0] % 1 and len(rest) >= 5 and gap > 3 * span
+    step, only_negatives = np.median(np.abs(np.diff(rest))), codes.max() < 0 <= rest.min()
     if len(rest) < 5:  # so few values say little about their range
-        return bool(gap > 5 * span and codes.all())
-    if repeated and codes.max() < 0 <= rest.min():
-        # Negatives that go on in the steps of the other values, as in -1, 0, 1, 2, belong to them.
-        step = np.median(np.abs(np.diff(rest)))
-        return gap > 2 * step or (gap != step and len(rest) >= 20)
+        return bool(gap > 5 * (step if only_negatives else span) and codes.all())
+    if (only_negatives and (repeated or codes.min() <= -9)) or abs(codes[-1]) >= 999:
+        # Such values are odd at any distance, unless they go on in the others' steps, as in -1, 0, 1, 2.
+        return gap > 2 * step or (only_negatives and gap != step and len(rest) >= 20)
     return gap > (0.5 if repeated or abs(codes[-1]) > 9 else 2) * span

@@ -19,9 +19,7 @@ Origin = Literal["commas", "semicolons", "delimited", "column", "workbook", "fra
 Fault = tuple[Flags, Callable[[str], str]]  # the rows, and what is wrong with such a cell
 
 _SAMPLE = 1000  # cells
-_PAIR = re.compile(r"([1-9]\d?),([1-9]\d?)")
-_LIST = re.compile(r"\d+(\s*[,;|&\s]\s*\d+)+")
-_TOP_SCORE = 10
+_PAIR = re.compile(r"([+\-\u2212]?\d{1,3}),(0|[1-9]\d{0,2})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +34,12 @@ class Figures:
         size = self.size if most is None else min(most, self.size)
         return list(map(str.strip, self.joined.split(JOINT, size)[:size]))
 
-    def end_cell(self, row: int) -> str:
-        """The first cell or one of the last, without splitting them all."""
-        return self.joined.rsplit(JOINT, self.size - row)[1] if row else self.joined.partition(JOINT)[0]
-
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, if a cell shows it."""
         if self.typed:
             return "."
-        if not self._has_marks or self._pairs is not None:
+        if not self._has_marks:
             return None
         return notation.decimal_mark(self.cells(_SAMPLE)) or notation.decimal_mark(self.cells())
 
@@ -70,27 +64,23 @@ class Figures:
     def _has_marks(self) -> bool:
         return "." in self.joined or "," in self.joined
 
-    @cached_property
-    def _pairs(self) -> Flags | None:
+    def pairs(self) -> Iterator[Fault]:
         """The cells such as 6,8, if every comma could as well part two scores on the column's scale."""
         if self.origin in ("semicolons", "column") or "," not in self.joined:
-            return None
+            return
         cells = self.cells()
-        matches = {cell: _PAIR.fullmatch(cell) for cell in set(cells) if "," in cell}
-        pairs = [(int(match[1]), int(match[2])) for match in matches.values() if match]
-        if any(not match and notation.is_number(cell) for cell, match in matches.items()):
-            return None
-        if not pairs or (len(pairs) > 2 and all(second == 5 for _, second in pairs)):  # halves
-            return None
-        whole = [int(cell) for cell in set(cells) if len(cell) < 4 and cell.isdecimal()]
-        low, high = (min(whole), max(whole)) if max(whole, default=0) > _TOP_SCORE else (1, _TOP_SCORE)
-        if not low <= np.min(pairs) <= np.max(pairs) <= high:
-            return None
-        return np.array([bool(matches.get(cell)) for cell in cells])
+        numbers = {
+            cell: value for cell in set(cells) if (value := notation.read_number(cell, ",")) is not None
+        }
+        pairs = {cell: _PAIR.fullmatch(cell) for cell in numbers if "," in cell}
+        # Under either reading, what stands before a comma is on the scale.
+        top = 10 if max(numbers.values(), default=0) < 11 else 100
+        seconds = [int(pair[2]) for pair in pairs.values() if pair]
+        are_halves = seconds.count(5) > 2 and set(seconds) <= {0, 5}
+        if all(pairs.values()) and max(seconds, default=0) <= top and not are_halves:
+            yield np.array([cell in pairs for cell in cells]), _as_pair
 
     def _faults(self, values: Floats, mark: str | None) -> Iterator[Fault]:
-        if self._pairs is not None and mark != ",":
-            yield self._pairs, _as_pair
         if mark is None:
             yield self._where(notation.is_ambiguous), _as_ambiguous
         if not np.isfinite(values).all():
@@ -127,6 +117,6 @@ def _as_ambiguous(cell: str) -> str:
 def _as_text(cell: str, mark: str) -> str:
     if notation.decimal_mark([cell]) not in (None, mark):
         return f"but other rows have {mark!r} as the decimal mark"
-    if _LIST.fullmatch(notation.without_labels(cell)) or notation.has_several_labels(cell):
+    if notation.SEVERAL.match(cell):
         return "not a finite number, but several; give each a row of its own"
     return notation.ERRORS.get(cell, "not a finite number")

@@ -10,7 +10,7 @@ from milp_mech.errors import InputError
 from milp_mech.schema import plain
 from milp_mech.tables.figures import Flags
 from milp_mech.tables.header import loose
-from milp_mech.tables.notation import MISSING, is_number, read_number
+from milp_mech.tables.notation import MISSING, is_number, read_number, without_labels
 from milp_mech.tables.table import Table
 from milp_mech.text import Doubt
 
@@ -25,23 +25,18 @@ def read_labels(
     positive = plain(positive)
     if not isinstance(positive, str | int | float | None):
         raise InputError(f"{key} should be one number or text, not {positive!r:.60}")
-    good: Any = read_number(positive, ".") if isinstance(positive, str) else positive
-    if positive is not None and good is None:
-        table.text(column, rows=rows)
-        cells = table.cells(column)
-        spellings = {cell: loose(cell) for cell in set(cells)}
-        values, good = np.array([spellings[cell] for cell in cells], object), loose(str(positive))
-        table.refuse_missing(column, rows & np.isin(values, list(MISSING - {good})))
-    else:
-        values = table.readable(column, peers)
-        if (
-            np.isnan(values[rows]).all()
-            and not table.errors(column).any()
-            and (words := _outcomes(table, column, rows))
-        ):
+    good, values = _outcome(str(1 if positive is None else positive)), table.readable(column, peers)
+    if isinstance(good, str) or table.has_words(column) or np.isnan(values[rows]).any():
+        values = _worded(table, column, rows, good, named=positive is not None)
+        if positive is None:
+            held = set(values[rows]) - MISSING
+            if len(held & {-1, 0, 1}) > 1 or held <= {-1, 0, 1}:  # so any other cell is a stray one
+                table.numbers(column, rows=rows, peers=peers)
+            words = _outcomes(table, column, rows)
             raise InputError(f"{table.name}: {column} holds {words}; name the good outcome with {key}")
+    else:
         table.numbers(column, rows=rows, peers=peers)
-    is_good = values == (1 if positive is None else good)
+    is_good = values == good
     if positive is not None and not is_good.any():
         raise InputError(
             f"{table.name}: {column} is never {positive!r}, which {key} names; it holds "
@@ -75,8 +70,23 @@ def name_doubts(column: str, positive: Any, key: str) -> Iterator[Doubt]:
         )
 
 
+def _outcome(cell: str) -> float | str:
+    number = read_number(without_labels(cell), ".")
+    return loose(cell) if number is None else number
+
+
+def _worded(table: Table, column: str, rows: Flags, good: float | str, *, named: bool) -> np.ndarray:
+    """Each row's outcome, be it a number or a word."""
+    table.text(column, rows=rows, allow_missing=True)
+    cells = table.cells(column)
+    outcomes = {cell: _outcome(cell) for cell in set(cells)}
+    if named:
+        absent = MISSING - {good, "-" if "+" in outcomes else good}
+        missing = rows & np.array([outcomes[cell] in absent for cell in cells])
+        table.refuse_missing(column, missing, "; write the outcome there, or list that value under `missing`")
+    return np.array([outcomes[cell] for cell in cells], object)
+
+
 def _outcomes(table: Table, column: str, rows: Flags) -> str:
-    cells = sorted(
-        {cell for cell in np.array(table.cells(column), object)[rows] if cell.lower() not in MISSING}
-    )
+    cells = sorted(set(np.array(table.cells(column), object)[rows]))
     return ", ".join(f"{cell!r:.30}" for cell in cells[:4]) + ", ..." * (len(cells) > 4)

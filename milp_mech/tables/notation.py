@@ -15,12 +15,10 @@ ERRORS = dict.fromkeys(
     ("#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     "a spreadsheet's error, and not a finite number or a name; correct the formula",
 ) | {UNCALCULATED: "a formula with no value; open the workbook in a spreadsheet, and save it again"}
-# The words after a score, as in "6: fair" or "2 (accept)". They may not go on to another score.
-_LABEL = r"(?: *[:(=]| +[-\u2013] ) *[^\W\d_]"
-_NEXT_SCORE = rf"[,;|/\n] *[+-]?\d|\d{_LABEL}"
-_LABELLED = re.compile(
-    rf"(?<![^\0])( *[+\-\u2212]?\d{{1,3}}(?:[.,]\d\d?)?){_LABEL}(?:(?!{_NEXT_SCORE})[^\0])*(?![^\0])"
-)
+# The words after a score, as in "6: fair" or "8 (top 50%)". Any number but a percentage may be another score.
+_SCORE, _LABEL = r" *[+\-\u2212]?\d{1,3}(?:[.,]\d\d?)?", r"(?: *[:(=]| +[-\u2013] ) *[^\W\d_]"
+_LABELLED = re.compile(rf"(?<![^\0])({_SCORE}){_LABEL}(?:[^\0\d]|\d+(?:\.\d+)? ?%)*+(?![^\0])")
+SEVERAL = re.compile(rf"{_SCORE}(?:(?:\s*[,;|&\s]{_SCORE})+$|{_LABEL}\D*\d)")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\uff0e", "--   '.", "$€£¥")
 
@@ -68,10 +66,6 @@ def is_ambiguous(cell: str) -> bool:
 
 def without_labels(joined: str) -> str:
     return _LABELLED.sub(r"\1", joined) if any(sign in joined for sign in (*":(=\u2013", " - ")) else joined
-
-
-def has_several_labels(cell: str) -> bool:
-    return len(re.findall(rf"\d{_LABEL}", cell)) > 1
 
 
 def read_numbers(joined: str, mark: str) -> NDArray[np.float64]:

@@ -16,9 +16,8 @@ import numpy as np
 from milp_mech.errors import InputError
 from milp_mech.files import read_text
 from milp_mech.tables.figures import Origin
-from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, loose, require
+from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, require
 from milp_mech.tables.notation import JOINT, read_number
-from milp_mech.tables.summary import TOTALS
 from milp_mech.tables.table import Column, Table, as_text, has_fraction
 
 if TYPE_CHECKING:
@@ -185,7 +184,6 @@ def _assemble(
     cells = {title: JOINT.join(part) for title, part in zip(header.names, parts, strict=True) if title}
     table = Table(name, cells, np.concatenate(numbers), origin, wanted, typed)
     _check_rows(name, len(table))
-    _check_total(table, cells)
     return table
 
 
@@ -224,11 +222,3 @@ def _check_titles(name: str, rows: list[list[str]], header: Header) -> None:
             raise InputError(
                 f"{name}, row {index + 1}: is data above the header in row {header.position + 1}"
             )
-
-
-def _check_total(table: Table, cells: dict[str, str]) -> None:
-    """A last row labelled as a total is refused even where no numbers are read."""
-    last = [(joined, joined[joined.rfind(JOINT) + 1 :]) for joined in cells.values()]
-    joined, label = next(((joined, cell) for joined, cell in last if cell.strip()), ("", ""))
-    if len(table) > 1 and loose(label).rstrip(":") in TOTALS and joined.count(label) == 1:
-        raise InputError(f"{table.place(-1)}: {label.strip()!r} looks like a total; delete or rename the row")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from milp_mech.errors import InputError
 from milp_mech.tables import header, notation
 from milp_mech.tables.figures import Fault, Figures, Flags, Floats, Origin
 from milp_mech.tables.notation import JOINT
-from milp_mech.tables.summary import summary_rows
+from milp_mech.tables.summary import END_ROWS, summary_rows
 from milp_mech.tables.writing import unescape
 
 Column = str | NDArray[Any]
@@ -29,7 +30,7 @@ class Table:
     _asked: Sequence[str] = ()
     _typed: Collection[str] = ()  # the columns of text in which a program wrote fractions
     _figures: dict[str, Figures] = field(default_factory=dict, repr=False)
-    _summaries: dict[tuple[str, ...], list[int]] = field(default_factory=dict, repr=False)
+    _summaries: dict[tuple[tuple[str, ...], bytes], list[int]] = field(default_factory=dict, repr=False)
 
     @property
     def columns(self) -> list[str]:
@@ -71,6 +72,8 @@ class Table:
 
         With `rows`, only those must be sound.
         """
+        if rows is None:
+            self._refuse_summary((), None)
         values = np.array(self.cells(column), object)
         self._refuse(column, (self.errors(column), notation.ERRORS.__getitem__), rows)
         values[values == "#N/A"] = ""
@@ -86,18 +89,22 @@ class Table:
         scale: float = 1.0,
         rows: Flags | None = None,
         peers: Sequence[str] | None = None,
+        scores: bool = False,
     ) -> Floats:
         """A column of finite numbers, times `scale`. An empty cell is an error, or NaN with `allow_missing`.
 
         With `rows`, only those must be sound, and others may be NaN. `peers` are the columns of numbers that
         are read with this one, by default those asked for: they alone may show its decimal mark.
         A percent sign divides by 100. A scale of 0.01 says the same, so the two together divide once.
+        Among review `scores`, a cell such as 6,8 may be two of them.
         """
         name, used = self._find(column), self._used(column, self._asked if peers is None else peers)
         values, faults = self._read(name, used)
-        self._refuse_summary(used, rows)
+        if scores and (figures := self._figures_of(name)):
+            faults = [*figures.pairs(), *faults]
         for fault in faults:
             self._refuse(name, fault, rows)
+        self._refuse_summary(used, rows)
         if not allow_missing:
             self.refuse_missing(column, np.isnan(values) & (True if rows is None else rows))
         if self.in_percent(name):
@@ -120,12 +127,17 @@ class Table:
         figures = self._figures_of(self._find(column))
         return figures is not None and figures.in_percent
 
-    def refuse_missing(self, column: str, missing: Flags) -> None:
+    def has_words(self, column: str) -> bool:
+        """Whether words follow some of its numbers, as in "0: good"."""
+        figures = self._figures_of(name := self._find(column))
+        return figures is not None and figures.joined != self._cells[name]
+
+    def refuse_missing(self, column: str, missing: Flags, remedy: str = "") -> None:
         if missing.any():
             first, others = int(missing.argmax()), int(missing.sum()) - 1
             cell = self.cells(column)[first]
             found = f"{cell!r}, a missing value" if cell else "empty"
-            raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(others)}")
+            raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(others)}{remedy}")
 
     def _find(self, column: str) -> str:
         if column in self._cells:
@@ -161,30 +173,35 @@ class Table:
     def _refuse_summary(self, used: tuple[str, ...], rows: Flags | None) -> None:
         if self._origin == "inline":  # lists in an instance are no spreadsheet's export
             return
-        if used not in self._summaries:
-            names = list(self._cells)
-            self._summaries[used] = summary_rows(
-                len(self), used, names, self._numbers_at(used), lambda: self.cells(names[0])
-            )
-        for row in self._summaries[used]:
-            if rows is None or rows[row]:
-                raise InputError(
-                    f"{self.place(row)}: looks like a total or an average, since its numbers are the sum or "
-                    "the mean of the other rows; delete it, or if it is data, make it the second row of data"
+        # A spreadsheet's formula may cover every row, or only those that count.
+        for counted in [None] if rows is None or rows.all() else [None, rows]:
+            key = used, b"" if counted is None else np.packbits(counted).tobytes()
+            if key not in self._summaries:
+                self._summaries[key] = summary_rows(
+                    len(self), used, self._ends, self._numbers_of(used, counted)
                 )
+            for row in self._summaries[key]:
+                if rows is None or rows[row]:
+                    raise InputError(
+                        f"{self.place(row)}: looks like a total or an average of the other rows; delete it, "
+                        "or if it is data, label it like them or make it the second row of data"
+                    )
 
-    def _numbers_at(self, used: Sequence[str]) -> Callable[[str, int], Floats | None]:
-        """For rows at either end. A column of names is not parsed, which would be slow."""
-        parsed: dict[str, Floats] = {}
+    def _numbers_of(self, used: Sequence[str], rows: Flags | None) -> Callable[[str], Floats]:
+        return cache(lambda name: np.where(True if rows is None else rows, self._read(name, used)[0], np.nan))
 
-        def numbers(name: str, row: int) -> Floats | None:
-            if (figures := self._figures_of(name)) and not notation.is_number(figures.end_cell(row)):
-                return None
-            if name not in parsed:
-                parsed[name] = self._read(name, used)[0]
-            return parsed[name] if np.isfinite(parsed[name][row]) else None
-
-        return numbers
+    @cached_property
+    def _ends(self) -> dict[str, list[str]]:
+        """Each column's first and last cells, without splitting them all."""
+        head, ends = min(END_ROWS, len(self)), {}
+        tail = min(END_ROWS, len(self) - head)
+        for name, cells in self._cells.items():
+            if isinstance(cells, str):
+                own = cells.split(JOINT, head)[:head] + cells.rsplit(JOINT, tail)[1:]
+            else:
+                own = cells[np.r_[:head, -tail:0]].tolist()
+            ends[name] = [notation.without_labels(as_text(cell)) for cell in own]
+        return ends
 
 
 def as_text(value: Any) -> str:

@@ -14,6 +14,7 @@ PEOPLE = pd.DataFrame({"late": _RNG.integers(0, 5, 60), "income": _RNG.integers(
 PEOPLE["y"] = 1 * (PEOPLE.income / 25 - PEOPLE.late > _RNG.logistic(size=60))
 REVERSED = PEOPLE.assign(y=1 - PEOPLE.y)
 CODINGS = [(0, 1), (1, 2), ("Good", "Bad"), ("Fully Paid", "Charged Off"), (False, True), ("None", "Late")]
+CODINGS += [("+", "-"), ("-", "+"), ("0", "Default"), ("Paid", "1"), ("0: good", "1: bad")]
 
 
 @pytest.fixture
@@ -122,6 +123,32 @@ def test_codes_are_noticed_and_the_advice_gives_the_clean_result(lender, learner
         assert f"left out: {len(codes)} of {len(frame)} rows" in " ".join(load(frame, missing=stated).notes)
     assert lender(frame, missing=stated).quality.tolist() == lender(PEOPLE).quality.tolist()
     assert learner(frame, missing=stated).features.tolist() == learner(PEOPLE).features.tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "scale", "codes"),
+    [
+        ("income", 2000, [-9999]),
+        ("income", 1, [-9]),
+        ("late", 1, [-9, -8, -7]),
+        ("income", 1, [996, 997, 998, 999]),
+        ("income", 1, [-99, -88, -77, -66]),
+        ("income", 1, [9999.99]),
+    ],
+)
+def test_codes_are_noticed_on_any_scale(learner, column, scale, codes):
+    clean = PEOPLE.assign(income=PEOPLE.income * scale)
+    frame = pd.concat([clean[: len(codes)].assign(**{column: codes}), clean])
+    assert f"missing = {{ {column} = {codes} }}" in checks(learner(frame))
+    assert learner(frame, missing={column: codes}).features.tolist() == learner(clean).features.tolist()
+
+
+def test_a_code_among_percentages_is_compared_as_it_is_written(lender, learner):
+    frame = with_rows((1, 999, 1))
+    frame["income"] = [f"{value}%" for value in frame.income]
+    for load in (lender, learner):
+        assert "missing = { income = [999] }" in checks(load(frame))
+    assert learner(frame, missing=[999]).features[:, 1] == pytest.approx(PEOPLE.income / 100)
 
 
 def test_values_that_continue_the_column_are_not_codes(learner):

@@ -147,7 +147,21 @@ def test_a_percentage_is_divided_once(table, cell, scale):
     ],
 )
 def test_the_decimal_mark_follows_the_evidence(table, content, values):
-    assert table(content, ["x"]).numbers("x").tolist() == values
+    for scores in (False, True):
+        assert table(content, ["x"]).numbers("x", scores=scores).tolist() == values
+
+
+@pytest.mark.parametrize(
+    "cells", ["6,8 7", "70,80 60 95", "0,3 2,4 3", "-1,2 2,1 3", "60,80 70,75", "60,80 70 65", "2,5 3,7 1,2"]
+)
+def test_a_comma_may_part_two_scores_on_any_scale_but_not_other_numbers(table, cells):
+    content = "x\ty\n" + "".join(f"{cell}\t1\n" for cell in cells.split())
+    decimals = [float(cell.replace(",", ".")) for cell in cells.split()]
+    with pytest.raises(InputError, match=r"row 2: .* could be two scores or one decimal"):
+        table(content, ["x"]).numbers("x", scores=True)
+    assert table(content, ["x"]).numbers("x").tolist() == decimals
+    for remedy in (content.replace(",", "."), content.replace("\t", ";")):
+        assert table(remedy, ["x"]).numbers("x", scores=True).tolist() == decimals
 
 
 @pytest.mark.parametrize(
@@ -156,10 +170,9 @@ def test_the_decimal_mark_follows_the_evidence(table, content, values):
         ("x;y\n1;1\n1.234;1\n", r"row 3: x is '1.234', which could be 1234 or"),
         ('x,y\n"12,500",1\n', r"row 2: x is '12,500', which could be 12500 or"),
         ("x;y\n1.234;0,5\n", r"row 2: x is '1.234', which could be 1234 or"),
-        ('x,y\n7,1\n"6,8",1\n', "row 3: x is '6,8', which could be two scores or one decimal"),
-        ('x,y\n60,1\n"70,80",1\n95,1\n', "row 3: x is '70,80', which could be two scores"),
         ('x,y\n7,1\n"6, 8",1\n', "row 3: x is '6, 8', not a finite number, but several"),
         ("x,y\n6: fair; 8: strong,1\n", "row 2: .* but several"),
+        ("x,y\n6: fair and 8,1\n4 (pre-rebuttal) -> 6,1\n", r"row 2: .* but several.*\(and 1 more"),
         ("x,y\n6:30,1\n3-Jan,1\n", r"row 2: x is '6:30', not a finite number \(and 1 more"),
         ("x;y\n0,5;1\n0.5;1\n", r"row 3: x is '0.5', but other rows have ','"),
         ("x,y\n5%,1\n7,1\n", "row 3: x is '7', but other rows have a percent sign"),
@@ -176,7 +189,7 @@ def test_the_decimal_mark_follows_the_evidence(table, content, values):
         ("x,y\n1,2\nx,y\n3,4\n", "row 3: repeats the header"),
         ("1,2\nx,y\n3,4\n", "row 1: is data above the header"),
         ('x,y\n1,"a\n2,b\n', "row 2: a quotation mark is not closed"),
-        ("who,x\nann,1\nbo,2\nTotal,3\n", "row 4: 'Total' looks like a total"),
+        ("who,x\nann,1\nbo,2\nTotal,3\n", "row 4: looks like a total"),
         ("xx,y\n1,2\n", "has no column 'x'; did you mean 'xx'"),
         ("", "is empty"),
         ("x\0,y", "not a text"),
@@ -220,7 +233,7 @@ def test_a_stated_code_page_is_read(tmp_path, encoding, name):
         read_table(tmp_path / "t.csv", ["x"], encoding="ansi-9")
 
 
-@pytest.mark.parametrize("last", ["Mittelwert,5.67", "Average,6", "Alle Artikel,17", ",17", "d,5.6667"])
+@pytest.mark.parametrize("last", ["Mittelwert,5.67", "Average,6", "Alle Artikel,17", ",17", "Schnitt,5.6667"])
 def test_a_summary_row_is_refused_whatever_its_label(table, last):
     with pytest.raises(InputError, match="row 5: looks like a total or an average"):
         table(f"who,x\na,3\nb,9\nc,5\n{last}\n", ["x"]).numbers("x")
@@ -234,6 +247,48 @@ def test_an_unlabelled_summary_is_refused(table, summaries, on_top):
     parts = [people.agg(summaries[:1]), people] if on_top else [people, people.agg(summaries)]
     with pytest.raises(InputError, match=f"row {2 if on_top else 42}: looks like a total"):
         table(pd.concat(parts).round(2).to_csv(index=False), ["x"]).numbers("x")
+
+
+@pytest.mark.parametrize("ids", ["c{}", "{}", "Branch {}"])
+@pytest.mark.parametrize(
+    "rows", ["Median,53", "Max,89\nMin,20", "Anzahl,12", "Std dev,20.1", "Grand Total (all 3),9000"]
+)
+def test_a_label_that_breaks_the_pattern_of_the_ids_is_a_summary(table, ids, rows):
+    people = "".join(f"{ids.format(i)},{20 + i * i % 70}\n" for i in range(12))
+    for content, row in ((f"{people}{rows}", 14), (f"{rows.split(chr(10))[0]}\n{people}", 2)):
+        with pytest.raises(InputError, match=f"row {row}: looks like a total"):
+            table(f"who,x\n{content}", ["x"]).numbers("x")
+    assert len(table(f"who,x\n{people}{ids.format(99)},9000", ["x"]).numbers("x")) == 13
+
+
+def test_a_total_is_refused_where_only_text_is_read(table):
+    with pytest.raises(InputError, match="row 4: looks like a total"):
+        table("item,owner\na,ann\nb,bo\nTotal,2\nCount,2\n", ["owner"]).text("owner")
+
+
+def test_a_rounded_mean_of_the_rows_that_count_is_a_summary(table):
+    names, incomes = ["Ann", "Bo Wu", "Cy de Wit"], [20, 47, -9, 88, 31, 65, 52]
+    people = "".join(f"{names[i % 3]}{'a' * i},{x}\n" for i, x in enumerate(incomes * 3))
+    found = table(f"who,x\n{people}Portfolio,50.5\n", ["x"])
+    assert len(found.numbers("x")) == 22
+    with pytest.raises(InputError, match="row 23: looks like a total"):
+        found.numbers("x", rows=found.numbers("x") > 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [
+        ("p1,p2,p3,p4,p5,p6", [1, 2, 3, 1, 3, 10]),
+        ("p7,p8,p9,p10,p11", [4, 7, 5, 7, 5.75]),
+        ("a,b,c,d", [3, 9, 5, 5.6667]),
+        ("0,1,2,3", [0.125, 0.125, 0.25, 0.5]),
+        ("Graph nets,Deep trees,Fast SGD,Attention is all you need", [4, 6, 8, 6]),
+        ("Ann,Bo,Cyril,Max", [4, 6, 8, 8]),
+    ],
+)
+def test_a_row_whose_label_fits_the_others_is_a_person(table, labels, values):
+    rows = "".join(f"{label},{x}\n" for label, x in zip(labels.split(","), values, strict=True))
+    assert table(f"who,x\n{rows}", ["who", "x"]).numbers("x").tolist() == values
 
 
 def test_scores_that_match_by_chance_are_people():
