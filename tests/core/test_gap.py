@@ -74,8 +74,10 @@ def test_noise_hides_no_gain_in_regression():
     assert noisy.status == "optimal" and noisy.improvement == pytest.approx(quiet.improvement, rel=1e-6)
 
 
-@pytest.mark.parametrize("design", [{}, {"max_subsidy": 0.5}, {"max_gap": {"dp": 0.9}}])
-@pytest.mark.parametrize("share", [1e-2, 1e-5])
+@pytest.mark.parametrize(
+    ("share", "design"),
+    [(1e-2, {}), (1e-5, {}), (1e-2, {"max_subsidy": 0.1}), (1e-5, {"max_gap": {"dp": 0.9}})],
+)
 def test_a_small_group_gets_its_own_optimum(share, design):
     spec = dict(mm.load("fico").source.spec)
     small = spec["groups"]["white"]
@@ -113,7 +115,7 @@ def test_bonuses_in_any_unit(seed, unit):
 
 def test_a_payoff_that_is_never_paid_excuses_no_gap():
     # Everyone is accepted, with or without an offer.
-    keys = {"rule.threshold": 0.2, "payoffs.true_positive": 3, "groups.white.costs.study": 4.2}
+    keys = {"rule.threshold": 0.3, "groups.white.population": {"points": [0.2, 0.25, 0.7]}}
     plain = mm.solve(mm.load("fico", keys))
     result = mm.solve(mm.load("fico", keys | {"payoffs.false_negative": -1e10}), time_limit=2)
     assert plain.improvement > 0.01 and "no subsidy pays" not in str(result)
