@@ -1,189 +1,214 @@
-"""From cells that may list several authors to names.
+"""From a column that may list several authors in a cell to names.
 
 A mark such as a comma may part two people or belong to one name. The rest of the column is the evidence,
 and a column that leaves it open is refused.
 """
 
-import ast
 import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 from milp_mech.errors import InputError
-from milp_mech.review.names import EMAIL, is_nobody, person_key, tidy
+from milp_mech.review.list_cells import plain_names, quoted_names, split
+from milp_mech.review.names import CONTACT_SIGN, EMAIL, is_nobody, person_key, tidy
 from milp_mech.review.wording import note
 
 _RARE_IN_NAMES = (";", "|", "\n", "\t", "\uff1b", "\u3001")
-_ANDS = (" and ", " & ")
-_COMMON_IN_NAMES = (",", "\uff0c", *_ANDS)
-_MARKS = (*_RARE_IN_NAMES, *_COMMON_IN_NAMES, "/", " ")
-
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-_ENTRY = re.compile(rf"{_QUOTED}|\b(?:None|null|nan|\d+)\b")
-_BRACKETED = re.compile(r"\[([^\[\]]*)\]|\{([^{}]*)\}|c?\(([^()]*)\)")
-_ASIDE = re.compile(r'\([^()]*\)|<[^<>]*>|"[^"]*"|, ?(?:[JS]r|II|III)\b')
+_COMMAS = (",", "\uff0c")
+_ANDS = (" and ", " & ", " und ", " et ", " och ", " og ")
+_WITHIN_NAMES = (" y ", " e ", " en ", " - ", " \u2013 ", " \u2014 ", " : ", " ")
+_SYMBOL = re.compile(rf"""(?!{CONTACT_SIGN})[^\w\s.@~'\u2019"()<>\[\]-]""")
 _ADDRESS = re.compile(rf"{EMAIL}|~\S+\d")  # an OpenReview id ends in a digit
 _SIGN = re.compile(r"[^\w\0.@~'+-]")  # without one, no cell can be a list
 _INITIALS = re.compile(r"(?:[A-Z]\.[ -]?)+")
+_NO_PERSON = re.compile(r",| - |\b(?:Univ|Institut|College|School|Research|Scien|Cent[er]|(?:Lab|Tech|of)\b)")
+_NEARLY_ALL = 0.9
 
 Lists = dict[str, list[str]]  # the names in each distinct cell
+Separator = str | list[str] | None
 
 
-def split_cells(
-    cells: Iterable[str], separator: str | Sequence[str] | None, *, row_a_paper: bool
-) -> tuple[Lists, tuple[str, ...]]:
-    """The names in each cell, and notes. A list of separators is followed as it stands, with no check."""
-    distinct = set(cells)
-    if separator in ("", []) or (separator is None and not _SIGN.search("\0".join(distinct))):
-        return {cell: [cell] for cell in distinct}, ()
-    marks = [separator, "\n"] if isinstance(separator, str) else list(separator or ())
-    quoted = {cell: names for cell in sorted(distinct) if (names := _quoted_names(cell)) is not None}
-    lists = {cell: _names(cell, marks) for cell in distinct if cell not in quoted}
-    if not isinstance(separator, str | None):
-        return lists | quoted, ()
-    column = _Column(lists, [name for names in quoted.values() for name in names], separator, row_a_paper)
-    if separator is not None and separator.strip() == ",":
-        column.split_final_ands()
-    notes = column.check()
-    return lists | quoted, notes
-
-
-def _quoted_names(cell: str) -> list[str] | None:
-    """The names of a list as Python, NumPy, R or JSON writes it, or None if the cell holds no such list."""
-    if not (opening := re.match(r"""(?:[\[{]|c?\()\s*(?=['"{\[])""", cell)):
-        return None
-    inner = cell[opening.end() : -1]
-    if cell[-1] in "])}" and not _ENTRY.sub("", inner).strip(", \r\n\t"):
-        with suppress(ValueError, SyntaxError):
-            return [_unquoted(entry) for entry in _ENTRY.findall(inner)]
-    raise InputError(f"holds {cell!r:.60}, which is not a whole, plain list; write it as ['ann', 'bo']")
-
-
-def _unquoted(entry: str) -> str:
-    if entry.startswith('"'):
-        with suppress(ValueError):
-            return json.loads(entry)
-    return ast.literal_eval(entry) if entry[0] in "'\"" else entry
-
-
-def _names(cell: str, marks: Sequence[str]) -> list[str]:
-    cell = re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", cell))
-    if bracketed := _BRACKETED.fullmatch(cell):
-        cell = bracketed[bracketed.lastindex or 0]
-        marks = [mark for mark in marks if mark in cell] or [","]
-    if not marks:
-        return [cell]
-    *names, last = _split(cell, marks) or [""]
-    return [*names, re.sub(r"^(?:and|&) ", "", last) if names else last]
-
-
-def _split(text: str, marks: Sequence[str]) -> list[str]:
-    """Split at `marks`, but not within an affiliation or quotation marks, nor before "Jr."."""
-    masked = text
-    while _ASIDE.search(masked):
-        masked = _ASIDE.sub(lambda aside: "\0" * len(aside[0]), masked)
-    cuts = re.finditer("|".join(map(re.escape, sorted(marks, key=len, reverse=True))), masked)
-    edges = [0, *(edge for cut in cuts for edge in cut.span()), len(text)]
-    parts = (text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return list(filter(None, parts))
+def split_cells(pairs: Collection[tuple[str, str]], separator: Separator) -> tuple[Lists, tuple[str, ...]]:
+    """The names in each cell of these distinct (paper, cell) rows, and notes."""
+    cells = sorted({cell for _, cell in pairs})
+    if separator in ("", []) or (separator is None and not _SIGN.search("\0".join(cells))):
+        return {cell: [cell] for cell in cells}, ()
+    rows = Counter(paper for paper, _ in pairs)
+    column = _Column(cells, separator, sum(count == 1 for count in rows.values()) / max(len(rows), 1))
+    if "" in column.marks:
+        return column.lists, ()
+    if column.suspect:
+        raise InputError(f"seems to hold lists, such as {column.suspect[0]!r:.60}; set {_remedy(column)}")
+    if "," in column.marks and (initials := next(filter(_INITIALS.fullmatch, column.names), None)):
+        raise InputError(
+            f"gives the initials {initials!r} as an owner when split at commas; put ';' between the "
+            f'owners and set separator = ";", or set {_setting([*column.given, ""])} if that is a name'
+        )
+    commas = _divided(column.names, _COMMAS)
+    doubtful = _divided(column.names, _ANDS) | (commas if len(commas) < len(column.names) else {})
+    return column.lists, note(
+        "names that could be lists, each taken as one owner", sorted(map(tidy, doubtful))
+    )
 
 
 class _Column:
-    """Cells as the separator has split them, which may still hold lists."""
+    """Cells as a separator splits them, which may still hold lists."""
 
-    def __init__(self, lists: Lists, whole: Sequence[str], separator: str | None, row_a_paper: bool) -> None:
-        self.lists, self.whole, self.separator, self.row_a_paper = lists, whole, separator, row_a_paper
+    def __init__(self, cells: Sequence[str], separator: Separator, one_row: float) -> None:
+        self.cells, self.one_row = cells, one_row  # the share of papers that have one row
+        self.given = [separator] if isinstance(separator, str) else separator or []
+        self.marks = [mark.strip(" ") if mark.strip() == "," else mark for mark in self.given]
+        in_prose = isinstance(separator, str) and self.marks == [","]
+        marks = [*filter(None, self.given), *["\n"] * isinstance(separator, str)]
+        within_quotes = ["\n"] if in_prose else marks
+        self.quoted = {cell: names for cell in cells if (names := quoted_names(cell)) is not None}
+        self.lists = {cell: plain_names(cell, marks) for cell in cells if cell not in self.quoted}
+        self._open = self._split_final_ands() if in_prose else None
+        for cell, entries in self.quoted.items():
+            self.lists[cell] = [name for entry in entries for name in split(entry, within_quotes)]
+        self.names = self._names()
+        unsplit = sum(len(names) < 2 for names in self.lists.values()) / max(len(cells), 1)
+        # Most papers have several owners, so where each seems to have one, lists are to be expected.
+        self._expected = min(one_row, unsplit) >= _NEARLY_ALL
 
-    @property
-    def names(self) -> list[str]:
-        return sorted({name for names in self.lists.values() for name in names if not is_nobody(name)})
+    @cached_property
+    def suspect(self) -> tuple[str, str] | None:
+        """A name that seems to be a list, and the mark in it."""
+        found = ((name, mark) for mark in _marks_in(self.names) if (name := self._list_at(mark)))
+        return self._open or next(found, None)
 
-    def split_final_ands(self) -> None:
-        """Read "A, B and C" as EasyChair means it, if every list ends so and the parts are people."""
-        joined = _divided(self.names, _ANDS)
-        if initials := next(filter(_INITIALS.fullmatch, self.names), None):
-            raise InputError(
-                f"gives the initials {initials!r} as an owner when split at commas; put ';' between the "
-                'owners and set separator = ";", or set separator = [","] if that is a name'
-            )
-        several = {cell: names for cell, names in self.lists.items() if len(names) > 1}
-        in_prose = all(
-            (names[-1] in joined or re.search(r",\s*(?:and|&)\s", cell)) and not joined.keys() & names[:-1]
-            for cell, names in several.items()
+    @cached_property
+    def commas_in_names(self) -> bool:
+        """Whether most names are like "Lee, Ann" or "Ann Lee, MIT", whatever else parts them."""
+        others = [mark for mark in _marks_in(self.cells) if mark not in (*_COMMAS, *_WITHIN_NAMES)]
+        names = [split(name, _COMMAS) for cell in self.cells for name in split(cell, others)]
+        pairs = [parts for parts in names if len(parts) == 2]
+        first = {parts[0] for parts in pairs}
+        alike = (
+            b not in first
+            and any(part[0].isupper() and not _is_full(part) and not _is_id(part) for part in (a, b))
+            for a, b in pairs
         )
-        if joined and in_prose and (self._known_part(joined) or _shared_part(joined)):
-            for names in self.lists.values():
-                names[-1:] = joined.get(names[-1], names[-1:])
-        elif joined and in_prose and several:
-            name = next(iter(joined))
-            self._refuse(name, next(mark for mark in _ANDS if _divided([name], [mark])))
+        return sum(alike) > len(names) / 2
 
-    def check(self) -> tuple[str, ...]:
-        """Refuse names that seem to be lists, and note those that could be."""
-        names = self.names
-        doubtful: set[str] = set()
-        text = "\0".join(names)
-        for mark in (mark for mark in _MARKS if mark in text):
-            divided = _divided(names, [mark])
-            if divided and (example := self._list_among(divided, mark, len(divided) / len(names))):
-                self._refuse(example, mark)
-            if mark in _ANDS or (mark in _COMMON_IN_NAMES and len(divided) < len(names)):
-                doubtful |= divided.keys()
-        return note("names that could be lists, each taken as one owner", sorted(map(tidy, doubtful)))
+    def _names(self) -> list[str]:
+        return sorted(name for name in set().union(*self.lists.values()) if not is_nobody(name))
 
-    def _list_among(self, divided: Lists, mark: str, share: float) -> str | None:
-        """A name that `mark` divides, if the evidence says that its parts are people."""
-        for name, parts in divided.items():
-            if all(_ADDRESS.fullmatch(tidy(part)) for part in parts):
-                return name
-        first, unsplit = next(iter(divided)), self.separator is None
-        # One row for each paper and owner needs no lists, so a mark in most names is how names are written.
-        usual = unsplit and not self.row_a_paper and share > 0.5
-        if mark in _RARE_IN_NAMES:
-            return None if usual and share == 1 and not self._known_part(divided) else first
-        if mark == " " or (usual and mark not in _ANDS):
+    def _split_final_ands(self) -> tuple[str, str] | None:
+        """Read "A, B and C" as EasyChair means it, if every list ends so. Returns a case that stays open."""
+        names = self._names()
+        joined = _divided(names, _ANDS)
+        several = {cell: own for cell, own in self.lists.items() if len(own) > 1}
+        if not joined or not all(
+            (own[-1] in joined or re.search(r"(?i),\s*(?:and|&)\s", cell)) and not joined.keys() & own[:-1]
+            for cell, own in several.items()
+        ):
             return None
-        if unsplit and self.row_a_paper and mark == "," and share > 0.5:
-            return first
-        # People share surnames, so a shared part counts only where lists are to be expected.
-        expected = mark in _ANDS if not unsplit else self.row_a_paper and mark in _COMMON_IN_NAMES
-        return self._known_part(divided) or (_shared_part(divided) if expected else None)
+        counts = Counter(person_key(part) for name in names for part in joined.get(name, [name]))
+        parts = [part for own in joined.values() for part in own]
+        if all(map(_is_full, parts)) or any(counts[person_key(part)] > 1 for part in parts):
+            for own in self.lists.values():
+                own[-1:] = joined.get(own[-1], own[-1:])
+            return None
+        name = next(iter(joined))
+        return (name, next(mark for mark in _ANDS if _divided([name], [mark]))) if several else None
 
-    def _known_part(self, divided: Lists) -> str | None:
-        """A name with a part that stands elsewhere as a name."""
-        known = set(map(person_key, [*self.names, *self.whole]))
-        return next((name for name, parts in divided.items() if known & set(map(person_key, parts))), None)
+    def _list_at(self, mark: str) -> str | None:
+        """A name that `mark` divides, if the evidence says that its parts are people."""
+        if not (divided := _divided(self._led_by_a_name() if mark == " " else self.names, [mark])):
+            return None
+        whole = [name for name in self.names if name not in divided]
+        in_names = mark in _COMMAS and self.commas_in_names
+        # A table that parts its owners in another way needs no lists, so most names may hold the mark.
+        usual = (in_names or not self._expected) and mark not in _ANDS and len(divided) > len(whole)
+        rare = mark in _RARE_IN_NAMES and (mark == ";" or self.given or whole or not usual)
+        mostly = mark == "," and self._expected and not self.given and len(divided) > len(whole)
+        spaced = mark != mark.strip(" ") and mark not in _WITHIN_NAMES
+        if rare or (mostly and (self.one_row == 1 or not in_names)):
+            return next(iter(divided))
+        keys = {name: [person_key(part) for part in parts] for name, parts in divided.items()}
+        alone, distinct = set(map(person_key, whole)), set(map(tuple, keys.values()))
+        first = Counter([*alone, *(own[0] for own in distinct)])
+        later = Counter(key for own in distinct for key in own[1:])
+        full = {name for name, parts in divided.items() if all(map(self._is_person, parts))}
+        loose = spaced or mark in (*_COMMAS, *_RARE_IN_NAMES, "/")  # may part names of any form
+        one_word = not any(" " in name for name in whole)
+        for name, parts in divided.items():
+            own = keys[name]
+            ids = (loose or mark == " ") and all(_is_id(part) or _is_full(part) for part in parts)
+            short = one_word and not any(" " in part for part in parts)
+            # One word of a longer name, such as a surname, recurs by chance.
+            telling = [key for key, part in zip(own, parts, strict=True) if short or ids or " " in part]
+            recurs = any(first[key] + later[key] > 1 for key in telling)
+            moves = (ids or name in full) and any(first[key] and later[key] for key in own)
+            if moves or all(_ADDRESS.fullmatch(tidy(part)) for part in parts):  # affiliations never lead
+                return name
+            if not usual and (
+                (name in full and (self._expected or (recurs and len(full) >= _NEARLY_ALL * len(divided))))
+                or (recurs and ((self._expected and (loose or ids)) or (loose and short)))
+                or (loose and not alone.isdisjoint(own if one_word else telling))
+                or (spaced and mark not in _ANDS and "," in self.marks)
+                or ((loose or self._expected) and alone.issuperset(own))
+            ):
+                return name
+        led_alike = sorted(name for name in full if first[keys[name][0]] > 1)
+        return led_alike[0] if usual and len(led_alike) > len(divided) / 2 else None
 
-    def _refuse(self, name: str, mark: str) -> NoReturn:
-        if self.separator is None:
-            prose = [cell for cell in self.lists if re.search(r",.*\s(?:and|&)\s", cell)]
-            if prose and mark in _COMMON_IN_NAMES:
-                # BibTeX writes "Lee, Ann and Wu, Bo", and EasyChair "Ann Lee, Bo Wu and Cy Li".
-                mark = " and " if any(re.search(" and .*,", cell) for cell in prose) else ","
-            remedy = f'{_setting(mark)} to split them, or separator = "" if each cell is one name'
-        else:
-            remedy = (
-                f"{_setting([self.separator, mark])} if both marks part owners, {_setting(mark)} if only "
-                f"that one does, or {_setting([self.separator])} if this is one name"
-            )
-        raise InputError(f"seems to hold lists, such as {name!r:.60}; set {remedy}")
+    def _led_by_a_name(self) -> list[str]:
+        """Most names hold spaces, so only those whose first word could be an owner are worth dividing."""
+        known = set(self.names)
+        return [name for name in self.names if re.match(r"\S*[\d@]", name) or name.split(" ")[0] in known]
+
+    def _is_person(self, part: str) -> bool:
+        return _is_full(part) or ("," in part and self.commas_in_names)
+
+
+def _remedy(column: _Column) -> str:
+    """A separator that passes the checks, found by adding each mark that fails them; and how to skip them."""
+    text = "\0".join(column.cells)
+    marks = [m for m in column.marks if m in text and not (m in _COMMAS and column.commas_in_names)]
+    # EasyChair writes "Ann Lee, Bo Wu and Cy Li", and BibTeX "Lee, Ann and Wu, Bo".
+    in_prose = "," in text and not column.commas_in_names and not re.search(r" and [^\0]*,", text)
+    setting: Separator = marks[0] if len(marks) == 1 else marks or None
+    while suspect := _Column(column.cells, setting, column.one_row).suspect or (not marks and column.suspect):
+        mark = "," if in_prose and suspect[1] in _ANDS and "," not in marks else suspect[1]
+        more = list(dict.fromkeys([*marks, mark]))
+        if more == setting:
+            break
+        marks, setting = more, more if marks else more[0]
+    unchecked = [*column.given, ""] if column.given or column.quoted else ""
+    remedies = [f"{_setting(setting)} to split them", f"{_setting(unchecked)} if that is one name"]
+    return ", or ".join(remedies[:: -1 if "," in marks and column.commas_in_names else 1])
+
+
+def _marks_in(names: Iterable[str]) -> list[str]:
+    """Whatever might part two names here, the surest first."""
+    text = "\0".join(names).lower()
+    symbols = sorted(sign for sign in set(_SYMBOL.findall(text)) if unicodedata.category(sign)[0] in "PS")
+    spaced = (f" {sign} " for sign in symbols if sign not in (*_RARE_IN_NAMES, *_COMMAS, "&"))
+    commonest = sorted([*spaced, *_ANDS], key=text.count, reverse=True)
+    marks = dict.fromkeys([*_RARE_IN_NAMES, *commonest, *_COMMAS, *symbols, *_WITHIN_NAMES])
+    return [mark for mark in marks if mark in text]
 
 
 def _divided(names: Iterable[str], marks: Sequence[str]) -> Lists:
     """The parts of each name that `marks` divide."""
-    parts = {name: _split(name, marks) for name in names if any(mark in name for mark in marks)}
+    parts = {name: split(name, marks) for name in names if any(mark in name.lower() for mark in marks)}
     return {name: own for name, own in parts.items() if len(own) > 1}
 
 
-def _shared_part(divided: Lists) -> str | None:
-    """A name with a part that another name also has."""
-    keys = {name: frozenset(map(person_key, parts)) for name, parts in divided.items()}
-    counts = Counter(key for own in {person_key(n): own for n, own in keys.items()}.values() for key in own)
-    return next((name for name, own in keys.items() if any(counts[key] > 1 for key in own)), None)
+def _is_full(name: str) -> bool:
+    """Whether this is like a person's whole name, and unlike a surname or an affiliation."""
+    name = re.sub(r" [(<].*", "", name)
+    return " " in name and not _NO_PERSON.search(name)
 
 
-def _setting(value: str | list[str]) -> str:
+def _is_id(name: str) -> bool:
+    return " " not in name and any(map(str.isdigit, name))
+
+
+def _setting(value: Separator) -> str:
     return f"separator = {json.dumps(value, ensure_ascii=False)}"

@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterable
 from milp_mech.tables.writing import unescape
 
 EMAIL = r"(?<![\w.+'-])[\w.+'-]+@[\w.-]+"
-_STARS = "[*\u2217\uff0a\u2020\u2021\u2709]"
+# Footnote signs, dingbats and emoji, with the selectors that choose how they are drawn.
+CONTACT_SIGN = "[*^\u00a7\u00b6\u2217\uff0a\u2020\u2021\u2600-\u27bf\ufe0e\ufe0f\U0001f300-\U0001faff]"
+DEGREE = r", ?(?:Ph\.? ?D|M\.?D|[BM]\.?Sc|D\.?Phil|MPH|MBA|Esq)\b\.?(?! (?!AND )[A-Z])"
 _CONTACT_MARK = re.compile(
-    rf"^{_STARS}(?=\s*[\w~])|{_STARS}+(?=\s*(?:$|[(<]))|\bet al\.?$"
+    rf"^(?!\*+@){CONTACT_SIGN}+(?=\s*[\w~])|{CONTACT_SIGN}+(?=\s*(?:$|[(<]))|\bet al\.?$"
     r"|[(\[](?:primary|(?:primary )?contact|corresponding)(?: author)?[)\]]",
     re.IGNORECASE,
 )
+_WITH_DEGREE = re.compile(rf"^([^ ,]+ [^,]+)(?:{DEGREE})+$")  # in "Lee, MD" the letters are initials
 # "Na" and "Nan" are people's names. OpenReview shows an address that it hides as ****@domain.
 _NOBODY = re.compile(
-    r"(?!Nan?$)(?i:\W*(?:n[/.]?a|nan|null|none|unknown|anonymous(?: authors?)?|tb[ad]|others"
+    r"(?!Nan?$)(?i:\W*(?:n\W*a|\\N|nan|null|none|(?:unknown|anonymous)(?: author\W?s?)?|tb[ad]|others"
     r"|not (?:available|applicable))?\W*)|\*+@\S+"
 )
 
@@ -35,8 +38,10 @@ def _plain(name: str) -> str:
 
 
 def tidy(name: str) -> str:
-    """A person's name as it is shown: with single spaces, and no mark of the contact author."""
-    return name if name.isalnum() else " ".join(_CONTACT_MARK.sub("", name).split())
+    """A person's name as it is shown: with single spaces, and no degree or mark of the contact author."""
+    if name.isalnum():
+        return name
+    return _WITH_DEGREE.sub(r"\1", " ".join(_CONTACT_MARK.sub("", name).split()))
 
 
 def person_key(name: str) -> str:

@@ -105,7 +105,7 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
     if spec.item == spec.owner:
         raise InputError(f"ownership: item and owner both name the column {spec.item!r}")
     marks = spec.separator if isinstance(spec.separator, list) else []
-    if not isinstance(spec.separator, str | list | None) or not all(m and isinstance(m, str) for m in marks):
+    if not isinstance(spec.separator, str | list | None) or not all(isinstance(m, str) for m in marks):
         raise InputError(f'ownership.separator: should be like ";" or [";", ","], not {spec.separator!r:.60}')
     paths = (folder / spec.file,) if isinstance(spec.file, str) else ()
     given = paths[0] if paths else spec.file
@@ -114,9 +114,8 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
     pairs = list(zip(table.text(spec.item).tolist(), owners.tolist(), strict=True))
     first: dict[tuple[str, str], int] = {}
     repeats = [table.place(row) for row, pair in enumerate(pairs) if first.setdefault(pair, row) != row]
-    row_a_paper = len({item for item, _ in first}) == len(first)
     try:
-        names, notes = split_cells(owners, spec.separator, row_a_paper=row_a_paper)
+        names, notes = split_cells(first, spec.separator)
     except InputError as error:
         raise InputError(f"ownership.separator: the column {spec.owner!r} of {table.name} {error}") from None
     if any(own != [cell] for cell, own in names.items()):

@@ -46,6 +46,13 @@ def advice(cells, **keys):
         "|".join,
         ", ".join,
         " / ".join,
+        " + ".join,
+        " \u00b7 ".join,
+        "\u2022".join,
+        " - ".join,
+        " AND ".join,
+        lambda names: in_prose(names, " und "),
+        lambda names: in_prose(names, " y "),
         "*; ".join,
         " (corresponding author);\n".join,
     ],
@@ -80,6 +87,12 @@ def test_lists_in_brackets_need_no_separator(write, keys):
         (["Al, Sales and Care", "Anderson, Sandy"], ",", [["Al", "Sales and Care"], ["Anderson", "Sandy"]]),
         (["~Al_Wu1|~Al_Wu2", "~Al_WU1"], "|", [["~Al_Wu1", "~Al_Wu2"], ["~Al_WU1"]]),
         (["a@x.org b@x.org", "B@x.org"], " ", [["a@x.org", "b@x.org"], ["b@x.org"]]),
+        (["Sandra Lee and Bo Wu", "Sandy AND Cy"], "and", [["Bo Wu", "Sandra Lee"], ["Cy", "Sandy"]]),
+        (["Al Wu, PhD, Bo Li and Cy Ma", "Al Wu"], ",", [["Al Wu", "Bo Li", "Cy Ma"], ["Al Wu"]]),
+        (["Lee, MD; Lee, JA"], ";", [["Lee, JA", "Lee, MD"]]),
+        (["Al, A & M; Bo, CMU", "Di, A & M"], ";", [["Al, A & M", "Bo, CMU"], ["Di, A & M"]]),
+        (["Lee, Al; Wu, Bo", "Li, Wei; Wei"], ";", [["Lee, Al", "Wu, Bo"], ["Li, Wei", "Wei"]]),
+        (["Lee, Al", "Wu, Bo", "Lee, Cy"], ";", [["Lee, Al"], ["Wu, Bo"], ["Lee, Cy"]]),
         (["['a', 'b']", "a;b"], "", [["['a', 'b']"], ["a;b"]]),
     ],
 )
@@ -92,6 +105,9 @@ def test_cells(cells, separator, expected):
     [
         ["Smith, John", "Smith, Jane", "Smith"],
         ["Smith, John", "Anderson", "Sandy", "Research and Development", "Sales and Development"],
+        ["Al Wu, Carnegie Mellon", "Bo Li, Carnegie Mellon", "Cy Ma, MIT", "Di Xu", "Ed Oh", "Flo Yu"],
+        ["Al Ortega y Gasset (MIT)", "Bo Ortega y Gasset (MIT)", "1:2", "2:1"],
+        ["Li Wei", "Li", "Wei", "Ann Lee"],
         ["auth0|1", "auth0|2"],
         ["LI NAN", "LIN AN", "lab 1 11", "lab 11 1"],
         ["https://orcid.org/1", "https://orcid.org/2", "Ann Lee", "Ann", "ann", "Na", "Nan", "Al (X; Y)"],
@@ -112,7 +128,7 @@ def test_a_list_in_only_one_row_is_noticed(mark, items):
 
 @pytest.mark.parametrize("cells", [["a, b and c", "c, d"], ["a, b and c", "d"], ["a, b;c", "d"]])
 def test_an_open_case_is_refused_and_each_remedy_works(cells):
-    both, _, only_commas = advice(cells, separator=",")
+    both, only_commas = advice(cells, separator=",")
     assert owners(load(cells, separator=both))[0] == ["a", "b", "c"]
     assert owners(load(cells, separator=only_commas))[0] == ["a", cells[0][3:]]
 
@@ -120,7 +136,7 @@ def test_an_open_case_is_refused_and_each_remedy_works(cells):
 def test_surnames_first_are_not_split_at_their_commas():
     cells = ["Lee, Ann and Wu, Bo", "Wu, Bo"]
     assert owners(load(cells, separator=advice(cells)[0])) == [["Lee, Ann", "Wu, Bo"], ["Wu, Bo"]]
-    assert advice(cells, separator=",")[1] == " and "
+    assert advice(cells, separator=",") == [" and ", [",", ""]]
     with pytest.raises(mm.InputError, match=r"the initials 'A\.'"):
         load(["Lee, A., Wu, B.", "Ma, A."], separator=",")
 
@@ -157,7 +173,23 @@ def test_names_that_differ_in_case_stay_apart_with_a_note():
 
 
 @pytest.mark.parametrize(
-    "name", ["N/A", "n/a", "NA", "n.a.", "NaN", "None", "NULL", "-", "?", "Unknown", "****@gmail.com"]
+    "name",
+    [
+        "N/A",
+        "n/a",
+        "NA",
+        "n.a.",
+        "NaN",
+        "None",
+        "NULL",
+        "-",
+        "?",
+        "Unknown",
+        "****@gmail.com",
+        "N / A",
+        "Anonymous Author(s)",
+        "\\N",
+    ],
 )
 def test_a_placeholder_is_nobody(name):
     instance = load([name, name, "ann"])
@@ -170,3 +202,56 @@ def test_iclr_as_easychair_would_list_it():
     lists = pd.read_csv(ICLR / "2021" / "ownership.csv").groupby("item")["owner"].agg(list)
     instance = load(list(map(in_prose, lists)), list(lists.index), separator=",")
     assert owners(instance) == list(map(sorted, lists))
+
+
+@pytest.mark.parametrize("mark", [", ", "; ", "|"])
+def test_a_paper_with_a_second_row_does_not_hide_the_lists(mark):
+    lists = [[f"Ann {letter}", f"Bo {letter}"] for letter in "ABCDEFGHIJKL"]
+    cells, items = [*map(mark.join, lists), f"Ann A{mark}Cy Li"], [*"ABCDEFGHIJKL", "A"]
+    assert owners(load(cells, items, separator=advice(cells, items=items)[0])) == [
+        ["Ann A", "Bo A", "Cy Li"],
+        *lists[1:],
+    ]
+
+
+@pytest.mark.parametrize("separator", [";", [";", " and "], [" and "], [","]])
+def test_the_advice_after_a_wrong_separator_reads_the_lists(separator):
+    cells = list(map(in_prose, LISTS))
+    assert owners(load(cells, separator=advice(cells, separator=separator)[0])) == list(map(sorted, LISTS))
+
+
+@pytest.mark.parametrize(
+    ("cells", "items", "expected"),
+    [
+        (["Lee, Al", "Wu, Bo", "Lee, Cy"], None, [["Lee, Al"], ["Wu, Bo"], ["Lee, Cy"]]),
+        (["Lee, Al / Wu, Bo", "Lee, Cy"], None, [["Lee, Al", "Wu, Bo"], ["Lee, Cy"]]),
+        (["11 12 13", "14 11"], None, [["11", "12", "13"], ["11", "14"]]),
+        (["Al Wu, Bo Li and Cy Ma", "Di Xu"], None, [["Al Wu", "Bo Li", "Cy Ma"], ["Di Xu"]]),
+        (["['Al Wu, Bo Li']", "['Al Wu']"], None, [["Al Wu", "Bo Li"], ["Al Wu"]]),
+        (
+            ["Al Wu, Bo Li", "Al Wu, Cy Ma", "Di Xu", "Ed Oh"],
+            [1, 2, 3, 3],
+            [["Al Wu", "Bo Li"], ["Al Wu", "Cy Ma"], ["Di Xu", "Ed Oh"]],
+        ),
+    ],
+)
+def test_the_first_advice_is_right(cells, items, expected):
+    assert owners(load(cells, items, separator=advice(cells, items=items)[0])) == expected
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        list(np.array(["Al Wu", "Bo"])),
+        "[u'Al Wu', u'Bo']",
+        "['Al Wu; Bo']",
+        '{Bo,"Al Wu"}',
+        "[\u2018Al Wu\u2019, \u2018Bo\u2019]",
+        '"Al Wu", "Bo"',
+        '"Al Wu"; \u201cBo\u201d',
+        "Al Wu \u2709\ufe0f; Bo\u00a7",
+        "Al Wu^; \U0001f4e7Bo",
+    ],
+)
+def test_quotation_marks_and_contact_signs_are_no_part_of_a_name(cell):
+    assert owners(load([cell], separator=";")) == [["Al Wu", "Bo"]]
