@@ -23,6 +23,12 @@ def _parse_columns(
     return columns
 
 
+def _keep_outside(folder: Path, outputs: list[Path]) -> None:
+    for output in outputs:
+        if output.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{output}: would be read as a form; save it outside {folder}")
+
+
 _column_option = click.option(
     "--column", "columns", multiple=True, metavar="COLUMN=NAME", callback=_parse_columns,
     help="Your tables' name for a column, such as item=paper_id.",
@@ -31,7 +37,10 @@ _encoding_option = click.option(
     "--encoding", help="The code page of tables that are not in UTF-8, such as cp1250."
 )
 _missing_option = click.option(
-    "--missing", multiple=True, metavar="CODE", help="A code for no score, such as -1. Repeat it for several."
+    "--missing",
+    multiple=True,
+    metavar="CODE",
+    help="A code for no score or rank, such as -1. May be repeated.",
 )
 _INCOMPLETE = click.Choice(["pool", "keep"])
 
@@ -51,8 +60,7 @@ def forms(blocks: Path, folder: Path, output: Path | None) -> None:
     from milp_mech.tables import write_csv
 
     if output is not None:
-        if output.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{output}: would be read as a form; save it outside {folder}")
+        _keep_outside(folder, [output])
         check_output(output, [blocks], CSV)
     index = mm.write_forms(blocks, folder)
     if output is not None:
@@ -87,6 +95,7 @@ def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, 
 
     outputs = Outputs.taken_from(options)
     outputs.check(tuple(path for source in (blocks, scores, rankings, weights) for path in files_of(source)))
+    _keep_outside(rankings, outputs.paths)
     outputs.deliver(mm.calibrate(blocks, scores, rankings, weights, **options))
 
 

@@ -1,7 +1,8 @@
 """What a chair collects: review scores, owners' rankings and owners' weights."""
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pandas import Series
+from pandas import Series, isna
 
 from milp_mech.errors import InputError
 from milp_mech.privacy import public
@@ -21,6 +22,7 @@ from milp_mech.review.wording import note, refuse
 from milp_mech.review.written import Notation
 from milp_mech.schema import Problems
 from milp_mech.tables.codes import code_doubts
+from milp_mech.tables.notation import MISSING, read_number
 
 RANKS, PAIRS, WRITTEN = ("owner", "item", "rank"), ("owner", "better", "worse"), ("owner", "ranking")
 
@@ -34,7 +36,9 @@ class Ballot:
     places: dict[str, str] = field(default_factory=dict, compare=False)  # where each paper is first named
 
 
-def read_scores(sheets: Sheets, source: Any, missing: Any) -> tuple[dict[str, float], tuple[str, ...]]:
+def read_scores(
+    sheets: Sheets, source: Any, missing: Any, papers: Iterable[str]
+) -> tuple[dict[str, float], tuple[str, ...]]:
     """Each paper's mean over its rows, or NaN if none of them has a score; and notes."""
     if isinstance(source, Mapping | Series):
         rows = [(item, x) for item, own in source.items() for x in (own if is_list(own) else [own])]
@@ -43,7 +47,9 @@ def read_scores(sheets: Sheets, source: Any, missing: Any) -> tuple[dict[str, fl
         sheet = sheets.open(source, "scores", ("item", "score"))
     values = sheet.numbers("score", missing)
     reviews: dict[str, list[float]] = {}
-    for item, value in zip(sheet.text("item"), values, strict=True):
+    items = sheet.text("item")
+    spell = Roll(set(items).intersection(papers), paper_key)  # known papers stay apart, however alike
+    for item, value in zip(map(spell, items), values, strict=True):
         reviews.setdefault(item, []).extend([] if math.isnan(value) else [value])
     refuse([f"{sheet.table.name}: has no scores"] * (not any(reviews.values())))
     empty = [sheet.place(row) for row, value in enumerate(values) if math.isnan(value)]
@@ -61,7 +67,10 @@ def read_scores(sheets: Sheets, source: Any, missing: Any) -> tuple[dict[str, fl
 class Reader:
     """Reads rankings and weights with names spelt as in the blocks, and notes the rows that it set aside."""
 
-    def __init__(self, sheets: Sheets, home: Mapping[str, Block], scored: Iterable[str]) -> None:
+    def __init__(
+        self, sheets: Sheets, home: Mapping[str, Block], scored: Iterable[str], missing: Any
+    ) -> None:
+        self._codes = {read_number(str(code), ".") for code in (missing if is_list(missing) else [missing])}
         self._sheets, self._home, self._known = sheets, home, {*home, *scored}
         self._owners = {owner for block in set(home.values()) for owner in block.owners}
         self._spell_owner, self._paper = Roll(self._owners, person_key), Roll(self._known, paper_key)
@@ -121,6 +130,8 @@ class Reader:
         return owners[0] if len(owners) == 1 else self._spell_owner(name)
 
     def _ranked(self, owner: Any, ranking: Any) -> list[tuple[Any, float]]:
+        if not is_list(ranking) and isna(ranking):
+            return []
         if not isinstance(ranking, str):
             tiers = tiers_of(ranking, f"rankings.{owner}")
             return [(item, rank) for rank, tier in enumerate(tiers, 1) for item in tier]
@@ -161,13 +172,19 @@ class Reader:
         return dict(ballots)
 
     def _ranks(self, sheet: Sheet, ballots: Mapping[str, Ballot]) -> list[str]:
-        owners = map(self._person, sheet.text("owner", allow_missing=True))
+        owners = list(map(self._person, sheet.text("owner", allow_missing=True)))
         items = map(self._paper, sheet.text("item", allow_missing=True))
-        problems = []
-        for row, (owner, item, rank) in enumerate(zip(owners, items, sheet.numbers("rank"), strict=True)):
+        ranks, rows_of, problems = sheet.numbers("rank"), Counter(owners), []
+        from_one = any(rank >= 1 for rank in ranks)
+        for row, (owner, item, rank) in enumerate(zip(owners, items, ranks, strict=True)):
             place = sheet.place(row)
-            if math.isnan(rank):
+            # A code for no score, such as 9, is still a rank for an owner with that many papers.
+            if math.isnan(rank) or (rank in self._codes and not 1 <= rank <= rows_of[owner]):
                 self._unanswered(place)
+            elif rank < 0 and from_one:
+                problems.append(
+                    f"{place}: 1 is the best rank; if {rank:g} means none, give --missing {rank:g}"
+                )
             elif not (owner and item):
                 problems.append(f"{place}: has a rank, but no {sheet.names['item' if owner else 'owner']}")
             elif (earlier := ballots[owner].ranks.setdefault(item, rank)) != rank:
@@ -221,7 +238,8 @@ class Reader:
 
     def _refuse_numbers(self, sheet: Sheet, texts: Sequence[str]) -> None:
         """The ranks 1, 2 and 3 would pass as rankings of one paper each, where papers are numbered."""
-        if any(map(sheet.table.has, ("item", self._sheets.name("item")))) and "".join(texts).isdecimal():
+        numbers = {bool(re.fullmatch(r"-?\d+(?:[.,]\d+)?", t)) for t in texts if t.lower() not in MISSING}
+        if any(map(sheet.table.has, ("item", self._sheets.name("item")))) and numbers == {True}:
             name = sheet.names["ranking"]
             raise InputError(f"{sheet.table.name}: {name} seems to hold ranks; give --column rank={name}")
 

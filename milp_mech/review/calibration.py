@@ -78,20 +78,22 @@ def calibrate(
     "keep", which leaves unranked papers their scores and is not truthful.
 
     `columns` gives the tables' own names for any of these columns, and `encoding` their code page.
-    `missing` lists the codes that stand for no score.
+    `missing` lists the codes that stand for no score or rank.
     """
     check_incomplete(incomplete)
     sheets, problems = Sheets(columns, encoding), Problems()
+    papers: list[str] = []
     with problems.under():
         published = read_blocks(blocks, sheets)
+        papers = [item for block in published for item in block.items]
     with problems.under():
-        raw, score_notes = read_scores(sheets, scores, missing)
+        raw, score_notes = read_scores(sheets, scores, missing, papers)
     problems.raise_any()
     published = respelt(published, raw)
     home = {item: block for block in published for item in block.items}
     if not home.keys() & raw.keys():
         refuse([f"scores: none is for a paper in the blocks, such as {listed(sorted(home))}"])
-    reader = Reader(sheets, home, raw)
+    reader = Reader(sheets, home, raw, missing)
     ballots = reader.rankings(rankings)
     pooling = {owner for block in published for owner in block.owners} if incomplete == "pool" else set()
     weight_of = reader.weights(weights, ballots.keys() | pooling)

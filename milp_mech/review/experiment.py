@@ -160,7 +160,7 @@ def _review_scores(
     if scores is None:
         generated = generate_scores(len(items), np.random.default_rng([seed, 0]))
         return generated, ("no scores were given, so review scores from 1 to 10 were generated",)
-    given, notes = read_scores(sheets, scores, missing)
+    given, notes = read_scores(sheets, scores, missing, items)
     sheets.check_columns()
     items = tuple(map(Roll(given, paper_key), items))
     unscored = [item for item in items if math.isnan(given.get(item, math.nan))]

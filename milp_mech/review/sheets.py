@@ -34,7 +34,7 @@ class Sheet:
     def numbers(self, role: str, missing: Any = None) -> list[float]:
         """With NaN for an empty cell, and for one that holds a code in `missing`."""
         column = self.names[role]
-        sound = ~coded_rows(self.table, missing, [column]) if missing else None
+        sound = ~coded_rows(self.table, missing, [column]) if missing is not None else None
         values = self.table.numbers(column, allow_missing=True, rows=sound)
         values = values if sound is None else np.where(sound, values, np.nan)
         huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()

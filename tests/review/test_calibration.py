@@ -313,3 +313,26 @@ def test_another_code_page(tmp_path, monkeypatch):
     answer = json.loads(run("calibrate", "blocks.csv", "--rankings", "ranks.csv", *options).stdout)
     assert {row["item"]: row["adjusted"] for row in answer["scores"]} == {"\u0159": 5, "b": 5}
     assert json.loads(run("simulate", "i.toml", *options).stdout)["notes"] == []
+
+
+@pytest.mark.parametrize("missing", [0, "0", np.array([0, 99])])
+def test_codes_may_be_one_value_or_an_array(blocks, missing):
+    assert keeping(blocks, {"a": [3, 0]}, {}, missing=missing).adjusted["a"] == 3
+
+
+def test_a_code_is_not_the_best_rank(blocks):
+    ranks = pd.DataFrame({"owner": "ann", "item": ["a", "b", "c"], "rank": [1, 2, -9]})
+    assert keeping(blocks, SCORES, ranks, missing=[-9, 2]).adjusted == SCORES | {"a": 5, "b": 5}
+    with pytest.raises(mm.InputError, match="give --missing -9"):
+        keeping(blocks, SCORES, ranks)
+
+
+def test_an_empty_entry_of_a_series_is_silence(blocks):
+    rankings = pd.Series({"ann": np.nan, "bo": None, "dee": "d > e"})
+    assert keeping(blocks, SCORES, rankings).adjusted == SCORES | {"d": 4, "e": 4}
+
+
+def test_spellings_of_a_paper_share_their_scores():
+    blocks = pd.DataFrame({"block": 1, "item": ["1", "2"], "owner": "ann"})
+    scores = pd.DataFrame({"item": ["1", "1.0", "2"], "score": [3, 9, 5]})
+    assert mm.calibrate(blocks, scores, {"ann": "1 > 2"}).adjusted == {"1": 6, "2": 5}

@@ -48,6 +48,8 @@ def test_from_blocks_through_forms_to_scores(blocks, tmp_path, monkeypatch):
     rows = json.loads(run(*command, "--incomplete", "pool").stdout)["scores"]
     assert {row["item"]: row["adjusted"] for row in rows} == {"12": 5.5, "7": 7.5, "3": 5, "4": 3, "5": 3}
     assert "is an input" in run(*command, "--output", files["ann"]).stderr
+    for output in (("--output", "forms/adjusted.csv"), ("--plot", "forms/changes.png")):
+        assert "save it outside" in run(*command, "--incomplete", "pool", *output).stderr
     assert "is not empty" in run("forms", "blocks.json", "forms").stderr
     assert "outside" in run("forms", "blocks.json", "new", "--output", "new/index.csv").stderr
     assert rows_of(files["ann"])[0]["ranking"] == "12 > 7 = 3"
@@ -125,8 +127,9 @@ def test_an_unclear_answer_is_refused_with_its_row(blocks, tmp_path, text, messa
         mm.calibrate(blocks, SCORES, written(tmp_path, f"owner,ranking\n{text}\n"), incomplete="pool")
 
 
-def test_ranks_under_the_name_ranking_are_not_taken_for_papers(blocks, tmp_path):
-    answers = written(tmp_path, "owner,item,ranking\ndee,4,3\ndee,5,4\n")
+@pytest.mark.parametrize("end", ["", ".0"])
+def test_ranks_under_the_name_ranking_are_not_taken_for_papers(blocks, tmp_path, end):
+    answers = written(tmp_path, f"owner,item,ranking\ndee,4,3{end}\ndee,5,4{end}\nbo,7,\n")
     with pytest.raises(mm.InputError, match="--column rank=ranking"):
         mm.calibrate(blocks, SCORES, answers, incomplete="keep")
     assert (
