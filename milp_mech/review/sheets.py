@@ -35,7 +35,7 @@ class Sheet:
         """With NaN for an empty cell, and for one that holds a code in `missing`."""
         column = self.names[role]
         sound = ~coded_rows(self.table, missing, [column]) if missing is not None else None
-        values = self.table.numbers(column, allow_missing=True, rows=sound)
+        values = self.table.numbers(column, allow_missing=True, rows=sound, scores=role == "score")
         values = values if sound is None else np.where(sound, values, np.nan)
         huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
         refuse([f"{self.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])

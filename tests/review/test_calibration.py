@@ -336,3 +336,16 @@ def test_spellings_of_a_paper_share_their_scores():
     blocks = pd.DataFrame({"block": 1, "item": ["1", "2"], "owner": "ann"})
     scores = pd.DataFrame({"item": ["1", "1.0", "2"], "score": [3, 9, 5]})
     assert mm.calibrate(blocks, scores, {"ann": "1 > 2"}).adjusted == {"1": 6, "2": 5}
+
+
+def test_two_reviews_in_a_cell_are_not_one_decimal(blocks, tmp_path):
+    rankings, path = (
+        pd.DataFrame({"owner": "dee", "item": ["d", "e"], "rank": [1, 2]}),
+        tmp_path / "scores.csv",
+    )
+    scores = pd.DataFrame({"item": list(SCORES), "score": ["4", "6", "8", "3,5", "5", "7"]})
+    scores.to_csv(path, index=False)
+    with pytest.raises(mm.InputError, match="3,5"):
+        keeping(blocks, path, rankings)
+    scores.to_csv(path, index=False, sep=";")
+    assert keeping(blocks, path, rankings).to_frame().set_index("item")["adjusted"]["d"] == (3.5 + 5) / 2
