@@ -95,7 +95,9 @@ def result_blocks(result: Result, *, cautious: bool = False) -> list[Block]:
     notes = [
         f"Note: {note}" for note in (*result.instance.notes, *result.notes) if not isinstance(note, Doubt)
     ]
-    return [*blocks, "\n".join([*broken, *notes])] if broken or notes else blocks
+    # A terminal shows the end of a long answer, so the checks stand there too.
+    closing = [*broken, *notes, *doubts]
+    return [*blocks, "\n".join(closing)] if closing else blocks
 
 
 def proof(result: Result) -> str:

@@ -348,4 +348,4 @@ def test_two_reviews_in_a_cell_are_not_one_decimal(blocks, tmp_path):
     with pytest.raises(mm.InputError, match="3,5"):
         keeping(blocks, path, rankings)
     scores.to_csv(path, index=False, sep=";")
-    assert keeping(blocks, path, rankings).to_frame().set_index("item")["adjusted"]["d"] == (3.5 + 5) / 2
+    assert keeping(blocks, path, rankings).to_frame()["adjusted"]["d"] == (3.5 + 5) / 2
