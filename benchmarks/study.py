@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import milp_mech as mm
-from milp_mech.instance import Instance
-from milp_mech.provenance import as_toml
+from milp_mech.core.instance import Instance
+from milp_mech.core.provenance import as_toml
 
 METHODS = {"classification": ("algorithm-1", "algorithm-2", "algorithm-4"), "regression": ("algorithm-3",)}
 LIKELIHOODS = ("rising", "convex", "concave", "non-monotone", "step")

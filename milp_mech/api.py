@@ -7,23 +7,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from milp_mech.comparison import OPTIMAL, Comparison, Entry, run_heuristics
-from milp_mech.errors import InputError, NotApplicable
-from milp_mech.families import Heuristic, family_of, reserved_share
-from milp_mech.files import replacing
-from milp_mech.incumbent import best_known
-from milp_mech.instance import Instance
-from milp_mech.result import Result
-from milp_mech.saved import result_in
-from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings, share_of
-from milp_mech.source import Source, read_document, read_source
+from milp_mech.core.comparison import OPTIMAL, Comparison, Entry, run_heuristics
+from milp_mech.core.errors import InputError, NotApplicable
+from milp_mech.core.family import Heuristic
+from milp_mech.core.files import replacing
+from milp_mech.core.incumbent import best_known
+from milp_mech.core.instance import Instance, Loadable, source_of
+from milp_mech.core.result import Result
+from milp_mech.core.saved import result_in
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings, share_of
+from milp_mech.core.source import Problem, Source, read_document
+from milp_mech.families import family_of
+from milp_mech.search.attached import attach, attached
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
-Loadable = Instance | str | Path | Mapping[str, Any]
 Progress = Callable[[float | None, float | None], None]
 Extension = Callable[["ConcreteModel"], object]
 
@@ -31,18 +32,21 @@ _GRACE_SECONDS = 0.5
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
+class _Origin(NamedTuple):
+    instance: Instance  # of a model, as the user gave it
+
+
 def load(instance: Loadable, overrides: Mapping[str, Any] | None = None) -> Instance:
     """Read and check a path, a bundled name or a dict. `overrides` sets dotted keys first."""
     if isinstance(instance, Instance) and not overrides:
         return instance
-    source = instance.source if isinstance(instance, Instance) else read_source(instance)
-    source = source.with_overrides(overrides or {})
-    return family_of(source.spec.get("problem")).load(source)
+    source = source_of(instance).with_overrides(overrides or {})
+    return family_of(source.problem).load(source)
 
 
 def random_instance(problem: str, seed: int, **options: Any) -> Instance:
     """A generated instance. The same arguments give the same instance."""
-    family = family_of(problem)
+    family = family_of(Problem.named(problem))
     return family.load(Source(family.random_spec(problem, seed, **options), f"{problem}-{seed}"))
 
 
@@ -58,8 +62,9 @@ def solve(
     """The optimum, with its bound. `extend` adds rows to each Pyomo model that is solved."""
     settings = Settings(gap, formulation, extend, progress, Clock.lasting(time_limit))
     loaded = load(instance)
+    family = family_of(loaded.problem)
     with settings.clock.catching_interrupts():
-        return replace(family_of(loaded.problem).solve(loaded, settings), extended=extend is not None)
+        return replace(Result.of(family, family.solve(loaded, settings)), extended=extend is not None)
 
 
 def compare(
@@ -81,12 +86,12 @@ def compare(
     family = family_of(loaded.problem)
     with settings.clock.catching_interrupts():
         start = time.perf_counter()
-        own = replace(settings, clock=share_of(settings.clock, 1 - reserved_share(loaded)))
-        optimum = family.solve(loaded, own)
+        own = replace(settings, clock=share_of(settings.clock, 1 - family.appendix_share(loaded)))
+        optimum = Result.of(family, family.solve(loaded, own))
         seconds = time.perf_counter() - start
         everyone = {**family.heuristics(loaded), **(methods or {})}
         # The optimum's instance has its rule fixed, so every method faces the same one.
-        rivals, skipped = run_heuristics(optimum.instance, _interruptible(everyone, settings.clock))
+        rivals, skipped = run_heuristics(family, optimum.instance, _interruptible(everyone, settings.clock))
         optimum = best_known(optimum, {name: entry.result for name, entry in rivals.items()})
         entries = {OPTIMAL: Entry(optimum, seconds), **rivals}
         results = {name: entry.result for name, entry in entries.items()}
@@ -113,7 +118,7 @@ def evaluate(instance: Loadable, solution: Any) -> Result:
         path = Path(solution)
         if path.suffix.lower() not in _TABLE_SUFFIXES:
             solution = read_document(path)
-        elif getattr(family, "EVALUATES_TABLES", False):
+        elif family.evaluates_tables:
             solution = path
         else:
             raise InputError(f"{path}: a table does not hold the whole solution; save the result as .json")
@@ -121,7 +126,7 @@ def evaluate(instance: Loadable, solution: Any) -> Result:
         solution = solution.to_dict()
     if isinstance(solution, Mapping):
         solution = result_in(solution, loaded.problem)
-    return family.evaluate(loaded, solution)
+    return Result.of(family, family.evaluate(loaded, solution))
 
 
 def build_model(instance: Loadable, formulation: str | None = None) -> ConcreteModel:
@@ -129,7 +134,7 @@ def build_model(instance: Loadable, formulation: str | None = None) -> ConcreteM
     loaded = load(instance)
     settings = Settings(formulation=formulation, clock=Clock.lasting(DEFAULT_TIME_LIMIT))
     model = family_of(loaded.problem).build_model(loaded, settings)
-    model.instance = loaded
+    attach(model, _Origin(loaded))
     return model
 
 
@@ -137,12 +142,13 @@ def solve_model(
     model: ConcreteModel, *, gap: float | None = None, time_limit: float = DEFAULT_TIME_LIMIT
 ) -> Result:
     """Solve a model from `build_model` with HiGHS, and re-score its solution."""
-    instance = getattr(model, "instance", None)
-    if not isinstance(instance, Instance):
-        raise InputError("model: must come from build_model")
-    settings = Settings(gap, clock=Clock.lasting(time_limit))
+    try:
+        instance = attached(model, _Origin).instance
+    except KeyError:
+        raise InputError("model: must come from build_model") from None
+    settings, family = Settings(gap, clock=Clock.lasting(time_limit)), family_of(instance.problem)
     with settings.clock.catching_interrupts():
-        return replace(family_of(instance.problem).solve_model(instance, model, settings), extended=True)
+        return replace(Result.of(family, family.solve_model(instance, model, settings)), extended=True)
 
 
 def export(instance: Loadable, path: Path | str, formulation: str | None = None) -> None:

@@ -17,9 +17,10 @@ import numpy as np
 from pyscipopt import Model, quicksum
 
 import milp_mech as mm
-from milp_mech.subsidy.classification.game import Game, Sums
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.outcome import deepest_discounts, score
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game.classification.game import Game, Sums
+from milp_mech.subsidy.game.limits import deepest_discounts
+from milp_mech.subsidy.game.outcome import score
 
 # Strict inequalities hold by this much: far above SCIP's tolerance, so that the game agrees with them.
 STRICT = 4e-6

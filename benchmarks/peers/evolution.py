@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 import milp_mech as mm
-from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.classification.responses import Terms
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.outcome import deepest_discounts
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game.classification.game import Game
+from milp_mech.subsidy.game.classification.responses import Terms
+from milp_mech.subsidy.game.limits import deepest_discounts
 
 # Each coordinate runs a little past [0, 1] and is clipped, so that optima on an edge can be hit exactly.
 BOUNDS = [(-0.1, 1.1)] * 3

@@ -12,7 +12,7 @@ from milp_mech.cli.paper import paper
 from milp_mech.cli.review import calibrate, forms, simulate
 from milp_mech.cli.solving import compare, solve
 from milp_mech.cli.studies import sweep
-from milp_mech.errors import InputError, SolverError
+from milp_mech.core.errors import InputError, SolverError
 
 
 class _Commands(click.Group):

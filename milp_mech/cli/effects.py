@@ -7,8 +7,8 @@ import click
 
 import milp_mech as mm
 from milp_mech.cli.options import FILE, Outputs, output_options, set_option
-from milp_mech.errors import InputError
-from milp_mech.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 
 _uncertainty_option = click.option(
     "--uncertainty", default=1.5, show_default=True,

@@ -35,9 +35,9 @@ def export(instance: str, file: Path, overrides: dict[str, Any], formulation: st
 @click.argument("name", required=False)
 def examples(name: str | None) -> None:
     """List the bundled instances, or print one to start from."""
-    from milp_mech.files import read_text
-    from milp_mech.source import bundled, locate
-    from milp_mech.text import Table, render
+    from milp_mech.core.files import read_text
+    from milp_mech.core.source import bundled, locate
+    from milp_mech.core.text import Table, render
 
     if name is not None:
         click.echo(read_text(bundled().get(name) or locate(name)), nl=False)

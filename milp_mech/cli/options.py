@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from milp_mech.errors import InputError
-from milp_mech.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 
 if TYPE_CHECKING:
     from milp_mech.api import Progress
@@ -34,7 +34,7 @@ def _together(*decorators: Decorator) -> Decorator:
 def _parse_overrides(
     _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, Any]:
-    from milp_mech.source import parse_value
+    from milp_mech.core.source import parse_value
 
     overrides = {}
     for pair in pairs:
@@ -115,7 +115,7 @@ class Outputs:
 
     def check(self, inputs: tuple[Path, ...]) -> None:
         """Refuse bad paths before the solve, not after it."""
-        from milp_mech.files import CSV, JSON, check_output
+        from milp_mech.core.files import CSV, JSON, check_output
 
         for path in self.paths:
             check_output(path, inputs, JSON + CSV if path is self.output else ())
@@ -157,7 +157,7 @@ class Reports(Outputs):
 
     def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
         if self.report is not None:
-            from milp_mech.provenance import typed
+            from milp_mech.core.provenance import typed
 
             given = click.get_current_context().params
             settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
@@ -184,7 +184,7 @@ def status_line() -> Iterator[Callable[[str], None]]:
 @contextmanager
 def progress_line() -> Iterator[Progress]:
     """Show the best objective and the bound."""
-    from milp_mech.text import show
+    from milp_mech.core.text import show
 
     with status_line() as write:
         yield lambda objective, bound: write(f"best {show(objective, 7)}, bound {show(bound, 7)}")

@@ -26,13 +26,13 @@ def paper(folder: Path, points: int, **options: Any) -> None:
     """
     from pandas import DataFrame
 
-    from milp_mech.figures import save_figure
+    from milp_mech.core.plotting import save_figure
+    from milp_mech.core.text import render
+    from milp_mech.studies.paper.claims import claims
+    from milp_mech.studies.paper.experiments import Experiments, run_sweeps
+    from milp_mech.studies.paper.pictures import figures
     from milp_mech.studies.point import NOT_RUN
-    from milp_mech.subsidy.paper.claims import claims
-    from milp_mech.subsidy.paper.experiments import Experiments, run_sweeps
-    from milp_mech.subsidy.paper.pictures import figures
     from milp_mech.tables import write_csv
-    from milp_mech.text import render
 
     folder.mkdir(parents=True, exist_ok=True)
     sweeps, options["checkpoint"] = {}, folder / "points.checkpoint"

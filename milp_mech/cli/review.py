@@ -7,8 +7,8 @@ import click
 
 import milp_mech as mm
 from milp_mech.cli.options import FILE, Outputs, output_options, set_option
-from milp_mech.errors import InputError
-from milp_mech.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 
 
 def _parse_columns(
@@ -55,7 +55,7 @@ def forms(blocks: Path, folder: Path, output: Path | None) -> None:
     BLOCKS is the .csv or .json file that `solve --output` wrote for a partition instance. FOLDER must be new
     or empty. `calibrate --rankings FOLDER` reads the filled forms.
     """
-    from milp_mech.files import CSV, check_output
+    from milp_mech.core.files import CSV, check_output
     from milp_mech.review.wording import counted
     from milp_mech.tables import write_csv
 

@@ -17,7 +17,7 @@ from milp_mech.cli.options import (
     study_options,
 )
 from milp_mech.cli.studies import run_study
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 
 _STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "checkpoint": "--checkpoint"}
 

@@ -22,7 +22,7 @@ from milp_mech.cli.options import (
     status_line,
     study_options,
 )
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 
 if TYPE_CHECKING:
     from milp_mech.studies.study import Study

@@ -8,7 +8,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from milp_mech.erm.cost import Counts, Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.erm.cost import Counts
 from milp_mech.erm.game import ROUNDING
 from milp_mech.erm.space import Space
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from milp_mech.erm.cost import ORDER, Counts, Flags, Floats, Norm
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.settings import Clock
+from milp_mech.erm.cost import ORDER, Counts, Norm
 from milp_mech.erm.game import ROUNDING
 from milp_mech.erm.space import Space
-from milp_mech.settings import Clock
 
 # Each positive point is tried against this many negative ones, this many at a time.
 NEIGHBOURS = 16

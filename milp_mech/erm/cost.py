@@ -6,10 +6,9 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 Norm = Literal["l1", "l2", "linf"]
 

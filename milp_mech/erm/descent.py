@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from milp_mech.erm.cost import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.settings import Clock
 from milp_mech.erm.game import best_cut
 from milp_mech.erm.space import Space, spread
-from milp_mech.settings import Clock
 
 # A loss maps margins to their values and slopes.
 Loss = Callable[[Floats], tuple[Floats, Floats]]

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from milp_mech.core.arrays import Floats
+from milp_mech.core.settings import Clock
 from milp_mech.erm import game
 from milp_mech.erm.boxes import Closed, Frontier, Sweeper, cube_faces, doubled, facets, halves, joined
-from milp_mech.erm.cost import Floats
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.space import Space
 from milp_mech.erm.ties import Close, Verdict
-from milp_mech.settings import Clock
 
 # One step bounds about this many scores.
 STEP = 400_000

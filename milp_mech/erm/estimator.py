@@ -12,16 +12,18 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from milp_mech.comparison import OPTIMAL
+from milp_mech.core.arrays import Floats
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.errors import InputError
+from milp_mech.core.result import Result
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.core.status import Status
 from milp_mech.erm import game
-from milp_mech.erm.cost import Floats
+from milp_mech.erm.family import FAMILY
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.loading import ADVERSARIAL, from_arrays
 from milp_mech.erm.scoring import score
 from milp_mech.erm.search import solve_directions
-from milp_mech.errors import InputError
-from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
-from milp_mech.status import Status
 
 _USE_SCORER = 'For a metric by name, use scoring=milp_mech.StrategicScorer("accuracy")'
 
@@ -97,10 +99,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         instance = from_arrays(list(names), X, y == self.pos_label_, self._rewards(stated, len(X), y), cost)
         clock = Clock.lasting(self.time_limit)
         if self.method == OPTIMAL:
-            self.result_ = solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
+            self.result_ = Result.of(
+                FAMILY, solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
+            )
             self._report_shortfall()
         else:
-            self.result_ = score(instance, Learners(instance, clock)[self.method])
+            self.result_ = Result.of(FAMILY, score(instance, Learners(instance, clock)[self.method]))
         self.cost_ = instance.cost
         self.coef_ = self.pos_sign_ * np.array([self.result_.classifier.weights])
         self.intercept_ = self.pos_sign_ * np.array([self.result_.classifier.intercept])

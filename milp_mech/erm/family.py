@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from milp_mech.erm.generate import random_spec as random_spec
-from milp_mech.erm.heuristics import heuristics as heuristics
+from milp_mech.core.family import Family
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Settings
+from milp_mech.erm.generate import random_spec
+from milp_mech.erm.heuristics import heuristics
 from milp_mech.erm.instance import ErmInstance
-from milp_mech.erm.loading import load as load
-from milp_mech.erm.report import describe as describe
-from milp_mech.erm.report import headline as headline
-from milp_mech.erm.report import stated as stated
-from milp_mech.erm.report import tabulate as tabulate
-from milp_mech.erm.scoring import evaluate as evaluate
+from milp_mech.erm.loading import load
+from milp_mech.erm.report import describe, headline, stated, tabulate
+from milp_mech.erm.scoring import evaluate
 from milp_mech.erm.search import solve_directions
-from milp_mech.erm.validation import appendix as appendix
-from milp_mech.result import Result
-from milp_mech.settings import Settings
+from milp_mech.erm.validation import appendix, appendix_share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 MODELS = ("milp", "textbook")
 
 
-def solve(instance: ErmInstance, settings: Settings) -> Result:
+def solve(instance: ErmInstance, settings: Settings) -> AnyScored:
     formulation = settings.chosen_formulation("directions", *MODELS)
     if formulation == "directions" and settings.extend is None:
         return solve_directions(instance, settings)
@@ -42,13 +40,31 @@ def build_model(instance: ErmInstance, settings: Settings) -> ConcreteModel:
     return build(instance, settings.chosen_formulation(*MODELS), settings.clock)
 
 
-def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> Result:
+def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
     from milp_mech.erm import milp
 
     return milp.solve_model(instance, model, settings)
 
 
-def draw(result: Result, figure: Figure) -> None:
+def draw(result: AnyScored, figure: Figure) -> None:
     from milp_mech.erm import plot
 
     plot.draw(result, figure)
+
+
+FAMILY = Family(
+    load=load,
+    random_spec=random_spec,
+    solve=solve,
+    build_model=build_model,
+    solve_model=solve_model,
+    evaluate=evaluate,
+    heuristics=heuristics,
+    appendix=appendix,
+    stated=stated,
+    appendix_share=appendix_share,
+    describe=describe,
+    headline=headline,
+    tabulate=tabulate,
+    draw=draw,
+)

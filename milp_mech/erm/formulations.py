@@ -18,14 +18,15 @@ from typing import Any
 import numpy as np
 from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Objective, Var, quicksum
 
-from milp_mech.edits import seal
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Clock
 from milp_mech.erm.conflicts import rival_pairs
-from milp_mech.erm.cost import ORDER, Floats
+from milp_mech.erm.cost import ORDER
 from milp_mech.erm.instance import ErmInstance, Points
 from milp_mech.erm.reach_rows import add_reach
 from milp_mech.erm.space import unitless_basis
-from milp_mech.errors import InputError
-from milp_mech.settings import Clock
+from milp_mech.search.edits import seal
 
 # Scores are scaled to lie within RANGE of 0. The margin then exceeds M times a solver's integer tolerance.
 RANGE = 10.0

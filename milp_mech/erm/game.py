@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.erm.cost import Cost, Counts, Flags, Floats
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.erm.cost import Cost, Counts
 from milp_mech.erm.instance import ErmInstance
 
 # Scores that differ by under this share of their terms and of a typical score's are equal, like 0.1 + 0.2

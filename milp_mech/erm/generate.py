@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from milp_mech.core.schema import Schema, parse
 from milp_mech.erm.cost import Norm
 from milp_mech.erm.loading import MAX_FEATURES, MAX_ROWS
-from milp_mech.schema import Schema, parse
 
 
 class _Options(Schema):

@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from milp_mech.core.settings import Clock
 from milp_mech.erm import game
 from milp_mech.erm.descent import descend, hinge, local_search
 from milp_mech.erm.game import Classifier
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.space import Space, spaces
-from milp_mech.settings import Clock
 
 METHODS = ("logistic", "logistic-threshold", "strategic-hinge", "hinge-threshold", "local-search")
 

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from milp_mech.erm.cost import Cost, Counts, Flags, Floats
-from milp_mech.instance import Instance
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.instance import Instance
+from milp_mech.erm.cost import Cost, Counts
 
 
 @dataclass(frozen=True, eq=False)

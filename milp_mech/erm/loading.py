@@ -11,15 +11,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from milp_mech.erm.cost import Cost, Flags, Floats, Norm
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, Schema, parse
+from milp_mech.core.source import Problem, Source, suggestion
+from milp_mech.core.text import Doubt
+from milp_mech.erm.cost import Cost, Norm
 from milp_mech.erm.instance import ErmInstance
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems, Schema, parse
-from milp_mech.source import Source, suggestion
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import code_doubts, coded_rows, left_out
 from milp_mech.tables.labels import name_doubts, read_labels
-from milp_mech.text import Doubt
 
 MAX_ROWS = 2_000_000
 MAX_FEATURES = 500
@@ -102,7 +103,7 @@ def load(source: Source) -> ErmInstance:
     problems.raise_any()
     _check_resolution(names, features, rewards, cost)
     return ErmInstance(
-        problem="erm",
+        problem=Problem.ERM,
         source=source,
         tables=files,
         notes=(

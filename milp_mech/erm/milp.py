@@ -10,8 +10,9 @@ import numpy as np
 from pyomo.common.modeling import unique_component_name
 from pyomo.core import ConcreteModel, Constraint, value
 
-from milp_mech import highs
-from milp_mech.edits import Changes, changes_to, extend
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.status import Status
 from milp_mech.erm import game
 from milp_mech.erm.directions import Incumbent
 from milp_mech.erm.formulations import MARGIN, RANGE, build
@@ -21,9 +22,8 @@ from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.scoring import no_classifier, score
 from milp_mech.erm.search import search
 from milp_mech.erm.space import spaces
-from milp_mech.result import Result
-from milp_mech.settings import Settings, share_of
-from milp_mech.status import Status
+from milp_mech.search import highs
+from milp_mech.search.edits import Changes, changes_to, extend
 
 ROW_TOLERANCE = 1e-6
 # Tighter than HiGHS's default, so that M times it stays far below the margin.
@@ -31,7 +31,7 @@ OPTIONS: dict[str, Any] = {"mip_feasibility_tolerance": 1e-7}
 WITH_MARGIN = f"classifiers that keep every score {MARGIN / RANGE:g} of the scores' range from the boundary"
 
 
-def solve_textbook(instance: ErmInstance, settings: Settings) -> Result:
+def solve_textbook(instance: ErmInstance, settings: Settings) -> AnyScored:
     """One model, with a binary for each row and one M, and no help."""
     model = build(instance, "textbook", settings.clock, two_sided=False)
     answer = highs.solve(model, settings.clock, _gap(settings, 0), **OPTIONS)
@@ -39,7 +39,7 @@ def solve_textbook(instance: ErmInstance, settings: Settings) -> Result:
     return _claim(result, _unavoidable(instance), answer.bound or 0, settings)
 
 
-def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
+def solve_by_faces(instance: ErmInstance, settings: Settings) -> AnyScored:
     """One model for each face of the dual norm's ball, each of which must beat the best so far."""
     model = build(instance, "milp", settings.clock, two_sided=False)
     best, bounds = Incumbent(instance), []
@@ -57,7 +57,7 @@ def solve_by_faces(instance: ErmInstance, settings: Settings) -> Result:
     return _claim(score(instance, best.classifier), _unavoidable(instance), min(bounds), settings)
 
 
-def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) -> Result:
+def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) -> AnyScored:
     """Added rows only remove classifiers, so the bound over all classifiers still holds."""
     model = build(instance, formulation, settings.clock)
     changes = extend(model, settings.extend)
@@ -71,14 +71,16 @@ def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) 
         if answer.values is None:
             return _solve(instance, model, changes, settings, bound)
         result = _checked(instance, model, changes)
-        with _rows(model, [model.errors <= result.outcome.errors - 1]):
+        with _rows(model, [model.errors <= result.details["outcome"]["errors"] - 1]):
             answer = highs.solve(model, settings.clock, _gap(settings, bound), **OPTIONS)
     result = result if answer.values is None else _checked(instance, model, changes)
-    margin_bound = result.outcome.errors if answer.status is Status.INFEASIBLE else answer.bound or 0
+    margin_bound = (
+        result.details["outcome"]["errors"] if answer.status is Status.INFEASIBLE else answer.bound or 0
+    )
     return _claim(result, bound, max(margin_bound, bound), settings)
 
 
-def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> Result:
+def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
     return _solve(instance, model, changes_to(model), settings)
 
 
@@ -88,7 +90,7 @@ def _solve(
     changes: Changes,
     settings: Settings,
     bound: int | None = None,
-) -> Result:
+) -> AnyScored:
     counts_errors = changes.objective is None
     gap = _gap(settings, 0) if counts_errors else 0.0
     answer = highs.solve(model, settings.clock, gap, **OPTIONS)
@@ -98,9 +100,9 @@ def _solve(
     return _claim(result, bound, answer.bound if counts_errors else None, settings).aiming_at(changes.aim())
 
 
-def _claim(result: Result, bound: int | None, margin_bound: float | None, settings: Settings) -> Result:
+def _claim(result: AnyScored, bound: int | None, margin_bound: float | None, settings: Settings) -> AnyScored:
     """`bound` holds for every classifier. HiGHS's own is kept apart, since it needs the margin."""
-    errors, note = result.outcome.errors, f"the model holds only {WITH_MARGIN}"
+    errors, note = result.details["outcome"]["errors"], f"the model holds only {WITH_MARGIN}"
     if margin_bound is not None:
         margin_bound = int(np.clip(np.ceil(margin_bound - ROW_TOLERANCE), 0, errors))
         result = replace(result, details={**result.details, "margin_bound": margin_bound})
@@ -129,7 +131,7 @@ def _ranking(instance: ErmInstance, model: ConcreteModel, classifier: Classifier
     return [model.accepted[low] <= model.accepted[high] for low, high in pairwise(order)]
 
 
-def _checked(instance: ErmInstance, model: ConcreteModel, changes: Changes) -> Result:
+def _checked(instance: ErmInstance, model: ConcreteModel, changes: Changes) -> AnyScored:
     """Put the game's labels into the model, and check the user's changes on them."""
     classifier, points = _classifier(model), model.scaled.points
     for i, label in enumerate(game.accepted(instance.cost, classifier, points.features, points.rewards)):
@@ -137,7 +139,7 @@ def _checked(instance: ErmInstance, model: ConcreteModel, changes: Changes) -> R
     return replace(score(instance, classifier), violations=tuple(changes.missed(ROW_TOLERANCE)))
 
 
-def _unsolved(instance: ErmInstance, model: ConcreteModel, status: Status, settings: Settings) -> Result:
+def _unsolved(instance: ErmInstance, model: ConcreteModel, status: Status, settings: Settings) -> AnyScored:
     """Only added rows that contradict each other, whatever the margin, prove that no classifier exists."""
     result = no_classifier(instance)
     if status is not Status.INFEASIBLE:

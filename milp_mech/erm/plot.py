@@ -6,28 +6,28 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from milp_mech.core.plotting import COLOURS, literal
+from milp_mech.core.scored import AnyScored
 from milp_mech.erm.game import Classifier, Responses
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.report import unpack
-from milp_mech.figures import COLOURS, literal
-from milp_mech.result import Result
 
 MAX_POINTS = 800
 CLASSES = ((True, "positive", COLOURS[0]), (False, "negative", COLOURS[1]))
 
 
-def draw(result: Result, figure: Figure) -> None:
+def draw(result: AnyScored, figure: Figure) -> None:
     instance, classifier, responses = unpack(result)
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
-    outcome = result.outcome
-    movers = outcome.moved_up + outcome.moved_down
-    title = f"Wrong on {outcome.errors:,} of {outcome.rows:,} rows, after {movers:,} move"
+    outcome = result.details["outcome"]
+    movers = outcome["moved_up"] + outcome["moved_down"]
+    title = f"Wrong on {outcome['errors']:,} of {outcome['rows']:,} rows, after {movers:,} move"
     if len(instance.names) == 2 and result.shows_people:
-        shown = np.sort(np.random.default_rng(0).permutation(outcome.rows)[:MAX_POINTS])
+        shown = np.sort(np.random.default_rng(0).permutation(outcome["rows"])[:MAX_POINTS])
         _draw_people(axes, instance, responses, shown)
         _draw_boundary(axes, classifier)
-        title += f" ({len(shown):,} rows shown)" * (len(shown) < outcome.rows)
+        title += f" ({len(shown):,} rows shown)" * (len(shown) < outcome["rows"])
     else:
         _draw_scores(axes, instance, classifier, responses)
     axes.set_title(title, loc="left")

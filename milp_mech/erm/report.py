@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from milp_mech.core.errors import InputError
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.shortening import EFFORT, Shortener
+from milp_mech.core.text import Block, Table, exact
 from milp_mech.erm import game, scoring
 from milp_mech.erm.instance import ErmInstance
-from milp_mech.errors import InputError
-from milp_mech.result import Result
-from milp_mech.shortening import EFFORT, Shortener
-from milp_mech.text import Block, Table, exact
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -21,15 +21,17 @@ HEADLINE = ("error_rate", "false_positives", "false_negatives")
 _CELLS = 30_000
 
 
-def unpack(result: Result) -> tuple[ErmInstance, game.Classifier, game.Responses]:
+def unpack(result: AnyScored) -> tuple[ErmInstance, game.Classifier, game.Responses]:
     if result.objective is None:
         raise InputError(f"the result is {result.status}, and has no classifier to show")
     instance = cast(ErmInstance, result.instance)
-    classifier = game.Classifier(np.array(result.classifier.weights), result.classifier.intercept)
+    classifier = game.Classifier(
+        np.array(result.details["classifier"]["weights"]), result.details["classifier"]["intercept"]
+    )
     return instance, classifier, game.respond(instance.cost, classifier, instance.features, instance.rewards)
 
 
-def stated(result: Result, cautious: bool) -> Result:
+def stated(result: AnyScored, cautious: bool) -> AnyScored:
     if result.objective is None:
         return result
     instance = cast(ErmInstance, result.instance)
@@ -41,27 +43,28 @@ def stated(result: Result, cautious: bool) -> Result:
     )
 
 
-def _counts(result: Result) -> tuple[int, ...]:
-    return tuple(figure for figure in result.outcome.values() if isinstance(figure, int))
+def _counts(result: AnyScored) -> tuple[int, ...]:
+    return tuple(figure for figure in result.details["outcome"].values() if isinstance(figure, int))
 
 
-def describe(result: Result) -> list[Block]:
+def describe(result: AnyScored) -> list[Block]:
     if result.objective is None:
         return ["No classifier was found."]
     instance, classifier, responses = unpack(result)
-    outcome = result.outcome
+    outcome = result.details["outcome"]
     summary = (
-        f"After people respond, the classifier is wrong on {outcome.errors:,} of {outcome.rows:,} rows "
-        f"({outcome.error_rate:.1%}). The commoner label for all is wrong on {result.baseline.errors:,}."
+        f"After people respond, the classifier is wrong on {outcome['errors']:,} of {outcome['rows']:,} rows "
+        f"({outcome['error_rate']:.1%}). "
+        f"The commoner label for all is wrong on {result.details['baseline']['errors']:,}."
     )
     if not classifier.weights.any():
-        return [summary, f"It {'accepts' if outcome.accepted else 'rejects'} everyone, so nobody moves."]
+        return [summary, f"It {'accepts' if outcome['accepted'] else 'rejects'} everyone, so nobody moves."]
     figures = {
-        "false positives": outcome.false_positives,
-        "false negatives": outcome.false_negatives,
-        "move to be accepted": outcome.moved_up,
-        "move to be rejected": outcome.moved_down,
-        "errors if nobody moved": outcome.errors_without_moves,
+        "false positives": outcome["false_positives"],
+        "false negatives": outcome["false_negatives"],
+        "move to be accepted": outcome["moved_up"],
+        "move to be rejected": outcome["moved_down"],
+        "errors if nobody moved": outcome["errors_without_moves"],
     }
     weights = Table(
         ["feature", "weight"], list(zip(instance.names, map(exact, classifier.weights), strict=True))
@@ -87,11 +90,13 @@ def _assumptions(instance: ErmInstance, classifier: game.Classifier, responses: 
     return text
 
 
-def headline(result: Result) -> dict[str, float | None]:
-    return {figure: None if result.objective is None else result.outcome[figure] for figure in HEADLINE}
+def headline(result: AnyScored) -> dict[str, float | None]:
+    return {
+        figure: None if result.objective is None else result.details["outcome"][figure] for figure in HEADLINE
+    }
 
 
-def tabulate(result: Result) -> DataFrame:
+def tabulate(result: AnyScored) -> DataFrame:
     """One row a person, in the order of the data."""
     from pandas import DataFrame
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, Schema, parse, plain
+from milp_mech.core.scored import AnyScored, Scored
 from milp_mech.erm import game
 from milp_mech.erm.game import Classifier
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.loading import by_feature
-from milp_mech.errors import InputError
-from milp_mech.result import Result
-from milp_mech.schema import Problems, Schema, parse, plain
 
 # With features within their own limit, scores and their squares stay finite.
 LARGEST_WEIGHT = 1e100
@@ -23,11 +23,11 @@ class _Written(Schema):
     intercept: float
 
 
-def evaluate(instance: ErmInstance, solution: Any) -> Result:
+def evaluate(instance: ErmInstance, solution: Any) -> AnyScored:
     return score(instance, read_classifier(instance, solution))
 
 
-def score(instance: ErmInstance, classifier: Classifier) -> Result:
+def score(instance: ErmInstance, classifier: Classifier) -> AnyScored:
     points = instance.points
     responses = game.respond(instance.cost, classifier, points.features, points.rewards)
     rows, after = points.positives + points.negatives, responses.after
@@ -53,14 +53,14 @@ def score(instance: ErmInstance, classifier: Classifier) -> Result:
     return _result(instance, errors, written, outcome)
 
 
-def no_classifier(instance: ErmInstance) -> Result:
+def no_classifier(instance: ErmInstance) -> AnyScored:
     return _result(instance, None, None, None)
 
 
-def _result(instance: ErmInstance, errors: int | None, classifier: Any, outcome: Any) -> Result:
+def _result(instance: ErmInstance, errors: int | None, classifier: Any, outcome: Any) -> AnyScored:
     baseline = instance.baseline_errors
     details = {"classifier": classifier, "baseline": {"errors": baseline}, "outcome": outcome}
-    return Result(instance=instance, objective=errors, maximise=False, reference=baseline, details=details)
+    return Scored(instance=instance, objective=errors, maximise=False, reference=baseline, details=details)
 
 
 def read_classifier(instance: ErmInstance, solution: Any) -> Classifier:

@@ -5,18 +5,18 @@ from itertools import count
 
 import numpy as np
 
+from milp_mech.core.arrays import Floats
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.status import Status
 from milp_mech.erm import game
 from milp_mech.erm.conflicts import conflict_bound
-from milp_mech.erm.cost import Floats
 from milp_mech.erm.descent import local_search, restart
 from milp_mech.erm.directions import Incumbent, Search
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.scoring import score
 from milp_mech.erm.space import Space, spaces
-from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings, share_of
-from milp_mech.status import Status
 
 # Effort is counted in scores swept, not seconds, so that a finished run is the same on every machine.
 # Most proofs end within the head start, and so never pay for importing scipy and scikit-learn.
@@ -53,10 +53,10 @@ def search(
             return best.classifier, bound
 
 
-def solve_directions(instance: ErmInstance, settings: Settings, rounds: int | None = None) -> Result:
+def solve_directions(instance: ErmInstance, settings: Settings, rounds: int | None = None) -> AnyScored:
     classifier, bound = search(instance, settings, rounds)
     result = score(instance, classifier)
-    result = result.certified(bound, settings.tolerance(result.outcome.errors), settings.clock)
+    result = result.certified(bound, settings.tolerance(result.details["outcome"]["errors"]), settings.clock)
     if result.status is Status.GRID_OPTIMAL and rounds is None:
         return result.noting(
             "some scores are too close to tell from rounding; round the data to close the gap"

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from milp_mech.core.arrays import Flags, Floats
 from milp_mech.erm import game
-from milp_mech.erm.cost import Counts, Flags, Floats, Norm, dual_norm, steepest
+from milp_mech.erm.cost import Counts, Norm, dual_norm, steepest
 from milp_mech.erm.instance import ErmInstance, Points, merge
 
 

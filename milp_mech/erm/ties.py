@@ -17,9 +17,10 @@ from enum import Enum, auto
 
 import numpy as np
 
+from milp_mech.core.arrays import Floats
 from milp_mech.erm.boxes import reach_range
 from milp_mech.erm.conflicts import find_conflict
-from milp_mech.erm.cost import Counts, Floats
+from milp_mech.erm.cost import Counts
 from milp_mech.erm.game import ROUNDING
 from milp_mech.erm.space import Space
 

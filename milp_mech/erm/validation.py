@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.comparison import OPTIMAL
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.family import Appendix
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Settings, Share
+from milp_mech.core.text import Block, Table
 from milp_mech.erm import game
 from milp_mech.erm.cost import Counts
 from milp_mech.erm.heuristics import METHODS, Learners
 from milp_mech.erm.instance import ErmInstance
 from milp_mech.erm.search import search
-from milp_mech.families import Appendix, reserving
-from milp_mech.result import Result
-from milp_mech.settings import Settings, Share
-from milp_mech.text import Block, Table
 
 FOLDS = 5
 # The effort for each fold's optimum, where no proof ends it sooner.
@@ -24,12 +24,15 @@ ROUNDS = 20
 RESERVED = 0.3
 
 
-@reserving(lambda instance: RESERVED)
-def appendix(instance: ErmInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
+def appendix_share(instance: ErmInstance) -> float:
+    return RESERVED
+
+
+def appendix(instance: ErmInstance, results: Mapping[str, AnyScored], settings: Settings) -> Appendix:
     held_out = cross_validate(instance, settings)
     rates = held_out["error_rate"]
     rows = [
-        [name, _percent(result.outcome.error_rate), _percent(rates.get(name))]
+        [name, _percent(result.details["outcome"]["error_rate"]), _percent(rates.get(name))]
         for name, result in results.items()
     ]
     dimension = len(instance.names) + 1

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from pandas import DataFrame, Series
 
-from milp_mech.result import FORMAT, dump_json
+from milp_mech.core.answer import dump_json
+from milp_mech.core.scored import FORMAT
+from milp_mech.core.text import Block, Table, render
 from milp_mech.review.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
-from milp_mech.text import Block, Table, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,7 +100,7 @@ class Calibration:
         return dump_json(self.to_dict(), path, self.inputs)
 
     def plot(self, path: Path | str | None = None) -> Figure:
-        from milp_mech.figures import COLOURS, new_figure, save_figure
+        from milp_mech.core.plotting import COLOURS, new_figure, save_figure
 
         figure = new_figure()
         axes = figure.subplots()

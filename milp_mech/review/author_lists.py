@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.review.list_cells import plain_names, quoted_names, split
 from milp_mech.review.names import CONTACT_SIGN, EMAIL, is_nobody, person_key, tidy
 from milp_mech.review.wording import note

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.result import Result
+from milp_mech.core.arrays import Floats
+from milp_mech.core.result import Result
+from milp_mech.core.schema import Problems
 from milp_mech.review.adjusted import AdjustedScore, Calibration, LeftOut
 from milp_mech.review.ballots import Ballot, Reader, read_scores
 from milp_mech.review.isotonic import (
@@ -23,9 +25,7 @@ from milp_mech.review.isotonic import (
 )
 from milp_mech.review.published import Block, read_blocks, respelt
 from milp_mech.review.sheets import Sheets, files_of
-from milp_mech.review.wellness import Floats
 from milp_mech.review.wording import counted, listed, note, refuse
-from milp_mech.schema import Problems
 
 _HANDLED = {
     "pool": "answers that do not rank a whole block, taken as a tie of all its papers",

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.review.instance import Items, Ownership
 
 # Counting maximal shared sets is #P-hard, so a dense enough table has to be refused.

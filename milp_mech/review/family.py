@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from milp_mech.errors import InputError
-from milp_mech.families import Heuristic
-from milp_mech.result import Result
+from milp_mech.core.errors import InputError
+from milp_mech.core.family import Family, Heuristic
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Settings
 from milp_mech.review.game import score
 from milp_mech.review.heuristics import greedy
 from milp_mech.review.instance import PartitionInstance
@@ -16,21 +17,16 @@ from milp_mech.review.published import read_partition
 from milp_mech.review.reading import load
 from milp_mech.review.report import appendix, describe, draw, headline
 from milp_mech.review.search import search
-from milp_mech.settings import Settings
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
-__all__ = ["appendix", "describe", "draw", "headline", "load", "tabulate"]
 
-EVALUATES_TABLES = True
-
-
-def solve(instance: PartitionInstance, settings: Settings) -> Result:
+def solve(instance: PartitionInstance, settings: Settings) -> AnyScored:
     if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":
         return search(instance, settings)
-    from milp_mech import edits
     from milp_mech.review import modelling
+    from milp_mech.search import edits
 
     if settings.formulation == "levels":
         raise InputError(modelling.REDUCED)
@@ -38,7 +34,7 @@ def solve(instance: PartitionInstance, settings: Settings) -> Result:
     return modelling.solve_assignment(instance, model, edits.extend(model, settings.extend), settings)
 
 
-def evaluate(instance: PartitionInstance, solution: Any) -> Result:
+def evaluate(instance: PartitionInstance, solution: Any) -> AnyScored:
     return score(instance, read_partition(instance, solution))
 
 
@@ -52,7 +48,7 @@ def build_model(instance: PartitionInstance, settings: Settings) -> ConcreteMode
     return modelling.build_model(instance, settings.chosen_formulation("assignment", "levels"))
 
 
-def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
     from milp_mech.review import modelling
 
     return modelling.solve_model(instance, model, settings)
@@ -62,3 +58,20 @@ def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
     """A generated conference of `papers` papers. Other options are keys of the instance."""
     papers = options.pop("papers", 300)
     return {"problem": problem, "ownership": {"generate": papers, "seed": seed}, **options}
+
+
+FAMILY = Family(
+    load=load,
+    random_spec=random_spec,
+    solve=solve,
+    build_model=build_model,
+    solve_model=solve_model,
+    evaluate=evaluate,
+    heuristics=heuristics,
+    appendix=appendix,
+    describe=describe,
+    headline=headline,
+    tabulate=tabulate,
+    draw=draw,
+    evaluates_tables=True,
+)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pandas import DataFrame
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.review.published import Block, read_blocks
 from milp_mech.review.sheets import Sheets, files_of
 from milp_mech.review.written import HOW

@@ -4,20 +4,20 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
-from milp_mech.errors import SolverError
-from milp_mech.privacy import Personal
-from milp_mech.result import Result
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import SolverError
+from milp_mech.core.privacy import Personal
+from milp_mech.core.scored import AnyScored, Scored
+from milp_mech.core.settings import Settings
 from milp_mech.review.instance import Items, Partition, PartitionInstance
-from milp_mech.review.wellness import Floats
 from milp_mech.review.wording import counted, listed
-from milp_mech.settings import Settings
 
 
 def gain_of(partition: Partition, gains: Floats) -> float:
     return math.fsum(gains[[len(block) for block in partition]])
 
 
-def score(instance: PartitionInstance, partition: Iterable[Items]) -> Result:
+def score(instance: PartitionInstance, partition: Iterable[Items]) -> AnyScored:
     """The wellness of disjoint blocks, whom to ask about each, and the blocks that too few own."""
     ownership, values = instance.ownership, instance.wellness.values
     ordered = sorted((block for block in partition if len(block) > 1), key=lambda block: (-len(block), block))
@@ -36,7 +36,7 @@ def score(instance: PartitionInstance, partition: Iterable[Items]) -> Result:
     }
     # A block larger than any candidate has no listed worth, so a partition with one has no objective.
     valued = outcome["largest_block"] < len(values)
-    return Result(
+    return Scored(
         instance=instance,
         objective=math.fsum([*values[sizes], len(alone) * values[1]]) if valued else None,
         maximise=True,
@@ -48,7 +48,7 @@ def score(instance: PartitionInstance, partition: Iterable[Items]) -> Result:
     )
 
 
-def certify(result: Result, bound: float | None, settings: Settings) -> Result:
+def certify(result: AnyScored, bound: float | None, settings: Settings) -> AnyScored:
     """Attach a bound. The gap is also a share of the gain, which a small unit or a constant would hide."""
     assert result.objective is not None
     size = max(abs(result.objective), abs(result.reference))

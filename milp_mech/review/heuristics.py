@@ -4,10 +4,10 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from milp_mech.families import Proposal
+from milp_mech.core.arrays import Floats
+from milp_mech.core.family import Proposal
+from milp_mech.core.settings import Clock
 from milp_mech.review.instance import Items, Partition, PartitionInstance
-from milp_mech.review.wellness import Floats
-from milp_mech.settings import Clock
 
 
 def greedy(instance: PartitionInstance) -> Proposal:

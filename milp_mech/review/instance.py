@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from milp_mech.instance import Instance
+from milp_mech.core.instance import Instance
 from milp_mech.review.wellness import Wellness
 
 Items = tuple[int, ...]  # in rising order

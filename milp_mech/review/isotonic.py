@@ -6,11 +6,12 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from milp_mech.errors import InputError, SolverError
-from milp_mech.review.wellness import MAX_VALUE, Floats
-from milp_mech.settings import Clock
+from milp_mech.core.arrays import Floats, Indices
+from milp_mech.core.errors import InputError, SolverError
+from milp_mech.core.settings import Clock
+from milp_mech.review.wellness import MAX_VALUE
 
 Ranking = Iterable[int | Iterable[int]]
 # What becomes of an answer that does not rank a whole block. None refuses it.
@@ -141,9 +142,9 @@ def tiers_of(ranking: Any, key: str) -> list[list[Any]]:
     return [list(entry) if is_list(entry) else [entry] for entry in ranking]
 
 
-def _multipliers(scores: Floats, better: NDArray[np.intp], worse: NDArray[np.intp]) -> Floats:
-    from milp_mech.highs import solve_program
-    from milp_mech.program import Program
+def _multipliers(scores: Floats, better: Indices, worse: Indices) -> Floats:
+    from milp_mech.search.highs import solve_program
+    from milp_mech.search.program import Program
 
     count, rows = len(scores), len(better)
     program = Program(
@@ -165,7 +166,7 @@ def _multipliers(scores: Floats, better: NDArray[np.intp], worse: NDArray[np.int
     return duals
 
 
-def _linked(count: int, heads: NDArray[np.intp], tails: NDArray[np.intp]) -> NDArray[np.intp]:
+def _linked(count: int, heads: Indices, tails: Indices) -> Indices:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

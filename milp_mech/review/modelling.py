@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 from pyomo.core import ConcreteModel, value
 
-from milp_mech import highs
-from milp_mech.edits import Changes, changes_to, seal
-from milp_mech.errors import InputError, SolverError
-from milp_mech.program import compile_model
-from milp_mech.result import Result
+from milp_mech.core.errors import InputError, SolverError
+from milp_mech.core.scored import AnyScored, Scored
+from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.status import Status
 from milp_mech.review.formulations.assignment import build_assignment, read_assignment
 from milp_mech.review.formulations.levels import build_levels
 from milp_mech.review.game import certify, score
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.reductions import reduce_candidates
 from milp_mech.review.search import search
-from milp_mech.settings import Clock, Settings
-from milp_mech.status import Status
+from milp_mech.search import highs
+from milp_mech.search.edits import Changes, changes_to, seal
+from milp_mech.search.program import compile_model
 
 REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
 
@@ -30,7 +30,7 @@ def build_model(instance: PartitionInstance, formulation: str) -> ConcreteModel:
     return seal(build_levels(candidates, instance.wellness.bends, instance.reference))
 
 
-def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> Result:
+def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
     changes = changes_to(model)
     if model.component("assign") is not None:
         return solve_assignment(instance, model, changes, settings)
@@ -41,14 +41,14 @@ def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Set
 
 def solve_assignment(
     instance: PartitionInstance, model: ConcreteModel, changes: Changes, settings: Settings
-) -> Result:
+) -> AnyScored:
     # HiGHS measures its gap on the gain, which is at most the wellness unless w(1) is negative.
     gap = settings.tolerance(0) / 2 if instance.reference >= 0 and changes.objective is None else 0.0
     answer = highs.solve(model, settings.clock, mip_rel_gap=gap)
     doubt = _doubt(instance, changes, answer.bound)
     bound = None if doubt else answer.bound
     if answer.values is None:
-        nothing = Result(
+        nothing = Scored(
             instance=instance, objective=None, maximise=True, reference=instance.reference, details={}
         )
         if answer.status == Status.INFEASIBLE:
@@ -60,7 +60,7 @@ def solve_assignment(
     return certify(result, bound, settings).aiming_at(changes.aim())
 
 
-def _check_rows(model: ConcreteModel, result: Result) -> None:
+def _check_rows(model: ConcreteModel, result: AnyScored) -> None:
     """The rounded solution must meet every row, the user's too, and be the partition that was scored."""
     program, variables, rows = compile_model(model)
     terms = program.values * np.array([variable.value for variable in variables])[program.columns]

@@ -11,10 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from milp_mech.core.arrays import Floats, Indices
 from milp_mech.review.instance import Items
-from milp_mech.review.wellness import Floats
 
 ROUNDS = 12
 STEPS_IN_ROUND = 40
@@ -51,7 +50,7 @@ def falling_bounds(
             prices = np.maximum(prices + length * direction, 0)
 
 
-def _by_size(candidates: Sequence[Items]) -> tuple[int, dict[int, tuple[list[int], NDArray[np.intp]]]]:
+def _by_size(candidates: Sequence[Items]) -> tuple[int, dict[int, tuple[list[int], Indices]]]:
     """The number of items, and for each size its candidates' positions and renumbered items."""
     number = {item: index for index, item in enumerate(sorted(set().union(*candidates)))}
     positions = defaultdict(list)
@@ -63,9 +62,7 @@ def _by_size(candidates: Sequence[Items]) -> tuple[int, dict[int, tuple[list[int
     }
 
 
-def _best_purchases(
-    members: NDArray[np.intp], prices: Floats, gains: Floats
-) -> tuple[float, NDArray[np.intp], NDArray[np.intp]]:
+def _best_purchases(members: Indices, prices: Floats, gains: Floats) -> tuple[float, Indices, Indices]:
     """The total profit of equal-sized candidates, how many items each buys, and the items bought."""
     cheapest = np.take_along_axis(members, prices[members].argsort(axis=1), axis=1)
     profits = gains[1 : members.shape[1] + 1] - prices[cheapest].cumsum(axis=1)

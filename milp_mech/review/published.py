@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from milp_mech.comparison import Comparison
-from milp_mech.errors import InputError
-from milp_mech.result import Result
+from milp_mech.core.comparison import Comparison
+from milp_mech.core.errors import InputError
+from milp_mech.core.result import Result
+from milp_mech.core.saved import result_in
+from milp_mech.core.schema import Schema, parse
+from milp_mech.core.source import read_document
 from milp_mech.review.instance import Partition, PartitionInstance
 from milp_mech.review.isotonic import is_list
 from milp_mech.review.names import Roll, paper_key, spellings
 from milp_mech.review.sheets import Sheets
 from milp_mech.review.wording import counted, listed, refuse
-from milp_mech.saved import result_in
-from milp_mech.schema import Schema, parse
-from milp_mech.source import read_document
 
 if TYPE_CHECKING:
     from pandas import DataFrame

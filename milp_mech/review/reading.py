@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, Schema, parse, plain
+from milp_mech.core.source import Problem, Source
 from milp_mech.review.author_lists import split_cells
 from milp_mech.review.candidates import find_candidates
 from milp_mech.review.generate import generate_ownership
@@ -15,8 +17,6 @@ from milp_mech.review.instance import Ownership, PartitionInstance
 from milp_mech.review.names import is_nobody, lookalikes, spellings, tidy
 from milp_mech.review.wellness import check_wellness, tabulate_wellness
 from milp_mech.review.wording import note
-from milp_mech.schema import Problems, Schema, parse, plain
-from milp_mech.source import Source
 
 MAX_PAPERS = 500_000
 MAX_ROWS = 2_000_000
@@ -70,7 +70,7 @@ def load(source: Source) -> PartitionInstance:
     candidates = find_candidates(ownership, spec.min_owners)
     unowned = [item for item, owners in zip(ownership.items, ownership.owners_of, strict=True) if not owners]
     return PartitionInstance(
-        problem=spec.problem,
+        problem=Problem.PARTITION,
         source=source,
         tables=rows.tables,
         notes=(*rows.notes, *note("papers with no owner, kept alone", unowned)),

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from milp_mech.core.settings import Clock
 from milp_mech.review.candidates import holders_of
 from milp_mech.review.instance import Items
-from milp_mech.settings import Clock
 
 
 def reduce_candidates(candidates: Sequence[Items], clock: Clock) -> list[Items]:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
-from milp_mech.comparison import OPTIMAL
-from milp_mech.families import Appendix
-from milp_mech.result import Result
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.family import Appendix
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Settings
+from milp_mech.core.text import Block, Table, show
 from milp_mech.review.instance import PartitionInstance
 from milp_mech.review.wording import counted, listed, more
-from milp_mech.settings import Settings
-from milp_mech.text import Block, Table, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +21,7 @@ SHOWN_BLOCKS = 10
 HEADLINE = ("blocks", "papers_in_blocks", "largest_block", "owners_to_ask")
 
 
-def describe(result: Result) -> list[Block]:
+def describe(result: AnyScored) -> list[Block]:
     if "outcome" not in result.details:
         return ["No partition was found."]
     instance, outcome = cast(PartitionInstance, result.instance), result.details["outcome"]
@@ -41,11 +41,11 @@ def describe(result: Result) -> list[Block]:
     return [opening, Table(header, rows), *rest] if rows else [opening]
 
 
-def headline(result: Result) -> Mapping[str, float | None]:
+def headline(result: AnyScored) -> Mapping[str, float | None]:
     return {key: result.details.get("outcome", {}).get(key) for key in HEADLINE}
 
 
-def appendix(instance: PartitionInstance, results: Mapping[str, Result], settings: Settings) -> Appendix:
+def appendix(instance: PartitionInstance, results: Mapping[str, AnyScored], settings: Settings) -> Appendix:
     """The theorem speaks of the whole wellness, whereas a share of the optimum counts from all alone."""
     best, greedy, guarantee = results[OPTIMAL], results["greedy"].objective, instance.wellness.guarantee
     proved = best.gap is not None and best.gap <= best.tolerance
@@ -60,10 +60,10 @@ def appendix(instance: PartitionInstance, results: Mapping[str, Result], setting
     )
 
 
-def draw(result: Result, figure: Figure) -> None:
+def draw(result: AnyScored, figure: Figure) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    from milp_mech.figures import COLOURS, literal
+    from milp_mech.core.plotting import COLOURS, literal
 
     axes = figure.subplots()
     counts = Counter(len(block["items"]) for block in result.details.get("blocks", ()))

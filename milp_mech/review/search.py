@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-from milp_mech.errors import SolverError
-from milp_mech.result import ROUNDING, Result
+from milp_mech.core.errors import SolverError
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.status import Status
+from milp_mech.core.tolerances import PAST_THE_BOUND
 from milp_mech.review.game import certify, gain_of, score
 from milp_mech.review.heuristics import improved, in_turn, largest_first
 from milp_mech.review.instance import Items, Partition, PartitionInstance
 from milp_mech.review.prices import falling_bounds, share_bound
 from milp_mech.review.reductions import components, reduce_candidates
 from milp_mech.review.wellness import Wellness
-from milp_mech.settings import Clock, Settings
-from milp_mech.status import Status
 
 # With more entries than this, the relaxation may not end in time, so prices bound the component first.
 PRICED_ENTRIES = 10_000
@@ -21,7 +22,7 @@ PRICED_ENTRIES = 10_000
 MAX_ENTRIES = 300_000
 
 
-def search(instance: PartitionInstance, settings: Settings) -> Result:
+def search(instance: PartitionInstance, settings: Settings) -> AnyScored:
     wellness, clock = instance.wellness, settings.clock
     groups = list(components(reduce_candidates(instance.candidates, clock)))
     settled = [group[0] for group in groups if len(group) == 1]
@@ -87,8 +88,8 @@ class Component:
                 self._offer(in_turn(self.candidates, sizes.tolist()))
 
     def _solve(self, gap: float, *, integer: bool) -> None:
-        from milp_mech import highs
         from milp_mech.review.formulations.levels import build_levels, read_levels
+        from milp_mech.search import highs
 
         if self.entries > MAX_ENTRIES:
             return
@@ -111,6 +112,6 @@ class Component:
     def _tighten(self, bound: float) -> None:
         if self.wellness.step and bound < 1e8 * self.wellness.step:
             bound = self.wellness.step * math.floor(bound / self.wellness.step * (1 + 1e-9) + 1e-4)
-        if bound < self.gain * (1 - ROUNDING):
+        if bound < self.gain * (1 - PAST_THE_BOUND):
             raise SolverError(f"a partition with the gain {self.gain} beats its component's bound {bound}")
         self.bound = self.gain if bound <= self.gain * (1 + 1e-11) else min(self.bound, bound)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import suggestion
 from milp_mech.review.wellness import MAX_VALUE
 from milp_mech.review.wording import refuse
-from milp_mech.source import suggestion
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import coded_rows
 from milp_mech.tables.writing import escape

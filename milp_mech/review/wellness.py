@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from milp_mech.errors import InputError
-from milp_mech.source import suggestion
-
-Floats = NDArray[np.float64]
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import suggestion
 
 MAX_POWER = 20
 MAX_VALUE = 1e100

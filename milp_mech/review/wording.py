@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from milp_mech.errors import InputError
-from milp_mech.privacy import Personal
+from milp_mech.core.errors import InputError
+from milp_mech.core.privacy import Personal
 
 SHOWN = 5
 SHOWN_PROBLEMS = 20

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.review.names import Roll, paper_key
 from milp_mech.tables.notation import MISSING
 

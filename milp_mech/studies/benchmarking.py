@@ -12,17 +12,17 @@ from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
 from milp_mech import api
-from milp_mech.comparison import OPTIMAL
-from milp_mech.errors import InputError
-from milp_mech.instance import Instance
-from milp_mech.provenance import Recipe
-from milp_mech.schema import Problems
-from milp_mech.settings import DEFAULT_TIME_LIMIT
-from milp_mech.status import Status
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Instance
+from milp_mech.core.provenance import Recipe
+from milp_mech.core.schema import Problems
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.status import Status
+from milp_mech.core.text import Block, Table
 from milp_mech.studies import runner
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Plan, Row
 from milp_mech.studies.study import Study
-from milp_mech.text import Block, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

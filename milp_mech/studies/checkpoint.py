@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from milp_mech.errors import InputError
-from milp_mech.files import JSON, check_output
+from milp_mech.core.errors import InputError
+from milp_mech.core.files import JSON, check_output
 
 _HEADER = b'{"milp-mech checkpoint": 1}\n'
 

@@ -13,12 +13,12 @@ from matplotlib.ticker import MaxNLocator
 from pandas import DataFrame
 from pandas.api.types import is_numeric_dtype
 
-from milp_mech.errors import InputError
-from milp_mech.figures import COLOURS, DASHES, GREY, plain_axes, shared_legend, short
-from milp_mech.result import UNPROVED
-from milp_mech.source import suggestion
+from milp_mech.core.errors import InputError
+from milp_mech.core.plotting import COLOURS, DASHES, GREY, plain_axes, shared_legend, short
+from milp_mech.core.source import suggestion
+from milp_mech.core.status import UNPROVED
+from milp_mech.core.text import show
 from milp_mech.studies.grid import label
-from milp_mech.text import show
 
 if TYPE_CHECKING:
     from milp_mech.studies.sweeping import Sweep

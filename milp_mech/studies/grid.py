@@ -6,9 +6,9 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems, plain
-from milp_mech.source import parse_value
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, plain
+from milp_mech.core.source import parse_value
 from milp_mech.studies.runner import MAX_POINTS
 
 Grid = dict[str, list[Any]]
@@ -74,7 +74,7 @@ def _range(parts: list[Any], text: str) -> list[float]:
 
 def label(value: Any) -> Any:
     """A value as one cell of a table."""
-    from milp_mech.provenance import as_toml
+    from milp_mech.core.provenance import as_toml
 
     return value if isinstance(value, str | int | float) else as_toml(value)
 

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from milp_mech import api
-from milp_mech.comparison import OPTIMAL, Entry, row_of, run_heuristics
-from milp_mech.errors import InputError, SolverError
-from milp_mech.families import Heuristic, family_of
-from milp_mech.incumbent import best_known
-from milp_mech.instance import Instance
-from milp_mech.provenance import file_digest, release
-from milp_mech.result import Result
-from milp_mech.settings import DEFAULT_TIME_LIMIT, Clock, Settings
-from milp_mech.source import Source
+from milp_mech.core.comparison import OPTIMAL, Entry, row_of, run_heuristics
+from milp_mech.core.errors import InputError, SolverError
+from milp_mech.core.family import Heuristic
+from milp_mech.core.incumbent import best_known
+from milp_mech.core.instance import Instance
+from milp_mech.core.provenance import file_digest, release
+from milp_mech.core.result import Result
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.core.source import Source
+from milp_mech.families import family_of
 
 GIVEN = "given"
 FAILED, NOT_APPLICABLE, NOT_RUN = "failed", "not-applicable", "not-run"
@@ -48,9 +49,9 @@ class Plan:
 
     def solve(self, instance: Instance) -> Result:
         """Ctrl-C stops the solver through its clock. What it then has is no answer to keep."""
-        settings = self.settings()
+        settings, family = self.settings(), family_of(instance.problem)
         with settings.clock.catching_interrupts():
-            result = family_of(instance.problem).solve(instance, settings)
+            result = Result.of(family, family.solve(instance, settings))
         if settings.clock.interrupted:
             raise KeyboardInterrupt
         return result
@@ -77,7 +78,7 @@ class Point:
     def load(self) -> Instance:
         if self.plan.release != release():
             raise SolverError(f"the worker has milp-mech {release()}, not {self.plan.release}")
-        instance = family_of(self.source.spec.get("problem")).load(self.source)
+        instance = family_of(self.source.problem).load(self.source)
         _recent[:] = [instance]
         for table in instance.tables:
             if file_digest(table) != self.tables.get(table.resolve()):
@@ -116,7 +117,7 @@ def _rival(name: str, method: Heuristic, best: Result) -> Entry | Row:
     """What a heuristic found, or the row that says why it found nothing."""
     try:
         # The optimum's instance has its rule fixed, so every method faces the same one.
-        entries, skipped = run_heuristics(best.instance, {name: method})
+        entries, skipped = run_heuristics(best.family, best.instance, {name: method})
     except Exception as error:
         return failure(name, error)
     if skipped:

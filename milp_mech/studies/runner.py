@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from milp_mech.comparison import OPTIMAL
-from milp_mech.errors import InputError, SolverError
-from milp_mech.families import Heuristic, family_of
-from milp_mech.instance import Instance
-from milp_mech.provenance import file_digest, strings_in, versions
-from milp_mech.settings import Clock
-from milp_mech.source import suggestion
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.errors import InputError, SolverError
+from milp_mech.core.family import Heuristic
+from milp_mech.core.instance import Instance
+from milp_mech.core.provenance import file_digest, strings_in, versions
+from milp_mech.core.settings import Clock
+from milp_mech.core.source import suggestion
+from milp_mech.families import family_of
 from milp_mech.studies.checkpoint import Checkpoint, digest
 from milp_mech.studies.point import FAILED, GIVEN, NOT_RUN, Plan, Point, Row, failure
 from milp_mech.studies.workers import as_they_end, check_workers

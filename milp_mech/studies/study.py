@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from milp_mech.answer import Answer
-from milp_mech.comparison import OPTIMAL
-from milp_mech.provenance import typed
-from milp_mech.result import FORMAT
-from milp_mech.status import Status
+from milp_mech.core.answer import Answer
+from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.provenance import typed
+from milp_mech.core.scored import FORMAT
+from milp_mech.core.status import Status
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Plan, Row
 from milp_mech.studies.runner import Run
 

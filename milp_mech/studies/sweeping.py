@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from milp_mech import api
-from milp_mech.answer import Answer
-from milp_mech.comparison import OPTIMAL, share_and_loss
-from milp_mech.errors import InputError
-from milp_mech.instance import Instance
-from milp_mech.privacy import rows_key, with_public_notes, without_people
-from milp_mech.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
-from milp_mech.settings import DEFAULT_TIME_LIMIT
-from milp_mech.source import KeyPath, key_paths, read_document
+from milp_mech.core.answer import Answer
+from milp_mech.core.comparison import OPTIMAL, share_and_loss
+from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Instance
+from milp_mech.core.privacy import rows_key, with_public_notes, without_people
+from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.source import KeyPath, key_paths, read_document
+from milp_mech.core.text import Block, Cell, Table
 from milp_mech.studies import runner
 from milp_mech.studies.grid import Grid, combinations, label, read_grid
 from milp_mech.studies.point import NOT_APPLICABLE, Plan
 from milp_mech.studies.study import Study
-from milp_mech.text import Block, Cell, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -141,7 +141,7 @@ class Sweep(Study):
         method: str | None = None,
     ) -> Figure:
         """One panel for each column in `y`. With a column as `x`, the frontier between the two."""
-        from milp_mech.figures import new_figure, save_figure
+        from milp_mech.core.plotting import new_figure, save_figure
         from milp_mech.studies.curves import draw
 
         figure = new_figure()

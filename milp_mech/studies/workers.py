@@ -11,7 +11,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
-from milp_mech.errors import InputError, SolverError
+from milp_mech.core.errors import InputError, SolverError
 
 Call = Callable[[], Any]
 # A call's number, with its value or the exception that says why its worker was lost.

@@ -1,42 +1,46 @@
-"""The subsidy family, as milp_mech.families describes it."""
+"""The subsidy family, as core.family describes it."""
 
 from typing import Any
 
-from milp_mech.result import Result
-from milp_mech.subsidy.describe import describe as describe_offers
-from milp_mech.subsidy.describe.accounts import headline, tabulate
-from milp_mech.subsidy.describe.stating import stated
-from milp_mech.subsidy.five_outcomes import appendix
-from milp_mech.subsidy.generate import random_spec
+from milp_mech.core.family import Family
+from milp_mech.core.text import Block
+from milp_mech.subsidy.analysis.describe import describe as describe_offers
+from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
+from milp_mech.subsidy.analysis.describe.stating import stated
+from milp_mech.subsidy.analysis.describe.weights import describe_choice
+from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
+from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.given import evaluate
 from milp_mech.subsidy.heuristics import heuristics
-from milp_mech.subsidy.optimum import build_model, solve, solve_model
+from milp_mech.subsidy.optimum.certify import solve_model
 from milp_mech.subsidy.reading import load
-from milp_mech.subsidy.weights.words import describe_choice
-from milp_mech.text import Block
-
-__all__ = [
-    "appendix",
-    "build_model",
-    "describe",
-    "draw",
-    "evaluate",
-    "headline",
-    "heuristics",
-    "load",
-    "random_spec",
-    "solve",
-    "solve_model",
-    "stated",
-    "tabulate",
-]
+from milp_mech.subsidy.reading.generate import random_spec
+from milp_mech.subsidy.solving import build_model, solve
 
 
-def describe(result: Result) -> list[Block]:
+def describe(result: SubsidyResult) -> list[Block]:
     return [*describe_choice(result), *describe_offers(result)]
 
 
-def draw(result: Result, figure: Any) -> None:
-    from milp_mech.subsidy import plots
+def draw(result: SubsidyResult, figure: Any) -> None:
+    from milp_mech.subsidy.analysis import plots
 
     plots.draw(result, figure)
+
+
+FAMILY = Family(
+    load=load,
+    random_spec=random_spec,
+    solve=solve,
+    build_model=build_model,
+    solve_model=solve_model,
+    evaluate=evaluate,
+    heuristics=heuristics,
+    appendix=appendix,
+    appendix_share=appendix_share,
+    stated=stated,
+    describe=describe,
+    headline=headline,
+    tabulate=tabulate,
+    draw=draw,
+)

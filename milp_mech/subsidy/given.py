@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.result import Result
-from milp_mech.schema import Schema, parse
-from milp_mech.subsidy import outcome
-from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Offer, read_mechanism
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Schema, parse
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer, read_mechanism
+from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.reading import load
+from milp_mech.subsidy.reading.reweighting import with_given_weights
 
 
 class _Rule(Schema):
@@ -20,7 +21,7 @@ class _Rule(Schema):
     threshold: float | None = None
 
 
-def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
+def evaluate(instance: SubsidyInstance, solution: Any) -> SubsidyResult:
     if isinstance(solution, Offer):
         solution = dict.fromkeys((group.name for group in instance.groups), solution)
     if not isinstance(solution, Mapping):
@@ -32,8 +33,6 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> Result:
     instance = _keeping_weights(instance, rule)
     mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
     if instance.weight_rule is not None:
-        from milp_mech.subsidy.weights.trials import with_given_weights
-
         instance = with_given_weights(instance, rule.weights)
     fixed = with_threshold(instance, _threshold(instance, rule))
     try:

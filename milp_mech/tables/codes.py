@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.privacy import Personal
-from milp_mech.schema import plain
-from milp_mech.tables.figures import Flags, Floats
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.privacy import Personal
+from milp_mech.core.schema import plain
+from milp_mech.core.text import Doubt
 from milp_mech.tables.header import loose
 from milp_mech.tables.notation import read_number
 from milp_mech.tables.table import Table
-from milp_mech.text import Doubt
 
 _USUAL = re.compile(r"-?9+([5-9]|\.9+)?|-(\d)\2*|([78])\3+|0")
 _MOST_CODES = 9  # at one end of a column, as in -9 to -1

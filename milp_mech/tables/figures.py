@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from milp_mech.core.arrays import Flags, Floats
 from milp_mech.tables import notation
 from milp_mech.tables.notation import JOINT
 
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
 # In a "workbook" or "frame" the program wrote the numbers. A "column" stands alone, with no separator.
 Origin = Literal["commas", "semicolons", "delimited", "column", "workbook", "frame", "inline"]
 Fault = tuple[Flags, Callable[[str], str]]  # the rows, and what is wrong with such a cell

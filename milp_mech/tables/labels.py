@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.schema import plain
-from milp_mech.tables.figures import Flags
+from milp_mech.core.arrays import Flags
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import plain
+from milp_mech.core.text import Doubt
 from milp_mech.tables.header import loose
 from milp_mech.tables.notation import MISSING, is_number, read_number, without_labels
 from milp_mech.tables.table import Table
-from milp_mech.text import Doubt
 
 _BAD = re.compile(r"default|\bbad\b|delinq|dlq|charged? ?off|writ\w+ ?off|fraud|\blate\b|overdue|arrears")
 _NEGATION = re.compile(r"\b(no|not|non|never|good)\b|no[nt]?default")

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.files import read_text
+from milp_mech.core.errors import InputError
+from milp_mech.core.files import read_text
 from milp_mech.tables.figures import Origin
 from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, require
 from milp_mech.tables.notation import JOINT, read_number

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from milp_mech.tables.figures import Floats
+from milp_mech.core.arrays import Floats
 from milp_mech.tables.notation import MISSING, is_number
 
 END_ROWS = 100  # at each end of a table; they show the pattern of its labels

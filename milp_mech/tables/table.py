@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.errors import InputError
 from milp_mech.tables import header, notation
-from milp_mech.tables.figures import Fault, Figures, Flags, Floats, Origin
+from milp_mech.tables.figures import Fault, Figures, Origin
 from milp_mech.tables.notation import JOINT
 from milp_mech.tables.summary import END_ROWS, summary_rows
 from milp_mech.tables.writing import unescape
@@ -25,7 +26,7 @@ class Table:
 
     name: str
     _cells: Mapping[str, Column] = field(repr=False)
-    row_numbers: NDArray[np.intp]  # as a spreadsheet numbers them
+    row_numbers: Indices  # as a spreadsheet numbers them
     _origin: Origin
     _asked: Sequence[str] = ()
     _typed: Collection[str] = ()  # the columns of text in which a program wrote fractions

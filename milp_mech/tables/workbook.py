@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.tables.notation import UNCALCULATED
 
 Cell = tuple[int, int]  # row and column, from 0

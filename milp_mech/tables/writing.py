@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from milp_mech.files import CSV, write_text
+from milp_mech.core.files import CSV, write_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame

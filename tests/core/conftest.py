@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.core.command import RELEASED
+from tests.command import RELEASED
 
 
 @pytest.fixture

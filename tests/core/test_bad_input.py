@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 import milp_mech as mm
-from tests.core.command import FAMILIES, QUICK, refusal, run
+from tests.command import FAMILIES, QUICK, refusal, run
 
 GONE = object()
 MISFITS = (GONE, None, True, "text", -1, 0, 1e308, 10**400, math.nan, [], [[]], ["text"], {}, {"key": 1})

@@ -8,9 +8,11 @@ from dataclasses import replace
 import pytest
 
 import milp_mech as mm
+from milp_mech.core.family import Appendix
+from milp_mech.core.settings import Clock, Share, share_of
 from milp_mech.erm import family as erm
+from milp_mech.families import family_of
 from milp_mech.review import family as review
-from milp_mech.settings import Clock, Share, share_of
 
 # The two halves score 9 + 9. Greedy finds the best, which is 25 + 1.
 ITEMS = {"a": ["ann"], "b": ["ann"], "c": ["ann"], "d": ["ann", "bo"], "e": ["ann", "bo"], "f": ["bo"]}
@@ -20,7 +22,7 @@ POOR, BEST = [["d", "e", "f"], ["a", "b", "c"]], 26
 
 def search_that_finds(monkeypatch, **claims):
     found = replace(mm.evaluate(PAPERS, POOR), tolerance=1e-6, **claims)
-    monkeypatch.setattr(review, "solve", lambda instance, settings: found)
+    monkeypatch.setitem(vars(review.FAMILY), "solve", lambda instance, settings: found)
 
 
 @pytest.mark.parametrize(
@@ -84,8 +86,8 @@ def test_a_heuristic_that_refutes_the_proof_is_an_error(monkeypatch, claims):
 
 def test_fewer_errors_replace_more(monkeypatch):
     poor = mm.evaluate("erm-loans", {"weights": [0, 1], "intercept": -25})
-    monkeypatch.setattr(erm, "solve", lambda *_: poor.certified(0, 1e-6, Clock(deadline=0)))
-    monkeypatch.setattr(erm, "appendix", lambda *_: mm.families.Appendix({}, ()))
+    monkeypatch.setitem(vars(erm.FAMILY), "solve", lambda *_: poor.certified(0, 1e-6, Clock(deadline=0)))
+    monkeypatch.setitem(vars(erm.FAMILY), "appendix", lambda *_: Appendix())
     table = mm.compare("erm-loans").to_frame()
     assert table["objective"]["optimal"] == table["objective"][1:].min() < poor.objective
 
@@ -98,7 +100,7 @@ def test_the_optimum_leaves_time_for_an_appendix_that_solves(monkeypatch, name, 
         raise mm.SolverError(settings.clock.remaining)
 
     instance = mm.load(name)
-    monkeypatch.setattr(mm.families.family_of(instance.problem), "solve", solve)
+    monkeypatch.setitem(vars(family_of(instance.problem)), "solve", solve)
     with pytest.raises(mm.SolverError) as stop:
         mm.compare(instance, time_limit=1e6)
     assert stop.value.args[0] == pytest.approx(share * 1e6, rel=1e-3)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import pytest
 
 import milp_mech as mm
-from milp_mech.result import FORMAT
-from tests.core.command import FAMILIES, RELEASED, refusal, run
+from milp_mech.core.scored import FORMAT
+from tests.command import FAMILIES, RELEASED, refusal, run
 
 # What a solve adds, and scoring alone cannot know.
 PROOF = ("status", "bound", "gap", "notes")

@@ -10,8 +10,8 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.cli import main
-from milp_mech.settings import Clock
-from tests.core.command import QUICK
+from milp_mech.core.settings import Clock
+from tests.command import QUICK
 
 
 def python(script, *arguments):

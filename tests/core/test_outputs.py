@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
+from milp_mech.core.files import replacing
 from milp_mech.families import family_of
-from milp_mech.files import replacing
 from milp_mech.tables import read_table, write_csv
-from tests.core.command import FAMILIES, QUICK, refusal, run
+from tests.command import FAMILIES, QUICK, refusal, run
 
 
 def contents(folder):
@@ -24,7 +24,7 @@ def contents(folder):
 def no_solving(monkeypatch):
     for problem in FAMILIES:
         for function in ("solve", "build_model"):
-            monkeypatch.setattr(family_of(problem), function, lambda *_: pytest.fail("the work began"))
+            monkeypatch.setitem(vars(family_of(problem)), function, lambda *_: pytest.fail("the work began"))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -100,7 +100,7 @@ def test_a_failed_solve_leaves_the_old_file(folder, monkeypatch):
     def fail(*_):
         raise mm.SolverError("no luck")
 
-    monkeypatch.setattr(family_of("erm"), "solve", fail)
+    monkeypatch.setitem(vars(family_of("erm")), "solve", fail)
     before, done = contents(folder), run("solve", "erm.toml", "--output", "erm.json")
     assert (done.exit_code, done.stderr, contents(folder)) == (1, "error: no luck\n", before)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
-from milp_mech.source import bundled
+from milp_mech.core.source import bundled
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,7 +19,7 @@ def test_the_wheel_is_typed_and_loads_every_bundled_instance_from_another_folder
         archive.extractall(tmp_path / "site")
     assert (tmp_path / "site/milp_mech/py.typed").is_file()
     script = (
-        "import milp_mech.api as a, milp_mech.source as s; [print(a.load(n).inputs[0]) for n in s.bundled()]"
+        "import milp_mech as m, milp_mech.core.source as s; [print(m.load(n).inputs[0]) for n in s.bundled()]"
     )
     done = subprocess.run(
         [sys.executable, "-c", script],

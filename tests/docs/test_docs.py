@@ -14,7 +14,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.cli import main
-from tests.core.command import run
+from tests.command import run
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")])

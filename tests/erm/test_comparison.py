@@ -5,9 +5,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import milp_mech as mm
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.erm import validation
 from milp_mech.erm.heuristics import METHODS, Learners
-from milp_mech.settings import Clock, Settings
 from tests.erm.oracles import NORMS, fewest_errors_along, shifted, spec, tied_sample
 
 

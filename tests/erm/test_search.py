@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import milp_mech as mm
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.erm import boxes, directions, family, game
 from milp_mech.erm.conflicts import conflict_bound
 from milp_mech.erm.space import spaces
 from milp_mech.erm.ties import Close
-from milp_mech.settings import Clock, Settings
 from tests.erm.oracles import NORMS, enumerate_plane, enumerate_subsets, errors_of, spec, tied_sample
 
 CASES = Path(__file__).parents[3] / "shared" / "cases" / "erm"

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import milp_mech as mm
 from milp_mech.cli import main
-from milp_mech.privacy import public
+from milp_mech.core.privacy import public
 from milp_mech.tables import write_csv
 from tests.review.oracles import project, spec
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from tests.core.command import run
+from tests.command import run
 from tests.review.oracles import spec
 
 ITEMS = {"12": ["ann", "bo"], "7": ["ann", "bo"], "3": ["ann", "bo", "cy"], "4": ["dee"], "5": ["dee"]}

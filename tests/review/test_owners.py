@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.privacy import public
+from milp_mech.core.privacy import public
 from tests.review.oracles import ICLR, spec
 
 LISTS = [["Ann Lee", "Bo Wu", "Cy Li"], ["Di Ma", "Cy Li"], ["Bo Wu"]]

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import milp_mech as mm
-from milp_mech.subsidy.holdout.samples import Sample
+from milp_mech.studies.holdout.samples import Sample
 from tests.studies.cases import on_rows, people, run, spec
 
 

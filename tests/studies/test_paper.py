@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from milp_mech.subsidy.paper import claims
+from milp_mech.studies.paper import claims
 from tests.studies.cases import run
 
 

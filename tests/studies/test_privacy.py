@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.source import read_source
-from tests.input.specs import DATA
+from milp_mech.core.source import read_source
 from tests.studies.cases import Page, on_rows, people, run, saved, spec
+from tests.subsidy.reading.specs import DATA
 
 ICLR = DATA / "iclr" / "2021" / "ownership.csv"
 PAPERS = {"paper-a": ["owner-x"], "paper-b": ["owner-x", "owner-y"], "paper-c": ["owner-y"], "paper-d": []}

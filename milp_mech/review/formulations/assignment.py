@@ -15,7 +15,7 @@ from pyomo.core import (
     maximize,
 )
 
-from milp_mech.errors import InputError
+from milp_mech.core.errors import InputError
 from milp_mech.review.candidates import holders_of
 from milp_mech.review.instance import Items, Partition, PartitionInstance
 from milp_mech.review.reductions import components

@@ -6,9 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize.knots import DEFAULT_TOLERANCE, Function, Knots, place_knots
-from milp_mech.subsidy.piecewise import Curve, Floats
 
 
 def fit_curve(function: Function, start: float, end: float, tolerance: float = DEFAULT_TOLERANCE) -> Curve:

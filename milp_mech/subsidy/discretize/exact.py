@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.subsidy.piecewise import Floats, Population, rounding
+from milp_mech.core.arrays import Floats
+from milp_mech.subsidy.data.piecewise import Population, rounding
 
 
 def from_pieces(score: Floats, quality: Floats, mass: Floats, error: float | None = 0.0) -> Population:

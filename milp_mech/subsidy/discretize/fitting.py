@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize.curves import expit, logistic
 from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.discretize.knots import DEFAULT_TOLERANCE
-from milp_mech.subsidy.piecewise import Curve, Floats
 
 _NEWTON_STEPS = 40
 

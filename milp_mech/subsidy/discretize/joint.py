@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize.curves import standard_normal
 from milp_mech.subsidy.discretize.exact import from_cdf, from_pieces, from_points, segments
 from milp_mech.subsidy.discretize.knots import DEFAULT_TOLERANCE, Knots
 from milp_mech.subsidy.discretize.laws import MAX_ATOMS, Law, Marginal, atoms, convolve, is_discrete, scaled
-from milp_mech.subsidy.piecewise import Curve, Floats, Population
 
 PIECES = 20_000
 _MOST_SHIFTS = 512  # of one continuous law by the atoms of discrete ones

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.errors import InputError
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
 
 DEFAULT_TOLERANCE = 1e-8
 MAX_KNOTS = 1_000_000

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
 from milp_mech.subsidy.discretize.knots import Function, Knots, place_knots
-from milp_mech.subsidy.piecewise import Floats
 
 # A frozen scipy.stats distribution.
 Law = Any

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from milp_mech.errors import NotApplicable
-from milp_mech.families import Proposal
-from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Offer
+from milp_mech.core.errors import NotApplicable
+from milp_mech.core.family import Proposal
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
 
 
 class Verdict(NamedTuple):
@@ -37,4 +37,4 @@ def propose(
 
 
 def unadvised(instance: SubsidyInstance) -> str | None:
-    return None if instance.ties == "recommended" else "agents ignore its recommendation"
+    return None if instance.takes_advice else "agents ignore its recommendation"

@@ -4,9 +4,14 @@ from typing import cast
 
 import numpy as np
 
-from milp_mech.errors import NotApplicable
-from milp_mech.families import Proposal
-from milp_mech.subsidy.classification.responses import Market
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import NotApplicable
+from milp_mech.core.family import Proposal
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.data.piecewise import Curve
+from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.heuristics.by_group import Verdict, propose, unadvised
 from milp_mech.subsidy.heuristics.discounts import (
     Discount,
@@ -15,9 +20,6 @@ from milp_mech.subsidy.heuristics.discounts import (
     targets,
     threshold_of,
 )
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Offer
-from milp_mech.subsidy.piecewise import TIE, Curve, Floats
 
 
 def algorithm_1(instance: SubsidyInstance) -> Proposal:

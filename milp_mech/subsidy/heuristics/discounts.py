@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.errors import NotApplicable
-from milp_mech.subsidy.classification.responses import Market
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Band, Offer
-from milp_mech.subsidy.outcome import deepest_discounts
-from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import NotApplicable
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Band, Offer
+from milp_mech.subsidy.game.classification.responses import Market
+from milp_mech.subsidy.game.limits import deepest_discounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def targets(instance: SubsidyInstance) -> list[int]:
 
 def best_return(instance: SubsidyInstance, group: Group) -> float:
     """The score for each unit of money that a discounted action must match. In regression, idling gives 1."""
-    idles = instance.problem == "regression" and instance.cost_power == 1
+    idles = not instance.classifies and instance.cost_power == 1
     return max(float((instance.score_effects / group.costs).max()), float(idles))
 
 

@@ -4,10 +4,14 @@ from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
 
-from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.classification.responses import Market, Terms
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.data.piecewise import Population
+from milp_mech.subsidy.game.classification.game import Game
+from milp_mech.subsidy.game.classification.responses import Market, Terms
 from milp_mech.subsidy.heuristics.discounts import (
     best_return,
     deepest_rates,
@@ -17,9 +21,6 @@ from milp_mech.subsidy.heuristics.discounts import (
     threshold_of,
 )
 from milp_mech.subsidy.heuristics.menus import Menu, table_of
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Offer
-from milp_mech.subsidy.piecewise import TIE, Floats, Population
 
 # The most pairs of an offer and an agent that are scored at once.
 _BATCH = 100_000
@@ -37,7 +38,7 @@ def stand_in(instance: SubsidyInstance, group: Group, size: int) -> Game:
     return Game(instance, replace(group, population=few), threshold)
 
 
-def _quantiles(pieces: Population, chosen: NDArray[np.bool_], size: int) -> Floats:
+def _quantiles(pieces: Population, chosen: Flags, size: int) -> Floats:
     """The scores, qualities and masses of at most `size` atoms."""
     score, quality, mass = pieces.score[chosen], pieces.quality[chosen], pieces.mass[chosen]
     if len(mass) <= size and pieces.is_atom[chosen].all():
@@ -93,7 +94,7 @@ def menu_of(group: Group, few: Game, terms: Terms) -> Menu:
     instance = few.instance
     options = {option.action: option for option in effective_discounts(instance, group)}
     action, advised = terms.discount.argmax(axis=0), np.zeros(len(terms.floor), dtype=bool)
-    for j, option in options.items() if instance.ties == "recommended" else ():
+    for j, option in options.items() if instance.takes_advice else ():
         advised |= np.isclose(terms.discount[j], option.rate, rtol=TIE / 10, atol=0) & np.isfinite(terms.cap)
     # Such an offer moves those above its floor, less those above its cap.
     changes = _changes(few, terms._replace(cap=np.where(advised, np.inf, terms.cap)))

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.families import Proposal
-from milp_mech.subsidy import outcome
-from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.classification.responses import Terms
-from milp_mech.subsidy.classification.thresholds import with_threshold
+from milp_mech.core.family import Proposal
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.objectives import UTILITY
+from milp_mech.subsidy.data.offers import Mechanism
+from milp_mech.subsidy.game.classification.game import Game
+from milp_mech.subsidy.game.classification.responses import Terms
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.limits import broken_terms
+from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.heuristics.discounts import targets
 from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, menu_of, offers_at, stand_in
 from milp_mech.subsidy.heuristics.menus import Chooser
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism
 
 # The second depth is just past the minimum effective discount, where far agents take the cap.
 _DEPTHS = (0.0, 1e-6, *np.linspace(0, 1, 11)[1:] ** 2)
@@ -38,7 +40,7 @@ def algorithm_4(instance: SubsidyInstance) -> Proposal:
     if kind != "per-group":
         found.append(_best_uniform(instance, games))
     ranked = (mechanism for _, mechanism in sorted(found, key=lambda scored: scored[0]))
-    best = next(mechanism for mechanism in ranked if not outcome.broken_terms(instance, mechanism))
+    best = next(mechanism for mechanism in ranked if not any(broken_terms(instance, mechanism)))
     offers = {group.name: offer for group, offer in zip(instance.groups, best, strict=True)}
     return Proposal(
         offers, None, "A grid search, reconstructed from the paper's appendix; it has no theorem."
@@ -47,7 +49,7 @@ def algorithm_4(instance: SubsidyInstance) -> Proposal:
 
 def _chooser(instance: SubsidyInstance, games: list[Game], grids: list[Terms]) -> Chooser:
     menus = [menu_of(*each) for each in zip(instance.groups, games, grids, strict=True)]
-    return Chooser(instance, menus, outcome.baseline_figures(instance))
+    return Chooser(instance, menus, unaided(instance).baseline)
 
 
 def _best_per_group(instance: SubsidyInstance, games: list[Game]) -> list[_Scored]:
@@ -56,9 +58,9 @@ def _best_per_group(instance: SubsidyInstance, games: list[Game]) -> list[_Score
     grids = [offers_at(instance, group, farthest_distance(few), SHAPES) for group, few in pairs]
     chooser = _chooser(instance, games, grids)
     starts = [chooser.nothing]
-    if design.objective != "utility" or design.max_gap:
+    if design.objective.third_party or design.max_gap:
         # The surplus that funds the rest may come from offers that do nothing for the objective.
-        starts.append(chooser.per_group(replace(design, objective="utility", max_gap={}), chooser.nothing))
+        starts.append(chooser.per_group(replace(design, objective=UTILITY, max_gap={}), chooser.nothing))
     choices = [chooser.per_group(design, start) for start in starts]
     if design.offers == "voluntary":
         choices.append(chooser.per_group(design, chooser.nothing, frozen=[0]))

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from milp_mech.subsidy import outcome
-from milp_mech.subsidy.figures import GAP_FIGURES, Figures
-from milp_mech.subsidy.instance import Design, SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism, Offer
-from milp_mech.subsidy.piecewise import Floats, Indices
+from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Accounts, Figures
+from milp_mech.subsidy.data.instance import Design, SubsidyInstance
+from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.game.limits import overruns
+from milp_mech.subsidy.game.play import scales, scoring
 
-ROWS = ("payoff", "subsidy", *GAP_FIGURES.values())
 # How many times a choice made on estimates is checked against the game before estimates are given up.
 _ROUNDS = 6
 # Smaller improvements, as a share of the figure's scale, are rounding.
@@ -22,7 +21,7 @@ _SMALL = 1e-11
 
 def table_of(figures: Figures) -> Floats:
     """The figures that a designer weighs, one row each. One that does not exist counts as 0."""
-    rows = [getattr(figures, name) for name in ROWS]
+    rows = [getattr(figures, name) for name in FIGURES]
     return np.nan_to_num(np.array([0 * figures.payoff if row is None else row for row in rows], float))
 
 
@@ -31,7 +30,7 @@ class Menu:
     """One group's offers. The first is no offer."""
 
     offer: Callable[[int], Offer]
-    changes: Floats  # estimates of how each offer changes the baseline's ROWS, one column an offer
+    changes: Floats  # estimates of how each offer changes the baseline's FIGURES, one column an offer
 
 
 class Standing(NamedTuple):
@@ -57,7 +56,7 @@ class Chooser:
         )
         self.exact = np.isin(np.arange(len(self.owner)), self.nothing)
         self.baseline = float(self.table[0, self.nothing] @ instance.shares)
-        self.money = outcome.money_scale(instance, baseline)
+        self.scales = scales(instance, baseline)
 
     def mechanism(self, choice: Indices) -> Mechanism:
         return tuple(menu.offer(own) for menu, own in zip(self.menus, choice - self.nothing, strict=True))
@@ -74,7 +73,7 @@ class Chooser:
         """The best choice of the same position in every menu."""
         choices = self.nothing[:, None] + np.arange(self.menus[0].changes.shape[1])
 
-        def best(_: Indices, usable: NDArray[np.bool_]) -> Indices:
+        def best(_: Indices, usable: Flags) -> Indices:
             allowed = choices[:, usable[choices].all(axis=0)]
             excess, loss, deficit = self._of_choices(design, allowed)
             return allowed[:, np.lexsort((deficit, np.round(loss / _SMALL), excess))[0]]
@@ -82,7 +81,7 @@ class Chooser:
         return self._checked(design, self.nothing, best)
 
     def _checked(
-        self, design: Design, start: Indices, search: Callable[[Indices, NDArray[np.bool_]], Indices]
+        self, design: Design, start: Indices, search: Callable[[Indices, Flags], Indices]
     ) -> Indices:
         tried = [start]
         for _ in range(_ROUNDS):
@@ -94,13 +93,13 @@ class Chooser:
         return min(tried, key=lambda choice: self.standing(design, choice))
 
     def _score(self, choice: Indices) -> None:
-        score_group = outcome.scoring(self.instance).score_group
+        score_group = scoring(self.instance).score_group
         for group, column, offer in zip(self.instance.groups, choice, self.mechanism(choice), strict=True):
             if not self.exact[column]:
                 self.table[:, column] = table_of(score_group(self.instance, group, offer))
                 self.exact[column] = True
 
-    def _climb(self, design: Design, start: Indices, usable: NDArray[np.bool_]) -> Indices:
+    def _climb(self, design: Design, start: Indices, usable: Flags) -> Indices:
         """Change one group's offer at a time: first to meet the limits, then to gain on the objective."""
         choice = start.copy()
         for _ in range(50 * len(choice) + 100):
@@ -117,7 +116,7 @@ class Chooser:
 
     def _of_choices(self, design: Design, choices: Indices) -> Standing:
         values = self.table[:, choices]
-        return self._standing(design, self.instance.shares @ values, np.ptp(values, axis=1))
+        return self._standing(design, self.instance.shares @ values, values.min(axis=1), values.max(axis=1))
 
     def _of_moves(self, design: Design, choice: Indices) -> Standing:
         """The standing after putting each column in the place of its group's present one."""
@@ -125,20 +124,14 @@ class Chooser:
         totals = (now @ shares)[:, None] + shares[self.owner] * (self.table - now[:, self.owner])
         highest = np.where(own, -np.inf, now[:, None]).max(axis=2)[:, self.owner]
         lowest = np.where(own, np.inf, now[:, None]).min(axis=2)[:, self.owner]
-        return self._standing(
-            design, totals, np.maximum(highest, self.table) - np.minimum(lowest, self.table)
-        )
+        return self._standing(design, totals, np.minimum(lowest, self.table), np.maximum(highest, self.table))
 
-    def _standing(self, design: Design, totals: Floats, spreads: Floats) -> Standing:
-        payoff, subsidy, *_, quality_gain = totals
-        gaps = dict(zip(GAP_FIGURES, spreads[2:], strict=True))
-        deficit = (self.baseline + subsidy - payoff) / self.money
-        over = [
-            deficit - design.funds / self.money,
-            *(gaps[gap] - most for gap, most in design.max_gap.items()),
-        ]
-        if design.max_subsidy is not None:
-            over.append((subsidy - design.max_subsidy) / self.money)
-        unfairness = sum((weight * gaps[gap] for gap, weight in design.fairness.items()), 0 * deficit)
-        loss = {"utility": deficit, "efficiency": -quality_gain, "fairness": unfairness}[design.objective]
-        return Standing(np.maximum(np.array(over) - _SMALL, 0).sum(axis=0), loss, deficit)
+    def _standing(self, design: Design, totals: Floats, lowest: Floats, highest: Floats) -> Standing:
+        total, least, most = (dict(zip(FIGURES, rows, strict=True)) for rows in (totals, lowest, highest))
+        gaps = {gap: most[name] - least[name] for gap, name in GAP_FIGURES.items()}
+        surplus, money = total["payoff"] - total["subsidy"] - self.baseline, self.scales.money
+        accounts = Accounts(total, least, gaps, design.fairness, surplus, surplus)
+        over = [-(surplus + design.funds) / money, *overruns(design, accounts, money)]
+        objective = design.objective
+        loss = -objective.sign * objective.first(accounts) / (1.0 if objective.third_party else money)
+        return Standing(np.maximum(np.array(over) - _SMALL, 0).sum(axis=0), loss, -surplus / money)

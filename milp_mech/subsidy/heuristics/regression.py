@@ -4,14 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from milp_mech.errors import InputError, NotApplicable
-from milp_mech.families import Proposal
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError, NotApplicable
+from milp_mech.core.family import Proposal
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.regression.game import Game
 from milp_mech.subsidy.heuristics.by_group import Verdict, propose, unadvised
 from milp_mech.subsidy.heuristics.discounts import Discount, cheapest_to_induce, effective_discounts, targets
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Offer
-from milp_mech.subsidy.piecewise import TIE, Floats
-from milp_mech.subsidy.regression.game import Game
 
 
 def algorithm_3(instance: SubsidyInstance, step: float = 0.01) -> Proposal:

@@ -5,14 +5,20 @@ from itertools import takewhile
 
 import numpy as np
 
-from milp_mech.errors import NotApplicable
-from milp_mech.families import Proposal
-from milp_mech.settings import Clock
-from milp_mech.subsidy import outcome
-from milp_mech.subsidy.classification.responses import Market
-from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.disadvantage import same_agents
-from milp_mech.subsidy.figures import total
+from milp_mech.core.errors import NotApplicable
+from milp_mech.core.family import Proposal
+from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.objectives import UTILITY
+from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.game.classification.responses import Market
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.disadvantage import same_agents
+from milp_mech.subsidy.game.limits import deepest_discounts, violations
+from milp_mech.subsidy.game.play import unaided
+from milp_mech.subsidy.game.regression import game as regression
+from milp_mech.subsidy.game.regression.scoring import play
 from milp_mech.subsidy.heuristics.discounts import (
     best_return,
     deepest_rates,
@@ -23,11 +29,6 @@ from milp_mech.subsidy.heuristics.discounts import (
 from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, menu_of, offers_at, stand_in
 from milp_mech.subsidy.heuristics.menus import Chooser, Menu, table_of
 from milp_mech.subsidy.heuristics.regression import moving
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.offers import Mechanism, Offer
-from milp_mech.subsidy.piecewise import TIE
-from milp_mech.subsidy.regression import game as regression
-from milp_mech.subsidy.regression.scoring import play
 
 _RUNGS = np.linspace(0, 1, 101)[1:]
 # The band widens until the whole margin improves; then the discount deepens, with no cap.
@@ -38,12 +39,12 @@ _LADDER = np.array([*bands_at(0, 25), *_DEEPER])
 def theorem_6_1(instance: SubsidyInstance, clock: Clock | None = None) -> Proposal:
     """Start from the offers with the most surplus, and spend it on the next cheapest agents."""
     instance = _with_own_offers(instance)
-    if instance.problem == "classification":
+    if instance.classifies:
         menus = [_classification_ladder(instance, group) for group in instance.groups]
     else:
         menus = [_regression_ladder(instance, group, clock or Clock()) for group in instance.groups]
-    chooser = Chooser(instance, menus, outcome.baseline_figures(instance))
-    selfish = replace(instance.design, objective="utility", max_gap={})
+    chooser = Chooser(instance, menus, unaided(instance).baseline)
+    selfish = replace(instance.design, objective=UTILITY, max_gap={})
     start = chooser.per_group(selfish, chooser.nothing)
     choices = [chooser.per_group(instance.design, begin) for begin in (start, chooser.nothing)]
     best = min(choices, key=lambda choice: chooser.standing(instance.design, choice))
@@ -82,15 +83,17 @@ def theorem_6_4(instance: SubsidyInstance) -> Proposal:
     instance = _with_own_offers(instance)
     if all((group.costs == instance.groups[0].costs).all() for group in instance.groups):
         raise NotApplicable("the groups' costs are already equal.")
-    scored = [(outcome.score_groups(instance, mechanism), mechanism) for mechanism in _equalisers(instance)]
-    if not scored:
+    idle = unaided(
+        replace(instance, design=replace(instance.design, max_gap={}, max_subsidy=None, margin=0.0))
+    )
+    plays = [idle.under(mechanism) for mechanism in _equalisers(instance)]
+    if not plays:
         raise NotApplicable("no discount that is allowed makes the groups act alike.")
-    utilities = [total(instance, after, "payoff") - total(instance, after, "subsidy") for after, _ in scored]
-    after, mechanism = scored[int(np.argmax(utilities))]
-    offers, unlimited = _by_name(instance, mechanism), replace(instance.design, max_gap={}, max_subsidy=None)
+    best = max(plays, key=lambda own: own.accounts.utility)
+    offers = _by_name(instance, best.mechanism)
     if not same_agents(instance):
         return Proposal(offers, False, "Theorem 6.4 promises nothing: the groups differ in more than costs.")
-    if outcome.broken_limits(replace(instance, design=unlimited), outcome.baseline_figures(instance), after):
+    if any(violations(replace(best, mechanism=()))):
         return Proposal(offers, False, "Theorem 6.4 promises nothing: the tax cannot pay for equal costs.")
     return Proposal(offers, True, "Theorem 6.4's conditions hold, so every gap closes within the budget.")
 
@@ -105,7 +108,7 @@ def _equalisers(instance: SubsidyInstance) -> list[Mechanism]:
         if market.returns.max() >= wanted * (1 - TIE)
     )
     rates = np.array([matching_rates(instance, group, wanted) for group in instance.groups])
-    allowed = rates <= outcome.deepest_discounts(instance) * (1 + TIE)
+    allowed = rates <= deepest_discounts(instance) * (1 + TIE)
     return [
         tuple(Offer({instance.action_names[j]: float(rate)} if rate else {}) for rate in rates[:, j])
         for j in targets(instance)

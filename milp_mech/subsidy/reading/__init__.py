@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from milp_mech.errors import InputError
-from milp_mech.source import Source
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import Problem, Source
+from milp_mech.core.text import Doubt
+from milp_mech.subsidy.data.instance import Action, Design, SubsidyInstance
+from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
-from milp_mech.subsidy.instance import Action, Design, SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.attributes import attribute_names, fitted_columns, is_fit
 from milp_mech.subsidy.reading.context import Context, S
@@ -25,7 +27,6 @@ from milp_mech.subsidy.reading.terms import (
     read_weight_rule,
 )
 from milp_mech.subsidy.reading.values import vector
-from milp_mech.text import Doubt
 
 MAX_ACTIONS = 100
 MAX_GROUPS = 200
@@ -65,7 +66,7 @@ def load(source: Source) -> SubsidyInstance:
     context.problems.raise_any()
     assert quality is not None and weights is not None
     instance = SubsidyInstance(
-        problem=document.problem,
+        problem=Problem(document.problem),
         source=source,
         tables=tuple(context.paths),
         notes=tuple(context.notes),
@@ -179,4 +180,4 @@ def _advice(quality: Quality | None, states_weights: bool, classifies: bool) -> 
 
 
 def _uses_eo(design: Design) -> bool:
-    return "eo" in design.max_gap or (design.objective == "fairness" and "eo" in design.fairness)
+    return "eo" in design.max_gap or (design.objective == FAIRNESS and "eo" in design.fairness)

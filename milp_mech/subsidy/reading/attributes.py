@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from milp_mech.errors import InputError
-from milp_mech.schema import plain
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import plain
 from milp_mech.subsidy.reading.values import by_name, is_pandas
 
 MAX_ATTRIBUTES = 500

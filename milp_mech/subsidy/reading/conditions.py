@@ -7,16 +7,15 @@ from unicodedata import normalize
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems, plain
-from milp_mech.source import suggestion
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, plain
+from milp_mech.core.source import suggestion
+from milp_mech.core.text import Doubt
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import strictly
 from milp_mech.subsidy.reading.values import number
 from milp_mech.tables import Table
-from milp_mech.tables.figures import Flags
-from milp_mech.text import Doubt
 
 _LARGEST_SHARE = 2  # fractions up to this may be a workbook's percentages, which it stores without the sign
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems, Schema, parse, plain
-from milp_mech.source import Source
+from milp_mech.core.arrays import Flags
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, Schema, parse, plain
+from milp_mech.core.source import Source
 from milp_mech.subsidy.reading.attributes import is_fit
 from milp_mech.subsidy.reading.schemas import InFile
 from milp_mech.subsidy.reading.values import is_pandas
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import coded_rows
-from milp_mech.tables.figures import Flags
 from milp_mech.tables.reading import check_file
 
 S = TypeVar("S", bound=Schema)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems
-from milp_mech.source import suggestion
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems
+from milp_mech.core.source import suggestion
+from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize import from_independent, from_normal
 from milp_mech.subsidy.discretize.laws import Law
-from milp_mech.subsidy.piecewise import Floats, Population
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import strictly
 from milp_mech.subsidy.reading.values import array, is_pandas, listed, vector

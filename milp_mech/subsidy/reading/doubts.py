@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from milp_mech.subsidy import outcome
-from milp_mech.subsidy.classification.responses import Market
-from milp_mech.subsidy.figures import total
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.text import Doubt, show
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game.classification.responses import Market
+from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading.outcomes import Quality
-from milp_mech.text import Doubt, show
 
 # A threshold is far from the scores once it is this share of their range beyond anyone's reach.
 _FAR = 0.1
@@ -36,7 +35,7 @@ def _of_fit(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
     covariance = sum(own.share * instance.weights @ own.covariance @ quality.theta for own in groups)
     if harmful or covariance < 0:
         symptom = f"falls with the improvement {harmful[0]}" if harmful else "falls as the score rises"
-        premise = quality.premise(instance.problem == "classification")
+        premise = quality.premise(instance.classifies)
         yield Doubt(f"quality.fit: the fitted quality {symptom}. {premise}.")
 
 
@@ -71,5 +70,5 @@ def _largest_gain(instance: SubsidyInstance) -> float:
     payoffs = instance.payoffs.by_decision.values()
     if isinstance(instance.threshold, str):
         return max(payoffs) - min(payoffs)
-    best = max(payoffs) if instance.problem == "classification" else 0.0
-    return best - total(instance, outcome.baseline_figures(instance), "payoff")
+    best = max(payoffs) if instance.classifies else 0.0
+    return best - unaided(instance).accounts.utility

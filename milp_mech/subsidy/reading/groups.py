@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.subsidy.data.instance import Group
+from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize import discrepancy, logistic
 from milp_mech.subsidy.discretize.joint import PIECES
-from milp_mech.subsidy.instance import Group
-from milp_mech.subsidy.piecewise import Curve, Floats, Population
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.outcomes import Quality, read_likelihood

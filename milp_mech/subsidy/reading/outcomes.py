@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.text import Doubt
+from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
 from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.discretize.fitting import fit_linear, fit_logistic
-from milp_mech.subsidy.piecewise import Curve, Floats
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context, strictly, under
 from milp_mech.subsidy.reading.populations import Finite, People, project
@@ -18,7 +20,6 @@ from milp_mech.subsidy.reading.rows import Selection
 from milp_mech.subsidy.reading.tabulated import read_curve
 from milp_mech.tables.header import loose
 from milp_mech.tables.labels import name_doubts
-from milp_mech.text import Doubt
 
 POSITIVE = "quality.positive"
 

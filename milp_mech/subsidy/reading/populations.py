@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.source import suggestion
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import suggestion
+from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize.exact import cdf_moments, from_cdf, from_points, point_moments, segments
-from milp_mech.subsidy.piecewise import Floats, Population
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context, under
 from milp_mech.subsidy.reading.distributions import Distribution, read_distribution

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.conditions import Conditions, is_numeric
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.tables import Table
 from milp_mech.tables.codes import code_doubts, left_out
-from milp_mech.tables.figures import Flags
 from milp_mech.tables.labels import read_labels
 
 

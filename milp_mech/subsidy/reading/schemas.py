@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from milp_mech.schema import Schema
+from milp_mech.core.schema import Schema
+from milp_mech.subsidy.data.objectives import OBJECTIVES, UTILITY
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 
 LARGEST = 1e30  # squares and products of larger numbers overflow in the models
@@ -26,6 +27,7 @@ Number = Annotated[float, AfterValidator(_moderate)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 NonNegative = Annotated[float, Field(ge=0, le=LARGEST)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+ObjectiveName = Literal[*OBJECTIVES]  # type: ignore[valid-type]
 
 
 class Document(Schema):
@@ -71,7 +73,7 @@ class Gaps(Schema):
 
 
 class Design(Schema):
-    objective: Literal["utility", "efficiency", "fairness"] = "utility"
+    objective: ObjectiveName = UTILITY.name
     fairness: Any = None
     max_gap: Any = None
     max_subsidy: NonNegative | None = None

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.subsidy.piecewise import Curve, Floats
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.text import Doubt
+from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.values import array
 from milp_mech.tables import Table
 from milp_mech.tables.codes import left_out
-from milp_mech.tables.figures import Flags
-from milp_mech.text import Doubt
 
 _ROUNDING = 1e-12
 

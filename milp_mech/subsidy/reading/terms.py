@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-from milp_mech.errors import InputError
-from milp_mech.source import suggestion
-from milp_mech.subsidy.instance import Design, Payoffs, ThresholdRule, WeightRule
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import suggestion
+from milp_mech.subsidy.data.instance import Design, Payoffs, ThresholdRule, Ties, WeightRule
+from milp_mech.subsidy.data.objectives import FAIRNESS, OBJECTIVES, UTILITY
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.values import number
@@ -60,7 +61,8 @@ def read_agents(document: schemas.Document, classifies: bool, context: Context) 
         context.problems.add(
             "agents.budget", "is required when cost_power is 1, or agents would act without end"
         )
-    return agents | {"noise_variance": document.noise_variance or 0.0}
+    ties = Ties(agents.get("ties", Ties.RECOMMENDED))
+    return agents | {"ties": ties, "noise_variance": document.noise_variance or 0.0}
 
 
 def read_payoffs(data: Any, classifies: bool, context: Context) -> Payoffs:
@@ -81,18 +83,19 @@ def read_payoffs(data: Any, classifies: bool, context: Context) -> Payoffs:
 
 def read_design(data: Any, classifies: bool, context: Context) -> Design:
     spec, before = context.section(schemas.Design, data, "design"), len(context.problems.found)
+    objective = OBJECTIVES.get(spec.objective, UTILITY)  # an unknown one is among the problems
     stated = _given(context.section(schemas.Gaps, spec.fairness, "design.fairness"))
     weights = {gap: weight for gap, weight in stated.items() if weight > 0}
-    if spec.objective == "fairness" and not stated:
+    if objective == FAIRNESS and not stated:
         weights = {"dp" if classifies else "quality": 1.0}
-    elif spec.objective == "fairness" and not weights and len(context.problems.found) == before:
+    elif objective == FAIRNESS and not weights and len(context.problems.found) == before:
         context.problems.add("design.fairness", "needs a weight above 0 on dp, eo or quality")
     limits = _given(context.section(schemas.Gaps, spec.max_gap, "design.max_gap"))
     for name, gaps in (("fairness", weights), ("max_gap", limits)):
         for gap in gaps:
             if not classifies and gap != "quality":
                 context.problems.add(f"design.{name}.{gap}", "regression has only the quality gap")
-    return replace(Design(**_given(spec)), fairness=weights, max_gap=limits)
+    return replace(Design(**_given(spec)), objective=objective, fairness=weights, max_gap=limits)
 
 
 def _given(section: Any) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.schema import Problems
-from milp_mech.source import suggestion
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems
+from milp_mech.core.source import suggestion
 from milp_mech.subsidy.reading.schemas import LARGEST
 from milp_mech.tables import MAX_ROWS
 

@@ -6,27 +6,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.result import Result
-from milp_mech.settings import Clock, Settings, share_of
-from milp_mech.status import Status
-from milp_mech.subsidy import given, optimum
-from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.instance import Design, SubsidyInstance
-from milp_mech.subsidy.tolerance import Tolerance
+from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.status import Status
+from milp_mech.subsidy import given
+from milp_mech.subsidy.data.instance import Design, SubsidyInstance
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.tolerance import Tolerance
+from milp_mech.subsidy.optimum import certify as optimum
+from milp_mech.subsidy.reading.reweighting import with_weights
 from milp_mech.subsidy.weights import classification, regression
-from milp_mech.subsidy.weights.trials import Trials, utility_of, with_weights
+from milp_mech.subsidy.weights.trials import Trials, utility_of
 
 _CHOICE_SHARE = 2 / 3  # of the time, where a mechanism is to be found afterwards
 
 
 class Choice(NamedTuple):
-    best: Result  # certified against all weights
+    best: SubsidyResult  # certified against all weights
     summary: Mapping[str, Any]  # the result's `weight_choice`
     clock: Clock
 
 
-def solve(instance: SubsidyInstance, settings: Settings) -> Result:
-    if instance.weight_rule == "optimal" and instance.design.objective == "utility":
+def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
+    if instance.weight_rule == "optimal" and not instance.design.objective.third_party:
         choice = choose(instance, settings)
         return _with_summary(choice.best, choice)
     choice = choose(instance, replace(settings, clock=share_of(settings.clock, _CHOICE_SHARE)))
@@ -55,13 +57,13 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
     trials, bound = unaided, _search(unaided)
     outcomes["strategic"] = {"unaided": unaided.value}
     if joint:
-        if design.objective != "utility":
+        if design.objective.third_party:
             instance = replace(instance, design=design.for_decision_maker())
             settings = replace(settings, extend=None)
         trials = Trials(instance, settings, with_mechanism=True, accuracy=accuracy)
         assert unaided.best is not None
         for name, weights in (
-            ("strategic", np.array(unaided.best.rule.weights)),
+            ("strategic", np.array(unaided.best.instance.weights)),
             ("quality", instance.quality),
         ):
             outcomes[name]["aided"] = _utility(trials.consider(weights))
@@ -78,14 +80,14 @@ def choose(instance: SubsidyInstance, settings: Settings) -> Choice:
 
 
 def _search(trials: Trials) -> float | None:
-    return (regression if trials.instance.problem == "regression" else classification).search(trials)
+    return (regression if not trials.instance.classifies else classification).search(trials)
 
 
-def _utility(result: Result | None) -> float | None:
+def _utility(result: SubsidyResult | None) -> float | None:
     return None if result is None or result.objective is None else utility_of(result)
 
 
-def _certified(trials: Trials, bound: float | None) -> Result:
+def _certified(trials: Trials, bound: float | None) -> SubsidyResult:
     """The best result, scored again from its JSON on the instance as written."""
     best, clock = trials.best, trials.settings.clock
     assert best is not None
@@ -98,11 +100,11 @@ def _certified(trials: Trials, bound: float | None) -> Result:
 
 
 def _ruled(instance: SubsidyInstance, choice: Choice) -> SubsidyInstance:
-    ruled = with_weights(instance, np.array(choice.best.rule.weights))
+    ruled = with_weights(instance, np.array(choice.best.instance.weights))
     if instance.weight_rule == "optimal" and instance.threshold is not None:
-        return replace(ruled, threshold=choice.best.rule.threshold)
+        return replace(ruled, threshold=choice.best.instance.threshold)
     return ruled
 
 
-def _with_summary(result: Result, choice: Choice) -> Result:
-    return replace(result, details={**result.details, "weight_choice": choice.summary})
+def _with_summary(result: SubsidyResult, choice: Choice) -> SubsidyResult:
+    return result.detailing({"weight_choice": choice.summary})

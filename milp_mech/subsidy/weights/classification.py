@@ -5,11 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.settings import Clock, share_of
-from milp_mech.subsidy import cones, dense
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Clock, share_of
+from milp_mech.search import dense
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.reading.reweighting import admissible_rows, is_admissible
+from milp_mech.subsidy.weights import cones
 from milp_mech.subsidy.weights.landscape import Landscape
 from milp_mech.subsidy.weights.prospects import Aid, Boxes
 from milp_mech.subsidy.weights.trials import Trials
@@ -36,7 +38,7 @@ def search(trials: Trials) -> float | None:
     if landscape.exact and len(instance.attributes) <= MOST_BOUNDED:
         bound = _Search(landscape, trials, aids[-1], share_of(clock, 0.8)).run()
     if trials.with_mechanism and trials.best and (bound is None or bound > trials.value + trials.tolerance):
-        trials.consider(np.array(trials.best.rule.weights))
+        trials.consider(np.array(trials.best.instance.weights))
     return bound
 
 
@@ -44,7 +46,7 @@ def _both_signs(trials: Trials) -> float | None:
     size = np.abs(trials.instance.quality)
     bounds: list[float | None] = []
     for weights in (size, -size):
-        if cones.is_admissible(trials.instance, weights):
+        if is_admissible(trials.instance, weights):
             result = trials.consider(weights)
             bounds.append(
                 None if result is None else result.bound if trials.with_mechanism else result.objective
@@ -66,12 +68,12 @@ def _seeds(trials: Trials) -> Floats:
     extremes = [own[0] / np.abs(own[0]).sum() for own in found if own] or [_any_weights(instance)]
     theta = instance.quality / np.abs(instance.quality).sum()
     blends = [theta, *(part * own + (1 - part) * theta for own in extremes for part in (1, 0.5))]
-    seeds = np.array(blends + ([] if trials.best is None else [trials.best.rule.weights]))
-    return seeds[cones.is_admissible(instance, seeds) & seeds.any(axis=1)]
+    seeds = np.array(blends + ([] if trials.best is None else [trials.best.instance.weights]))
+    return seeds[is_admissible(instance, seeds) & seeds.any(axis=1)]
 
 
 def _any_weights(instance: SubsidyInstance) -> Floats:
-    rows, ones = cones.admissible_rows(instance), np.ones(len(instance.quality))
+    rows, ones = admissible_rows(instance), np.ones(len(instance.quality))
     for axis in np.vstack([np.diag(ones), -np.diag(ones)]):
         answer = dense.maximise(axis, -rows, np.zeros(len(rows)), Clock(), (-ones, ones))
         if answer.values is not None and answer.values @ axis > 1e-9:
@@ -87,7 +89,7 @@ class _Search:
         self.relaxed = -math.inf  # the best value of the relaxation at a single rule
         self.lead: tuple[Floats, float] | None = None
         self.closed = -math.inf  # the highest bound of a box that was set aside
-        self.signs = cones.admissible_rows(landscape.instance) / landscape.unit
+        self.signs = admissible_rows(landscape.instance) / landscape.unit
 
     def run(self) -> float | None:
         boxes = self.orthants()

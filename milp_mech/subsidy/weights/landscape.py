@@ -5,12 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from milp_mech.settings import Clock
-from milp_mech.subsidy import cones
-from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.instance import Attributes, Group, SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.settings import Clock
+from milp_mech.subsidy.data.instance import Attributes, Group, SubsidyInstance
+from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.reading.populations import distinct
+from milp_mech.subsidy.reading.reweighting import is_admissible
+from milp_mech.subsidy.weights import cones
 from milp_mech.subsidy.weights.prospects import Aid, Boxes, Prospects
 
 _DRAWS = 8192  # stand in for a continuous population, or for more than _MOST_TYPES
@@ -64,7 +65,7 @@ class Landscape:
 
     def values(self, directions: Floats, thresholds: Floats, aid: Aid, clock: Clock) -> Floats:
         """At single rules; -inf where the weights are not admissible."""
-        kept = cones.is_admissible(self.instance, directions / self.unit) & directions.any(axis=1)
+        kept = is_admissible(self.instance, directions / self.unit) & directions.any(axis=1)
         rules = Boxes(directions[:, None], np.column_stack([thresholds, thresholds])).take(kept)
         values = np.full(len(kept), -np.inf)
         values[kept] = self.most(rules, aid, clock, values[kept])

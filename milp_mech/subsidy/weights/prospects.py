@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
-from milp_mech.subsidy.classification.game import Game
-from milp_mech.subsidy.piecewise import TIE, Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.game.classification.game import Game
 
 # "modest" pays only agents in the margin, and none to overshoot: what the least effective discount can do.
 Aid = Literal["none", "modest", "any"]

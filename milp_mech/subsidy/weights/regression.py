@@ -8,13 +8,15 @@ from itertools import count
 
 import numpy as np
 
-from milp_mech.errors import InputError
-from milp_mech.program import Program
-from milp_mech.status import Status
-from milp_mech.subsidy import cones, dense
-from milp_mech.subsidy.instance import SubsidyInstance
-from milp_mech.subsidy.piecewise import TIE, Floats
-from milp_mech.subsidy.weights import convex
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.status import Status
+from milp_mech.core.tolerances import TIE
+from milp_mech.search import convex, dense
+from milp_mech.search.program import Program
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.reading.reweighting import admissible_rows, is_admissible
+from milp_mech.subsidy.weights import cones
 from milp_mech.subsidy.weights.relaxation import Regime, Relaxation
 from milp_mech.subsidy.weights.trials import Trials
 
@@ -177,11 +179,11 @@ class _Search:
 
 def _admissible(instance: SubsidyInstance, weights: Floats) -> Floats:
     """Remove the solver's rounding from weights that lie on a face of the admissible cone."""
-    for row in [*cones.admissible_rows(instance)[::-1]] * 20:
+    for row in [*admissible_rows(instance)[::-1]] * 20:
         if row @ weights < 0:
             weights = weights - row * (row @ weights) / (row @ row)
     size = np.abs(weights * cones.reach(instance, instance.groups[0]))
     tidy = np.where(
         (size < 1e-13 * size.max()) & (np.abs(weights) < 1e-13 * np.abs(weights).max()), 0.0, weights
     )
-    return tidy if cones.is_admissible(instance, tidy) else weights
+    return tidy if is_admissible(instance, tidy) else weights

@@ -21,9 +21,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.subsidy import cones
-from milp_mech.subsidy.instance import Group, SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.reading.reweighting import admissible_rows, effects
+from milp_mech.subsidy.weights import cones
 
 # A variance below this share of the largest, in standard units, leaves a direction of weights unbounded.
 _SINGULAR = 1e-9
@@ -67,30 +68,28 @@ class Relaxation:
         axes, variances, self.complete = self._ellipsoid()
         self.squares[:count] = instance.error_cost * variances
         self.weights = np.hstack([axes, np.zeros((count, size - count)), instance.quality[:, None]])
-        self.rows += list(cones.admissible_rows(instance) @ self.weights)
-        for form in cones.effects(instance) @ self.weights:
+        self.rows += list(admissible_rows(instance) @ self.weights)
+        for form in effects(instance) @ self.weights:
             radius = float(np.linalg.norm(form[:-1]))
             self._factor(form, max(form[-1] - radius, 0.0), max(form[-1] + radius, 0.0))
         self._add_limits(*np.array([self._add_group(group) for group in instance.groups]).transpose(1, 0, 2))
 
     def _ellipsoid(self) -> tuple[Floats, Floats, bool]:
         """Axes that span all weights worth trying, the variance along each, and whether that is proved."""
-        instance, effects, error = self.instance, cones.effects(self.instance), self.worst_error
+        instance, moves, error = self.instance, effects(self.instance), self.worst_error
         spread = sum(group.share * group.covariance for group in instance.groups) + np.zeros((1, 1))
         means = sum(group.share * np.outer(group.mean, group.mean) for group in instance.groups)
         unit = np.sqrt(np.where(np.diag(spread) > 1e-18 * np.diag(means), np.diag(spread), np.diag(means)))
         unit = np.where(unit > 0, unit, cones.reach(instance, instance.groups[0]))
         root, unbounded = _inverse_root(spread, unit)
         # The bias of a group is at most its error and the most that responses add to it.
-        scores = effects @ instance.quality + np.linalg.norm(effects @ root, axis=1) * math.sqrt(error)
+        scores = moves @ instance.quality + np.linalg.norm(moves @ root, axis=1) * math.sqrt(error)
         shift = max(
             self._most_spent(group, scores)[1]
             * ((abs(scores) + abs(instance.quality_effects)) / group.costs).max()
             for group in instance.groups
         )
-        acts_on_unbounded = (
-            np.abs(effects / unit @ unbounded) > _SINGULAR * np.abs(effects / unit).max()
-        ).any()
+        acts_on_unbounded = (np.abs(moves / unit @ unbounded) > _SINGULAR * np.abs(moves / unit).max()).any()
         metric = spread + means * error / (math.sqrt(error) + shift) ** 2
         root, unbounded = _inverse_root(metric / (2 * error), unit, 2 * error)
         variances, turn = np.linalg.eigh(root.T @ spread @ root)

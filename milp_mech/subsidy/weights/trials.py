@@ -2,61 +2,24 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import cast
 
-import numpy as np
-
-from milp_mech.errors import InputError
-from milp_mech.result import Result
-from milp_mech.settings import Settings, share_of
-from milp_mech.subsidy import optimum, outcome
-from milp_mech.subsidy.classification.thresholds import with_threshold
-from milp_mech.subsidy.cones import is_admissible
-from milp_mech.subsidy.discretize.joint import PIECES
-from milp_mech.subsidy.instance import Attributes, SubsidyInstance
-from milp_mech.subsidy.piecewise import Floats
-from milp_mech.subsidy.reading.groups import SKETCH
-from milp_mech.subsidy.tolerance import Tolerance
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Settings, share_of
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.play import no_offers
+from milp_mech.subsidy.game.tolerance import Tolerance
+from milp_mech.subsidy.optimum import certify as optimum
+from milp_mech.subsidy.reading.reweighting import is_rule, with_weights
 
 # One solve for a mechanism may take this share of the time that is left.
 _SOLVE_SHARE = 0.2
 
 
-def with_weights(instance: SubsidyInstance, weights: Floats, *, rescore: bool = True) -> SubsidyInstance:
-    """Regression reads no scores of single agents, so its searches skip `rescore`."""
-    groups = instance.groups
-    if rescore:
-        fineness = (instance.tolerance, PIECES) if instance.problem == "classification" else SKETCH
-        groups = tuple(
-            replace(
-                own, population=cast(Attributes, own.people).population(weights, instance.quality, *fineness)
-            )
-            for own in groups
-        )
-    return replace(instance, weights=weights, groups=groups, weight_rule=None)
-
-
-def with_given_weights(instance: SubsidyInstance, weights: list[float] | None) -> SubsidyInstance:
-    """The instance under a solution's weights, which must be among those that it may choose."""
-    if weights is None:
-        raise InputError("rule.weights: is required, because the instance leaves them to be chosen")
-    if len(weights) != len(instance.attributes):
-        raise InputError(f"rule.weights: has length {len(weights)}, not {len(instance.attributes)}")
-    if not is_rule(instance, np.array(weights)):
-        raise InputError(
-            "rule.weights: must be non-negative where quality is, let no action lower the score, "
-            "and in classification not all be 0"
-        )
-    return with_weights(instance, np.array(weights))
-
-
-def is_rule(instance: SubsidyInstance, weights: Floats) -> bool:
-    return bool(is_admissible(instance, weights)) and (
-        instance.problem == "regression" or bool(weights.any())
-    )
-
-
-def utility_of(result: Result | None) -> float:
+def utility_of(result: SubsidyResult | None) -> float:
     return -math.inf if result is None or result.objective is None else result.details["outcome"]["utility"]
 
 
@@ -68,9 +31,9 @@ class Trials:
     settings: Settings
     with_mechanism: bool
     accuracy: Tolerance
-    best: Result | None = None
+    best: SubsidyResult | None = None
     timed_out: bool = False  # a search used up its share of the time
-    _seen: dict[tuple[bytes, float | None], Result] = field(default_factory=dict)
+    _seen: dict[tuple[bytes, float | None], SubsidyResult] = field(default_factory=dict)
 
     @property
     def value(self) -> float:
@@ -80,7 +43,7 @@ class Trials:
     def tolerance(self) -> float:
         return self.accuracy.sought(self.value)
 
-    def consider(self, weights: Floats, threshold: float | None = None) -> Result | None:
+    def consider(self, weights: Floats, threshold: float | None = None) -> SubsidyResult | None:
         """The result under these weights. The threshold is the best one, unless a mechanism is given one."""
         key = weights.tobytes(), threshold
         if not is_rule(self.instance, weights) or (self.best is not None and self.settings.clock.expired):
@@ -93,13 +56,13 @@ class Trials:
             self.best = result
         return result
 
-    def _play(self, weights: Floats, threshold: float | None) -> Result:
-        ruled = with_weights(self.instance, weights + 0.0, rescore=self.instance.problem == "classification")
+    def _play(self, weights: Floats, threshold: float | None) -> SubsidyResult:
+        ruled = with_weights(self.instance, weights + 0.0, rescore=self.instance.classifies)
         if not self.with_mechanism:
-            return outcome.score(with_threshold(ruled), outcome.no_offers(ruled))
+            return outcome.score(with_threshold(ruled), no_offers(ruled))
         settings = self.settings
         # With one attribute, a classifier has only the sign of its weight to choose.
-        alone = ruled.problem == "classification" and len(weights) == 1
+        alone = ruled.classifies and len(weights) == 1
         clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
         own = Settings(settings.gap, settings.formulation, settings.extend, clock=clock)

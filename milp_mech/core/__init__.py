@@ -1,0 +1,1 @@
+"""What every family shares: instances, settings, results, and their words, files and pictures."""

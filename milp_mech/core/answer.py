@@ -1,0 +1,98 @@
+"""What every answer can do, once it has words, JSON and a picture."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from milp_mech.core.files import HTML, JSON, write_text
+from milp_mech.core.text import Block, as_html, render
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from milp_mech.core.provenance import Recipe
+
+
+class Answer(ABC):
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that no output may overwrite."""
+
+    @abstractmethod
+    def text_blocks(self) -> list[Block]: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def draw(self, figure: Figure) -> None: ...
+
+    @abstractmethod
+    def recipe(self) -> Recipe: ...
+
+    def anonymous(self) -> Self:
+        """A copy whose words and pictures show no person. Its JSON and its table may still do so."""
+        return self
+
+    def to_json(self, path: Path | str | None = None) -> str:
+        return dump_json(self.to_dict(), path, self.inputs)
+
+    def plot(self, path: Path | str | None = None) -> Figure:
+        from milp_mech.core.plotting import new_figure, save_figure
+
+        figure = new_figure()
+        self.draw(figure)
+        return save_figure(figure, path, self.inputs)
+
+    def pictures(self) -> list[Figure]:
+        """Those of the report."""
+        return [self.plot()]
+
+    def to_html(
+        self,
+        path: Path | str | None = None,
+        *,
+        figures: Sequence[Figure] | None = None,
+        options: Sequence[str] = (),
+        show_people: bool = False,
+    ) -> str:
+        """A self-contained report, which holds no personal data unless `show_people` is set.
+
+        `options` join the command that it gives for running it again.
+        """
+        from milp_mech.core.report import page
+
+        answer = self if show_people else self.anonymous()
+        shown = answer.pictures() if figures is None else figures
+        text = page(answer.title, answer.text_blocks(), shown, answer.recipe(), options, show_people)
+        if path is not None:
+            write_text(path, text, self.inputs, HTML)
+        return text
+
+    def _repr_html_(self) -> str:
+        # A notebook saves what it shows, and is passed on as a report is.
+        words = as_html(self.anonymous().text_blocks())
+        # The classes keep MathJax from reading a user's dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{words}</div>'
+
+    def __str__(self) -> str:
+        return render(self.text_blocks())
+
+    def __repr__(self) -> str:
+        return str(self.anonymous())
+
+
+def dump_json(data: Mapping[str, Any], path: Path | str | None, inputs: tuple[Path, ...]) -> str:
+    text = json.dumps(data, indent=1, allow_nan=False)
+    if path is not None:
+        write_text(path, text + "\n", inputs, JSON)
+    return text

@@ -1,0 +1,98 @@
+"""Strict schemas, and problems reported together, each under its key."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.source import suggestion
+
+
+class Schema(BaseModel):
+    """A frozen table that takes no unknown key, no NaN, and no `true` for a number."""
+
+    model_config = ConfigDict(
+        strict=True, frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+    )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_keys(cls, data: Any, handler: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return handler(data)
+        known = list(cls.model_fields)
+        errors: list[Any] = [
+            _error((str(key),), f"unknown key{suggestion(str(key), known)}")
+            for key in data
+            if key not in known
+        ]
+        try:
+            table = handler(dict(data))
+        except ValidationError as invalid:
+            errors += [_error(error["loc"], _message(error)) for error in invalid.errors()]
+        if errors:
+            raise ValidationError.from_exception_data(cls.__name__, errors)
+        return table
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def parse(schema: type[S], data: Any, key: str = "") -> S:
+    """Validate `data`, which stands under the dotted `key` of the input."""
+    try:
+        return schema.model_validate(plain(data))
+    except ValidationError as invalid:
+        prefix = [key] if key else []
+        raise InputError(
+            *(f"{'.'.join([*prefix, *map(str, e['loc'])])}: {_message(e)}" for e in invalid.errors())
+        ) from None
+
+
+def plain(value: Any) -> Any:
+    """Turn arrays, tuples, series and paths into the lists, numbers and text that a file would hold."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic) or type(value).__name__ == "Series":
+        return value.tolist()
+    return str(value) if hasattr(value, "__fspath__") else value
+
+
+class Problems:
+    """Collects input problems, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    def add(self, key: str, message: str) -> None:
+        self.found.append(f"{key}: {message}")
+
+    @contextmanager
+    def under(self, key: str = "") -> Iterator[None]:
+        """Record an InputError from the block, under `key` if one is given, and carry on."""
+        try:
+            yield
+        except InputError as error:
+            self.found += [f"{key}: {problem}" if key else problem for problem in error.problems]
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*dict.fromkeys(self.found))
+
+
+def _error(location: tuple[Any, ...], message: str) -> dict[str, Any]:
+    return {"type": "value_error", "loc": location, "input": None, "ctx": {"error": message}}
+
+
+def _message(error: Mapping[str, Any]) -> str:
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    if error["type"] == "missing":
+        return "is required"
+    expected = "should be a table" if error["type"] in ("model_type", "dict_type") else error["msg"]
+    return f"{expected.removeprefix('Input ')}, not {error['input']!r:.60}"

@@ -1,0 +1,109 @@
+"""How long and how closely to solve, and the clock that enforces it."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.status import Status
+
+DEFAULT_TIME_LIMIT = 60.0
+DEFAULT_GAP = 1e-6
+
+
+@dataclass
+class Clock:
+    """A deadline that Ctrl-C brings forward to now. Long loops poll `expired`."""
+
+    deadline: float = math.inf
+    interrupted: bool = False
+
+    @classmethod
+    def lasting(cls, seconds: float) -> "Clock":
+        if not (isinstance(seconds, Real) and seconds > 0):
+            raise InputError(f"time limit: must be above 0 seconds, not {seconds!r}")
+        return cls(time.monotonic() + float(seconds))
+
+    @property
+    def remaining(self) -> float:
+        return 0.0 if self.interrupted else max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining == 0
+
+    @property
+    def stop_status(self) -> Status:
+        return Status.INTERRUPTED if self.interrupted else Status.TIME_LIMIT
+
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """The first Ctrl-C stops the search with its best answer; a second one aborts."""
+        # A host program's own handler could not be put back, and an ignored signal should stay so.
+        foreign = signal.getsignal(signal.SIGINT) in (None, signal.SIG_IGN)
+        if foreign or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def interrupt(*_: Any) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+class Share(Clock):
+    """At most `seconds` of another clock's time. Ctrl-C on either stops both."""
+
+    def __init__(self, whole: Clock, seconds: float) -> None:
+        self.whole, self.deadline = whole, min(whole.deadline, time.monotonic() + seconds)
+
+    @property
+    def interrupted(self) -> bool:
+        return self.whole.interrupted
+
+    @interrupted.setter
+    def interrupted(self, value: bool) -> None:
+        self.whole.interrupted = value
+
+
+def share_of(clock: Clock, share: float) -> Clock:
+    """A clock with this share of the time that is left."""
+    return Share(clock, share * clock.remaining)
+
+
+@dataclass(frozen=True)
+class Settings:
+    gap: float | None = None  # None takes the family's default
+    formulation: str | None = None
+    extend: Callable[[Any], object] | None = None  # adds the user's rows to each Pyomo model
+    progress: Callable[[float | None, float | None], None] = lambda objective, bound: None
+    clock: Clock = field(default_factory=Clock)
+    within: float = math.inf  # for a part of a larger search: the widest gap, in the objective's unit
+
+    def __post_init__(self) -> None:
+        if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):
+            raise InputError(f"gap: must be a finite number, 0 or more, not {self.gap!r}")
+        if self.extend is not None and not callable(self.extend):
+            raise InputError("extend: should be a function that adds rows to a Pyomo model")
+
+    def tolerance(self, objective: float) -> float:
+        """The distance between objective and bound that counts as optimal. Subsidies have their own."""
+        return (DEFAULT_GAP if self.gap is None else self.gap) * max(1.0, abs(objective))
+
+    def chosen_formulation(self, *known: str) -> str:
+        """The formulation that was asked for, or else the first of `known`."""
+        if self.formulation is not None and self.formulation not in known:
+            raise InputError(f"formulation: must be one of {', '.join(known)}, not {self.formulation!r}")
+        return self.formulation or known[0]

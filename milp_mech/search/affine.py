@@ -1,0 +1,145 @@
+"""Affine arithmetic: the one mechanism that turns a formula into an enclosure over many boxes at once."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from milp_mech.core.arrays import Floats, Indices
+
+# Denominators are taken to be at least this, far below the game's tolerance for ties.
+SMALLEST = 1e-12
+
+
+class Form:
+    """For each item, a function of e in [-1, 1]^rows that is within `error.sum(0)` of `center + slope @ e`.
+
+    The error is kept by row, to show which coordinate is worth splitting. It shrinks with the square of a
+    box.
+    """
+
+    __slots__ = ("center", "error", "slope")
+    __array_ufunc__ = None  # so that `array * form` comes here
+
+    def __init__(self, center: Floats, slope: Floats, error: Floats) -> None:
+        self.center, self.slope, self.error = center, slope, error
+
+    @classmethod
+    def constant(cls, values: Floats, rows: int) -> Form:
+        zeros = np.zeros((rows, len(values)))
+        return cls(values, zeros, zeros)
+
+    @classmethod
+    def coordinate(cls, center: Floats, radius: Floats, row: int, rows: int) -> Form:
+        slope = np.zeros((rows, len(center)))
+        slope[row] = radius
+        return cls(center, slope, np.zeros_like(slope))
+
+    @property
+    def spread(self) -> Floats:
+        return np.abs(self.slope) + self.error
+
+    @property
+    def range(self) -> tuple[Floats, Floats]:
+        radius = self.spread.sum(axis=0) * (1 + 1e-14)
+        return self.center - radius, self.center + radius
+
+    def take(self, items: Indices) -> Form:
+        return Form(self.center[items], self.slope.take(items, axis=1), self.error.take(items, axis=1))
+
+    def where(self, keep: Any, other: Form) -> Form:
+        parts = zip(
+            (self.center, self.slope, self.error), (other.center, other.slope, other.error), strict=True
+        )
+        return Form(*(np.where(keep, mine, theirs) for mine, theirs in parts))
+
+    def __add__(self, other: Any) -> Form:
+        if isinstance(other, Form):
+            return Form(self.center + other.center, self.slope + other.slope, self.error + other.error)
+        return Form(self.center + other, self.slope, self.error)
+
+    def __sub__(self, other: Any) -> Form:
+        if isinstance(other, Form):
+            return Form(self.center - other.center, self.slope - other.slope, self.error + other.error)
+        return Form(self.center - other, self.slope, self.error)
+
+    def __rsub__(self, other: Any) -> Form:
+        return Form(other - self.center, -self.slope, self.error)
+
+    def __mul__(self, other: Any) -> Any:
+        """A product with the number 0 is the number 0, which spares all later work on it."""
+        if isinstance(other, Form):
+            mine, theirs = self.spread, other.spread
+            error = np.abs(self.center) * other.error + np.abs(other.center) * self.error
+            own, others = mine.sum(axis=0), theirs.sum(axis=0)
+            # Narrowing either factor helps, but a vague one cannot be made up for by an exact one.
+            vague = np.sqrt(
+                np.sqrt(
+                    [r / (np.abs(c) + r + 1e-300) for c, r in ((self.center, own), (other.center, others))]
+                )
+            )
+            part = vague[0] / (vague[0] + vague[1] + 1e-300)
+            error += mine * (others * part) + theirs * (own * (1 - part))
+            return Form(
+                self.center * other.center, self.center * other.slope + other.center * self.slope, error
+            )
+        if isinstance(other, float | int) and other in (0, 1):
+            return self if other else 0.0
+        return Form(self.center * other, self.slope * other, self.error * np.abs(other))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __pow__(self, power: float) -> Form:
+        """The powers that costs need: 1, 2, and 1/2 of a quantity that is not negative."""
+        if power == 1:
+            return self
+        low, high = self.range
+        if power == 2:
+            sag = (high - low) ** 2 / 8
+            return self.mapped(self.center, self.center**2 + sag, 2 * self.center, sag)
+        low = np.sqrt(np.maximum(low, 0))
+        high = np.sqrt(np.maximum(high, low**2 + SMALLEST**2))
+        bulge = (high - low) ** 2 / (8 * (low + high))
+        return self.mapped(low**2, low + bulge, 1 / (low + high), bulge)
+
+    def mapped(self, at: Floats, value: Floats, slope: Floats, error: Floats) -> Form:
+        """Apply a function that is within `error` of the line through (`at`, `value`) with this slope."""
+        spread = self.spread
+        spread[-1] += 1e-300
+        blame = spread * (error / spread.sum(axis=0))
+        return Form(
+            value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame
+        )
+
+    def within(self, low: Any, high: Any, *, thin: bool = False) -> Form:
+        """Use a range that is known from elsewhere, for the items where it says more than the slopes do.
+
+        For a `thin` quantity, use it also where the slopes carry the form far outside that range.
+        """
+        own_low, own_high = self.range
+        start = np.clip(own_low, low, high)
+        half = (np.clip(own_high, low, high) - start) / 2
+        loose = (self.error.sum(axis=0) > half) & (half > 0) | thin & (
+            own_high - own_low > np.subtract(high, low)
+        )
+        return self.mapped(start, start + half, 0 * half, half).where(loose, self) if loose.any() else self
+
+
+def ratio(top: Any, bottom: Any, most: float = np.inf, least_bottom: float = 0.0) -> Any:
+    """A quotient of quantities that are not negative, and that is at most `most`."""
+    if not isinstance(bottom, Form):
+        return top * (1 / max(bottom, SMALLEST))
+    low, high = bottom.range
+    low = np.maximum(low, max(least_bottom, SMALLEST))
+    high = np.maximum(high, low)
+    sag = (low**-0.5 - high**-0.5) ** 2 / 2
+    quotient = top * bottom.mapped(low, 1 / low - sag, -1 / (low * high), sag * (1 + 1e-14))
+    if not isinstance(quotient, Form):
+        return quotient
+    least, largest = top.range if isinstance(top, Form) else (top, top)
+    return quotient.within(np.maximum(least, 0) / high, np.minimum(np.maximum(largest, 0) / low, most))
+
+
+def take(value: Any, items: Indices) -> Any:
+    return value.take(items) if isinstance(value, Form) else value

@@ -1,0 +1,1 @@
+"""Spatial branch and bound for programs that are linear but for products of two variables."""

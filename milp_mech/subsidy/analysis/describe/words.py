@@ -1,0 +1,48 @@
+"""Numbers and lists as people say them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from milp_mech.core.text import show
+from milp_mech.subsidy.data.instance import SubsidyInstance
+
+IN_JSON = "The surplus needs the full advice, which is in the JSON."
+
+
+def percent(share: float) -> str:
+    """Three digits, though never rounded to none or all."""
+    if 0.9995 <= share < 1 - 1e-9:
+        return "over 99.9%"
+    return "under 0.001%" if 1e-12 < share < 1e-5 else f"{show(round(100 * share, 10), 3)}%"
+
+
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    if most is not None and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def amounts(
+    units: Mapping[str, float], most: int | None = None, number: Callable[[float], str] = show
+) -> str:
+    """A purchase, such as "2 of study and 1 of cheat"."""
+    return listed([f"{number(amount)} of {name}" for name, amount in units.items()] or ["nothing"], most)
+
+
+def money(instance: SubsidyInstance, amount: float) -> str:
+    """A mean over applicants, with its currency and its total where the instance gives them."""
+    currency, applicants = instance.payoffs.currency, instance.payoffs.applicants
+    unit = f" {currency}" if currency else ""
+    in_all = f" ({show(amount * applicants)}{unit} in all)" if applicants else ""
+    return f"{show(amount)}{unit}{in_all}"
+
+
+def difference(instance: SubsidyInstance, after: float, before: float) -> float:
+    """after - before in money, or 0 where that is only rounding. A constant in the payoffs hides nothing."""
+    amount = max(after, before, key=abs)
+    varying = min(abs(amount), abs(amount - instance.without_constant().constant))
+    return 0.0 if abs(after - before) <= 16 * math.ulp(amount) else tidy(after - before, varying)
+
+
+def tidy(value: float, scale: float = 1.0) -> float:
+    return 0.0 if abs(value) <= 1e-9 * scale else value

@@ -1,0 +1,130 @@
+"""The rounds: one in which nobody acts, then one for each action, discounted until agents buy only that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Loadable
+from milp_mech.core.text import Block, Table, show
+from milp_mech.subsidy.analysis.describe.words import listed
+from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.game.classification.thresholds import with_threshold
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DEFAULT_UNCERTAINTY = 1.5
+# Every round has a discount, since claims are what show how much each agent buys.
+LEAST_DISCOUNT = 0.05
+# The discounted action leads by this factor, so that no round rests on a tie.
+_LEAD = 1.001
+
+
+@dataclass(frozen=True)
+class Round:
+    action: str
+    discount: Mapping[str, float]  # on one unit, by group
+    sure: bool  # agents buy this action wherever the true effects lie within the uncertainty
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Report):
+    """`rounds` are those after round 0, which has no rule and no discount."""
+
+    command = "learn plan"
+    uncertainty: float
+    rounds: tuple[Round, ...]
+    skipped: Mapping[str, str]  # why an action has no round
+
+    def draw(self, figure: Figure) -> None:
+        draw_bars(figure, self.rows(), ("action", "group"), "discount")
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "rule": {"weights": self.instance.weights.tolist(), "threshold": self.instance.threshold},
+            "uncertainty": self.uncertainty,
+            "rounds": [{"round": number, **asdict(own)} for number, own in enumerate(self.rounds, 1)],
+            "skipped": dict(self.skipped),
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {"round": number, "action": own.action, "group": group.name, "discount": own.discount[group.name]}
+            | {
+                "price": float(
+                    prices(self.instance, group, own)[self.instance.action_names.index(own.action)]
+                )
+            }
+            | {"sure": own.sure}
+            for number, own in enumerate(self.rounds, 1)
+            for group in self.instance.groups
+        ]
+
+    def blocks(self) -> list[Block]:
+        instance, header = self.instance, ["round", "action", "group", "discount", "price"]
+        neutral = "give everyone the same score" if instance.threshold is None else "accept everyone"
+        rule = "" if instance.threshold is None else f" and a threshold of {show(instance.threshold, 6)}"
+        opening = (
+            f"In round 0, {neutral}, so that nobody acts. In each later round use the instance's weights"
+            f"{rule}, and discount one action with no floor or cap. Record each agent's features and "
+            "outcome, and the units that it claims."
+        )
+        table = Table(header, [[row[column] for column in header] for row in self.rows()])
+        return [opening, table, "\n".join(self._remarks())]
+
+    def _remarks(self) -> list[str]:
+        factor = (
+            f"each action's effect on the score is within a factor of {show(self.uncertainty)} of the guess"
+        )
+        unsure = [own.action for own in self.rounds if not own.sure]
+        remarks = [f"Agents buy the discounted action if {factor}."]
+        if unsure:
+            remarks = [f"For {listed(unsure)}, max_discount is too low to be sure of that if {factor}."]
+            remarks.insert(0, "Agents buy the discounted action if the guesses are right.")
+        gaming = {action.name for action in self.instance.actions if not action.improves}
+        if paid := [own.action for own in self.rounds if own.action in gaming]:
+            remarks.append(f"The plan discounts gaming ({listed(paid)}), which a mechanism never does.")
+        return remarks + [f"{action} has no round: {reason}." for action, reason in self.skipped.items()]
+
+
+def plan_rounds(instance: Loadable, uncertainty: float = DEFAULT_UNCERTAINTY) -> Plan:
+    """The instance's effects are guesses: each score effect may be `uncertainty` times as large or small."""
+    if not 1 <= uncertainty < math.inf:
+        raise InputError(f"uncertainty: must be a finite factor of 1 or more, not {uncertainty}")
+    loaded = load_subsidy(instance, "learning")
+    if loaded.weight_rule is not None:
+        raise InputError("rule.weights: must be numbers, since choosing them needs the effects to be known")
+    fixed, rounds, skipped = with_threshold(loaded), [], {}
+    deepest = fixed.design.max_discount
+    for j, name in enumerate(fixed.action_names):
+        if not fixed.score_effects[j]:
+            skipped[name] = "it adds no score, so no discount makes agents buy it"
+        elif max(_rate(fixed, group, j, 1.0) for group in fixed.groups) > deepest:
+            skipped[name] = "it needs a deeper discount than max_discount allows"
+        else:
+            rates = {group: _rate(fixed, group, j, uncertainty) for group in fixed.groups}
+            discount = {
+                group.name: float(min(rate, deepest) * group.costs[j]) for group, rate in rates.items()
+            }
+            rounds.append(Round(name, discount, max(rates.values()) <= deepest))
+    return Plan(fixed, uncertainty, tuple(rounds), skipped)
+
+
+def prices(instance: SubsidyInstance, group: Group, own: Round) -> np.ndarray:
+    """What the group pays for one unit of each action in this round."""
+    return group.costs - own.discount[group.name] * (np.array(instance.action_names) == own.action)
+
+
+def _rate(instance: SubsidyInstance, group: Group, j: int, uncertainty: float) -> float:
+    """The share of the cost off, for the action at its weakest to beat the others at their strongest."""
+    returns = instance.score_effects / group.costs
+    must_repay = not instance.classifies and instance.cost_power == 1
+    hurdle = _LEAD * max(uncertainty * np.delete(returns, j).max(initial=0.0), must_repay)
+    return float(max(1 - returns[j] / uncertainty / hurdle if hurdle else 0.0, LEAST_DISCOUNT))

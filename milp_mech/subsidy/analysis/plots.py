@@ -1,0 +1,204 @@
+"""Who does what: along the score axis in classification, and in each group in regression."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from milp_mech.core.arrays import Floats
+from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes, shared_legend, short
+from milp_mech.core.status import UNPROVED
+from milp_mech.core.text import exact, show
+from milp_mech.subsidy.analysis.describe.accounts import headline
+from milp_mech.subsidy.analysis.describe.stating import stated
+from milp_mech.subsidy.analysis.describe.takers import Doing, who_does_what
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer, read_mechanism
+from milp_mech.subsidy.data.piecewise import Population
+from milp_mech.subsidy.game.classification.game import Game
+from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.regression.scoring import response
+
+MOST_GROUPS = 8
+_STEPS = 400  # along a density
+_BARS = 50  # along a histogram of points
+_TITLE = 55  # characters for the terms above a panel
+_TAIL = 0.002  # the share of agents that may lie off each end of the axis
+# Blues and greens for those who are paid, and warm colours for the others.
+_PALETTES = {True: [COLOURS[i] for i in (0, 2, 5)], False: [COLOURS[i] for i in (1, 3, 4, 7)]}
+_HATCHES = ("", "//", "..", "xx")
+_IDLE = {"rejected": "0.9", "accepted as they are": "0.74"}
+
+Pair = tuple[Group, Offer]
+
+
+def draw(result: SubsidyResult, figure: Figure) -> None:
+    result = stated(result, result.extended)
+    instance = result.instance
+    pairs = list(zip(instance.groups, read_mechanism(instance, result.details["mechanism"]), strict=True))
+    largest = sorted(pairs, key=lambda pair: -pair[0].share)[:MOST_GROUPS]
+    shown = [pair for pair in pairs if any(pair is own for own in largest)]
+    drawing = _draw_classification if instance.classifies else _draw_regression
+    drawing(instance, shown, figure)
+    figures, objective = headline(result), instance.design.objective
+    name, value = (
+        (objective.label, result.objective) if objective.third_party else next(iter(figures.items()))
+    )
+    title = f"{short(instance.name)}: {name.replace('_', ' ')} {show(value)}"
+    title += f", for a subsidy of {show(figures['subsidy'])} an applicant"
+    title += " (not proved optimal)" * (result.status in UNPROVED)
+    figure.suptitle(
+        title + f"\n(the {len(shown)} largest of {len(pairs)} groups)" * (len(shown) < len(pairs))
+    )
+
+
+def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figure: Figure) -> None:
+    threshold = cast(float, instance.threshold)
+    doings = [who_does_what(Game(instance, group, threshold), offer) for group, offer in pairs]
+    low, high = _span([group.population for group, _ in pairs], threshold)
+    styles = _styles([(doing.words, doing.paid) for own in doings for doing in own])
+    across = 1 + (len(pairs) > 3)
+    down = math.ceil(len(pairs) / across)
+    figure.set_size_inches(8 + 3 * (across - 1), 1.9 + 2.2 * down + 0.1 * len(styles))
+    for number, ((group, offer), own) in enumerate(zip(pairs, doings, strict=True)):
+        axes = plain_axes(figure.add_subplot(down, across, number + 1))
+        edges = _edges(group.population, own, low, high, threshold)
+        _draw_crowd(axes, Game(instance, group, threshold), own, edges, styles)
+        _draw_likelihood(axes.twinx(), group, edges)
+        axes.set_title(_terms(group, offer), loc="left", fontsize="medium")
+        if number + across >= len(pairs):
+            axes.set_xlabel("score before acting")
+    shared_legend(figure, 1 + across if max(map(len, styles), default=0) > 25 else 3)
+
+
+def _terms(group: Group, offer: Offer) -> str:
+    """All of the terms or none, since a number that is cut short is another offer."""
+    cuts = [f"{exact(rate)} off {short(name, 20)}" for name, rate in offer.discount.items() if rate]
+    limits = [f"floor {exact(offer.floor)}"] * (offer.floor > 0)
+    limits += [] if offer.cap is None else [f"cap {exact(offer.cap)}"]
+    terms = ", ".join(cuts + limits + ["with advice"] * offer.advises) if cuts else "no discount"
+    return f"{short(group.name, 25)}: {terms if len(terms) <= _TITLE else 'the offer in the text'}"
+
+
+def _span(populations: Sequence[Population], threshold: float) -> tuple[float, float]:
+    """The range of scores, without long thin tails, and with the threshold."""
+    ends = []
+    for own in populations:
+        for side, sign in ((0, 1), (1, -1)):
+            order = np.argsort(sign * own.score[:, side])
+            ends.append(own.score[order[np.searchsorted(own.mass[order].cumsum(), _TAIL)], side])
+    low, high = min(*ends, threshold), max(*ends, threshold)
+    room = 0.02 * (high - low) or 0.5 * abs(high) or 0.5
+    return low - room, high + room
+
+
+def _styles(responses: Sequence[tuple[str, bool]]) -> dict[str, dict[str, Any]]:
+    """One look for each response, the same in every group."""
+    styles = {}
+    for paid, palette in _PALETTES.items():
+        for number, words in enumerate(dict.fromkeys(words for words, own in responses if own == paid)):
+            hatch = _HATCHES[number // len(palette) % len(_HATCHES)]
+            styles[words] = {"facecolor": palette[number % len(palette)], "hatch": hatch}
+    return styles
+
+
+def _edges(
+    population: Population, doings: Sequence[Doing], low: float, high: float, threshold: float
+) -> Floats:
+    """Steps that do not straddle the threshold, nor, under a density, the place where a response ends."""
+    lumpy = population.mass[population.is_atom].sum() > 0.05
+    width = (high - low) / (_BARS if lumpy else _STEPS)
+    edges = threshold + width * np.arange((low - threshold) // width, (high - threshold) // width + 2)
+    for end in () if lumpy else (end for doing in doings for end in (doing.score.min(), doing.score.max())):
+        nearest = np.abs(edges - end).argmin()
+        if abs(edges[nearest] - end) < width / 2 and edges[nearest] != threshold:
+            edges[nearest] = end
+    return edges
+
+
+def _binned(score: Floats, mass: Floats, edges: Floats) -> Floats:
+    """The mass between each two edges, of pieces that spread theirs evenly between two scores."""
+    order = np.argsort(score[:, 0], kind="stable")
+    step, parts = Population(score[order], score[order], mass[order]).within(edges[:-1], edges[1:])
+    return np.bincount(step, parts.mass, len(edges) - 1).astype(float)
+
+
+def _draw_crowd(
+    axes: Axes, game: Game, doings: Sequence[Doing], edges: Floats, styles: dict[str, Any]
+) -> None:
+    population, widths = game.group.population, np.diff(edges)
+    cuts = edges - game.score_tie  # an agent at the threshold is accepted
+    everyone = _binned(population.score, population.mass, cuts) / widths
+    above = edges[:-1] >= game.threshold
+    for (words, colour), side in zip(_IDLE.items(), (~above, above), strict=True):
+        axes.stairs(everyone * side, edges, fill=True, color=colour, linewidth=0, label=words)
+    stacked = np.zeros(len(widths))
+    for doing in doings:
+        top = stacked + _binned(doing.score, doing.mass, cuts) / widths
+        look = {"linewidth": 0, "edgecolor": "white", **styles[doing.words]}
+        axes.stairs(top, edges, baseline=stacked, fill=True, label=literal(doing.words), **look)
+        stacked = top
+    axes.axvline(game.threshold, color="black", linewidth=1.2, label=f"threshold {exact(game.threshold)}")
+    # A spike in a density would flatten the rest of it.
+    ceiling = (
+        everyone.max() if len(edges) < _STEPS else min(everyone.max(), 1.5 * np.quantile(everyone, 0.97))
+    )
+    axes.set(xlim=edges[[0, -1]], ylim=(0, 1.08 * (ceiling or everyone.max())), ylabel="density of agents")
+
+
+def _draw_likelihood(axes: Axes, group: Group, edges: Floats) -> None:
+    """The chance of a positive label at each score, before anyone acts."""
+    assert group.likelihood is not None
+    step, parts = group.population.within(edges[:-1], edges[1:])
+    mass = np.bincount(step, parts.mass, len(edges) - 1)
+    positives = np.bincount(step, parts.mass * group.likelihood.mean(*parts.quality.T), len(mass))
+    scores, held = np.bincount(step, parts.mass * parts.score.mean(axis=1), len(mass)), mass > 0
+    axes.plot(
+        scores[held] / mass[held],
+        positives[held] / mass[held],
+        color="black",
+        linestyle="--",
+        linewidth=1.2,
+        marker="o" if held.sum() < 15 else "",
+        markersize=3,
+        label="likelihood (right axis)",
+    )
+    axes.set(ylim=(0, 1.03), ylabel="likelihood")
+    axes.spines["top"].set_visible(False)
+
+
+def _draw_regression(instance: SubsidyInstance, pairs: Sequence[Pair], figure: Figure) -> None:
+    """Two bars a group: the rise in score by action, beside the rise in true quality."""
+    figure.set_figheight(2.4 + 0.9 * len(pairs))
+    axes = plain_axes(figure.subplots())
+    rows = [
+        (f"{short(group.name, 25)}: {words}", response(instance, group, own, forgive=True))
+        for group, offer in pairs
+        for words, own in (("no offer", Offer()), ("with the mechanism", offer))
+    ]
+    places = np.arange(len(rows)) + 0.5 * (np.arange(len(rows)) // 2)
+    rises = np.array([answer.units * instance.score_effects for _, answer in rows])
+    used = np.flatnonzero(rises.max(axis=0) > 1e-9 * rises.max())
+    actions = [instance.actions[index] for index in used]
+    words = [f"{action.name} ({'improves' if action.improves else 'games'})" for action in actions]
+    styles = _styles([(name, action.improves) for name, action in zip(words, actions, strict=True)])
+    for index, name in zip(used, words, strict=True):
+        left = rises[:, :index].sum(axis=1)
+        axes.barh(places, rises[:, index], 0.7, left, edgecolor="white", label=short(name), **styles[name])
+    qualities = [answer.quality for _, answer in rows]
+    axes.plot(
+        qualities,
+        places,
+        "D",
+        color="black",
+        markeredgecolor="white",
+        clip_on=False,
+        label="rise in true quality",
+    )
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_yticks(places, [name for name, _ in rows])
+    axes.set(xlabel="rise in each agent's score, by action", ylim=(places[-1] + 0.6, -0.6))
+    shared_legend(figure, 3)

@@ -1,0 +1,85 @@
+"""Answers about an instance that are not solutions of it."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from milp_mech.core.answer import Answer
+from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Loadable, source_of
+from milp_mech.core.scored import FORMAT
+from milp_mech.core.source import Problem
+from milp_mech.core.text import Block
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.reading import load
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    from milp_mech.core.provenance import Recipe
+
+MOST_BARS = 30
+
+
+def load_subsidy(instance: Loadable, task: str) -> SubsidyInstance:
+    source = source_of(instance)
+    if source.problem not in (Problem.CLASSIFICATION, Problem.REGRESSION):
+        raise InputError(f"problem: {task} needs classification or regression, not {source.problem}")
+    return instance if isinstance(instance, SubsidyInstance) else load(source)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Answer):
+    command: ClassVar[str]
+    instance: SubsidyInstance
+
+    @abstractmethod
+    def details(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def blocks(self) -> list[Block]: ...
+
+    @abstractmethod
+    def rows(self) -> list[dict[str, Any]]: ...
+
+    @property
+    def title(self) -> str:
+        return f"{self.instance.name}: {self.command}"
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.instance.inputs
+
+    def text_blocks(self) -> list[Block]:
+        return [*self.blocks(), *(f"Note: {note}" for note in self.instance.notes)]
+
+    def recipe(self) -> Recipe:
+        from milp_mech.core.provenance import Recipe
+
+        return Recipe(self.command, [self.instance])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **self.details(), "notes": list(self.instance.notes)}
+
+    def to_frame(self) -> DataFrame:
+        from pandas import DataFrame
+
+        return DataFrame(self.rows())
+
+
+def draw_bars(
+    figure: Figure, rows: list[dict[str, Any]], labels: tuple[str, ...], value: str, error: str | None = None
+) -> None:
+    """One bar for each of the first rows, named by its `labels` columns."""
+    from milp_mech.core.plotting import COLOURS, plain_axes, short
+
+    axes, shown = plain_axes(figure.subplots()), rows[:MOST_BARS]
+    errors = None if error is None else [row[error] for row in shown]
+    axes.barh(range(len(shown)), [row[value] for row in shown], xerr=errors, color=COLOURS[0])
+    axes.set_yticks(range(len(shown)), [short(", ".join(row[key] for key in labels)) for row in shown])
+    axes.set_xlabel(value.replace("_", " ") + f" (the first {len(shown)} of {len(rows)})" * (shown != rows))
+    axes.invert_yaxis()

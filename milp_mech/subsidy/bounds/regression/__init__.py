@@ -1,0 +1,1 @@
+"""Bounds in regression, from the bilinear model."""

@@ -1,5 +1,0 @@
-"""The self-contained MILP for classification: the designer picks real offers from a menu."""
-
-from milp_mech.subsidy.classification.menu.model import build, read
-
-__all__ = ["build", "read"]

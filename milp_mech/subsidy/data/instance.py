@@ -1,0 +1,161 @@
+"""A checked subsidy instance. Vectors over actions follow the order of `actions`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.instance import Instance
+from milp_mech.core.source import Keyword, Problem
+from milp_mech.subsidy.data.objectives import UTILITY, Objective
+from milp_mech.subsidy.data.piecewise import Curve, Population
+
+ThresholdRule = Literal["naive", "strategic", "optimal"]
+WeightRule = Literal["strategic", "optimal"]
+
+
+class Ties(Keyword):
+    """What an indifferent agent does."""
+
+    RECOMMENDED = "recommended"
+    MOST_IMPROVING = "most-improving"
+
+
+class Attributes(Protocol):
+    """A group's agents as written, before a rule gives them scores."""
+
+    def population(self, weights: Floats, quality: Floats, tolerance: float, pieces: int) -> Population: ...
+
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        """The attributes of `size` agents drawn at random, one row each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    name: str
+    improves: bool  # otherwise it games
+    effect: Floats  # on each attribute: a column of the paper's P
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    name: str
+    share: float  # the shares sum to 1
+    costs: Floats  # for one unit of each action
+    population: Population  # under the instance's weights and quality
+    likelihood: Curve | None  # None in regression
+    mean: Floats  # of the attributes, exact even where `population` approximates
+    covariance: Floats
+    # For a population of rows or points: the attributes (one row each) and the weights, as given.
+    points: Floats | None = None
+    point_weights: Floats | None = None
+    people: Attributes | None = None
+
+
+@dataclass(frozen=True)
+class Payoffs:
+    true_positive: float = 1.0
+    false_positive: float = 0.0
+    true_negative: float = 1.0
+    false_negative: float = 0.0
+    error_cost: float = 1.0  # regression: what one unit of squared error costs, in the unit of the costs
+    currency: str | None = None
+    applicants: float | None = None
+
+    @property
+    def by_decision(self) -> dict[str, float]:
+        names = "true_positive", "false_positive", "true_negative", "false_negative"
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Design:
+    objective: Objective = UTILITY
+    fairness: Mapping[str, float] = field(default_factory=dict)  # the positive weights, by gap
+    max_gap: Mapping[str, float] = field(default_factory=dict)
+    max_subsidy: float | None = None
+    funds: float = 0.0
+    offers: Literal["per-group", "uniform", "voluntary"] = "per-group"
+    max_discount: float = 0.99
+    margin: float = 0.0  # by how much each agent must prefer its intended response
+
+    def for_decision_maker(self) -> "Design":
+        """The design under which the decision maker chooses its rule. A third party's limits drop out."""
+        if not self.objective.third_party:
+            return self
+        return Design(offers=self.offers, max_discount=self.max_discount)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SubsidyInstance(Instance):
+    attributes: tuple[str, ...]
+    quality: Floats  # theta
+    weights: Floats  # w
+    threshold: float | ThresholdRule | None  # None in regression
+    actions: tuple[Action, ...]
+    groups: tuple[Group, ...]
+    cost_power: int = 1
+    ties: Ties = Ties.RECOMMENDED
+    reward: float = 1.0
+    budget: float | None = None
+    noise_variance: float = 0.0
+    payoffs: Payoffs = Payoffs()
+    design: Design = Design()
+    # Set where the threshold was chosen with the mechanism: the best utility of any threshold without one.
+    strategic_utility: float | None = None
+    weight_rule: WeightRule | None = None  # set until the weights are chosen; `weights` is then theta
+    tolerance: float = 1e-8  # to which smooth input is fitted
+    constant: float = 0.0  # what `without_constant` took off the payoff
+
+    def without_constant(self) -> "SubsidyInstance":
+        """The same game, less the part of the payoff that nothing changes. It would cost a search digits."""
+        if not self.classifies:
+            return replace(self, noise_variance=0.0, constant=-self.error_cost * self.noise_variance)
+        least = min(self.payoffs.by_decision.values())
+        lowered: dict[str, Any] = {name: pay - least for name, pay in self.payoffs.by_decision.items()}
+        strategic = None if self.strategic_utility is None else self.strategic_utility - least
+        return replace(
+            self, payoffs=replace(self.payoffs, **lowered), strategic_utility=strategic, constant=least
+        )
+
+    @property
+    def classifies(self) -> bool:
+        return self.problem is Problem.CLASSIFICATION
+
+    @property
+    def fixed_threshold(self) -> float:
+        assert not isinstance(self.threshold, str | None), "the threshold is yet to be chosen"
+        return self.threshold
+
+    @property
+    def takes_advice(self) -> bool:
+        return self.ties is Ties.RECOMMENDED
+
+    @property
+    def error_cost(self) -> float:
+        return self.payoffs.error_cost
+
+    @cached_property
+    def action_names(self) -> list[str]:
+        return [action.name for action in self.actions]
+
+    @cached_property
+    def improves(self) -> Flags:
+        return np.array([action.improves for action in self.actions])
+
+    @cached_property
+    def score_effects(self) -> Floats:
+        """What one unit of each action adds to the score: w.p, never negative."""
+        return np.maximum([self.weights @ action.effect for action in self.actions], 0.0)
+
+    @cached_property
+    def quality_effects(self) -> Floats:
+        """What one unit of each action adds to true quality: theta.p, or 0 for gaming."""
+        return np.where(self.improves, [self.quality @ action.effect for action in self.actions], 0.0)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.array([group.share for group in self.groups])

@@ -1,0 +1,167 @@
+"""Offers and recommendations, and their JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
+from milp_mech.core.schema import Problems, Schema, parse
+from milp_mech.core.source import suggestion
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+
+
+@dataclass(frozen=True)
+class Band:
+    """What a `share` of the agents with these scores, and these qualities if given, are told to do.
+
+    They reach the threshold with the one or two actions in `use`. Two are mixed so that quality ends at
+    `until_quality`, or the subsidy at `until_subsidy`. One action with `until_subsidy` overshoots.
+    Both ends of a range count. Agents at a score that has a band of no width follow only such bands.
+    """
+
+    score: tuple[float, float]
+    use: tuple[str, ...]
+    until_quality: float | None = None
+    until_subsidy: float | None = None
+    quality: tuple[float, float] | None = None
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A discount on each unit of some actions, paid when its amount is between the floor and the cap.
+
+    The recommendation is a sequence of bands in classification, and the units of each action in regression.
+    """
+
+    discount: Mapping[str, float] = field(default_factory=dict)
+    floor: float = 0.0
+    cap: float | None = None
+    recommendation: Sequence[Band] | Mapping[str, float] | None = None
+
+    @classmethod
+    def from_rates(cls, instance: SubsidyInstance, rates: Floats, floor: float, cap: float) -> "Offer":
+        """From a discount for each of the instance's actions, and a cap that may be infinite."""
+        discount = {
+            name: float(rate) for name, rate in zip(instance.action_names, rates, strict=True) if rate > 0
+        }
+        return cls(discount, float(floor), float(cap) if np.isfinite(cap) else None) if discount else cls()
+
+    def rates(self, instance: SubsidyInstance) -> Floats:
+        return np.array([self.discount.get(name, 0.0) for name in instance.action_names])
+
+    @property
+    def ceiling(self) -> float:
+        """The cap as a number."""
+        return np.inf if self.cap is None else self.cap
+
+    @property
+    def advises(self) -> bool:
+        """In regression, an empty recommendation is the advice to buy nothing."""
+        return isinstance(self.recommendation, Mapping) or bool(self.recommendation)
+
+    def to_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"discount": dict(self.discount), "floor": self.floor, "cap": self.cap}
+        if isinstance(self.recommendation, Mapping):
+            data["recommendation"] = dict(self.recommendation)
+        elif self.recommendation:
+            data["recommendation"] = [_band_to_dict(band) for band in self.recommendation]
+        return data
+
+
+# One offer for each group, in the instance's order.
+Mechanism = tuple[Offer, ...]
+
+_Amount = Annotated[float, Field(ge=0)]
+_Range = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class _Band(Schema):
+    score: _Range
+    use: Annotated[list[str], Field(min_length=1, max_length=2)]
+    until_quality: float | None = None
+    until_subsidy: _Amount | None = None
+    quality: _Range | None = None
+    share: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+
+class _Terms(Schema):
+    discount: dict[str, _Amount] = Field(default_factory=dict)
+    floor: _Amount = 0.0
+    cap: _Amount | None = None
+
+
+class _ClassificationOffer(_Terms):
+    recommendation: list[_Band] | None = None
+
+
+class _RegressionOffer(_Terms):
+    recommendation: dict[str, _Amount] | None = None
+
+
+def read_mechanism(instance: SubsidyInstance, offers: Any) -> Mechanism:
+    """Check a table of offers by group name. A group that is not named gets no offer."""
+    if not isinstance(offers, Mapping):
+        raise InputError("mechanism: should be a table of offers, keyed by group name")
+    problems = Problems()
+    names = [group.name for group in instance.groups]
+    for name in offers.keys() - names:
+        problems.add(f"mechanism.{name}", f"the instance has no such group{suggestion(str(name), names)}")
+    mechanism = []
+    for group in instance.groups:
+        with problems.under():
+            mechanism.append(_read_offer(instance, group, offers.get(group.name) or {}))
+    problems.raise_any()
+    return tuple(mechanism)
+
+
+def _read_offer(instance: SubsidyInstance, group: Group, given: Any) -> Offer:
+    key, problems = f"mechanism.{group.name}", Problems()
+    schema = _ClassificationOffer if instance.classifies else _RegressionOffer
+    terms: Any = parse(schema, given.to_dict() if isinstance(given, Offer) else given, key)
+    costs = dict(zip(instance.action_names, group.costs, strict=True))
+    improvements = [action.name for action in instance.actions if action.improves]
+    for name, rate in terms.discount.items():
+        if name not in improvements:
+            problems.add(
+                f"{key}.discount.{name}", f"is not an improvement action{suggestion(name, improvements)}"
+            )
+        elif rate >= costs[name]:
+            problems.add(f"{key}.discount.{name}", f"must be below the action's cost, {costs[name]:g}")
+    if terms.cap is not None and terms.cap < terms.floor:
+        problems.add(f"{key}.cap", f"is below the floor, {terms.floor:g}")
+
+    recommendation = terms.recommendation
+    named = recommendation or ()
+    if isinstance(recommendation, list):
+        recommendation = tuple(
+            _read_band(band, f"{key}.recommendation.{number}", problems)
+            for number, band in enumerate(recommendation)
+        )
+        named = [name for band in recommendation for name in band.use]
+    for name in sorted(set(named) - set(costs)):
+        problems.add(f"{key}.recommendation", f"{name!r} is not an action{suggestion(name, list(costs))}")
+    problems.raise_any()
+    return Offer(terms.discount, terms.floor, terms.cap, recommendation)
+
+
+def _read_band(band: _Band, key: str, problems: Problems) -> Band:
+    aims = (band.until_quality is not None) + (band.until_subsidy is not None)
+    if len(band.use) == 2 and (aims != 1 or band.use[0] == band.use[1]):
+        problems.add(key, "a mix needs two different actions, and one of until_quality and until_subsidy")
+    if len(band.use) == 1 and band.until_quality is not None:
+        problems.add(key, "until_quality needs two actions to mix")
+    if any(ends[0] > ends[1] for ends in (band.score, band.quality) if ends):
+        problems.add(key, "a range must give its lower end first")
+    quality = None if band.quality is None else (band.quality[0], band.quality[1])
+    score = (band.score[0], band.score[1])
+    return Band(score, tuple(band.use), band.until_quality, band.until_subsidy, quality, band.share)
+
+
+def _band_to_dict(band: Band) -> dict[str, Any]:
+    given = {key: value for key, value in vars(band).items() if value is not None}
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}

@@ -1,0 +1,116 @@
+"""A play of the game as a result. docs/reference/results.md gives the meaning of each key."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NotRequired, TypedDict
+
+from milp_mech.core.scored import Scored
+from milp_mech.subsidy.data.figures import gaps
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.offers import Mechanism
+from milp_mech.subsidy.game.limits import violations
+from milp_mech.subsidy.game.play import Play, unaided
+
+
+class Rule(TypedDict):
+    weights: list[float]
+    threshold: NotRequired[float]
+
+
+class Summary(TypedDict):
+    utility: float
+    payoff: float
+    subsidy: float
+    quality_gain: float
+    take_up: float
+    welfare: float
+    gaps: dict[str, float | None]
+    groups: dict[str, dict[str, Any]]  # each group's share, and the fields of its Figures
+
+
+class Tax(TypedDict):
+    least: float
+    most: float
+
+
+class Outcome(Summary):
+    surplus: float
+    tax: Tax
+    gain_over_strategic: NotRequired[float]
+
+
+class Margin(TypedDict):
+    size: float
+    cost: float
+    objective_without: float
+    status_without: str
+
+
+class WeightChoice(TypedDict):
+    rule: str | None
+    status: str
+    utility: float | None
+    bound: float | None
+    compared: dict[str, dict[str, float | None]]
+
+
+class SubsidyDetails(TypedDict):
+    rule: Rule
+    mechanism: dict[str, Any] | None  # each group's offer, as JSON
+    baseline: Summary
+    outcome: Outcome | None
+    margin: NotRequired[Margin]
+    nearest: NotRequired[Mapping[str, float]]
+    weight_choice: NotRequired[WeightChoice]
+
+
+SubsidyResult = Scored[SubsidyInstance, SubsidyDetails]
+
+
+def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False) -> SubsidyResult:
+    """Play the game on an instance whose threshold is a number."""
+    return result_of(unaided(instance).under(mechanism, forgive=forgive))
+
+
+def result_of(play: Play, offers: Sequence[Any] | None = None) -> SubsidyResult:
+    """A variant gives the JSON of its own `offers`."""
+    instance, accounts, baseline = play.instance, play.accounts, _summary(play.unaided)
+    tax = Tax(
+        least=accounts.total["subsidy"] - instance.design.funds,
+        most=accounts.total["payoff"] - baseline["utility"],
+    )
+    outcome = Outcome(**_summary(play), surplus=accounts.utility - baseline["utility"], tax=tax)
+    if instance.strategic_utility is not None:
+        outcome["gain_over_strategic"] = accounts.utility - instance.strategic_utility
+    rule = Rule(weights=instance.weights.tolist())
+    if instance.classifies:
+        rule["threshold"] = instance.fixed_threshold
+    offers = [offer.to_dict() for offer in play.mechanism] if offers is None else offers
+    mechanism = {group.name: offer for group, offer in zip(instance.groups, offers, strict=True)}
+    return Scored(
+        instance=instance,
+        objective=play.objective,
+        maximise=instance.design.objective.sign > 0,
+        reference=play.unaided.objective,
+        details=SubsidyDetails(rule=rule, mechanism=mechanism, baseline=baseline, outcome=outcome),
+        violations=tuple(violations(play)),
+    )
+
+
+def without_mechanism(result: SubsidyResult) -> SubsidyResult:
+    """Only the rule and the baseline, for a search that found nothing."""
+    return replace(result, objective=None).detailing({"mechanism": None, "outcome": None})
+
+
+def _summary(play: Play) -> Summary:
+    total, pairs = play.accounts.total, zip(play.instance.groups, play.groups, strict=True)
+    return Summary(
+        utility=play.accounts.utility,
+        payoff=total["payoff"],
+        subsidy=total["subsidy"],
+        quality_gain=total["quality_gain"],
+        take_up=total["take_up"],
+        welfare=total["welfare"],
+        gaps=gaps(play.groups),
+        groups={group.name: {"share": group.share, **vars(own)} for group, own in pairs},
+    )

@@ -1,0 +1,110 @@
+"""One play of the game: a mechanism, and each group's figures with and without it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.data.figures import TOTALS, Accounts, Figures, Scales, gaps
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.game.classification import scoring as classification
+from milp_mech.subsidy.game.regression import scoring as regression
+
+
+class Scoring(Protocol):
+    """How one group responds to an offer."""
+
+    def score_group(
+        self, instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False
+    ) -> Figures:
+        """Advice that is no best response raises InputError, or is ignored if it is forgiven."""
+
+    def envy(self, instance: SubsidyInstance, group: Group, own: Offer, other: Offer, /) -> float:
+        """The most that an agent would gain from the other offer."""
+
+    def least_preference(self, instance: SubsidyInstance, group: Group, offer: Offer) -> float:
+        """By how little an agent prefers its response."""
+
+
+def scoring(instance: SubsidyInstance) -> Scoring:
+    if instance.classifies:
+        return classification
+    return regression
+
+
+@dataclass(frozen=True, eq=False)
+class Play:
+    instance: SubsidyInstance  # its threshold is a number
+    groups: Sequence[Figures]
+    baseline: Sequence[Figures]
+    mechanism: Mechanism = ()  # empty in a variant, whose offers are of another kind
+
+    @cached_property
+    def accounts(self) -> Accounts:
+        totals = {name: total(self.instance, self.groups, name) for name in TOTALS}
+        utility = totals["payoff"] - totals["subsidy"]
+        return Accounts(
+            total=totals,
+            least={name: min(getattr(own, name) for own in self.groups) for name in TOTALS},
+            gap={name: gap or 0.0 for name, gap in gaps(self.groups).items()},
+            weights=self.instance.design.fairness,
+            utility=utility,
+            surplus=utility - total(self.instance, self.baseline, "payoff"),
+        )
+
+    @property
+    def objective(self) -> float:
+        return self.instance.design.objective.first(self.accounts)
+
+    @property
+    def value(self) -> float:
+        """The objective, signed so that more is better."""
+        return self.instance.design.objective.sign * self.objective
+
+    @property
+    def second(self) -> float:
+        return self.instance.design.objective.second(self.accounts)
+
+    @property
+    def unaided(self) -> "Play":
+        return Play(self.instance, self.baseline, self.baseline, no_offers(self.instance))
+
+    def with_offers(self, offers: Mapping[int, Offer], *, forgive: bool = False) -> "Play":
+        """The play in which these groups, by number, get other offers."""
+        instance, mechanism, groups = self.instance, list(self.mechanism), list(self.groups)
+        for g, offer in offers.items():
+            mechanism[g] = offer
+            groups[g] = scoring(instance).score_group(instance, instance.groups[g], offer, forgive=forgive)
+        return replace(self, mechanism=tuple(mechanism), groups=groups)
+
+    def under(self, mechanism: Mechanism, *, forgive: bool = False) -> "Play":
+        return self.with_offers(dict(enumerate(mechanism)), forgive=forgive)
+
+
+def unaided(instance: SubsidyInstance) -> Play:
+    """The play with no offer, from which all others are made."""
+    baseline = [scoring(instance).score_group(instance, group, Offer()) for group in instance.groups]
+    return Play(instance, baseline, baseline, no_offers(instance))
+
+
+def no_offers(instance: SubsidyInstance) -> Mechanism:
+    return (Offer(),) * len(instance.groups)
+
+
+def total(instance: SubsidyInstance, groups: Sequence[Figures], name: str) -> float:
+    return sum(group.share * getattr(own, name) for group, own in zip(instance.groups, groups, strict=True))
+
+
+def scales(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Scales:
+    weight = sum(instance.design.fairness.values())
+    if instance.classifies:
+        stakes = instance.payoffs.by_decision.values()
+        # Gains in quality are shares.
+        return Scales(max(stakes) - min(stakes) or instance.reward, 1.0, instance.reward, weight)
+    loss, noise = -total(instance, baseline, "payoff"), instance.error_cost * instance.noise_variance
+    money = max(loss - noise if loss > noise * (1 + TIE) else 0.0, instance.budget or 0.0) or 1.0
+    rate = max(abs(instance.quality_effects / group.costs).max() for group in instance.groups)
+    quality = float(money ** (1 / instance.cost_power) * rate) or 1.0
+    return Scales(money, quality, money, weight * quality)

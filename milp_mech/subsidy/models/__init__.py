@@ -1,0 +1,1 @@
+"""The Pyomo formulations. They state as rows the incentives that the game computes."""

@@ -1,0 +1,1 @@
+"""The Pyomo formulations for regression."""

@@ -1,0 +1,1 @@
+"""From an instance with given weights to its certified result."""

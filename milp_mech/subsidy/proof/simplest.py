@@ -1,0 +1,54 @@
+"""The simplest offers that are as good as the optimum."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.tolerances import ROUNDING
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.play import Play
+from milp_mech.subsidy.proof.goal import Goal
+
+
+def simplest(play: Play, goal: Goal, least: float, *, spare_terms: bool = False) -> Play:
+    """Drop each offer, discount, floor and cap that leaves the second objective as it is.
+
+    The first may fall to `least` for a whole offer, and for single terms too unless they are to be spared.
+    """
+    first_size, second_size = goal.instance.design.objective.sizes(goal.scales)
+    for groups, change in _changes(goal.instance):
+        offers = {g: change(play.mechanism[g]) for g in groups}
+        if all(offer == play.mechanism[g] for g, offer in offers.items()):
+            continue
+        try:
+            simpler = play.with_offers(offers)
+        except InputError:  # its advice is no longer a best response
+            continue
+        enough = play.value - ROUNDING * first_size if spare_terms and change is not _withdrawn else least
+        as_good = simpler.value >= enough and simpler.second >= play.second - ROUNDING * second_size
+        if as_good and goal.allows(simpler):
+            play = simpler
+    return play
+
+
+def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callable[[Offer], Offer]]]:
+    everyone = range(len(instance.groups))
+    for groups in [everyone] if instance.design.offers == "uniform" else [[g] for g in everyone]:
+        yield groups, _withdrawn
+        yield from ((groups, partial(_without, action)) for action in instance.action_names)
+        yield groups, partial(replace, floor=0.0)
+        yield groups, partial(replace, cap=None)
+    if not instance.classifies:
+        # There advice is read off every solution, needed or not.
+        yield from (([g], partial(replace, recommendation=None)) for g in everyone)
+
+
+def _withdrawn(offer: Offer) -> Offer:
+    return Offer()
+
+
+def _without(action: str, offer: Offer) -> Offer:
+    rest = {name: rate for name, rate in offer.discount.items() if name != action}
+    return replace(offer, discount=rest) if rest else offer

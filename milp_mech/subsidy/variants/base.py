@@ -1,0 +1,105 @@
+"""Problems that change one part of the subsidy game, and keep its instance and its accounts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, cast
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Instance
+from milp_mech.core.schema import Problems
+from milp_mech.core.scored import AnyScored
+from milp_mech.core.source import Source, suggestion
+from milp_mech.core.status import Status
+from milp_mech.core.text import SOUND_DIGITS, Block, exact, rounded
+from milp_mech.subsidy import reading
+from milp_mech.subsidy.analysis.describe import accounts, no_offer
+from milp_mech.subsidy.data.figures import Figures
+from milp_mech.subsidy.data.instance import Design, SubsidyInstance
+from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.play import Play
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Variant(Instance):
+    base: SubsidyInstance  # its threshold is a number
+
+
+def load_base(
+    source: Source, problem: str, spec: Mapping[str, Any], design_keys: Sequence[str], problems: Problems
+) -> SubsidyInstance:
+    """Read `spec` as an ordinary `problem`, and record the parts of it that the variant cannot honour."""
+    base, name = reading.load(replace(source, spec={**spec, "problem": problem})), source.spec["problem"]
+    for key in (field.name for field in fields(Design) if field.name not in design_keys):
+        if getattr(base.design, key) != getattr(Design(), key):
+            problems.add(f"design.{key}", f"does not apply to the problem {name!r}; remove it")
+    if base.weight_rule is not None:
+        problems.add("rule.weights", f"must be a vector in the problem {name!r}")
+    elif base.threshold == "optimal":
+        problems.add("rule.threshold", f"must be a number, 'naive' or 'strategic' in the problem {name!r}")
+    return base
+
+
+def shared_fields(source: Source, base: SubsidyInstance) -> dict[str, Any]:
+    return {"problem": source.problem, "source": source, "tables": base.tables, "notes": base.notes}
+
+
+def offers_in(instance: Variant, solution: Any) -> list[tuple[str, Any]]:
+    """Each group's key and offer, from a result or from a table of offers by group name."""
+    offers = solution.get("mechanism", solution) if isinstance(solution, Mapping) else None
+    if not isinstance(offers, Mapping):
+        raise InputError("mechanism: give a result that holds one, or a table of offers keyed by group name")
+    names = [group.name for group in instance.base.groups]
+    if unknown := sorted(map(str, offers.keys() - names)):
+        raise InputError(
+            *(
+                f"mechanism.{name}: the instance has no such group{suggestion(name, names)}"
+                for name in unknown
+            )
+        )
+    return [(f"mechanism.{name}", offers.get(name) or {}) for name in names]
+
+
+def result_of(
+    instance: Variant, before: Sequence[Figures], after: Sequence[Figures], offers: Sequence[Any]
+) -> AnyScored:
+    return replace(outcome.result_of(Play(instance.base, after, before), offers), instance=instance)
+
+
+def on_base(result: AnyScored) -> AnyScored:
+    """The same figures, for the functions that give an ordinary result's accounts."""
+    return replace(result, instance=cast(Variant, result.instance).base)
+
+
+def printed_figures(result: AnyScored) -> str:
+    return accounts.printed_figures(on_base(result))
+
+
+def describe_with(result: AnyScored, offers: Sequence[Block], otherwise: str, means: str) -> list[Block]:
+    """The rule and the accounts, around the words for the offers; or `otherwise`, if no `means` is used."""
+    plain, threshold = on_base(result), result.details["rule"].get("threshold")
+    rule = (
+        "" if threshold is None else f"Accept scores of {exact(rounded(threshold, SOUND_DIGITS))} or more. "
+    )
+    if result.details["mechanism"] is None:
+        return [rule + accounts.without_mechanism(plain), *accounts.by_group(plain, "baseline")]
+    why = "" if result.status == Status.EVALUATED else f": {no_offer.verdict(plain, means)}"
+    verdict = accounts.gains(plain) if offers else f"{otherwise}{why}. {accounts.without_offers(plain)}"
+    assumed = "The model assumes that actions are divisible and unlimited, and that quality is causal."
+    return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), assumed]
+
+
+def headline(result: AnyScored) -> dict[str, float | None]:
+    return accounts.headline(on_base(result))
+
+
+def tabulate(result: AnyScored) -> DataFrame:
+    """One row a group, with its figures."""
+    from pandas import DataFrame
+
+    groups = (result.details["outcome"] or result.details["baseline"])["groups"]
+    return DataFrame.from_dict(groups, orient="index").dropna(axis=1, how="all").rename_axis("group")

@@ -1,0 +1,111 @@
+import json
+import time
+
+import pytest
+
+import milp_mech as mm
+from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.text import render
+from milp_mech.subsidy import solving
+from milp_mech.subsidy.analysis import five_outcomes
+from milp_mech.subsidy.game.disadvantage import disadvantages
+from tests.subsidy.builders import regression, simple, with_groups
+
+LINEAR = {"x": [0, 1], "y": [0, 1]}
+DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
+LOWER = {"x": [0, 0.5, 1], "cdf": [0, 0.7, 1]}
+
+
+def two_groups_in_regression(**design):
+    base = regression(design=design)
+    own = base["groups"]["all"]
+    groups = {"a": {**own, "share": 1}, "b": {**own, "share": 1, "costs": {"study": 1.5, "cheat": 0.6}}}
+    return mm.load({**base, "groups": groups})
+
+
+def test_one_group_has_no_appendix():
+    instance = simple()
+    appendix = five_outcomes.appendix(instance, {"optimal": mm.evaluate(instance, {})}, Settings())
+    assert (appendix.data, appendix.blocks) == ({}, ())
+
+
+def test_each_designer_is_best_at_its_own_aim():
+    comparison = mm.compare(two_groups_in_regression())
+    outcomes = json.loads(comparison.to_json())["outcomes"]
+    assert list(outcomes) == ["LS", "CS", "AS-dm", "AS-eff", "AS-fair", "uniform"]
+    own = {name: outcomes[name]["outcome"] for name in list(outcomes)[1:]}
+    for other in own.values():
+        assert own["AS-dm"]["utility"] >= other["utility"] - 1e-4
+        assert own["AS-eff"]["quality_gain"] >= other["quality_gain"] - 1e-4
+        assert own["AS-fair"]["gaps"]["quality"] <= other["gaps"]["quality"] + 1e-4
+    assert own["AS-fair"]["gaps"]["quality"] < own["AS-dm"]["gaps"]["quality"] - 0.1
+    shared = [{**offer, "recommendation": None} for offer in outcomes["uniform"]["mechanism"].values()]
+    assert shared[0] == shared[1]
+    assert "b is at a disadvantage to a in costs." in str(comparison)
+
+
+def test_the_optimum_is_not_solved_again(monkeypatch):
+    instance, solved, solve = two_groups_in_regression(objective="efficiency"), [], solving.solve
+    best = mm.solve(instance)
+    monkeypatch.setattr(
+        solving, "solve", lambda own, settings: solved.append(own.design) or solve(own, settings)
+    )
+    outcomes = five_outcomes.appendix(instance, {"optimal": best}, Settings()).data["outcomes"]
+    asked = [(design.objective.name, design.offers) for design in solved]
+    assert asked == [("utility", "per-group"), ("fairness", "per-group"), ("efficiency", "uniform")]
+    assert outcomes["AS-eff"] == best.to_dict()
+
+
+def test_after_an_interrupt_nothing_more_is_solved():
+    instance = with_groups(DEARER, likelihood=LINEAR)
+    stopped = Settings(clock=Clock(interrupted=True))
+    outcomes = five_outcomes.appendix(instance, {"optimal": mm.evaluate(instance, {})}, stopped).data[
+        "outcomes"
+    ]
+    assert outcomes["AS-fair"] == {"status": "interrupted", "outcome": None}
+    thresholds = [outcomes[name]["rule"]["threshold"] for name in ("LS", "CS", "baseline")]
+    assert thresholds == pytest.approx([0.5, 0.74, 0.6])
+
+
+def test_a_failed_extra_solve_is_shown_and_costs_nothing_else(monkeypatch):
+    def fail(*_):
+        raise mm.SolverError("no luck")
+
+    instance = with_groups(DEARER)
+    monkeypatch.setattr(solving, "solve", fail)
+    appendix = five_outcomes.appendix(instance, {"optimal": mm.evaluate(instance, {})}, Settings())
+    assert appendix.data["outcomes"]["AS-eff"]["status"] == "failed: no luck"
+    assert "failed: no luck" in render(appendix.blocks)
+
+
+def test_a_share_of_the_clock_stops_with_the_whole():
+    whole = Clock(time.monotonic() + 1000)
+    share = five_outcomes.Share(whole, 500)
+    assert 0 < share.remaining <= 500
+    assert five_outcomes.Share(whole, 5000).deadline == whole.deadline
+    whole.interrupted = True
+    assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)
+
+
+@pytest.mark.parametrize(
+    ("changes", "kinds"),
+    [
+        ({}, []),
+        ({"population": LOWER}, ["attributes", "positives"]),
+        ({"likelihood": {"x": [0, 1], "y": [0, 0.8]}}, ["attributes", "positives"]),
+        ({"population": {"x": [0.3, 0.7], "cdf": [0, 1]}}, []),  # the distributions cross
+        ({"costs": {"study": 7.5, "cheat": 5}}, ["cost"]),
+        ({"costs": {"study": 6.5, "cheat": 5}}, []),  # dearer, but with a smaller minimum effective discount
+        ({"costs": {"study": 7, "cheat": 4}}, []),
+    ],
+)
+def test_kinds_of_disadvantage(changes, kinds):
+    found = disadvantages(with_groups({"a": {}, "b": changes}, likelihood=LINEAR))
+    assert found == [(kind, "b", "a") for kind in kinds]
+
+
+def test_in_regression_qualities_are_compared():
+    base = regression()
+    own = {**base["groups"]["all"], "share": 1}
+    instance = mm.load({**base, "groups": {"a": own, "b": {**own, "population": LOWER}}})
+    assert disadvantages(instance) == [("attributes", "b", "a")]
