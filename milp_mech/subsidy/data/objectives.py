@@ -81,5 +81,36 @@ class Fairness(Objective):
         return scales.weighted_gap, scales.quality
 
 
+class Welfare(Objective):
+    name, label, benefit = "welfare", "mean welfare", "raises welfare within the budget"
+    reads = ("welfare",)
+    welcomes_quality = True
+
+    def first(self, accounts: Accounts) -> Any:
+        return accounts.total["welfare"]
+
+    def second(self, accounts: Accounts) -> Any:
+        return accounts.surplus
+
+    def sizes(self, scales: Scales) -> tuple[float, float]:
+        return scales.welfare, scales.money
+
+
+class WorstOff(Objective):
+    name, label = "worst-off", "welfare of the worst-off group"
+    benefit = "helps the worst-off group within the budget"
+    reads, reads_least = ("welfare",), ("welfare",)
+    welcomes_quality = True
+
+    def first(self, accounts: Accounts) -> Any:
+        return accounts.least["welfare"]
+
+    def second(self, accounts: Accounts) -> Any:
+        return accounts.total["welfare"]
+
+    def sizes(self, scales: Scales) -> tuple[float, float]:
+        return scales.welfare, scales.welfare
+
+
 UTILITY, EFFICIENCY, FAIRNESS = Utility(), Efficiency(), Fairness()
-OBJECTIVES = {objective.name: objective for objective in (UTILITY, EFFICIENCY, FAIRNESS)}
+OBJECTIVES = {objective.name: objective for objective in (UTILITY, EFFICIENCY, FAIRNESS, Welfare(), WorstOff())}
