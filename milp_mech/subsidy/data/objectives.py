@@ -113,4 +113,6 @@ class WorstOff(Objective):
 
 
 UTILITY, EFFICIENCY, FAIRNESS = Utility(), Efficiency(), Fairness()
-OBJECTIVES = {objective.name: objective for objective in (UTILITY, EFFICIENCY, FAIRNESS, Welfare(), WorstOff())}
+OBJECTIVES = {
+    objective.name: objective for objective in (UTILITY, EFFICIENCY, FAIRNESS, Welfare(), WorstOff())
+}

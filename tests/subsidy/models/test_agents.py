@@ -90,7 +90,9 @@ def test_the_game_confirms_every_figure_of_the_model(options):
     for seed in range(6):
         instance = random_instance(seed, **options)
         model, answer = solved(instance)
-        result = outcome.score(instance, agents.read(instance, Extended(model, Changes())))
+        result = mm.Result.of(
+            FAMILY, outcome.score(instance, agents.read(instance, Extended(model, Changes())))
+        )
         assert not result.violations
         assert result.objective == pytest.approx(answer.objective, abs=1e-7)
         for (g, name), variable in model.figure.items():
