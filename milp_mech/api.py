@@ -86,8 +86,8 @@ def compare(
     family = family_of(loaded.problem)
     with settings.clock.catching_interrupts():
         start = time.perf_counter()
-        own = replace(settings, clock=share_of(settings.clock, 1 - family.appendix_share(loaded)))
-        optimum = Result.of(family, family.solve(loaded, own))
+        sooner = replace(settings, clock=share_of(settings.clock, 1 - family.appendix_share(loaded)))
+        optimum = Result.of(family, family.solve(loaded, sooner))
         seconds = time.perf_counter() - start
         everyone = {**family.heuristics(loaded), **(methods or {})}
         # The optimum's instance has its rule fixed, so every method faces the same one.

@@ -16,14 +16,13 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.text import Block, Table, show
+from milp_mech.core.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
 OPTIMAL = "optimal"
-# A loss below this share of the objective is rounding.
-_LEAST_LOSS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -55,19 +54,22 @@ def run_heuristics(
 
 def standing(entry: Entry, optimum: Result | None) -> dict[str, Any]:
     """A method's share of the optimum's improvement and its regret, null if it breaks a limit; its loss."""
-    result, share, regret = entry.result, None, None
+    result = entry.result
+    share = regret = loss = None
     # All count from the optimum's baseline, even where a given solution brings a rule of its own.
     reference = (result if optimum is None else optimum).reference
-    own = replace(result, reference=reference).improvement
+    gain = replace(result, reference=reference).improvement
     if optimum is not None and not result.violations:
         best = optimum.improvement
-        if best is not None and own is not None:
-            regret = best - own
-            share = own / best if best > optimum.tolerance else None
+        if best is not None and gain is not None:
+            regret = best - gain
+            share = gain / best if best > optimum.tolerance else None
+    if gain is not None:
+        loss = -gain if -gain > ROUNDING * abs(reference) else 0.0
     return {
         "share": share,
         "regret": regret,
-        "loss": None if own is None else -own if -own > _LEAST_LOSS * abs(reference) else 0.0,
+        "loss": loss,
         "seconds": entry.seconds,
         "conditions_hold": entry.conditions_hold,
     }
@@ -112,7 +114,9 @@ class Comparison(Answer):
         return self.optimum.inputs
 
     def anonymous(self) -> Comparison:
-        entries = {name: replace(own, result=own.result.anonymous()) for name, own in self.entries.items()}
+        entries = {
+            name: replace(entry, result=entry.result.anonymous()) for name, entry in self.entries.items()
+        }
         return replace(self, entries=entries)
 
     def standing(self, method: str) -> dict[str, Any]:

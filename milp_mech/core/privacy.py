@@ -30,9 +30,9 @@ class Personal(str):
     public: str
 
     def __new__(cls, text: str, public: str = "") -> Self:
-        own = super().__new__(cls, text)
-        own.public = public
-        return own
+        note = super().__new__(cls, text)
+        note.public = public
+        return note
 
 
 def public(texts: Iterable[str]) -> tuple[str, ...]:
@@ -46,7 +46,7 @@ def with_public_notes(instance: Loaded) -> Loaded:
 
 def _is_under(path: KeyPath, pattern: KeyPath) -> bool:
     return len(path) >= len(pattern) and all(
-        own in ("*", part) for own, part in zip(pattern, path, strict=False)
+        wanted in ("*", part) for wanted, part in zip(pattern, path, strict=False)
     )
 
 
@@ -68,7 +68,7 @@ def without_people(value: Any, path: KeyPath = ()) -> Any:
 def is_personal_solution(solution: Any, spec: Mapping[str, Any]) -> bool:
     """Blocks list papers and owners. Advice to a population of rows may give each person's attributes."""
     populations = (parts_of(group).get("population", {}) for group in parts_of(spec.get("groups")).values())
-    has_rows = any("points" in own or ("file" in own and "cdf" not in own) for own in populations)
+    has_rows = any("points" in keys or ("file" in keys and "cdf" not in keys) for keys in populations)
     return "ownership" in spec or (has_rows and _has_advice(solution))
 
 

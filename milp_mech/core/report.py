@@ -97,7 +97,8 @@ def _picture(figure: Figure, title: str) -> str:
 
 
 def _tables(recipe: Recipe) -> list[Path]:
-    return list(dict.fromkeys([*(t for own in recipe.instances for t in own.tables), *recipe.tables]))
+    tables = [table for instance in recipe.instances for table in instance.tables]
+    return list(dict.fromkeys([*tables, *recipe.tables]))
 
 
 def _without_folders(html: str, recipe: Recipe) -> str:
@@ -107,14 +108,14 @@ def _without_folders(html: str, recipe: Recipe) -> str:
     for key, values in recipe.mentioned.items():
         hidden = set(strings_in([paths_hidden(v, next(iter(homes)), _tables(recipe), key) for v in values]))
         written = {PurePath(text).parent for text in strings_in(values) if text not in hidden}
-        folders |= {Path(folder) for folder in written} | {home / own for home in homes for own in written}
-    for folder in sorted((str(own) for own in folders if own.name), key=len, reverse=True):
+        folders |= {home / folder for home in (Path(), *homes) for folder in written}
+    for folder in sorted((str(folder) for folder in folders if folder.name), key=len, reverse=True):
         html = re.sub(rf"(?<![\w<])(\./)?{re.escape(escape(folder + os.sep))}", "", html)
     return html
 
 
 def _rerun(recipe: Recipe, options: Sequence[str], show_people: bool) -> Iterator[str]:
-    specs = [_spec(own, show_people) for own in recipe.instances]
+    specs = [_spec(instance, show_people) for instance in recipe.instances]
     words, files = ["milp-mech", recipe.command], {}
     for instance, name, spec in zip(recipe.instances, _file_names(recipe), specs, strict=True):
         if _goes_by_name(instance, spec, alone=len(specs) == 1):
@@ -156,7 +157,7 @@ def _instructions(recipe: Recipe, files: Mapping[str, str], command: Sequence[st
         text += " The data files are not part of this page: put them in the same folder."
     if recipe.solution is not None and _SOLUTION not in files:
         text += f" The solution tells of individuals, so it is left out: save the original as {_SOLUTION}."
-    if any(LEFT_OUT in own for own in (*files.values(), *command)):
+    if any(LEFT_OUT in part for part in (*files.values(), *command)):
         text += ' First put the original data in place of each "left out": this page does not hold it.'
     if recipe.own_methods:
         text += f" The code of these methods is not part of this page: {', '.join(recipe.own_methods)}."

@@ -150,7 +150,9 @@ def key_paths(spec: Mapping[str, Any], key: str) -> list[KeyPath]:
                 f"{key}: cannot be set, because the value that should hold {head!r} has no such part"
             )
         names = children if head == "*" else [head]
-        return [own for name in names for own in below(children.get(name, {}), parts[size:], (*path, name))]
+        return [
+            found for name in names for found in below(children.get(name, {}), parts[size:], (*path, name))
+        ]
 
     return below(spec, key.split("."), ())
 

@@ -111,8 +111,8 @@ class Changes:
         """Add the rows to another model, which has variables of the same names."""
         model.added_rows = core.ConstraintList()
         for row in self.rows:
-            own = (variable for variable in identify_variables(row.expr) if id(variable) in self.originals)
-            twins = {id(variable): model.find_component(variable) for variable in own}
+            used = (variable for variable in identify_variables(row.expr) if id(variable) in self.originals)
+            twins = {id(variable): model.find_component(variable) for variable in used}
             twins = {key: twin for key, twin in twins.items() if twin is not None}
             model.added_rows.add(replace_expressions(row.expr, twins))
 
@@ -155,11 +155,11 @@ def changes_to(model: ConcreteModel, besides: Any = None) -> Changes:
     original = attached(model, _Original)
     if problems := list(dict.fromkeys([*_unsupported(model), *_undone(model, original)])):
         raise InputError(*problems)
-    own = {id(part) for part, _ in original.expressions}
+    stated = {id(part) for part, _ in original.expressions}
     rows = model.component_data_objects(Constraint, active=True)
     objective, (expression, sense) = the_objective(model), original.objective
     changes = Changes(
-        tuple(row for row in rows if id(row) not in own and row.parent_component() is not besides),
+        tuple(row for row in rows if id(row) not in stated and row.parent_component() is not besides),
         tuple((variable, now) for variable, was in original.ranges if (now := Range.of(variable)) != was),
         None if objective.expr is expression and objective.sense == sense else objective,
         frozenset(id(variable) for variable, _ in original.ranges),

@@ -12,6 +12,7 @@ from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
+from milp_mech.core.tolerances import TIE
 from milp_mech.search.program import Program, compile_model
 
 LARGEST_COEFFICIENT = 1e15
@@ -112,7 +113,7 @@ def _check_numbers(program: Program, size: float) -> None:
 
 def _solve_constant(program: Program) -> Answer:
     """HiGHS reports a model with no free variable as empty, without reading its rows."""
-    if (program.row_lower > 1e-9).any() or (program.row_upper < -1e-9).any():
+    if (program.row_lower > TIE).any() or (program.row_upper < -TIE).any():
         return Answer(Status.INFEASIBLE)
     return Answer(
         Status.OPTIMAL, np.zeros(0), program.offset, program.offset, np.zeros(len(program.row_lower))

@@ -61,5 +61,5 @@ class Scales(NamedTuple):
 
 def gaps(groups: Sequence[Figures]) -> dict[str, float | None]:
     """The largest group value minus the smallest. A gap is None if a group has no such figure."""
-    values = {gap: [getattr(own, name) for own in groups] for gap, name in GAP_FIGURES.items()}
+    values = {gap: [getattr(group, name) for group in groups] for gap, name in GAP_FIGURES.items()}
     return {gap: None if None in rates else max(rates) - min(rates) for gap, rates in values.items()}

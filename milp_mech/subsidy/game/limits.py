@@ -34,7 +34,9 @@ def limits(design: Design, accounts: Accounts) -> Iterator[Limit]:
 
 def overruns(design: Design, accounts: Accounts, money: float) -> list[Any]:
     """By how much each limit is passed, in units of its scale."""
-    return [(own.used - own.most) / (money if own.is_money else 1.0) for own in limits(design, accounts)]
+    return [
+        (limit.used - limit.most) / (money if limit.is_money else 1.0) for limit in limits(design, accounts)
+    ]
 
 
 def violations(play: Play, rounding: float = TIE) -> Iterator[str]:
@@ -67,7 +69,7 @@ def _of_figures(play: Play, rounding: float) -> Iterator[str]:
             f"bb and ir: no tax both covers the subsidy ({subsidy:.6g}, with funds of {design.funds:g}) "
             f"and stays within the decision maker's gain ({gain:.6g})"
         )
-    gap_slack = TIE * max(1.0, *(abs(own.quality_gain) for own in play.groups))
+    gap_slack = TIE * max(1.0, *(abs(group.quality_gain) for group in play.groups))
     for limit in limits(design, accounts):
         if limit.used > limit.most + (slack if limit.is_money else gap_slack):
             yield f"{limit.key}: the {limit.what} is {limit.used:.6g}, above {limit.most:g}"

@@ -112,5 +112,5 @@ def _summary(play: Play) -> Summary:
         take_up=total["take_up"],
         welfare=total["welfare"],
         gaps=gaps(play.groups),
-        groups={group.name: {"share": group.share, **vars(own)} for group, own in pairs},
+        groups={group.name: {"share": group.share, **vars(figures)} for group, figures in pairs},
     )

@@ -47,7 +47,7 @@ class Play:
         utility = totals["payoff"] - totals["subsidy"]
         return Accounts(
             total=totals,
-            least={name: min(getattr(own, name) for own in self.groups) for name in TOTALS},
+            least={name: min(getattr(group, name) for group in self.groups) for name in TOTALS},
             gap={name: gap or 0.0 for name, gap in gaps(self.groups).items()},
             weights=self.instance.design.fairness,
             utility=utility,
@@ -94,7 +94,9 @@ def no_offers(instance: SubsidyInstance) -> Mechanism:
 
 
 def total(instance: SubsidyInstance, groups: Sequence[Figures], name: str) -> float:
-    return sum(group.share * getattr(own, name) for group, own in zip(instance.groups, groups, strict=True))
+    return sum(
+        group.share * getattr(figures, name) for group, figures in zip(instance.groups, groups, strict=True)
+    )
 
 
 def scales(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Scales:

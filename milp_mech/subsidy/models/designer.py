@@ -41,7 +41,7 @@ def new_model(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Concret
     attach(model, Books(instance, baseline, scales(instance, baseline)))
     for rows in ("ic", "ir", "tie_break", "totals"):
         model.add_component(rows, Constraint(AnyIndex))
-    names = [name for name in FIGURES if all(getattr(own, name) is not None for own in baseline)]
+    names = [name for name in FIGURES if all(getattr(group, name) is not None for group in baseline)]
     model.figure = Var(range(len(baseline)), names)
     add_named_figures(model, instance, names)
     # A variable, so that a formulation which chooses the threshold can free it.
@@ -60,12 +60,12 @@ def new_model(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Concret
 def add_named_figures(model: ConcreteModel, instance: SubsidyInstance, names: Sequence[str]) -> None:
     """Totals such as `model.subsidy`, and figures by group such as `model.positive_rate[name]`."""
     for name in names:
-        own = {group.name: model.figure[g, name] for g, group in enumerate(instance.groups)}
+        by_group = {group.name: model.figure[g, name] for g, group in enumerate(instance.groups)}
         model.add_component(
-            f"group_{name}" if name in TOTALS else name, Expression(list(own), initialize=own)
+            f"group_{name}" if name in TOTALS else name, Expression(list(by_group), initialize=by_group)
         )
         if name in TOTALS:
-            shares = sum(group.share * own[group.name] for group in instance.groups)
+            shares = sum(group.share * by_group[group.name] for group in instance.groups)
             model.add_component(name, Expression(expr=shares))
 
 
@@ -104,9 +104,11 @@ def add_limits(model: ConcreteModel, design: Design) -> None:
 
 def add_objective(model: ConcreteModel, design: Design) -> None:
     """`model.objective`, and `model.second`, which is maximised among its near-optima."""
-    objective, own = design.objective, accounts(model, design)
-    model.objective = Objective(expr=objective.first(own), sense=maximize if objective.sign > 0 else minimize)
-    model.second = Expression(expr=objective.second(own))
+    objective, books = design.objective, accounts(model, design)
+    model.objective = Objective(
+        expr=objective.first(books), sense=maximize if objective.sign > 0 else minimize
+    )
+    model.second = Expression(expr=objective.second(books))
 
 
 def accounts(model: ConcreteModel, design: Design) -> Accounts:

@@ -31,7 +31,8 @@ class Extended:
         model, changes = self.model, self.changes
         named = (model.figure, model.lowest, model.highest)
         return not (changes.narrowed or changes.objective is not None) and all(
-            any(variable.parent_component() is own for own in named) for variable in changes.variables
+            any(variable.parent_component() is component for component in named)
+            for variable in changes.variables
         )
 
     def violations(self, play: Play, rounding: float = TIE) -> Iterator[str]:
@@ -46,9 +47,11 @@ class Extended:
     def missed(self, play: Play) -> list[str]:
         """Put the play's figures into the model, and check the user's changes again."""
         model, design = self.model, play.instance.design
-        values = [(own, getattr(play.groups[g], name) or 0.0) for (g, name), own in model.figure.items()]
+        values = [
+            (variable, getattr(play.groups[g], name) or 0.0) for (g, name), variable in model.figure.items()
+        ]
         for gap in model.gap:
-            rates = [getattr(own, GAP_FIGURES[gap]) or 0.0 for own in play.groups]
+            rates = [getattr(group, GAP_FIGURES[gap]) or 0.0 for group in play.groups]
             values += [(model.lowest[gap], min(rates)), (model.highest[gap], max(rates))]
         values += [(model.least[name], play.accounts.least[name]) for name in design.objective.reads_least]
         values.append((model.baseline_utility, play.unaided.accounts.utility))

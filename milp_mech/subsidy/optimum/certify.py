@@ -72,9 +72,9 @@ def _optimise(instance: SubsidyInstance, settings: Settings) -> Found:
     def restored(value: float | None) -> float | None:
         return None if value is None else value + constant
 
-    own = replace(settings, progress=lambda *values: settings.progress(*map(restored, values)))
+    shifted = replace(settings, progress=lambda *values: settings.progress(*map(restored, values)))
     found = separate.optimise(
-        bare, own, _formulation(instance, formulation_name(instance, settings)).optimise
+        bare, shifted, _formulation(instance, formulation_name(instance, settings)).optimise
     )
     return replace(found, bound=restored(found.bound))
 
@@ -83,8 +83,8 @@ def with_threshold_fixed(instance: SubsidyInstance, settings: Settings) -> Subsi
     """The instance with a number for its threshold. A third party takes the decision maker's as given."""
     if instance.threshold != "optimal":
         return with_threshold(instance)
-    own = replace(instance, design=instance.design.for_decision_maker())
-    chosen = find_best(own, Settings(settings.gap, clock=settings.clock))
+    selfish = replace(instance, design=instance.design.for_decision_maker())
+    chosen = find_best(selfish, Settings(settings.gap, clock=settings.clock))
     return with_threshold(instance, chosen.instance.fixed_threshold)
 
 

@@ -43,8 +43,8 @@ def _one_by_one(instance: SubsidyInstance, settings: Settings, optimiser: Optimi
     design = replace(instance.design, max_gap={}, max_subsidy=None)
     free = replace(instance, design=design, strategic_utility=None)
     alone = [replace(free, groups=(replace(group, share=1.0),)) for group in instance.groups]
-    parts = [Found(no_offers(own)) for own in alone]
-    utilities = [unaided(own).objective for own in alone]
+    parts = [Found(no_offers(single)) for single in alone]
+    utilities = [unaided(single).objective for single in alone]
     waiting = list(range(len(alone)))
     # Each gets an equal part of the time. Those that it cuts short then share what the others left.
     for again in (False, True):
@@ -55,7 +55,7 @@ def _one_by_one(instance: SubsidyInstance, settings: Settings, optimiser: Optimi
             clock = share_of(settings.clock, 1 / (len(queue) - done))
             part = optimiser(alone[g], Settings(settings.gap, clock=clock, within=within))
             waiting += [g] * clock.expired
-            bounds = [own.bound for own in (parts[g], part) if own.bound is not None]
+            bounds = [found.bound for found in (parts[g], part) if found.bound is not None]
             if part.mechanism and (utility := _utility(alone[g], part.mechanism)) >= utilities[g]:
                 parts[g], utilities[g] = part, utility
             parts[g] = replace(parts[g], bound=min(bounds, default=None))

@@ -163,14 +163,19 @@ class Goal:
         model.baseline_utility.unfix()
         shares = sum(group.share * model.unaided[g] for g, group in enumerate(self.instance.groups))
         model.baseline = Constraint(expr=model.baseline_utility == shares)
-        return {THRESHOLD: model.threshold} | {Key(g, "baseline"): own for g, own in model.unaided.items()}
+        return {THRESHOLD: model.threshold} | {
+            Key(g, "baseline"): variable for g, variable in model.unaided.items()
+        }
 
     def _add_probes(self, model: ConcreteModel) -> dict[Key, VarData]:
         probes = self.probes or ()
         model.cost = Var(range(len(probes)), ("cost", "cost_unstated"))
         for number in range(len(probes)):
             model.ic["stated", number] = model.cost[number, "cost"] <= model.cost[number, "cost_unstated"]
-        return {Key(probes[n].group, name, probes[n].score): own for (n, name), own in model.cost.items()}
+        return {
+            Key(probes[n].group, name, probes[n].score): variable
+            for (n, name), variable in model.cost.items()
+        }
 
     def unit(self, key: Key) -> float:
         """What a block's figure of 1 is in the model."""

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LP_FALLBACK, LP_TIGHT
 from milp_mech.search import highs
+from milp_mech.search.program import Program
 from milp_mech.subsidy.proof.bounding import AnyBlock
 from milp_mech.subsidy.proof.goal import Goal, Key
 
@@ -36,6 +37,14 @@ class Mixture(NamedTuple):
     weights: list[Floats]  # of each block's columns
 
 
+class _Place(NamedTuple):
+    """Where one block is in the LP."""
+
+    linking_rows: Indices
+    convexity_row: int
+    weights: slice
+
+
 class Master:
     def __init__(self, goal: Goal, blocks: Sequence[AnyBlock], gap: float) -> None:
         linked = goal.rows()
@@ -59,26 +68,46 @@ class Master:
 
     def solve(self, columns: Sequence[Floats], ranges: Ranges) -> Mixture | None:
         """`columns` has some figures for each block, one row each. None if the designer's rows conflict."""
+        program, places = self._program(columns, ranges)
+        try:
+            answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
+        except SolverError:
+            answer = highs.solve_program(
+                program, Clock(), size=self.size, dual_feasibility_tolerance=LP_FALLBACK
+            )
+        if answer.values is None or answer.duals is None or answer.objective is None:
+            return None
+        return Mixture(
+            value=answer.objective,
+            prices=[answer.duals[place.linking_rows] for place in places],
+            rest=answer.objective - sum(answer.duals[place.convexity_row] for place in places),
+            weights=[answer.values[place.weights] for place in places],
+        )
+
+    def _program(self, columns: Sequence[Floats], ranges: Ranges) -> tuple[Program, list[_Place]]:
+        """For each block, add to the designer's rows:
+
+        linking     figure - weights @ columns - bought + sold = 0
+        convexity   the weights sum to 1
+        """
         base = self.designer
         lower, upper = base.lower.copy(), base.upper.copy()
         for key, (least, most) in ranges.items():
             lower[self.keys.index(key)], upper[self.keys.index(key)] = least, most
-        entries, costs = [(base.rows, base.columns, base.values)], [base.cost]
-        row, column, places = len(base.row_lower), len(base.cost), []
+        entries, costs, places = [(base.rows, base.columns, base.values)], [base.cost], []
+        row, column = len(base.row_lower), len(base.cost)
         for linked, figures in zip(self.linked, columns, strict=True):
-            # figure - mixture - bought + sold = 0 for each figure, and then the weights sum to 1.
             count, width = figures.shape
-            own, eye = row + np.arange(width + 1), np.eye(width + 1, width)
+            place = _Place(row + np.arange(width), row + width, slice(column, column + count))
+            eye = np.eye(width + 1, width)
             matrix = np.hstack([np.vstack([-figures.T, np.ones(count)]), -eye, eye])
             at_row, at_column = np.nonzero(matrix)
-            entries += [
-                (own[:-1], linked, np.ones(width)),
-                (row + at_row, column + at_column, matrix[at_row, at_column]),
-            ]
+            entries.append((place.linking_rows, linked, np.ones(width)))
+            entries.append((row + at_row, column + at_column, matrix[at_row, at_column]))
             costs += [np.zeros(count), np.full(2 * width, -PENALTY * self.size)]
-            places.append((own, slice(column, column + count)))
+            places.append(place)
             row, column = row + width + 1, column + count + 2 * width
-        sums = np.isin(np.arange(len(base.row_lower), row), [own[-1] for own, _ in places]) * 1.0
+        sums = np.isin(np.arange(len(base.row_lower), row), [place.convexity_row for place in places]) * 1.0
         rows, columns_used, values = map(np.concatenate, zip(*entries, strict=True))
         added = column - len(lower)
         program = replace(
@@ -93,14 +122,4 @@ class Master:
             row_lower=np.append(base.row_lower, sums),
             row_upper=np.append(base.row_upper, sums),
         )
-        try:
-            answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
-        except SolverError:
-            answer = highs.solve_program(
-                program, Clock(), size=self.size, dual_feasibility_tolerance=LP_FALLBACK
-            )
-        if answer.values is None or answer.duals is None or answer.objective is None:
-            return None
-        rest = answer.objective - sum(answer.duals[own[-1]] for own, _ in places)
-        prices = [answer.duals[own[:-1]] for own, _ in places]
-        return Mixture(answer.objective, prices, rest, [answer.values[chosen] for _, chosen in places])
+        return program, places

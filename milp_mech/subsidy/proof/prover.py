@@ -118,8 +118,8 @@ class _Second:
     def __init__(self, goal: Goal, first: BranchAndPrice, start: Play, least: float) -> None:
         goal = replace(goal, least_first=least)
         best, relaxed = (
-            BestPlay(own, lambda value: SECOND_GAP * goal.size)
-            for own in (goal, replace(first.goal, least_first=least))
+            BestPlay(aim, lambda value: SECOND_GAP * goal.size)
+            for aim in (goal, replace(first.goal, least_first=least))
         )
         best.consider(start)
         relaxed.consider(start)

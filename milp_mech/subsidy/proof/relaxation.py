@@ -30,6 +30,13 @@ class Node:
         return sum(map(len, self.cells))
 
 
+class _Pool(NamedTuple):
+    """A block's columns."""
+
+    cell: Indices  # that each came from
+    figures: Floats
+
+
 class Pricing(NamedTuple):
     """One block at the master's prices: what each cell is worth, and the columns that the LP mixes."""
 
@@ -74,48 +81,45 @@ def relax(
     if the bound is at most `cutoff`.
     """
     node.mixture = node.mixture or master.solve([cells.center for cells in node.cells], node.ranges)
-    used: list[Indices] = [np.zeros(0, dtype=np.intp)] * len(blocks)
-    columns = [np.zeros((0, len(block.keys))) for block in blocks]
+    pools = [_Pool(np.zeros(0, dtype=np.intp), np.zeros((0, len(block.keys)))) for block in blocks]
     for attempt in range(MOST_PRICINGS + 1):
         if (mixture := node.mixture) is None:
             return None
         priced = [
-            block.priced(own, prices)
-            for own, block, prices in zip(node.cells, blocks, mixture.prices, strict=True)
+            block.priced(cells, prices)
+            for block, cells, prices in zip(blocks, node.cells, mixture.prices, strict=True)
         ]
-        bound = mixture.rest + sum(own.value.max() for own in priced)
+        bound = mixture.rest + sum(cells.value.max() for cells in priced)
         node.bound = min(node.bound, bound)
-        offered = [own.column_value for own in priced]
-        missing = mixture.rest + sum(own.max() for own in offered) - mixture.value
+        reduced_cost = mixture.rest + sum(cells.column_value.max() for cells in priced) - mixture.value
         gap = mixture.value if master.is_guided(mixture) else max(node.bound - cutoff, master.gap)
-        # A column that outdoes its own cell is a rounding artefact, and would prop up the LP.
-        real = [
-            own @ prices <= worth.value[cell] + master.gap
-            for own, prices, worth, cell in zip(columns, mixture.prices, priced, used, strict=True)
+        # A column that outdoes its cell is a rounding artefact, and would prop up the LP.
+        sound = [
+            pool.figures @ prices <= cells.value[pool.cell] + master.gap
+            for pool, prices, cells in zip(pools, mixture.prices, priced, strict=True)
         ]
-        settled = attempt and missing < accuracy * gap and all(own.all() for own in real)
-        if bound <= cutoff or settled or attempt == MOST_PRICINGS:
+        converged = attempt and reduced_cost < accuracy * gap and all(map(np.all, sound))
+        if bound <= cutoff or converged or attempt == MOST_PRICINGS:
             break
-        for b, own in enumerate(priced):
-            fresh = _promising(offered[b], own.figures, widely and not attempt)
-            used[b], columns[b] = (
-                np.append(used[b][real[b]], fresh),
-                np.vstack([columns[b][real[b]], own.figures[fresh]]),
+        for b, (pool, cells) in enumerate(zip(pools, priced, strict=True)):
+            fresh = _promising(cells.column_value, cells.figures, widely and not attempt)
+            kept = sound[b]
+            pools[b] = _Pool(
+                np.append(pool.cell[kept], fresh), np.vstack([pool.figures[kept], cells.figures[fresh]])
             )
-        node.mixture = master.solve(columns, node.ranges)
+        node.mixture = master.solve([pool.figures for pool in pools], node.ranges)
         if node.mixture and all(
             np.allclose(*both, ROUNDING, 0) for both in zip(mixture.prices, node.mixture.prices, strict=True)
         ):
             break
     assert node.mixture is not None
-    weights = node.mixture.weights if bound > cutoff else [np.zeros(len(own)) for own in used]
+    weights = node.mixture.weights if bound > cutoff else [np.zeros(len(pool.cell)) for pool in pools]
     parts = []
-    for own, cell, figures, weight in zip(priced, used, columns, weights, strict=True):
-        bounds, mixed = (
-            own.value + (bound - own.value.max() if bound > -np.inf else -np.inf),
-            weight > UNMIXED,
-        )
-        parts.append(Pricing(own, bounds, cell[mixed], figures[mixed], weight[mixed]))
+    for cells, pool, weight in zip(priced, pools, weights, strict=True):
+        # Reduced-cost fixing: a cell lowers the bound by as much as it trails its block's best.
+        bounds = cells.value + (bound - cells.value.max() if bound > -np.inf else -np.inf)
+        mixed = weight > UNMIXED
+        parts.append(Pricing(cells, bounds, pool.cell[mixed], pool.figures[mixed], weight[mixed]))
     return parts
 
 

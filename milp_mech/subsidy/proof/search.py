@@ -46,9 +46,9 @@ class BranchAndPrice:
     def run(self, cells: Sequence[Cells] | None = None, rounds: float = np.inf) -> float:
         """Search from these cells, or from all. Returns the bound."""
         start = [self._root_cells(block) for block in self.blocks] if cells is None else cells
-        if any(own is None for own in start):
+        if any(part is None for part in start):
             return np.inf
-        self.tree.add(_unless_empty(Node([own for own in start if own is not None])))
+        self.tree.add(_unless_empty(Node([part for part in start if part is not None])))
         self.tree.run(rounds)
         if self.tree.is_open:
             self.tree.step(self._last_look)
@@ -195,15 +195,17 @@ class BranchAndPrice:
         chosen = [part.shortlist(cells) for part, cells in zip(parts, node.cells, strict=True)]
         self._try_cells(node, parts, chosen, clock)
         # A cell of one offer promises only what exists, so vaguer ones outbid it and then fail.
-        single = [own[cells.take(own).is_one_offer] for cells, own in zip(node.cells, chosen, strict=True)]
-        surer = [few if len(few) else own for few, own in zip(single, chosen, strict=True)]
+        single = [
+            which[cells.take(which).is_one_offer] for cells, which in zip(node.cells, chosen, strict=True)
+        ]
+        surer = [few if len(few) else which for few, which in zip(single, chosen, strict=True)]
         if node.bound > self.best.cutoff and sum(map(len, surer)) < sum(map(len, chosen)):
             self._try_cells(node, parts, surer, clock)
 
     def _try_cells(
         self, node: Node, parts: Sequence[Pricing], chosen: Sequence[Indices], clock: Clock
     ) -> None:
-        cells = [own.take(which) for own, which in zip(node.cells, chosen, strict=True)]
+        cells = [part.take(which) for part, which in zip(node.cells, chosen, strict=True)]
         priced = [part.priced.take(which) for part, which in zip(parts, chosen, strict=True)]
         gap = max(self.best.gap, self.best.gap_at(node.bound))
         for play in self.bounding.candidates(cells, priced, gap, clock):
@@ -221,7 +223,7 @@ class BranchAndPrice:
             return []
         halves = []
         for side in ({key: (least, at)}, {key: (at, most)}):
-            cells = [_within(block, own, side) for block, own in zip(self.blocks, node.cells, strict=True)]
+            cells = [_within(block, part, side) for block, part in zip(self.blocks, node.cells, strict=True)]
             halves.append(replace(node, cells=cells, ranges={**node.ranges, **side}))
         return halves
 
