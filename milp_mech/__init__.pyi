@@ -16,11 +16,11 @@ from .core.status import Status as Status
 from .erm.estimator import StrategicClassifier as StrategicClassifier
 from .erm.game import Classifier as Classifier
 from .erm.scorer import StrategicScorer as StrategicScorer
-from .review.calibration import calibrate as calibrate
-from .review.forms import write_forms as write_forms
-from .review.isotonic import isotonic as isotonic
-from .review.isotonic import partial_isotonic as partial_isotonic
-from .review.isotonic import weighted_isotonic as weighted_isotonic
+from .review.chair.calibration import calibrate as calibrate
+from .review.chair.forms import write_forms as write_forms
+from .review.chair.isotonic import isotonic as isotonic
+from .review.chair.isotonic import partial_isotonic as partial_isotonic
+from .review.chair.isotonic import weighted_isotonic as weighted_isotonic
 from .studies.benchmarking import benchmark as benchmark
 from .studies.holdout import holdout as holdout
 from .studies.review_experiment import simulate as simulate

@@ -91,7 +91,7 @@ def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, 
 
     BLOCKS is the .csv or .json file that `solve --output` wrote for a partition instance.
     """
-    from milp_mech.review.sheets import files_of
+    from milp_mech.review.reading.sheets import files_of
 
     outputs = Outputs.taken_from(options)
     outputs.check(tuple(path for source in (blocks, scores, rankings, weights) for path in files_of(source)))

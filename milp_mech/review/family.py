@@ -9,14 +9,14 @@ from milp_mech.core.errors import InputError
 from milp_mech.core.family import Family, Heuristic
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
+from milp_mech.review.analysis import appendix, describe, draw, headline
+from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.game import score
 from milp_mech.review.heuristics import greedy
-from milp_mech.review.instance import PartitionInstance
-from milp_mech.review.published import blocks_table as tabulate
-from milp_mech.review.published import read_partition
+from milp_mech.review.optimum.search import search
 from milp_mech.review.reading import load
-from milp_mech.review.report import appendix, describe, draw, headline
-from milp_mech.review.search import search
+from milp_mech.review.reading.published import blocks_table as tabulate
+from milp_mech.review.reading.published import read_partition
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def solve(instance: PartitionInstance, settings: Settings) -> AnyScored:
     if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":
         return search(instance, settings)
-    from milp_mech.review import modelling
+    from milp_mech.review.optimum import extended as modelling
     from milp_mech.search import edits
 
     if settings.formulation == "levels":
@@ -43,13 +43,13 @@ def heuristics(instance: PartitionInstance) -> Mapping[str, Heuristic]:
 
 
 def build_model(instance: PartitionInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.review import modelling
+    from milp_mech.review.optimum import extended as modelling
 
     return modelling.build_model(instance, settings.chosen_formulation("assignment", "levels"))
 
 
 def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
-    from milp_mech.review import modelling
+    from milp_mech.review.optimum import extended as modelling
 
     return modelling.solve_model(instance, model, settings)
 

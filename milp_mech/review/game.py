@@ -9,7 +9,7 @@ from milp_mech.core.errors import SolverError
 from milp_mech.core.privacy import Personal
 from milp_mech.core.scored import AnyScored, Scored
 from milp_mech.core.settings import Settings
-from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 from milp_mech.review.wording import counted, listed
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from milp_mech.core.arrays import Floats
 from milp_mech.core.family import Proposal
 from milp_mech.core.settings import Clock
-from milp_mech.review.instance import Items, Partition, PartitionInstance
+from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 
 
 def greedy(instance: PartitionInstance) -> Proposal:

@@ -23,12 +23,12 @@ from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
 from milp_mech.core.text import Table, render
-from milp_mech.review.ballots import read_scores
-from milp_mech.review.generate import generate_scores
-from milp_mech.review.instance import PartitionInstance
-from milp_mech.review.isotonic import fit_ranks
-from milp_mech.review.names import Roll, paper_key
-from milp_mech.review.sheets import Sheets
+from milp_mech.review.chair.ballots import read_scores
+from milp_mech.review.chair.isotonic import fit_ranks
+from milp_mech.review.data.instance import PartitionInstance
+from milp_mech.review.reading.generate import generate_scores
+from milp_mech.review.reading.names import Roll, paper_key
+from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, note, noted
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
-from milp_mech.review import search
-from milp_mech.review.formulations.levels import build_levels, read_levels
+from milp_mech.review.data.candidates import reduce_candidates
 from milp_mech.review.game import gain_of, score
 from milp_mech.review.heuristics import improved, largest_first
-from milp_mech.review.prices import falling_bounds
-from milp_mech.review.reductions import reduce_candidates
+from milp_mech.review.models.levels import build_levels, read_levels
+from milp_mech.review.optimum import search
+from milp_mech.review.optimum.prices import falling_bounds
 from milp_mech.search import highs
 from tests.review.oracles import ICLR, brute_force, is_block, random_case, random_items, spec
 

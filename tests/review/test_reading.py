@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.review import candidates, reading
-from milp_mech.review.formulations import assignment
+from milp_mech.review import reading
+from milp_mech.review.data import candidates
+from milp_mech.review.models import assignment
 from tests.review.oracles import random_items, spec
 
 ITEMS = {"a": ["ann"], "b": ["ann", "bo"], "c": ["ann", "bo"], "d": ["cy"]}

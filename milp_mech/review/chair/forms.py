@@ -1,22 +1,26 @@
-"""A ranking form for each owner, which `calibrate` reads back once it is filled in."""
+"""A ranking form for each owner, and the notation in which it is filled in: "12 > 7 = 3"."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from pandas import DataFrame
 
 from milp_mech.core.errors import InputError
-from milp_mech.review.published import Block, read_blocks
-from milp_mech.review.sheets import Sheets, files_of
-from milp_mech.review.written import HOW
+from milp_mech.review.reading.names import Roll, paper_key
+from milp_mech.review.reading.published import Block, read_blocks
+from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.tables import write_csv
+from milp_mech.tables.notation import MISSING
 
+_HOW = "list the papers from the best to the worst, with > between them, or = between equal ones"
+_BETTER, _EQUAL = ">\uff1e", "=\uff1d"
+_SIGNS = _BETTER + _EQUAL
 # The first name is not read back: a spreadsheet that ignores the byte-order mark garbles it.
 _COLUMNS = ("block", "owner", "papers", "ranking", "how to answer")
-_INSTRUCTION = f"Under ranking, {HOW}. Equal papers get one score. Leave none out."
+_INSTRUCTION = f"Under ranking, {_HOW}. Equal papers get one score. Leave none out."
 
 
 def write_forms(blocks: Any, folder: Path | str) -> DataFrame:
@@ -63,3 +67,35 @@ def _file_names(owners: Iterable[str]) -> dict[str, str]:
         count = seen[stem.casefold()] = seen[stem.casefold()] + 1
         names[owner] = f"form-{stem}{f'+{count}' * (count > 1)}.csv"
     return names
+
+
+class Notation:
+    """Reads rankings of known papers, whose names may themselves hold a sign."""
+
+    def __init__(self, papers: Collection[str]) -> None:
+        self._papers, self._spell = papers, Roll(papers, paper_key)
+        signed = sorted((name for name in papers if not set(_SIGNS).isdisjoint(name)), key=len, reverse=True)
+        name = "|".join([*(f"'*{re.escape(name)}" for name in signed), f"[^{_SIGNS}]*"])
+        self._step = re.compile(rf"\s*({name})\s*([{_SIGNS}]|\Z)")
+
+    def ranks(self, text: str) -> dict[str, float]:
+        """Each paper's rank, from 1. An answer such as "n/a" ranks none."""
+        if text.lower() in MISSING and text not in self._papers:
+            return {}
+        ranked, rank = [], 1.0
+        for name, sign in self._step.findall(text):
+            ranked.append((self._paper(name.strip(), text), rank))
+            if not sign:
+                break
+            rank += sign in _BETTER
+        for paper, count in Counter(paper for paper, _ in ranked).items():
+            if count > 1:
+                raise InputError(f"{text!r:.60} lists the paper {paper!r} {count} times; keep one")
+        return dict(ranked)
+
+    def _paper(self, name: str, text: str) -> str:
+        for spelt in map(self._spell, (name, name.removeprefix("#"))):
+            if spelt in self._papers:
+                return spelt
+        cause = f"the paper {name!r:.60} is not in the blocks or the scores" if name else "a paper is missing"
+        raise InputError(f"in {text!r:.60}, {cause}; {_HOW}, as in 12 > 7 = 3")

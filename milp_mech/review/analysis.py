@@ -11,7 +11,7 @@ from milp_mech.core.family import Appendix
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.text import Block, Table, show
-from milp_mech.review.instance import PartitionInstance
+from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.wording import counted, listed, more
 
 if TYPE_CHECKING:

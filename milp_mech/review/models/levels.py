@@ -9,9 +9,9 @@ import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, Expression, Objective, UnitInterval, Var, maximize
 
 from milp_mech.core.arrays import Floats
-from milp_mech.review.candidates import holders_of
+from milp_mech.review.data.candidates import holders_of
+from milp_mech.review.data.instance import Items, Partition
 from milp_mech.review.heuristics import in_turn
-from milp_mech.review.instance import Items, Partition
 
 
 def build_levels(candidates: Sequence[Items], bends: Floats, constant: float = 0.0) -> ConcreteModel:

@@ -4,16 +4,17 @@ A mark such as a comma may part two people or belong to one name. The rest of th
 and a column that leaves it open is refused.
 """
 
+import ast
 import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from milp_mech.core.errors import InputError
-from milp_mech.review.list_cells import plain_names, quoted_names, split
-from milp_mech.review.names import CONTACT_SIGN, EMAIL, is_nobody, person_key, tidy
+from milp_mech.review.reading.names import CONTACT_SIGN, DEGREE, EMAIL, is_nobody, person_key, tidy
 from milp_mech.review.wording import note
 
 _RARE_IN_NAMES = (";", "|", "\n", "\t", "\uff1b", "\u3001")
@@ -26,6 +27,13 @@ _SIGN = re.compile(r"[^\w\0.@~'+-]")  # without one, no cell can be a list
 _INITIALS = re.compile(r"(?:[A-Z]\.[ -]?)+")
 _NO_PERSON = re.compile(r",| - |\b(?:Univ|Institut|College|School|Research|Scien|Cent[er]|(?:Lab|Tech|of)\b)")
 _NEARLY_ALL = 0.9
+
+_QUOTED = r"""u?"(?:[^"\\]|\\.)*"|u?'(?:[^'\\]|\\.)*'|\u2018.*?\u2019|\u201c.*?\u201d"""
+_ENTRY = re.compile(rf"(?<![^\s,])(?:{_QUOTED})(?![^\s,])")
+_NUMPY = re.compile(rf"\bnp\.\w+\(({_QUOTED}|[^()]*)\)")
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
+_OPENING = re.compile(r"""(?:[\[{]|\w*\()\s*u?['"\u2018\u201c{\[]""")
+_ASIDE = re.compile(rf'\([^()]*\)|<[^<>]*>|"[^"]*"|\u201c.*?\u201d| et al\b|, ?(?:[JS]r|II|III)\b|{DEGREE}')
 
 Lists = dict[str, list[str]]  # the names in each distinct cell
 Separator = str | list[str] | None
@@ -64,11 +72,11 @@ class _Column:
         in_prose = isinstance(separator, str) and self.marks == [","]
         marks = [*filter(None, self.given), *["\n"] * isinstance(separator, str)]
         within_quotes = ["\n"] if in_prose else marks
-        self.quoted = {cell: names for cell in cells if (names := quoted_names(cell)) is not None}
-        self.lists = {cell: plain_names(cell, marks) for cell in cells if cell not in self.quoted}
+        self.quoted = {cell: names for cell in cells if (names := _quoted_names(cell)) is not None}
+        self.lists = {cell: _plain_names(cell, marks) for cell in cells if cell not in self.quoted}
         self._open = self._split_final_ands() if in_prose else None
         for cell, entries in self.quoted.items():
-            self.lists[cell] = [name for entry in entries for name in split(entry, within_quotes)]
+            self.lists[cell] = [name for entry in entries for name in _split(entry, within_quotes)]
         self.names = self._names()
         unsplit = sum(len(names) < 2 for names in self.lists.values()) / max(len(cells), 1)
         # Most papers have several owners, so where each seems to have one, lists are to be expected.
@@ -84,7 +92,7 @@ class _Column:
     def commas_in_names(self) -> bool:
         """Whether most names are like "Lee, Ann" or "Ann Lee, MIT", whatever else parts them."""
         others = [mark for mark in _marks_in(self.cells) if mark not in (*_COMMAS, *_WITHIN_NAMES)]
-        names = [split(name, _COMMAS) for cell in self.cells for name in split(cell, others)]
+        names = [_split(name, _COMMAS) for cell in self.cells for name in _split(cell, others)]
         pairs = [parts for parts in names if len(parts) == 2]
         first = {parts[0] for parts in pairs}
         alike = (
@@ -196,7 +204,7 @@ def _marks_in(names: Iterable[str]) -> list[str]:
 
 def _divided(names: Iterable[str], marks: Sequence[str]) -> Lists:
     """The parts of each name that `marks` divide."""
-    parts = {name: split(name, marks) for name in names if any(mark in name.lower() for mark in marks)}
+    parts = {name: _split(name, marks) for name in names if any(mark in name.lower() for mark in marks)}
     return {name: own for name, own in parts.items() if len(own) > 1}
 
 
@@ -212,3 +220,53 @@ def _is_id(name: str) -> bool:
 
 def _setting(value: Separator) -> str:
     return f"separator = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _quoted_names(cell: str) -> list[str] | None:
+    """The entries of a list as a program writes it, or None if the cell holds no such list."""
+    cell = _NUMPY.sub(r"\1", cell)
+    inner = _inside(cell)
+    if quoted := _ENTRY.findall(inner):
+        bare = [
+            text for text in map(str.strip, _ENTRY.sub("\0", inner).split(",")) if text.strip("\0 \r\n\t")
+        ]
+        if not bare or (inner != cell and not any(re.search(r"""\0|^['"\[{]""", text) for text in bare)):
+            with suppress(ValueError, SyntaxError):
+                return [*map(_unescaped, quoted), *bare]
+    if _OPENING.match(cell):
+        raise InputError(f"holds {cell!r:.60}, which is not a whole, plain list; write it as ['ann', 'bo']")
+    return None
+
+
+def _plain_names(cell: str, marks: Sequence[str]) -> list[str]:
+    cell = re.sub(r"[^\S\n\t]", " ", re.sub(r"\r\n?", "\n", _NUMPY.sub(r"\1", cell)))
+    if (inner := _inside(cell)) != cell and not re.match(r"[^(\[{]*[)\]}]", inner):
+        cell, marks = inner, [mark for mark in marks if mark in inner] or [","]
+    if not marks or is_nobody(cell):
+        return [cell]
+    *names, last = _split(cell, marks) or [""]
+    names.append(re.sub(r"(?i)^(?:and|&) ", "", last) if names else last)
+    return [name[1:-1] if name[:1] != "u" and _ENTRY.findall(name) == [name] else name for name in names]
+
+
+def _split(text: str, marks: Sequence[str]) -> list[str]:
+    """Split at `marks`, but not within a word, an affiliation or quotation marks, nor before "Jr."."""
+    masked = text
+    while _ASIDE.search(masked):
+        masked = _ASIDE.sub(lambda aside: "\0" * len(aside[0]), masked)
+    longest_first = sorted(marks, key=len, reverse=True)
+    signs = (rf"\b{m}\b" if m.isascii() and m.isalpha() else re.escape(m) for m in longest_first)
+    cuts = re.finditer("|".join(signs), masked, re.IGNORECASE) if marks else ()
+    edges = [0, *(edge for cut in cuts for edge in cut.span()), len(text)]
+    parts = (text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return list(filter(None, parts))
+
+
+def _inside(cell: str) -> str:
+    return found[found.lastindex or 0] if (found := _BRACKETED.fullmatch(cell)) else cell
+
+
+def _unescaped(entry: str) -> str:
+    with suppress(ValueError):
+        return json.loads(entry)
+    return ast.literal_eval(entry) if entry[-1] in "'\"" else entry[1:-1]

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
-from milp_mech.review.instance import Items
+from milp_mech.review.data.instance import Items
 
 ROUNDS = 12
 STEPS_IN_ROUND = 40

@@ -10,12 +10,12 @@ from pydantic import Field
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Problems, Schema, parse, plain
 from milp_mech.core.source import Problem, Source
-from milp_mech.review.author_lists import split_cells
-from milp_mech.review.candidates import find_candidates
-from milp_mech.review.generate import generate_ownership
-from milp_mech.review.instance import Ownership, PartitionInstance
-from milp_mech.review.names import is_nobody, lookalikes, spellings, tidy
-from milp_mech.review.wellness import check_wellness, tabulate_wellness
+from milp_mech.review.data.candidates import find_candidates
+from milp_mech.review.data.instance import Ownership, PartitionInstance
+from milp_mech.review.data.wellness import check_wellness, tabulate_wellness
+from milp_mech.review.reading.author_lists import split_cells
+from milp_mech.review.reading.generate import generate_ownership
+from milp_mech.review.reading.names import is_nobody, lookalikes, spellings, tidy
 from milp_mech.review.wording import note
 
 MAX_PAPERS = 500_000

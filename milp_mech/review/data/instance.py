@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from milp_mech.core.instance import Instance
-from milp_mech.review.wellness import Wellness
+from milp_mech.review.data.wellness import Wellness
 
 Items = tuple[int, ...]  # in rising order
 Partition = list[Items]  # the blocks of two or more; every other item stands alone

@@ -13,7 +13,7 @@ from pandas import DataFrame, Series
 from milp_mech.core.answer import dump_json
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.text import Block, Table, render
-from milp_mech.review.isotonic import Incomplete
+from milp_mech.review.chair.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.scored import AnyScored, Scored
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
-from milp_mech.review.formulations.assignment import build_assignment, read_assignment
-from milp_mech.review.formulations.levels import build_levels
+from milp_mech.review.data.candidates import reduce_candidates
+from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.game import certify, score
-from milp_mech.review.instance import PartitionInstance
-from milp_mech.review.reductions import reduce_candidates
-from milp_mech.review.search import search
+from milp_mech.review.models.assignment import build_assignment, read_assignment
+from milp_mech.review.models.levels import build_levels
+from milp_mech.review.optimum.search import search
 from milp_mech.search import highs
 from milp_mech.search.edits import Changes, changes_to, seal
 from milp_mech.search.program import compile_model

@@ -12,7 +12,7 @@ import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.source import suggestion
-from milp_mech.review.wellness import MAX_VALUE
+from milp_mech.review.data.wellness import MAX_VALUE
 from milp_mech.review.wording import refuse
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import coded_rows

@@ -15,12 +15,12 @@ from pandas import Series, isna
 from milp_mech.core.errors import InputError
 from milp_mech.core.privacy import public
 from milp_mech.core.schema import Problems
-from milp_mech.review.isotonic import find_cycle, is_list, tiers_of
-from milp_mech.review.names import Roll, as_spreadsheets_save, paper_key, person_key
-from milp_mech.review.published import Block
-from milp_mech.review.sheets import Sheet, Sheets, files_of
+from milp_mech.review.chair.forms import Notation
+from milp_mech.review.chair.isotonic import find_cycle, is_list, tiers_of
+from milp_mech.review.reading.names import Roll, as_spreadsheets_save, paper_key, person_key
+from milp_mech.review.reading.published import Block
+from milp_mech.review.reading.sheets import Sheet, Sheets, files_of
 from milp_mech.review.wording import note, refuse
-from milp_mech.review.written import Notation
 from milp_mech.tables.codes import code_doubts
 from milp_mech.tables.notation import MISSING, read_number
 

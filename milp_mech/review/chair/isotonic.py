@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
-from milp_mech.review.wellness import MAX_VALUE
+from milp_mech.review.data.wellness import MAX_VALUE
 
 Ranking = Iterable[int | Iterable[int]]
 # What becomes of an answer that does not rank a whole block. None refuses it.

@@ -12,9 +12,9 @@ import numpy as np
 from milp_mech.core.arrays import Floats
 from milp_mech.core.result import Result
 from milp_mech.core.schema import Problems
-from milp_mech.review.adjusted import AdjustedScore, Calibration, LeftOut
-from milp_mech.review.ballots import Ballot, Reader, read_scores
-from milp_mech.review.isotonic import (
+from milp_mech.review.chair.adjusted import AdjustedScore, Calibration, LeftOut
+from milp_mech.review.chair.ballots import Ballot, Reader, read_scores
+from milp_mech.review.chair.isotonic import (
     CHOICE,
     Incomplete,
     blend,
@@ -23,8 +23,8 @@ from milp_mech.review.isotonic import (
     fit_ranks,
     pooled,
 )
-from milp_mech.review.published import Block, read_blocks, respelt
-from milp_mech.review.sheets import Sheets, files_of
+from milp_mech.review.reading.published import Block, read_blocks, respelt
+from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.review.wording import counted, listed, note, refuse
 
 _HANDLED = {

@@ -9,12 +9,12 @@ from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
 from milp_mech.core.tolerances import PAST_THE_BOUND
+from milp_mech.review.data.candidates import components, reduce_candidates
+from milp_mech.review.data.instance import Items, Partition, PartitionInstance
+from milp_mech.review.data.wellness import Wellness
 from milp_mech.review.game import certify, gain_of, score
 from milp_mech.review.heuristics import improved, in_turn, largest_first
-from milp_mech.review.instance import Items, Partition, PartitionInstance
-from milp_mech.review.prices import falling_bounds, share_bound
-from milp_mech.review.reductions import components, reduce_candidates
-from milp_mech.review.wellness import Wellness
+from milp_mech.review.optimum.prices import falling_bounds, share_bound
 
 # With more entries than this, the relaxation may not end in time, so prices bound the component first.
 PRICED_ENTRIES = 10_000
@@ -60,7 +60,7 @@ class Component:
 
     @cached_property
     def entries(self) -> int:
-        from milp_mech.review.formulations.levels import count_entries
+        from milp_mech.review.models.levels import count_entries
 
         return count_entries(self.candidates, self.wellness.bends)
 
@@ -88,7 +88,7 @@ class Component:
                 self._offer(in_turn(self.candidates, sizes.tolist()))
 
     def _solve(self, gap: float, *, integer: bool) -> None:
-        from milp_mech.review.formulations.levels import build_levels, read_levels
+        from milp_mech.review.models.levels import build_levels, read_levels
         from milp_mech.search import highs
 
         if self.entries > MAX_ENTRIES:

@@ -14,10 +14,10 @@ from milp_mech.core.result import Result
 from milp_mech.core.saved import result_in
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.source import read_document
-from milp_mech.review.instance import Partition, PartitionInstance
-from milp_mech.review.isotonic import is_list
-from milp_mech.review.names import Roll, paper_key, spellings
-from milp_mech.review.sheets import Sheets
+from milp_mech.review.chair.isotonic import is_list
+from milp_mech.review.data.instance import Partition, PartitionInstance
+from milp_mech.review.reading.names import Roll, paper_key, spellings
+from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, listed, refuse
 
 if TYPE_CHECKING:

@@ -16,9 +16,8 @@ from pyomo.core import (
 )
 
 from milp_mech.core.errors import InputError
-from milp_mech.review.candidates import holders_of
-from milp_mech.review.instance import Items, Partition, PartitionInstance
-from milp_mech.review.reductions import components
+from milp_mech.review.data.candidates import components, holders_of
+from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 
 MAX_ASSIGNMENTS = 150_000
 

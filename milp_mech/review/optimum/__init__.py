@@ -1,0 +1,1 @@
+"""The best partition, and the bound that proves it."""
