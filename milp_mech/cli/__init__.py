@@ -2,23 +2,22 @@
 
 import io
 import sys
-from typing import Any
 
 import click
 
 from milp_mech.cli.effects import inspect, learn
-from milp_mech.cli.instances import evaluate, examples, export
-from milp_mech.cli.paper import paper
 from milp_mech.cli.review import calibrate, forms, simulate
-from milp_mech.cli.solving import compare, solve
-from milp_mech.cli.studies import sweep
+from milp_mech.cli.solving import compare, evaluate, examples, export, solve
+from milp_mech.cli.studies import paper, sweep
 from milp_mech.core.errors import InputError, SolverError
+
+_ALL = [solve, compare, evaluate, sweep, export, examples, inspect, learn, paper, forms, calibrate, simulate]
 
 
 class _Commands(click.Group):
     """Turns the library's errors into messages and exit statuses."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a name may lie outside the console's encoding
         try:
@@ -33,27 +32,10 @@ class _Commands(click.Group):
             sys.exit(1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=_ALL, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="milp-mech")
 def main() -> None:
     """Proved optimal mechanisms, beside the literature's heuristics.
 
     INSTANCE is a .toml or .json file, or a bundled name. Start with: milp-mech compare fico
     """
-
-
-for _command in (
-    solve,
-    compare,
-    evaluate,
-    sweep,
-    export,
-    examples,
-    inspect,
-    learn,
-    paper,
-    forms,
-    calibrate,
-    simulate,
-):
-    main.add_command(_command)

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+import milp_mech as mm
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 
 if TYPE_CHECKING:
-    from milp_mech.api import Progress
+    from milp_mech.core.instance import Instance
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path(path_type=Path)
@@ -31,20 +32,26 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _parse_overrides(
-    _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, Any]:
+def split_pairs(pairs: tuple[str, ...], form: str, *, may_be_empty: bool = True) -> Iterator[tuple[str, str]]:
+    """The two sides of each KEY=VALUE. `form` is how the option's help writes them."""
+    for pair in pairs:
+        key, equals, value = map(str.strip, pair.partition("="))
+        if not (equals and (value or may_be_empty)):
+            raise click.BadParameter(f"{pair!r} is not {form}")
+        yield key, value
+
+
+def _parse_overrides(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, object]:
     from milp_mech.core.source import parse_value
 
-    overrides = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not KEY=VALUE")
-        overrides[key.strip()] = parse_value(value.strip())
-    return overrides
+    return {key: parse_value(value) for key, value in split_pairs(pairs, "KEY=VALUE")}
 
 
+def time_limit_option(text: str, default: float = DEFAULT_TIME_LIMIT) -> Decorator:
+    return click.option("--time-limit", default=default, show_default=True, help=text)
+
+
+seed_option = click.option("--seed", default=0, show_default=True)
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
     help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
@@ -56,9 +63,7 @@ solver_options = _together(
         type=float,
         help="The gap that counts as optimal.  [default: for a subsidy, 1e-5 of its gain]",
     ),
-    click.option(
-        "--time-limit", type=float, default=DEFAULT_TIME_LIMIT, show_default=True, help="In seconds."
-    ),
+    time_limit_option("In seconds."),
     formulation_option,
 )
 output_options = _together(
@@ -73,7 +78,7 @@ report_options = _together(
 )
 holdout_options = _together(
     click.option(
-        "--holdout", type=float, metavar="SHARE", is_flag=False, flag_value=0.3,
+        "--holdout", "share", type=float, metavar="SHARE", is_flag=False, flag_value=0.3,
         help="Design without this share of a population's rows, and score on them.  [0.3 if left out]",
     ),
     click.option("--seed", type=int, help="Of the rows held out.  [default: 0]"),
@@ -99,15 +104,17 @@ study_options = _together(
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where an answer goes: the values of `output_options`."""
+    """Where an answer goes: the values of `output_options` or `report_options`."""
 
     as_json: bool = False
     output: Path | None = None
     plot: Path | None = None
+    report: Path | None = None
+    show_people: bool = False
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
     @property
     def paths(self) -> list[Path]:
@@ -123,8 +130,12 @@ class Outputs:
             raise InputError("each output needs a file of its own")
         if self.plot is not None and self.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise InputError(f"{self.plot}: a plot must end in {', '.join(PLOT_SUFFIXES)}")
+        if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{self.report}: a report must end in .html")
+        if self.show_people and self.report is None:
+            raise InputError("--show-people: needs --report")
 
-    def deliver(self, answer: Any, **picture: Any) -> None:
+    def deliver(self, answer: Any, **picture: object) -> None:
         if self.output is not None and self.output.suffix.lower() == ".csv":
             from milp_mech.tables import write_csv
 
@@ -134,37 +145,27 @@ class Outputs:
         try:
             click.echo(answer.to_json() if self.as_json else str(answer))
         finally:  # a reader that stops early, such as `head`, costs no file
-            self.save_pictures(answer, picture)
+            if self.report is not None:
+                self._save_report(answer, picture)
+            if self.plot is not None:
+                answer.plot(self.plot, **picture)
 
-    def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
-        if self.plot is not None:
-            answer.plot(self.plot, **picture)
+    def _save_report(self, answer: Any, picture: dict[str, object]) -> None:
+        from milp_mech.core.provenance import typed
+
+        given = click.get_current_context().params
+        settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
+        shown = answer if self.show_people else answer.anonymous()
+        figures = [shown.plot(**picture)] if any(picture.values()) else None
+        answer.to_html(self.report, figures=figures, options=settings, show_people=self.show_people)
 
 
-@dataclass(frozen=True)
-class Reports(Outputs):
-    """The values of `report_options`."""
-
-    report: Path | None = None
-    show_people: bool = False
-
-    def check(self, inputs: tuple[Path, ...]) -> None:
-        super().check(inputs)
-        if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"{self.report}: a report must end in .html")
-        if self.show_people and self.report is None:
-            raise InputError("--show-people: needs --report")
-
-    def save_pictures(self, answer: Any, picture: dict[str, Any]) -> None:
-        if self.report is not None:
-            from milp_mech.core.provenance import typed
-
-            given = click.get_current_context().params
-            settings = typed(**{name: given.get(name) for name in ("gap", "time_limit", "formulation")})
-            shown = answer if self.show_people else answer.anonymous()
-            figures = [shown.plot(**picture)] if any(picture.values()) else None
-            answer.to_html(self.report, figures=figures, options=settings, show_people=self.show_people)
-        super().save_pictures(answer, picture)
+def prepare(instance: str, options: dict[str, Any], *inputs: Path | None) -> tuple[Instance, Outputs]:
+    """Take the overrides and the outputs from `options`. No output may replace the instance or `inputs`."""
+    loaded = mm.load(instance, options.pop("overrides"))
+    outputs = Outputs.taken_from(options)
+    outputs.check((*loaded.inputs, *filter(None, inputs)))
+    return loaded, outputs
 
 
 @contextmanager
@@ -179,12 +180,3 @@ def status_line() -> Iterator[Callable[[str], None]]:
         yield write
     finally:
         write("")
-
-
-@contextmanager
-def progress_line() -> Iterator[Progress]:
-    """Show the best objective and the bound."""
-    from milp_mech.core.text import show
-
-    with status_line() as write:
-        yield lambda objective, bound: write(f"best {show(objective, 7)}, bound {show(bound, 7)}")

@@ -6,21 +6,21 @@ from typing import Any
 import click
 
 import milp_mech as mm
-from milp_mech.cli.options import FILE, Outputs, output_options, set_option
+from milp_mech.cli.options import (
+    FILE,
+    Outputs,
+    output_options,
+    prepare,
+    seed_option,
+    set_option,
+    split_pairs,
+    time_limit_option,
+)
 from milp_mech.core.errors import InputError
-from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 
 
-def _parse_columns(
-    _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str]:
-    columns = {}
-    for pair in pairs:
-        role, _, name = map(str.strip, pair.partition("="))
-        if not name:
-            raise click.BadParameter(f"{pair!r} is not COLUMN=NAME")
-        columns[role] = name
-    return columns
+def _parse_columns(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    return dict(split_pairs(pairs, "COLUMN=NAME", may_be_empty=False))
 
 
 def _keep_outside(folder: Path, outputs: list[Path]) -> None:
@@ -113,22 +113,18 @@ def calibrate(blocks: Path, scores: Path, rankings: Path, weights: Path | None, 
     "--incomplete", type=_INCOMPLETE, default="keep", show_default=True,
     help="What becomes of the papers of an owner who sends none, as in `calibrate`.",
 )  # fmt: skip
-@click.option("--seed", default=0, show_default=True)
-@click.option(
-    "--time-limit", default=DEFAULT_TIME_LIMIT, show_default=True, help="For the partition, in seconds."
-)
+@seed_option
+@time_limit_option("For the partition, in seconds.")
 @_column_option
 @_encoding_option
 @_missing_option
 @set_option
 @output_options
-def simulate(instance: str, scores: Path | None, overrides: dict[str, Any], **options: Any) -> None:
+def simulate(instance: str, scores: Path | None, **options: Any) -> None:
     """Measure how far rankings improve review scores.
 
     Gives the squared error and the precision of raw scores, and of scores adjusted on the greedy and on
     the optimal blocks of a partition INSTANCE, under simulated true scores.
     """
-    loaded = mm.load(instance, overrides)
-    outputs = Outputs.taken_from(options)
-    outputs.check((*loaded.inputs, *filter(None, [scores])))
+    loaded, outputs = prepare(instance, options, scores)
     outputs.deliver(mm.simulate(loaded, scores, **options))

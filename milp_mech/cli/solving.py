@@ -1,19 +1,24 @@
-"""The commands that find optima."""
+"""The commands that solve, score, export and list instances."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 import milp_mech as mm
 from milp_mech.cli.options import (
-    Reports,
+    FILE,
+    Outputs,
+    formulation_option,
     holdout_options,
-    progress_line,
+    prepare,
     report_options,
     set_option,
     solver_options,
+    status_line,
     study_options,
 )
 from milp_mech.cli.studies import run_study
@@ -28,10 +33,10 @@ _STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "
 @solver_options
 @holdout_options
 @report_options
-def solve(instance: str, overrides: dict[str, Any], **options: Any) -> None:
+def solve(instance: str, **options: Any) -> None:
     """Find the optimum and prove it."""
     split = _split(options)
-    _answer(partial(mm.holdout, **split) if split else mm.solve, instance, overrides, options)
+    _answer(partial(mm.holdout, **split) if split else mm.solve, instance, options)
 
 
 @click.command()
@@ -41,7 +46,7 @@ def solve(instance: str, overrides: dict[str, Any], **options: Any) -> None:
 @holdout_options
 @study_options
 @report_options
-def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: Any) -> None:
+def compare(instances: tuple[str, ...], **options: Any) -> None:
     """Set the optimum beside each heuristic.
 
     With several instances, give each method's mean and worst share of the optimum.
@@ -52,34 +57,72 @@ def compare(instances: tuple[str, ...], overrides: dict[str, Any], **options: An
             raise InputError("--holdout: for one instance, not several")
         from milp_mech.studies.benchmarking import load_all
 
-        loaded, outputs = load_all(instances, overrides), Reports.taken_from(options)
-        inputs = tuple(path for own in loaded for path in own.inputs)
-        run_study(partial(mm.benchmark, loaded), "compare", inputs, outputs, options)
+        loaded = load_all(instances, options.pop("overrides"))
+        inputs = tuple(path for instance in loaded for path in instance.inputs)
+        run_study(partial(mm.benchmark, loaded), "compare", inputs, Outputs.taken_from(options), options)
         return
     if unused := [flag for name, flag in _STUDY.items() if options.pop(name) not in (None, ())]:
         raise InputError(f"{', '.join(unused)}: for several instances, not one")
     find = partial(mm.holdout, methods={}, **split) if split else mm.compare
-    _answer(find, instances[0], overrides, options)
+    _answer(find, instances[0], options)
+
+
+@click.command()
+@click.argument("instance")
+@click.argument("result", type=FILE)
+@set_option
+@report_options
+def evaluate(instance: str, result: Path, **options: Any) -> None:
+    """Score the solution in RESULT, without a solver."""
+    loaded, outputs = prepare(instance, options, result)
+    outputs.deliver(mm.evaluate(loaded, result))
+
+
+@click.command()
+@click.argument("instance")
+@click.argument("file", type=FILE)
+@set_option
+@formulation_option
+def export(instance: str, file: Path, overrides: dict[str, Any], formulation: str | None) -> None:
+    """Write the model as an .lp or .mps FILE."""
+    mm.export(mm.load(instance, overrides), file, formulation)
+
+
+@click.command()
+@click.argument("name", required=False)
+def examples(name: str | None) -> None:
+    """List the bundled instances, or print one to start from."""
+    from milp_mech.core.files import read_text
+    from milp_mech.core.source import bundled, locate
+    from milp_mech.core.text import Table, render
+
+    if name is not None:
+        click.echo(read_text(bundled().get(name) or locate(name)), nl=False)
+        return
+    rows = [(name, read_text(path).partition("\n")[0].removeprefix("# ")) for name, path in bundled().items()]
+    click.echo(render([Table(("name", "what it shows"), rows)]))
 
 
 def _split(options: dict[str, Any]) -> dict[str, Any]:
     """Take out the values of `holdout_options`."""
-    taken = {
-        "share": options.pop("holdout"),
-        "seed": options.pop("seed"),
-        "resamples": options.pop("resamples"),
-    }
+    taken = {name: options.pop(name) for name in ("share", "seed", "resamples")}
     given = {name: value for name, value in taken.items() if value is not None}
     if given and "share" not in given:
         raise InputError(f"--{next(iter(given))}: needs --holdout")
     return given
 
 
-def _answer(
-    find: Callable[..., Any], instance: str, overrides: dict[str, Any], options: dict[str, Any]
-) -> None:
-    loaded, outputs = mm.load(instance, overrides), Reports.taken_from(options)
-    outputs.check(loaded.inputs)
+def _answer(find: Callable[..., object], instance: str, options: dict[str, Any]) -> None:
+    loaded, outputs = prepare(instance, options)
     with progress_line() as progress:
         answer = find(loaded, progress=progress, **options)
     outputs.deliver(answer)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[float | None, float | None], None]]:
+    """Show the best objective and the bound."""
+    from milp_mech.core.text import show
+
+    with status_line() as write:
+        yield lambda objective, bound: write(f"best {show(objective, 7)}, bound {show(bound, 7)}")

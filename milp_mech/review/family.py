@@ -2,62 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.family import Family, Heuristic
-from milp_mech.core.scored import AnyScored
-from milp_mech.core.settings import Settings
+from milp_mech.core.family import Family
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.review.analysis import appendix, describe, draw, headline
+from milp_mech.review.data.candidates import reduce_candidates
 from milp_mech.review.data.instance import PartitionInstance
-from milp_mech.review.game import score
+from milp_mech.review.game import PartitionResult, score
 from milp_mech.review.heuristics import greedy
 from milp_mech.review.optimum.search import search
 from milp_mech.review.reading import load
-from milp_mech.review.reading.published import blocks_table as tabulate
-from milp_mech.review.reading.published import read_partition
+from milp_mech.review.reading.generate import random_spec
+from milp_mech.review.reading.published import blocks_table, read_partition
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
 
+_REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
 
-def solve(instance: PartitionInstance, settings: Settings) -> AnyScored:
+
+def solve(instance: PartitionInstance, settings: Settings) -> PartitionResult:
     if settings.extend is None and settings.chosen_formulation("levels", "assignment") == "levels":
         return search(instance, settings)
-    from milp_mech.review.optimum import extended as modelling
-    from milp_mech.search import edits
-
     if settings.formulation == "levels":
-        raise InputError(modelling.REDUCED)
+        raise InputError(_REDUCED)
+    from milp_mech.review.optimum.extended import solve_assignment
+    from milp_mech.search.edits import extend
+
     model = build_model(instance, settings)
-    return modelling.solve_assignment(instance, model, edits.extend(model, settings.extend), settings)
-
-
-def evaluate(instance: PartitionInstance, solution: Any) -> AnyScored:
-    return score(instance, read_partition(instance, solution))
-
-
-def heuristics(instance: PartitionInstance) -> Mapping[str, Heuristic]:
-    return {"greedy": greedy}
+    return solve_assignment(instance, model, extend(model, settings.extend), settings)
 
 
 def build_model(instance: PartitionInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.review.optimum import extended as modelling
+    from milp_mech.review.models.assignment import build_assignment
+    from milp_mech.review.models.levels import build_levels
+    from milp_mech.search.edits import seal
 
-    return modelling.build_model(instance, settings.chosen_formulation("assignment", "levels"))
+    if settings.chosen_formulation("assignment", "levels") == "assignment":
+        return seal(build_assignment(instance))
+    candidates = reduce_candidates(instance.candidates, Clock())
+    return seal(build_levels(candidates, instance.wellness.bends, instance.reference))
 
 
-def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
-    from milp_mech.review.optimum import extended as modelling
+def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> PartitionResult:
+    from milp_mech.review.optimum.extended import solve_assignment
+    from milp_mech.search.edits import changes_to
 
-    return modelling.solve_model(instance, model, settings)
-
-
-def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
-    """A generated conference of `papers` papers. Other options are keys of the instance."""
-    papers = options.pop("papers", 300)
-    return {"problem": problem, "ownership": {"generate": papers, "seed": seed}, **options}
+    changes = changes_to(model)
+    if model.component("assign") is not None:
+        return solve_assignment(instance, model, changes, settings)
+    if changes:
+        raise InputError(_REDUCED)
+    return search(instance, settings)
 
 
 FAMILY = Family(
@@ -66,12 +64,12 @@ FAMILY = Family(
     solve=solve,
     build_model=build_model,
     solve_model=solve_model,
-    evaluate=evaluate,
-    heuristics=heuristics,
+    evaluate=lambda instance, solution: score(instance, read_partition(instance, solution)),
+    heuristics=lambda instance: {"greedy": greedy},
     appendix=appendix,
     describe=describe,
     headline=headline,
-    tabulate=tabulate,
+    tabulate=blocks_table,
     draw=draw,
     evaluates_tables=True,
 )

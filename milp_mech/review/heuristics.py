@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from milp_mech.core.arrays import Floats
 from milp_mech.core.family import Proposal
 from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import TIE
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 
 
@@ -52,24 +53,27 @@ def in_turn(candidates: Sequence[Items], priorities: Sequence[float]) -> Partiti
 
 def improved(partition: Partition, candidates: Sequence[Items], gains: Floats, clock: Clock) -> Partition:
     """Let each candidate form a new block from parts of the present ones, until none gains by it."""
-    home = {item: -1 - item for items in candidates for item in items}  # a lone item is its own block
-    home |= {item: number for number, block in enumerate(partition) for item in block}
-    sizes, gain, fresh = Counter(home.values()), gains.tolist(), len(partition)
+    block_of = {item: -1 - item for items in candidates for item in items}  # a lone item is its own block
+    block_of |= {item: number for number, block in enumerate(partition) for item in block}
+    sizes = Counter(block_of.values())
+    gain = gains.tolist()
+    fresh = len(partition)  # the number of the next block
     moved = True
     while moved:
         moved = False
         for items in candidates:
             if clock.expired:
                 break
-            sources = _best_sources(Counter(home[item] for item in items), sizes, gain)
-            for item in (item for item in items if home[item] in sources):
-                sizes[home[item]] -= 1
+            sources = _best_sources(Counter(block_of[item] for item in items), sizes, gain)
+            for item in (item for item in items if block_of[item] in sources):
+                sizes[block_of[item]] -= 1
                 sizes[fresh] += 1
-                home[item], moved = fresh, True
+                block_of[item] = fresh
+                moved = True
             fresh += 1
     blocks = defaultdict(list)
-    for item in sorted(home):
-        blocks[home[item]].append(item)
+    for item in sorted(block_of):
+        blocks[block_of[item]].append(item)
     return [tuple(block) for block in blocks.values() if len(block) > 1]
 
 
@@ -77,10 +81,12 @@ def _best_sources(parts: Counter[int], sizes: Counter[int], gain: list[float]) -
     """The blocks that should give up their `parts`: by convexity, those that lose least for each item."""
     losses = {block: gain[sizes[block]] - gain[sizes[block] - part] for block, part in parts.items()}
     sources = sorted(parts, key=lambda block: losses[block] / parts[block])
-    size, loss, best, keep = 0, 0.0, 0.0, 0
+    size = keep = 0
+    loss = best = 0.0
     for count, block in enumerate(sources, 1):
-        size, loss = size + parts[block], loss + losses[block]
+        size += parts[block]
+        loss += losses[block]
         # The margin keeps rounding from passing as a gain, which could cycle.
-        if gain[size] - loss > best + 1e-9 * gain[size]:
+        if gain[size] - loss > best + TIE * gain[size]:
             best, keep = gain[size] - loss, count
     return sources[:keep]

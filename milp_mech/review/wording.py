@@ -10,12 +10,12 @@ SHOWN_PROBLEMS = 20
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(names: Sequence[str], separator: str = ", ") -> str:
-    rest = len(names) - SHOWN
-    return separator.join(names[:SHOWN]) + f" and {rest:,} more" * (rest > 0)
+    shown = separator.join(names[:SHOWN])
+    return f"{shown} and {len(names) - SHOWN:,} more" if len(names) > SHOWN else shown
 
 
 def note(what: str, cases: Sequence[str]) -> tuple[str, ...]:
@@ -36,6 +36,7 @@ def more(count: int, noun: str, file: str) -> list[str]:
 
 def refuse(problems: Sequence[str]) -> None:
     """Raise an InputError if there is any problem."""
+    if (rest := len(problems) - SHOWN_PROBLEMS) > 0:
+        raise InputError(*problems[:SHOWN_PROBLEMS], f"and {counted(rest, 'more problem')}")
     if problems:
-        rest = len(problems) - SHOWN_PROBLEMS
-        raise InputError(*problems[:SHOWN_PROBLEMS], *[f"and {counted(rest, 'more problem')}"] * (rest > 0))
+        raise InputError(*problems)

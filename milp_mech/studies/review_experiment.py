@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pandas import DataFrame
@@ -23,11 +23,12 @@ from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
 from milp_mech.core.text import Table, render
+from milp_mech.core.tolerances_review import TIED_SCORES
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
-from milp_mech.review.data.instance import PartitionInstance
+from milp_mech.review.data.instance import Ownership, PartitionInstance
 from milp_mech.review.reading.generate import generate_scores
-from milp_mech.review.reading.names import Roll, paper_key
+from milp_mech.review.reading.names import Speller, paper_key
 from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, note, noted
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Design(Schema):
+class ExperimentDesign(Schema):
     sigmas: list[Annotated[float, Field(gt=0, le=1e100)]] = Field(min_length=1, max_length=100)
     trials: int = Field(ge=2, le=10_000)
     top: float = Field(gt=0, lt=1)
@@ -58,7 +59,7 @@ class Accuracy(NamedTuple):
 
 def simulate(
     instance: Loadable,
-    scores: Any = None,
+    scores: object = None,
     *,
     sigmas: Sequence[float] = (0.5, 1, 2, 3),
     trials: int = 20,
@@ -77,17 +78,15 @@ def simulate(
     `calibrate` takes them) or else generated. Each owner ranks by R, and answers with the chance `response`.
     `incomplete` treats those who do not answer as it does in `calibrate`.
     """
-    design = parse(
-        Design,
-        {
-            "sigmas": sigmas,
-            "trials": trials,
-            "top": top,
-            "response": response,
-            "incomplete": incomplete,
-            "seed": seed,
-        },
-    )
+    options = {
+        "sigmas": sigmas,
+        "trials": trials,
+        "top": top,
+        "response": response,
+        "incomplete": incomplete,
+        "seed": seed,
+    }
+    design = parse(ExperimentDesign, options)
     loaded = load(instance)
     if not isinstance(loaded, PartitionInstance):
         raise InputError(f"problem: simulate needs a partition instance, not {loaded.problem}")
@@ -101,13 +100,12 @@ def simulate(
             "--incomplete pool measures the rule that does not",
         )
     mechanisms = {
-        name: _Mechanism(results[name], raw, incomplete == "pool") for name in ("greedy", "optimal")
+        name: _TruthfulOwners(loaded.ownership, results[name], raw, incomplete == "pool")
+        for name in ("greedy", "optimal")
     }
-    rows = [
-        row
-        for sigma in sorted(set(design.sigmas))
-        for row in _measure(loaded, raw, mechanisms, sigma, design)
-    ]
+    rows = []
+    for sigma in sorted(set(design.sigmas)):
+        rows += _measure(len(loaded.ownership.owners), raw, mechanisms, sigma, design)
     inputs = (*loaded.inputs, *([Path(scores)] if isinstance(scores, str | Path) else []))
     return Experiment(design, tuple(rows), (*loaded.notes, *notes), inputs)
 
@@ -117,25 +115,22 @@ def precision(estimate: Floats, truth: Floats, top: float) -> float:
     places = max(round(top * len(truth)), 1)
     deserving = truth >= np.partition(truth, -places)[-places]
     cut = np.partition(estimate, -places)[-places]
-    tied = np.abs(estimate - cut) <= 1e-7 * np.ptp(estimate)
+    tied = np.abs(estimate - cut) <= TIED_SCORES * np.ptp(estimate)
     above = (estimate > cut) & ~tied
     return float(deserving[above].sum() + (places - above.sum()) * deserving[tied].mean()) / places
 
 
-class _Mechanism:
+class _TruthfulOwners:
     """The weighted isotonic mechanism when all who answer are truthful, and so agree."""
 
-    def __init__(self, result: Result, raw: Floats, pools: bool) -> None:
-        ownership = cast(PartitionInstance, result.instance).ownership
-        blocks = [
-            [ownership.item_numbers[item] for item in block["items"]] for block in result.details["blocks"]
-        ]
+    def __init__(self, ownership: Ownership, result: Result, raw: Floats, pools: bool) -> None:
+        numbers = ownership.item_numbers
+        blocks = [[numbers[item] for item in block["items"]] for block in result.details["blocks"]]
         self.block_of = np.full(len(raw), len(blocks))  # the extra block holds those alone, and has no owner
+        asked = []
         for number, block in enumerate(blocks):
             self.block_of[block] = number
-        asked = [
-            (number, owner) for number, block in enumerate(blocks) for owner in ownership.common_owners(block)
-        ]
+            asked += [(number, owner) for owner in ownership.common_owners(block)]
         self.asked_block, self.asked_owner = np.array(asked, dtype=np.intp).reshape(-1, 2).T
         self.raw, self.pools = raw, pools
         self.asked = np.bincount(self.asked_block, minlength=len(blocks) + 1)
@@ -156,7 +151,7 @@ class _Mechanism:
 
 
 def _review_scores(
-    instance: PartitionInstance, scores: Any, sheets: Sheets, missing: Any, seed: int
+    instance: PartitionInstance, scores: object, sheets: Sheets, missing: object, seed: int
 ) -> tuple[Floats, tuple[str, ...]]:
     items = instance.ownership.items
     if scores is None:
@@ -164,7 +159,7 @@ def _review_scores(
         return generated, ("no scores were given, so review scores from 1 to 10 were generated",)
     given, notes = read_scores(sheets, scores, missing, items)
     sheets.check_columns()
-    items = tuple(map(Roll(given, paper_key), items))
+    items = tuple(map(Speller(given, paper_key), items))
     unscored = [item for item in items if math.isnan(given.get(item, math.nan))]
     if len(unscored) == len(items):
         raise InputError(f"scores: none is for a paper of the instance, such as {items[0]!r}")
@@ -176,28 +171,24 @@ def _review_scores(
 
 
 def _measure(
-    instance: PartitionInstance,
-    raw: Floats,
-    mechanisms: Mapping[str, _Mechanism],
-    sigma: float,
-    design: Design,
+    owners: int, raw: Floats, mechanisms: dict[str, _TruthfulOwners], sigma: float, design: ExperimentDesign
 ) -> list[Accuracy]:
     """Every method and every sigma meets the same draws, so that their differences are not noise."""
-    rng, scored = np.random.default_rng([design.seed, 1]), ~np.isnan(raw)
+    rng = np.random.default_rng([design.seed, 1])
+    scored = ~np.isnan(raw)
     errors, precisions = np.zeros((2, 1 + len(mechanisms), design.trials))
     for trial in range(design.trials):
         truth = raw + sigma * rng.standard_normal(len(raw))
-        answering = rng.random(len(instance.ownership.owners)) < design.response
+        answering = rng.random(owners) < design.response
         for method, estimate in enumerate([raw, *(m.adjust(truth, answering) for m in mechanisms.values())]):
             errors[method, trial] = np.mean((estimate - truth)[scored] ** 2)
             precisions[method, trial] = precision(estimate[scored], truth[scored], design.top)
     if not errors[0].all():
         raise InputError(f"sigmas: {sigma:g} is too small to move these scores")
+    cuts = 1 - errors / errors[0]
     return [
-        Accuracy(
-            sigma, name, float(own.mean()), *_mean_and_error(1 - own / errors[0]), *_mean_and_error(hits)
-        )
-        for name, own, hits in zip(("raw", *mechanisms), errors, precisions, strict=True)
+        Accuracy(sigma, name, float(error.mean()), *_mean_and_error(cut), *_mean_and_error(hits))
+        for name, error, cut, hits in zip(("raw", *mechanisms), errors, cuts, precisions, strict=True)
     ]
 
 
@@ -207,7 +198,7 @@ def _mean_and_error(values: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Experiment:
-    design: Design
+    design: ExperimentDesign
     rows: tuple[Accuracy, ...]
     notes: tuple[str, ...]
     inputs: tuple[Path, ...]
@@ -237,9 +228,8 @@ class Experiment:
         }
         for axes, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
             for method, rows in frame.groupby("method", sort=False):
-                axes.errorbar(
-                    rows.sigma, rows[column], 2 * rows[f"{column}_se"], label=method, **styles[method]
-                )
+                bars = 2 * rows[f"{column}_se"]
+                axes.errorbar(rows.sigma, rows[column], bars, label=method, **styles[method])
             axes.set(title=title, xlabel="sigma of the true scores around the reviews")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(title="bars: 2 standard errors")

@@ -2,11 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import milp_mech as mm
-from milp_mech.cli import main
-from milp_mech.studies.review_experiment import _Mechanism, precision
+from milp_mech.studies.review_experiment import _TruthfulOwners, precision
+from tests.command import run
 from tests.review.oracles import ICLR, spec
 
 
@@ -25,7 +24,7 @@ def test_the_simulated_mechanism_is_the_one_that_calibrates(incomplete):
     scores = dict(zip(ownership.items, raw, strict=True))
     calibrated = mm.calibrate(result, scores, rankings, incomplete=incomplete).to_frame()
     expected = calibrated.adjusted[list(ownership.items)].to_numpy()
-    mechanism = _Mechanism(result, raw, incomplete == "pool")
+    mechanism = _TruthfulOwners(ownership, result, raw, incomplete == "pool")
     assert mechanism.adjust(truth, answering) == pytest.approx(expected, nan_ok=True)
 
 
@@ -60,18 +59,8 @@ def test_pooling_a_silent_owners_pair_adds_its_variance_to_the_error():
 
 
 def test_the_command_and_the_plots(tmp_path):
-    arguments = [
-        "simulate",
-        "conference",
-        "--sigma",
-        "2",
-        "--trials",
-        "3",
-        "--json",
-        "--plot",
-        str(tmp_path / "a.svg"),
-    ]
-    rows = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)["rows"]
+    done = run("simulate", "conference", "--sigma", 2, "--trials", 3, "--json", "--plot", tmp_path / "a.svg")
+    rows = json.loads(done.stdout)["rows"]
     assert [row["method"] for row in rows] == ["raw", "greedy", "optimal"]
     assert rows[0]["squared_error"] == pytest.approx(4, rel=0.1)
     assert rows[2]["precision"] > rows[0]["precision"]

@@ -13,6 +13,7 @@ from pandas import DataFrame, Series
 from milp_mech.core.answer import dump_json
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.text import Block, Table, render
+from milp_mech.core.tolerances_review import AVERAGING
 from milp_mech.review.chair.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
 
@@ -37,7 +38,7 @@ class AdjustedScore(NamedTuple):
         if math.isnan(raw):
             return cls(item, block, None, None, None, rankings)
         # Averaging equal scores can move them by a rounding error, which is no change.
-        adjusted = raw if math.isclose(raw, adjusted, rel_tol=1e-14) else adjusted
+        adjusted = raw if math.isclose(raw, adjusted, rel_tol=AVERAGING) else adjusted
         return cls(item, block, raw, adjusted, adjusted - raw, rankings)
 
     def prominence(self) -> tuple[bool, float, str]:
@@ -104,12 +105,11 @@ class Calibration:
 
         figure = new_figure()
         axes = figure.subplots()
-        for label, sign, colour in (("raised", 1, COLOURS[0]), ("lowered", -1, COLOURS[3])):
+        for way, sign, colour in (("raised", 1, COLOURS[0]), ("lowered", -1, COLOURS[3])):
             points = [(row.raw, row.change) for row in self.scores if sign * (row.change or 0) > 0]
             raw, change = np.array(points).reshape(-1, 2).T
-            axes.scatter(
-                raw, change, s=14, color=colour, alpha=0.5, linewidths=0, label=f"{label} ({len(raw):,})"
-            )
+            label = f"{way} ({len(points):,})"
+            axes.scatter(raw, change, s=14, color=colour, alpha=0.5, linewidths=0, label=label)
         axes.axhline(0, color="grey", linewidth=0.8)
         title = "The rankings changed {papers_changed:,} of {papers:,} scores".format(**self.summary)
         axes.set(xlabel="raw score", ylabel="adjusted score - raw score", title=title)
@@ -124,23 +124,15 @@ class Calibration:
             f"{counted(self.blocks, 'block')}."
         )
         if self.incomplete == "pool" and self.incomplete_answers:
-            opening += (
-                f" Pooled the papers of {counted(self.incomplete_answers, 'missing or partial answer')}."
-            )
+            answers = counted(self.incomplete_answers, "missing or partial answer")
+            opening += f" Pooled the papers of {answers}."
         rows = [
             (row.item, "-" if row.block is None else str(row.block), *row[2:])
             for row in self.scores[:SHOWN_ROWS]
         ]
         table = Table(AdjustedScore._fields, rows)
-        return render(
-            [
-                opening,
-                table,
-                *more(len(self.scores) - SHOWN_ROWS, "paper", "FILE.csv"),
-                *self._left_out(),
-                *noted(self.notes),
-            ]
-        )
+        rest = more(len(self.scores) - SHOWN_ROWS, "paper", "FILE.csv")
+        return render([opening, table, *rest, *self._left_out(), *noted(self.notes)])
 
     __repr__ = __str__
 

@@ -3,27 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from graphlib import TopologicalSorter
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import InputError
 from milp_mech.core.result import Result
 from milp_mech.core.schema import Problems
+from milp_mech.review.chair import isotonic
 from milp_mech.review.chair.adjusted import AdjustedScore, Calibration, LeftOut
-from milp_mech.review.chair.ballots import Ballot, Reader, read_scores
-from milp_mech.review.chair.isotonic import (
-    CHOICE,
-    Incomplete,
-    blend,
-    check_incomplete,
-    fit_pairs,
-    fit_ranks,
-    pooled,
-)
-from milp_mech.review.reading.published import Block, read_blocks, respelt
+from milp_mech.review.chair.ballots import Ballot, BallotReader, read_scores
+from milp_mech.review.chair.isotonic import Incomplete
+from milp_mech.review.reading.published import PaperBlock, read_blocks, respelt
 from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.review.wording import counted, listed, note, refuse
 
@@ -33,7 +26,7 @@ _HANDLED = {
 }
 
 
-class _Answer(NamedTuple):
+class _OwnerAnswer(NamedTuple):
     """What an owner with some weight said about a block's scored papers, which may be nothing."""
 
     owner: str
@@ -48,15 +41,17 @@ class _Answer(NamedTuple):
 
     def fit(self, scores: Floats, incomplete: Incomplete) -> Floats:
         if incomplete == "pool" and not self.whole:
-            return pooled(scores)
-        return fit_pairs(scores, self.pairs) if self.ranks is None else fit_ranks(scores, self.ranks)
+            return isotonic.pooled(scores)
+        if self.ranks is None:
+            return isotonic.fit_pairs(scores, self.pairs)
+        return isotonic.fit_ranks(scores, self.ranks)
 
 
 def calibrate(
-    blocks: Any,
-    scores: Any,
-    rankings: Any,
-    weights: Any = None,
+    blocks: object,
+    scores: object,
+    rankings: object,
+    weights: object = None,
     *,
     incomplete: Incomplete = None,
     columns: Mapping[str, str] | None = None,
@@ -80,7 +75,7 @@ def calibrate(
     `columns` gives the tables' own names for any of these columns, and `encoding` their code page.
     `missing` lists the codes that stand for no score or rank.
     """
-    check_incomplete(incomplete)
+    isotonic.check_incomplete(incomplete)
     sheets, problems = Sheets(columns, encoding), Problems()
     papers: list[str] = []
     with problems.under():
@@ -90,21 +85,21 @@ def calibrate(
         raw, score_notes = read_scores(sheets, scores, missing, papers)
     problems.raise_any()
     published = respelt(published, raw)
-    home = {item: block for block in published for item in block.items}
-    if not home.keys() & raw.keys():
-        refuse([f"scores: none is for a paper in the blocks, such as {listed(sorted(home))}"])
-    reader = Reader(sheets, home, raw, missing)
+    block_of = {item: block for block in published for item in block.items}
+    if not block_of.keys() & raw.keys():
+        raise InputError(f"scores: none is for a paper in the blocks, such as {listed(sorted(block_of))}")
+    reader = BallotReader(sheets, block_of, raw, missing)
     ballots = reader.rankings(rankings)
     pooling = {owner for block in published for owner in block.owners} if incomplete == "pool" else set()
     weight_of = reader.weights(weights, ballots.keys() | pooling)
     sheets.check_columns()
-    left_out = _left_out(ballots, home)
+    left_out = _left_out(ballots, block_of)
     answers = {block: _answers(block, _scored(block, raw), ballots, weight_of) for block in published}
-    partial = [f"{a.owner} on block {b.label}" for b, own in answers.items() for a in own if not a.whole]
+    partial = [f"{a.owner} on block {b.label}" for b in published for a in answers[b] if not a.whole]
     if partial and incomplete is None:
         _ask_for_choice(partial, left_out)
     rows = [row for block in published for row in _adjust(block, raw, answers[block], incomplete)]
-    rows += [AdjustedScore.of(item, None, raw[item], raw[item], 0) for item in raw.keys() - home.keys()]
+    rows += [AdjustedScore.of(item, None, raw[item], raw[item], 0) for item in raw.keys() - block_of.keys()]
     inputs = [path for source in (blocks, scores, rankings, weights) for path in files_of(source)]
     handled = note(_HANDLED[incomplete], partial) if incomplete else ()
     return Calibration(
@@ -113,29 +108,28 @@ def calibrate(
         blocks=sum(len(block.items) > 1 for block in published),
         incomplete=incomplete,
         incomplete_answers=len(partial),
-        notes=(*score_notes, *reader.notes, *_notes(rows, ballots, home), *handled),
+        notes=(*score_notes, *reader.notes, *_notes(rows, ballots, block_of), *handled),
         inputs=(*inputs, *(blocks.instance.inputs if isinstance(blocks, Result) else ())),
     )
 
 
 def _ask_for_choice(partial: Sequence[str], left_out: Sequence[LeftOut]) -> None:
     cases = f"{counted(len(partial), 'answer')} missing or short of a whole block ({listed(partial, '; ')})"
-    problems = [f"incomplete: {cases}; {CHOICE}"]
+    problems = [f"incomplete: {cases}; {isotonic.CHOICE}"]
     if strangers := [f"{ranking.owner} in {ranking.place}" for ranking in left_out]:
-        problems.append(
-            f"rankings: these do not own the whole block, or are misspelt: {listed(strangers, '; ')}"
-        )
+        names = listed(strangers, "; ")
+        problems.append(f"rankings: these do not own the whole block, or are misspelt: {names}")
     refuse(problems)
 
 
-def _left_out(ballots: Mapping[str, Ballot], home: Mapping[str, Block]) -> list[LeftOut]:
+def _left_out(ballots: Mapping[str, Ballot], block_of: Mapping[str, PaperBlock]) -> list[LeftOut]:
     """Someone who owns only a part of a block could gain by lying, and so may not rank it."""
     left_out = []
     for owner, ballot in sorted(ballots.items()):
         named = defaultdict(list)
         for item in ballot.places:
-            if not _is_alone(item, home) and owner not in home[item].owners:
-                named[home[item]].append(item)
+            if not _is_alone(item, block_of) and owner not in block_of[item].owners:
+                named[block_of[item]].append(item)
         left_out += [
             LeftOut(owner, block.label, tuple(sorted(items)), ballot.places[items[0]])
             for block, items in sorted(named.items(), key=lambda entry: min(entry[1]))
@@ -143,51 +137,52 @@ def _left_out(ballots: Mapping[str, Ballot], home: Mapping[str, Block]) -> list[
     return left_out
 
 
-def _scored(block: Block, raw: Mapping[str, float]) -> list[str]:
+def _scored(block: PaperBlock, raw: Mapping[str, float]) -> list[str]:
     return [item for item in block.items if not math.isnan(raw.get(item, math.nan))]
 
 
 def _answers(
-    block: Block, items: Sequence[str], ballots: Mapping[str, Ballot], weights: Mapping[str, float]
-) -> list[_Answer]:
+    block: PaperBlock, items: Sequence[str], ballots: Mapping[str, Ballot], weights: Mapping[str, float]
+) -> list[_OwnerAnswer]:
     """One for each owner who has a say. Fewer than two scores leave nothing to rank."""
     answers = []
     for owner in sorted(block.owners) if len(items) > 1 else ():
         ballot, weight = ballots.get(owner, Ballot()), weights.get(owner, 1.0)
         pairs = _pairs_among(items, ballot.pairs) if ballot.pairs else []
         ranks = _chain(len(items), pairs) if pairs else np.array([ballot.ranks.get(i, np.nan) for i in items])
+        silent = ballot.places.keys().isdisjoint(block.items)
         if weight > 0:
-            answers.append(_Answer(owner, weight, ranks, pairs, ballot.places.keys().isdisjoint(block.items)))
+            answers.append(_OwnerAnswer(owner, weight, ranks, pairs, silent))
     return answers
 
 
 def _adjust(
-    block: Block, raw: Mapping[str, float], answers: Sequence[_Answer], incomplete: Incomplete
+    block: PaperBlock, raw: Mapping[str, float], answers: Sequence[_OwnerAnswer], incomplete: Incomplete
 ) -> list[AdjustedScore]:
     before = {item: raw.get(item, math.nan) for item in block.items}
-    after, heard = dict(before), [answer for answer in answers if incomplete == "pool" or not answer.silent]
+    after = dict(before)
+    heard = [answer for answer in answers if incomplete == "pool" or not answer.silent]
     if heard:
         scored = _scored(block, raw)
         values = np.array([before[item] for item in scored])
         fits = [answer.fit(values, incomplete) for answer in heard]
-        after.update(zip(scored, blend(values, fits, [a.weight for a in heard]).tolist(), strict=True))
+        blended = isotonic.blend(values, fits, [answer.weight for answer in heard])
+        after.update(zip(scored, blended.tolist(), strict=True))
     used = sum(answer.whole or incomplete == "keep" for answer in heard)
     return [AdjustedScore.of(item, block.label, before[item], after[item], used) for item in block.items]
 
 
 def _chain(count: int, pairs: Sequence[tuple[int, int]]) -> Floats | None:
     """The ranks of `count` positions, if `pairs` put them all in one order."""
-    sorter: TopologicalSorter[int] = TopologicalSorter()
-    for better, worse in pairs:
-        sorter.add(worse, better)
-    order = list(sorter.static_order())
+    order = list(isotonic.sorter_of(pairs).static_order())
     single = len(order) == count and set(pairwise(order)) <= set(pairs)
     return np.argsort(order).astype(float) if single else None
 
 
 def _pairs_among(items: Sequence[str], pairs: set[tuple[str, str]]) -> list[tuple[int, int]]:
     """The order on `items`, as positions, with what it implies through papers that are not among them."""
-    position, below = {item: index for index, item in enumerate(items)}, defaultdict(set)
+    position = {item: index for index, item in enumerate(items)}
+    below = defaultdict(set)
     for better, worse in pairs:
         below[better].add(worse)
     found = []
@@ -202,21 +197,19 @@ def _pairs_among(items: Sequence[str], pairs: set[tuple[str, str]]) -> list[tupl
     return found
 
 
-def _is_alone(item: str, home: Mapping[str, Block]) -> bool:
-    return item not in home or len(home[item].items) == 1
+def _is_alone(item: str, block_of: Mapping[str, PaperBlock]) -> bool:
+    return item not in block_of or len(block_of[item].items) == 1
 
 
 def _notes(
-    rows: Sequence[AdjustedScore], ballots: Mapping[str, Ballot], home: Mapping[str, Block]
+    rows: Sequence[AdjustedScore], ballots: Mapping[str, Ballot], block_of: Mapping[str, PaperBlock]
 ) -> tuple[str, ...]:
     ranked = {item for ballot in ballots.values() for item in ballot.places}
+    unscored = sorted(row.item for row in rows if row.raw is None)
+    unplaced = sorted(row.item for row in rows if row.block is None)
+    alone = sorted(item for item in ranked if _is_alone(item, block_of))
     return (
-        *note(
-            "papers with no score, listed without one", sorted(row.item for row in rows if row.raw is None)
-        ),
-        *note("papers in no block, left as they are", sorted(row.item for row in rows if row.block is None)),
-        *note(
-            "ranked papers that stand alone, left as they are",
-            sorted(i for i in ranked if _is_alone(i, home)),
-        ),
+        *note("papers with no score, listed without one", unscored),
+        *note("papers in no block, left as they are", unplaced),
+        *note("ranked papers that stand alone, left as they are", alone),
     )

@@ -4,13 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 from pandas import DataFrame
 
 from milp_mech.core.errors import InputError
-from milp_mech.review.reading.names import Roll, paper_key
-from milp_mech.review.reading.published import Block, read_blocks
+from milp_mech.review.reading.names import Speller, paper_key
+from milp_mech.review.reading.published import PaperBlock, read_blocks
 from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.tables import write_csv
 from milp_mech.tables.notation import MISSING
@@ -23,12 +22,12 @@ _COLUMNS = ("block", "owner", "papers", "ranking", "how to answer")
 _INSTRUCTION = f"Under ranking, {_HOW}. Equal papers get one score. Leave none out."
 
 
-def write_forms(blocks: Any, folder: Path | str) -> DataFrame:
+def write_forms(blocks: object, folder: Path | str) -> DataFrame:
     """Write a CSV file for each owner to ask, with a row for each block of theirs, into a new folder.
 
     `blocks` is as for `calibrate`. Returns each owner's `file`, and how many `papers` it asks about.
     """
-    asked: dict[str, list[Block]] = defaultdict(list)
+    asked: dict[str, list[PaperBlock]] = defaultdict(list)
     for block in read_blocks(blocks, Sheets()):
         for owner in block.owners if len(block.items) > 1 else ():
             asked[owner].append(block)
@@ -60,20 +59,21 @@ def _make_empty(folder: Path) -> None:
 
 def _file_names(owners: Iterable[str]) -> dict[str, str]:
     """Names that every file system takes, and tells apart even if it ignores letter case."""
-    names: dict[str, str] = {}
-    seen: dict[str, int] = defaultdict(int)
+    names = {}
+    seen: Counter[str] = Counter()
     for owner in owners:
         stem = re.sub(r"[^\w@.-]+", "_", owner)[:50]
-        count = seen[stem.casefold()] = seen[stem.casefold()] + 1
-        names[owner] = f"form-{stem}{f'+{count}' * (count > 1)}.csv"
+        seen[stem.casefold()] += 1
+        count = seen[stem.casefold()]
+        names[owner] = f"form-{stem}.csv" if count == 1 else f"form-{stem}+{count}.csv"
     return names
 
 
-class Notation:
+class RankingNotation:
     """Reads rankings of known papers, whose names may themselves hold a sign."""
 
     def __init__(self, papers: Collection[str]) -> None:
-        self._papers, self._spell = papers, Roll(papers, paper_key)
+        self._papers, self._spell = papers, Speller(papers, paper_key)
         signed = sorted((name for name in papers if not set(_SIGNS).isdisjoint(name)), key=len, reverse=True)
         name = "|".join([*(f"'*{re.escape(name)}" for name in signed), f"[^{_SIGNS}]*"])
         self._step = re.compile(rf"\s*({name})\s*([{_SIGNS}]|\Z)")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances_review import AVERAGING, BINDING_MULTIPLIER, HIGHS_RESOLUTION
 from milp_mech.review.data.wellness import MAX_VALUE
 
+Paper = TypeVar("Paper", int, str)  # a position or a name
 Ranking = Iterable[int | Iterable[int]]
 # What becomes of an answer that does not rank a whole block. None refuses it.
 Incomplete = Literal["pool", "keep"] | None
@@ -33,8 +35,9 @@ def isotonic(scores: ArrayLike, ranking: Ranking, *, incomplete: Incomplete = No
     values = _numbers(scores, "scores")
     ranks = np.full(len(values), np.nan)
     for rank, tier in enumerate(tiers_of(ranking, "ranking")):
-        for position in tier:
-            if not np.isnan(ranks[_position(position, len(values), "ranking")]):
+        for entry in tier:
+            position = _position(entry, len(values), "ranking")
+            if not np.isnan(ranks[position]):
                 raise InputError(f"ranking: lists {position} twice")
             ranks[position] = rank
     if len(values) > 1 and np.isnan(ranks).any() and incomplete != "keep":
@@ -49,7 +52,8 @@ def partial_isotonic(scores: ArrayLike, pairs: Iterable[Sequence[int]]) -> Float
 
     This is a fit, and not a truthful mechanism: an owner who may choose the pairs gains by giving none.
     """
-    values, edges = _numbers(scores, "scores"), []
+    values = _numbers(scores, "scores")
+    edges = []
     for pair in tiers_of(pairs, "pairs"):
         if len(pair) != 2:
             raise InputError(f"pairs: each must be (better, worse), not {pair!r:.60}")
@@ -75,7 +79,7 @@ def weighted_isotonic(
     return blend(values, fits, shares.tolist())
 
 
-def check_incomplete(incomplete: Any) -> None:
+def check_incomplete(incomplete: object) -> None:
     if incomplete not in (None, "pool", "keep"):
         raise InputError(f'incomplete: must be "pool" or "keep", not {incomplete!r:.60}')
 
@@ -104,11 +108,11 @@ def fit_pairs(scores: Floats, pairs: Iterable[tuple[int, int]]) -> Floats:
     if (scores[better] >= scores[worse]).all():
         return scores.copy()
     spread = np.ptp(scores)
-    binding = _multipliers((scores - scores.mean()) / spread, better, worse) > 1e-10
+    binding = _multipliers((scores - scores.mean()) / spread, better, worse) > BINDING_MULTIPLIER
     # Items that binding pairs link share their mean score, which rids the answer of solver tolerances.
     pool = _linked(len(scores), better[binding], worse[binding])
     fitted = (np.bincount(pool, scores) / np.bincount(pool))[pool]
-    if (fitted[worse] - fitted[better]).max() > 1e-6 * spread + 1e-14 * np.abs(scores).max():
+    if (fitted[worse] - fitted[better]).max() > HIGHS_RESOLUTION * spread + AVERAGING * np.abs(scores).max():
         raise SolverError("the adjusted scores break the partial order that they were fitted to")
     return fitted
 
@@ -123,19 +127,24 @@ def blend(scores: Floats, fits: Sequence[Floats], weights: Sequence[float]) -> F
     return first + np.average(np.array(fits) - first, axis=0, weights=weights)
 
 
-def find_cycle(pairs: Iterable[tuple[Any, Any]]) -> list[Any]:
-    """Items that are each better than the next, and end where they start; or an empty list."""
-    sorter: TopologicalSorter[Any] = TopologicalSorter()
+def sorter_of(pairs: Iterable[tuple[Paper, Paper]]) -> TopologicalSorter[Paper]:
+    """Sorts the papers of (better, worse) pairs from the best to the worst."""
+    sorter: TopologicalSorter[Paper] = TopologicalSorter()
     for better, worse in pairs:
         sorter.add(worse, better)
+    return sorter
+
+
+def find_cycle(pairs: Iterable[tuple[Paper, Paper]]) -> list[Paper]:
+    """Items that are each better than the next, and end where they start; or an empty list."""
     try:
-        sorter.prepare()
+        sorter_of(pairs).prepare()
     except CycleError as error:
         return list(error.args[1])
     return []
 
 
-def tiers_of(ranking: Any, key: str) -> list[list[Any]]:
+def tiers_of(ranking: object, key: str) -> list[list[object]]:
     """A ranking from best to worst, with each entry as a list of tied items."""
     if not is_list(ranking) or isinstance(ranking, set | frozenset | dict):
         raise InputError(f"{key}: must be a list, not {ranking!r:.60}")
@@ -174,7 +183,7 @@ def _linked(count: int, heads: Indices, tails: Indices) -> Indices:
     return connected_components(graph, directed=False)[1]
 
 
-def is_list(value: Any) -> bool:
+def is_list(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
@@ -188,7 +197,7 @@ def _numbers(values: ArrayLike, key: str) -> Floats:
     return array
 
 
-def _position(value: Any, count: int, key: str) -> int:
+def _position(value: object, count: int, key: str) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or not 0 <= int(value) < count:
         raise InputError(f"{key}: {value!r:.60} is not a position in scores, from 0 to {count - 1}")
     return int(value)

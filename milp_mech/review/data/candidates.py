@@ -19,7 +19,8 @@ MAX_STEPS = 30_000_000
 def find_candidates(ownership: Ownership, min_owners: int) -> list[Items]:
     """Start from each owner's items, and intersect with other owners' until enough own the set."""
     pending = list({items for items in ownership.items_of if len(items) > 1})
-    seen, found, steps = set(pending), [], 0
+    seen = set(pending)
+    found, steps = [], 0
     most_sets = len(seen) + MAX_INTERSECTIONS
     while pending:
         items = pending.pop()
@@ -51,15 +52,15 @@ def holders_of(candidates: Sequence[Iterable[int]]) -> dict[int, list[int]]:
 def _intersections(ownership: Ownership, items: Items, owners: frozenset[int]) -> Iterator[Items]:
     """What each owner besides `owners` has of `items`, where that is two or more."""
     # Such an owner is met through another item too, so the longest author list is never walked.
-    crowded = max(items, key=lambda item: len(ownership.owners_of[item]))
+    most_owned = max(items, key=lambda item: len(ownership.owners_of[item]))
     shares = defaultdict(list)
     for item in items:
-        if item != crowded:
+        if item != most_owned:
             for owner in ownership.owners_of[item] - owners:
                 shares[owner].append(item)
     for owner, share in shares.items():
-        if owner in ownership.owners_of[crowded]:
-            yield tuple(sorted([*share, crowded]))
+        if owner in ownership.owners_of[most_owned]:
+            yield tuple(sorted([*share, most_owned]))
         elif len(share) > 1:
             yield tuple(share)
 
@@ -94,16 +95,17 @@ def reduce_candidates(candidates: Sequence[Items], clock: Clock) -> list[Items]:
 
 def _absorb(winner: int, sets: list[set[int]], holders: dict[int, set[int]]) -> set[int]:
     """Apply the rule with A = `winner`. Returns the items whose holders may now reduce further."""
-    own = sets[winner]
-    contested = [holders[item] for item in own if len(holders[item]) > 1]
-    private = len(own) - len(contested)
+    items = sets[winner]
+    contested = [holders[item] for item in items if len(holders[item]) > 1]
+    private = len(items) - len(contested)
     touched: set[int] = set()
     for rival, shared in Counter(chain.from_iterable(contested)).items():
         outside = len(sets[rival]) - shared
         if rival != winner and outside <= private:
             touched |= sets[rival]
             # One item is no block, so a rival that would keep one lets it go.
-            for item in sets[rival] & own if outside > 1 else tuple(sets[rival]):
+            lost = sets[rival] & items if outside > 1 else set(sets[rival])
+            for item in lost:
                 sets[rival].remove(item)
                 holders[item].remove(rival)
     return touched

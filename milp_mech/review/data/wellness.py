@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.source import suggestion
+from milp_mech.core.tolerances_review import GAIN_ROUNDING, STRAIGHT_BEND
 
 MAX_POWER = 20
 MAX_VALUE = 1e100
-# A bend this small, beside the values around it, is the rounding of decimal fractions.
-_STRAIGHT = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +40,10 @@ class Wellness:
         if not len(bends):
             return 0.0
         multiples = bends / bends.min()
-        return float(bends.min()) if np.abs(multiples - multiples.round()).max() < 1e-11 else 0.0
+        return float(bends.min()) if np.abs(multiples - multiples.round()).max() < GAIN_ROUNDING else 0.0
 
 
-def check_wellness(spec: Any) -> None:
+def check_wellness(spec: object) -> None:
     """Refuse anything but a known name, a power, or the values of a convex function from w(0) = 0."""
     if isinstance(spec, list):
         _check_values(spec)
@@ -86,7 +85,7 @@ def _guarantee(values: Floats) -> float | None:
     return float(np.min(values[sizes] / (sizes * slopes[sizes]), initial=1))
 
 
-def _check_values(values: list[Any]) -> None:
+def _check_values(values: list[object]) -> None:
     for size, value in enumerate(values):
         if not _is_number(value) or not abs(value) <= MAX_VALUE:
             raise InputError(f"w({size}) must be a number up to {MAX_VALUE:g} in size, not {value!r:.60}")
@@ -98,9 +97,9 @@ def _check_values(values: list[Any]) -> None:
 
 def _bends(values: Floats) -> Floats:
     bends = np.diff(values, 2)
-    noise = _STRAIGHT * (np.abs(values[:-2]) + np.abs(values[2:]))
+    noise = STRAIGHT_BEND * (np.abs(values[:-2]) + np.abs(values[2:]))
     return np.concatenate([[0], np.where(np.abs(bends) > noise, bends, 0), [0]])
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,7 +1,7 @@
 """The `assignment` formulation: every partition is one of its solutions, so added rows keep the proof."""
 
 from collections import defaultdict
-from typing import Any
+from typing import NamedTuple
 
 from pyomo.core import (
     Binary,
@@ -14,12 +14,19 @@ from pyomo.core import (
     Var,
     maximize,
 )
+from pyomo.core.expr import InequalityExpression, NumericValue
 
 from milp_mech.core.errors import InputError
 from milp_mech.review.data.candidates import components, holders_of
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 
 MAX_ASSIGNMENTS = 150_000
+
+
+class _Place(NamedTuple):
+    component: int
+    members: Items  # the items that it could hold
+    room: int  # how many of them at once
 
 
 def build_assignment(instance: PartitionInstance) -> ConcreteModel:
@@ -46,14 +53,14 @@ def build_assignment(instance: PartitionInstance) -> ConcreteModel:
             f"{MAX_ASSIGNMENTS:,}; the formulation levels is far smaller, but takes no added rows"
         )
     places = [
-        (group, items, len(items) // j)
-        for group, candidates in enumerate(components(instance.candidates))
+        _Place(component, items, len(items) // j)
+        for component, candidates in enumerate(components(instance.candidates))
         for items in candidates
         for j in range(1, len(items) // 2 + 1)
     ]
     model = ConcreteModel("partition")
-    _add_blocks(model, instance, [items for _, items, _ in places], [room for _, _, room in places])
-    _add_level_cuts(model, instance, [group for group, _, _ in places])
+    _add_blocks(model, instance, places)
+    _add_level_cuts(model, instance, places)
     rises = (instance.wellness.gains[1:] - instance.wellness.gains[:-1]).tolist()
     gain = sum(rises[t] * large for (_, t), large in model.large.items())
     model.block_count = Expression(expr=sum(model.used.values()))
@@ -71,30 +78,29 @@ def read_assignment(model: ConcreteModel) -> Partition:
     return list(map(tuple, blocks.values()))
 
 
-def _add_blocks(
-    model: ConcreteModel, instance: PartitionInstance, members: list[Items], room: list[int]
-) -> None:
+def _add_blocks(model: ConcreteModel, instance: PartitionInstance, places: list[_Place]) -> None:
+    members = [place.members for place in places]
     holders = holders_of(members)
     model.number = dict(instance.ownership.item_numbers)
     model.blocks_of = tuple(tuple(holders.get(i, ())) for i in range(len(model.number)))
-    model.members, model.room = tuple(members), tuple(room)
+    model.members = tuple(members)
 
     model.blocks = RangeSet(0, len(members) - 1)
     model.assign = Var([(b, i) for b in model.blocks for i in members[b]], domain=Binary)
-    model.large = Var([(b, t) for b in model.blocks for t in range(1, room[b])], domain=Binary)
+    model.large = Var([(b, t) for b in model.blocks for t in range(1, places[b].room)], domain=Binary)
     model.used = Expression(model.blocks, rule=lambda m, b: m.large[b, 1])
-    model.size = Expression(model.blocks, rule=lambda m, b: _items_above(m, b, 1))
+    model.size = Expression(model.blocks, rule=lambda m, b: _items_above(m, b, 1, places[b].room))
 
     model.once = Constraint(sorted(holders), rule=lambda m, i: sum(m.assign[b, i] for b in holders[i]) <= 1)
     model.fill = Constraint(
         model.blocks, rule=lambda m, b: sum(m.assign[b, i] for i in members[b]) == m.size[b]
     )
     model.in_use = Constraint(list(model.assign), rule=lambda m, b, i: m.assign[b, i] <= m.used[b])
-    steps = [(b, t) for b, t in model.large if t + 1 < room[b]]
+    steps = [(b, t) for b, t in model.large if t + 1 < places[b].room]
     model.nested = Constraint(steps, rule=lambda m, b, t: m.large[b, t + 1] <= m.large[b, t])
 
 
-def _add_level_cuts(model: ConcreteModel, instance: PartitionInstance, group_of: list[int]) -> None:
+def _add_level_cuts(model: ConcreteModel, instance: PartitionInstance, places: list[_Place]) -> None:
     """For each component k and level t, with covered[i,t] in [0, 1]:
     cover:  covered[i,t] <= sum of large[b,t] over the blocks b that could hold i
     level:  the items in k's blocks of more than t items <= sum of covered[i,t] over k's items
@@ -102,19 +108,20 @@ def _add_level_cuts(model: ConcreteModel, instance: PartitionInstance, group_of:
     coverers, blocks = defaultdict(list), defaultdict(list)
     for (b, t), large in model.large.items():
         if instance.wellness.bends[t] > 0:
-            blocks[group_of[b], t].append(b)
+            blocks[places[b].component, t].append(b)
             for i in model.members[b]:
                 coverers[i, t].append(large)
     model.covered = Var(list(coverers), domain=UnitInterval)
     model.cover = Constraint(list(coverers), rule=lambda m, i, t: m.covered[i, t] <= sum(coverers[i, t]))
 
-    def level(m: ConcreteModel, k: int, t: int) -> Any:
+    def level(m: ConcreteModel, k: int, t: int) -> InequalityExpression:
         items = sorted({i for b in blocks[k, t] for i in m.members[b]})
-        return sum(_items_above(m, b, t) for b in blocks[k, t]) <= sum(m.covered[i, t] for i in items)
+        placed = sum(_items_above(m, b, t, places[b].room) for b in blocks[k, t])
+        return placed <= sum(m.covered[i, t] for i in items)
 
     model.level = Constraint(list(blocks), rule=level)
 
 
-def _items_above(model: ConcreteModel, b: int, t: int) -> Any:
+def _items_above(model: ConcreteModel, b: int, t: int, room: int) -> NumericValue:
     """The size of block b if that is more than t, and otherwise 0."""
-    return t * model.large[b, t] + sum(model.large[b, u] for u in range(t, model.room[b]))
+    return t * model.large[b, t] + sum(model.large[b, u] for u in range(t, room))

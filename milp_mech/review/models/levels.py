@@ -35,10 +35,9 @@ def build_levels(candidates: Sequence[Items], bends: Floats, constant: float = 0
     bend = bends.tolist()
 
     model = ConcreteModel("partition")
-    model.candidates, model.private = tuple(candidates), tuple(private)
     choices = [[t for t in levels if private[c] < t < len(items)] for c, items in enumerate(candidates)]
-    model.large = Var([(c, t) for c, own in enumerate(choices) for t in own], domain=Binary)
-    steps = {(c, t): low for c, own in enumerate(choices) for low, t in pairwise(own)}
+    model.large = Var([(c, t) for c, options in enumerate(choices) for t in options], domain=Binary)
+    steps = {(c, t): low for c, options in enumerate(choices) for low, t in pairwise(options)}
     model.nested = Constraint(list(steps), rule=lambda m, c, t: m.large[c, t] <= m.large[c, steps[c, t]])
 
     coverers, counts = defaultdict(list), list(classes.values())
@@ -59,13 +58,15 @@ def build_levels(candidates: Sequence[Items], bends: Floats, constant: float = 0
     return model
 
 
-def read_levels(model: ConcreteModel) -> Partition:
+def read_levels(model: ConcreteModel, candidates: Sequence[Items]) -> Partition:
     """The candidates take their items in the order of their highest levels. This rounds a relaxation too."""
-    heights, last = list(map(float, model.private)), list(model.private)
+    _, private = _classes(candidates)
+    heights = list(map(float, private))
+    last = list(private)
     for (c, t), large in model.large.items():
         heights[c] += (t - last[c]) * (large.value or 0)
         last[c] = t
-    return in_turn(model.candidates, heights)
+    return in_turn(candidates, heights)
 
 
 def count_entries(candidates: Sequence[Items], bends: Floats) -> int:

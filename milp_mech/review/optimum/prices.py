@@ -17,7 +17,8 @@ from milp_mech.review.data.instance import Items
 
 ROUNDS = 12
 STEPS_IN_ROUND = 40
-_COOLING = 0.6
+_COOLING = 0.6  # of the step length, from one round to the next
+_MOMENTUM = 0.7  # the share of the last direction that a step keeps
 
 
 def share_bound(candidates: Sequence[Items], gains: Floats) -> float:
@@ -45,7 +46,7 @@ def falling_bounds(
                 sizes[positions] += chosen / STEPS_IN_ROUND
                 np.add.at(demand, bought, 1)
             yield bound, sizes if step == STEPS_IN_ROUND else None
-            direction = 0.7 * direction + np.where(prices > 0, demand - 1, np.maximum(demand - 1, 0))
+            direction = _MOMENTUM * direction + np.where(prices > 0, demand - 1, np.maximum(demand - 1, 0))
             length = _COOLING**round_number * (bound - known_gain) / max(float(direction @ direction), 1)
             prices = np.maximum(prices + length * direction, 0)
 

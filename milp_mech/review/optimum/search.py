@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from milp_mech.core.errors import SolverError
-from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances import PAST_THE_BOUND
+from milp_mech.core.tolerances import PAST_THE_BOUND, TIE
+from milp_mech.core.tolerances_review import GAIN_ROUNDING, STEP_SLACK
 from milp_mech.review.data.candidates import components, reduce_candidates
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 from milp_mech.review.data.wellness import Wellness
-from milp_mech.review.game import certify, gain_of, score
+from milp_mech.review.game import PartitionResult, certify, gain_of, score
 from milp_mech.review.heuristics import improved, in_turn, largest_first
 from milp_mech.review.optimum.prices import falling_bounds, share_bound
 
@@ -20,9 +20,13 @@ from milp_mech.review.optimum.prices import falling_bounds, share_bound
 PRICED_ENTRIES = 10_000
 # HiGHS does not keep its time limit on models with more entries than this.
 MAX_ENTRIES = 300_000
+# A relaxation whose bound is this many times the best gain is far from integral.
+LOOSE_RELAXATION = 1.02
+# A bound of more steps than this is too inexact to be rounded down to a whole number of them.
+MAX_ROUNDED_STEPS = 1e8
 
 
-def search(instance: PartitionInstance, settings: Settings) -> AnyScored:
+def search(instance: PartitionInstance, settings: Settings) -> PartitionResult:
     wellness, clock = instance.wellness, settings.clock
     groups = list(components(reduce_candidates(instance.candidates, clock)))
     settled = [group[0] for group in groups if len(group) == 1]
@@ -55,7 +59,8 @@ class Component:
     def __init__(self, candidates: Sequence[Items], wellness: Wellness, clock: Clock) -> None:
         self.candidates, self.wellness, self.clock = candidates, wellness, clock
         self.partition = largest_first(candidates)
-        self.gain, self.bound = gain_of(self.partition, wellness.gains), math.inf
+        self.gain = gain_of(self.partition, wellness.gains)
+        self.bound = math.inf
         self._tighten(share_bound(candidates, wellness.gains))
 
     @cached_property
@@ -72,7 +77,7 @@ class Component:
         """The relaxation is usually integral, and ten times as quick as the MILP's root."""
         self._solve(gap, integer=False)
         # Where it is far from integral, the MILP may find little in its time.
-        if self.bound > 1.02 * self.gain and PRICED_ENTRIES / 5 < self.entries <= PRICED_ENTRIES:
+        if self.bound > LOOSE_RELAXATION * self.gain and PRICED_ENTRIES / 5 < self.entries <= PRICED_ENTRIES:
             self._follow_prices(gap)
 
     def branch(self, gap: float) -> None:
@@ -98,7 +103,7 @@ class Component:
             return
         answer = highs.solve(model, self.clock, relaxed=not integer, mip_rel_gap=gap)
         if answer.values is not None:
-            self._offer(read_levels(model))
+            self._offer(read_levels(model, self.candidates))
         if answer.bound is not None:
             self._tighten(answer.bound)
 
@@ -110,8 +115,9 @@ class Component:
             self._tighten(self.bound)
 
     def _tighten(self, bound: float) -> None:
-        if self.wellness.step and bound < 1e8 * self.wellness.step:
-            bound = self.wellness.step * math.floor(bound / self.wellness.step * (1 + 1e-9) + 1e-4)
+        step = self.wellness.step
+        if step and bound < MAX_ROUNDED_STEPS * step:
+            bound = step * math.floor(bound / step * (1 + TIE) + STEP_SLACK)
         if bound < self.gain * (1 - PAST_THE_BOUND):
             raise SolverError(f"a partition with the gain {self.gain} beats its component's bound {bound}")
-        self.bound = self.gain if bound <= self.gain * (1 + 1e-11) else min(self.bound, bound)
+        self.bound = self.gain if bound <= self.gain * (1 + GAIN_ROUNDING) else min(self.bound, bound)

@@ -1,9 +1,8 @@
 """From an instance as written to a checked one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -23,43 +22,43 @@ MAX_ROWS = 2_000_000
 MAX_PAPERS_OF_OWNER = 5_000
 
 
-class _Spec(Schema):
+class _PartitionSpec(Schema):
     problem: Literal["partition"]
     min_owners: int = Field(default=1, ge=1)
-    wellness: Any = "square"
-    ownership: Any
+    wellness: object = "square"
+    ownership: object
 
 
-class _File(Schema):
-    file: Any
+class _OwnershipFile(Schema):
+    file: object
     item: str = "item"
     owner: str = "owner"
-    separator: Any = None  # between several owners in one cell
+    separator: object = None  # between several owners in one cell
     sheet: str | None = None
     encoding: str | None = None
     missing: list[str] = Field(default_factory=list)  # owners that stand for nobody
 
 
-class _Inline(Schema):
+class _InlineOwnership(Schema):
     items: dict[str, list[str]]
 
 
-class _Generated(Schema):
+class _GeneratedOwnership(Schema):
     generate: int = Field(ge=1, le=MAX_PAPERS)
     seed: int = Field(default=0, ge=0)
 
 
-@dataclass(frozen=True)
-class _Rows:
+class _OwnershipRows(NamedTuple):
     pairs: list[tuple[str, str]]
     tables: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
 
 
 def load(source: Source) -> PartitionInstance:
-    problems, wellness = Problems(), plain(source.spec.get("wellness", "square"))
+    problems = Problems()
+    wellness = plain(source.spec.get("wellness", "square"))
     with problems.under():
-        spec = parse(_Spec, source.spec)
+        spec = parse(_PartitionSpec, source.spec)
     with problems.under("wellness"):
         check_wellness(wellness)
     if "ownership" in source.spec:
@@ -81,21 +80,21 @@ def load(source: Source) -> PartitionInstance:
     )
 
 
-def _read_rows(spec: Any, folder: Path) -> _Rows:
+def _read_rows(spec: object, folder: Path) -> _OwnershipRows:
     if not isinstance(spec, Mapping):
         raise InputError('ownership: should be a table, such as { file = "ownership.csv" }')
     if "generate" in spec:
-        generated = parse(_Generated, spec, "ownership")
-        return _Rows(generate_ownership(generated.generate, generated.seed))
+        generated = parse(_GeneratedOwnership, spec, "ownership")
+        return _OwnershipRows(generate_ownership(generated.generate, generated.seed))
     if "items" in spec and "file" not in spec:
-        items = parse(_Inline, spec, "ownership").items
+        items = parse(_InlineOwnership, spec, "ownership").items
         pairs = [(item.strip(), owner.strip()) for item in items for owner in items[item] or [""]]
-        return _identified(_Rows(pairs))
-    file = parse(_File, spec, "ownership")
+        return _identified(_OwnershipRows(pairs))
+    file = parse(_OwnershipFile, spec, "ownership")
     return _identified(_read_file(file, folder), file.missing)
 
 
-def _read_file(spec: _File, folder: Path) -> _Rows:
+def _read_file(spec: _OwnershipFile, folder: Path) -> _OwnershipRows:
     from pandas import DataFrame
 
     from milp_mech.tables import read_table
@@ -110,20 +109,20 @@ def _read_file(spec: _File, folder: Path) -> _Rows:
     paths = (folder / spec.file,) if isinstance(spec.file, str) else ()
     given = paths[0] if paths else spec.file
     table = read_table(given, [spec.item, spec.owner], sheet=spec.sheet, encoding=spec.encoding)
-    owners = table.text(spec.owner, allow_missing=True)
-    pairs = list(zip(table.text(spec.item).tolist(), owners.tolist(), strict=True))
+    cells = table.text(spec.owner, allow_missing=True)
+    pairs = list(zip(table.text(spec.item).tolist(), cells.tolist(), strict=True))
     first: dict[tuple[str, str], int] = {}
     repeats = [table.place(row) for row, pair in enumerate(pairs) if first.setdefault(pair, row) != row]
     try:
         names, notes = split_cells(first, spec.separator)
     except InputError as error:
         raise InputError(f"ownership.separator: the column {spec.owner!r} of {table.name} {error}") from None
-    if any(own != [cell] for cell, own in names.items()):
+    if any(owners != [cell] for cell, owners in names.items()):
         pairs = [(item, owner) for item, cell in pairs for owner in names[cell] or [""]]
-    return _Rows(pairs, paths, (*note("repeated rows, counted once", repeats), *notes))
+    return _OwnershipRows(pairs, paths, (*note("repeated rows, counted once", repeats), *notes))
 
 
-def _identified(rows: _Rows, missing: Sequence[str] = ()) -> _Rows:
+def _identified(rows: _OwnershipRows, missing: Sequence[str] = ()) -> _OwnershipRows:
     """The rows with one spelling for each person, and "" for nobody."""
     names = {owner for _, owner in rows.pairs} - {""}
     nobody = {name for name in names if is_nobody(name) or name in missing}
@@ -137,7 +136,7 @@ def _identified(rows: _Rows, missing: Sequence[str] = ()) -> _Rows:
     pairs = rows.pairs
     if nobody or any(name != shown for name, shown in spelt.items()):
         pairs = [(item, spelt.get(owner, "")) for item, owner in pairs]
-    return _Rows(pairs, rows.tables, (*rows.notes, *notes))
+    return _OwnershipRows(pairs, rows.tables, (*rows.notes, *notes))
 
 
 def _checked(pairs: list[tuple[str, str]]) -> Ownership:

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 from milp_mech.core.errors import InputError
 from milp_mech.review.reading.names import CONTACT_SIGN, DEGREE, EMAIL, is_nobody, person_key, tidy
@@ -45,7 +46,8 @@ def split_cells(pairs: Collection[tuple[str, str]], separator: Separator) -> tup
     if separator in ("", []) or (separator is None and not _SIGN.search("\0".join(cells))):
         return {cell: [cell] for cell in cells}, ()
     rows = Counter(paper for paper, _ in pairs)
-    column = _Column(cells, separator, sum(count == 1 for count in rows.values()) / max(len(rows), 1))
+    one_row = sum(count == 1 for count in rows.values()) / max(len(rows), 1)
+    column = _OwnerColumn(cells, separator, one_row)
     if "" in column.marks:
         return column.lists, ()
     if column.suspect:
@@ -55,14 +57,14 @@ def split_cells(pairs: Collection[tuple[str, str]], separator: Separator) -> tup
             f"gives the initials {initials!r} as an owner when split at commas; put ';' between the "
             f'owners and set separator = ";", or set {_setting([*column.given, ""])} if that is a name'
         )
-    commas = _divided(column.names, _COMMAS)
-    doubtful = _divided(column.names, _ANDS) | (commas if len(commas) < len(column.names) else {})
-    return column.lists, note(
-        "names that could be lists, each taken as one owner", sorted(map(tidy, doubtful))
-    )
+    doubtful = _divided(column.names, _ANDS)
+    if len(with_commas := _divided(column.names, _COMMAS)) < len(column.names):
+        doubtful |= with_commas
+    shown = sorted(map(tidy, doubtful))
+    return column.lists, note("names that could be lists, each taken as one owner", shown)
 
 
-class _Column:
+class _OwnerColumn:
     """Cells as a separator splits them, which may still hold lists."""
 
     def __init__(self, cells: Sequence[str], separator: Separator, one_row: float) -> None:
@@ -70,7 +72,9 @@ class _Column:
         self.given = [separator] if isinstance(separator, str) else separator or []
         self.marks = [mark.strip(" ") if mark.strip() == "," else mark for mark in self.given]
         in_prose = isinstance(separator, str) and self.marks == [","]
-        marks = [*filter(None, self.given), *["\n"] * isinstance(separator, str)]
+        marks = list(filter(None, self.given))
+        if isinstance(separator, str):
+            marks.append("\n")
         within_quotes = ["\n"] if in_prose else marks
         self.quoted = {cell: names for cell in cells if (names := _quoted_names(cell)) is not None}
         self.lists = {cell: _plain_names(cell, marks) for cell in cells if cell not in self.quoted}
@@ -102,6 +106,9 @@ class _Column:
         )
         return sum(alike) > len(names) / 2
 
+    def split_by(self, separator: Separator) -> "_OwnerColumn":
+        return _OwnerColumn(self.cells, separator, self.one_row)
+
     def _names(self) -> list[str]:
         return sorted(name for name in set().union(*self.lists.values()) if not is_nobody(name))
 
@@ -109,17 +116,17 @@ class _Column:
         """Read "A, B and C" as EasyChair means it, if every list ends so. Returns a case that stays open."""
         names = self._names()
         joined = _divided(names, _ANDS)
-        several = {cell: own for cell, own in self.lists.items() if len(own) > 1}
-        if not joined or not all(
-            (own[-1] in joined or re.search(r"(?i),\s*(?:and|&)\s", cell)) and not joined.keys() & own[:-1]
-            for cell, own in several.items()
-        ):
+        several = {cell: people for cell, people in self.lists.items() if len(people) > 1}
+        if not joined:
             return None
+        for cell, (*others, last) in several.items():
+            if joined.keys() & others or not (last in joined or re.search(r"(?i),\s*(?:and|&)\s", cell)):
+                return None
         counts = Counter(person_key(part) for name in names for part in joined.get(name, [name]))
-        parts = [part for own in joined.values() for part in own]
+        parts = list(chain.from_iterable(joined.values()))
         if all(map(_is_full, parts)) or any(counts[person_key(part)] > 1 for part in parts):
-            for own in self.lists.values():
-                own[-1:] = joined.get(own[-1], own[-1:])
+            for people in self.lists.values():
+                people[-1:] = joined.get(people[-1], people[-1:])
             return None
         name = next(iter(joined))
         return (name, next(mark for mark in _ANDS if _divided([name], [mark]))) if several else None
@@ -129,38 +136,43 @@ class _Column:
         if not (divided := _divided(self._led_by_a_name() if mark == " " else self.names, [mark])):
             return None
         whole = [name for name in self.names if name not in divided]
+        in_most = len(divided) > len(whole)
         in_names = mark in _COMMAS and self.commas_in_names
         # A table that parts its owners in another way needs no lists, so most names may hold the mark.
-        usual = (in_names or not self._expected) and mark not in _ANDS and len(divided) > len(whole)
+        usual = (in_names or not self._expected) and mark not in _ANDS and in_most
         rare = mark in _RARE_IN_NAMES and (mark == ";" or self.given or whole or not usual)
-        mostly = mark == "," and self._expected and not self.given and len(divided) > len(whole)
-        spaced = mark != mark.strip(" ") and mark not in _WITHIN_NAMES
-        if rare or (mostly and (self.one_row == 1 or not in_names)):
+        comma_lists = mark == "," and self._expected and not self.given and in_most
+        if rare or (comma_lists and (self.one_row == 1 or not in_names)):
             return next(iter(divided))
+        return self._list_by_parts(mark, divided, whole, usual)
+
+    def _list_by_parts(self, mark: str, divided: Lists, whole: Sequence[str], usual: bool) -> str | None:
+        """The same, from where else the parts occur. `usual` says that names here tend to hold the mark."""
         keys = {name: [person_key(part) for part in parts] for name, parts in divided.items()}
         alone, distinct = set(map(person_key, whole)), set(map(tuple, keys.values()))
-        first = Counter([*alone, *(own[0] for own in distinct)])
-        later = Counter(key for own in distinct for key in own[1:])
+        first = Counter([*alone, *(people[0] for people in distinct)])
+        later = Counter(key for people in distinct for key in people[1:])
         full = {name for name, parts in divided.items() if all(map(self._is_person, parts))}
+        nearly_all_full = len(full) >= _NEARLY_ALL * len(divided)
+        spaced = mark != mark.strip(" ") and mark not in _WITHIN_NAMES
         loose = spaced or mark in (*_COMMAS, *_RARE_IN_NAMES, "/")  # may part names of any form
         one_word = not any(" " in name for name in whole)
         for name, parts in divided.items():
-            own = keys[name]
+            people = keys[name]
             ids = (loose or mark == " ") and all(_is_id(part) or _is_full(part) for part in parts)
             short = one_word and not any(" " in part for part in parts)
             # One word of a longer name, such as a surname, recurs by chance.
-            telling = [key for key, part in zip(own, parts, strict=True) if short or ids or " " in part]
+            telling = [key for key, part in zip(people, parts, strict=True) if short or ids or " " in part]
             recurs = any(first[key] + later[key] > 1 for key in telling)
-            moves = (ids or name in full) and any(first[key] and later[key] for key in own)
+            moves = (ids or name in full) and any(first[key] and later[key] for key in people)
             if moves or all(_ADDRESS.fullmatch(tidy(part)) for part in parts):  # affiliations never lead
                 return name
-            if not usual and (
-                (name in full and (self._expected or (recurs and len(full) >= _NEARLY_ALL * len(divided))))
-                or (recurs and ((self._expected and (loose or ids)) or (loose and short)))
-                or (loose and not alone.isdisjoint(own if one_word else telling))
-                or (spaced and mark not in _ANDS and "," in self.marks)
-                or ((loose or self._expected) and alone.issuperset(own))
-            ):
+            full_names = name in full and (self._expected or (recurs and nearly_all_full))
+            recurring = recurs and ((self._expected and (loose or ids)) or (loose and short))
+            one_alone = loose and not alone.isdisjoint(people if one_word else telling)
+            all_alone = (loose or self._expected) and alone.issuperset(people)
+            second_mark = spaced and mark not in _ANDS and "," in self.marks
+            if not usual and (full_names or recurring or one_alone or all_alone or second_mark):
                 return name
         led_alike = sorted(name for name in full if first[keys[name][0]] > 1)
         return led_alike[0] if usual and len(led_alike) > len(divided) / 2 else None
@@ -174,22 +186,25 @@ class _Column:
         return _is_full(part) or ("," in part and self.commas_in_names)
 
 
-def _remedy(column: _Column) -> str:
+def _remedy(column: _OwnerColumn) -> str:
     """A separator that passes the checks, found by adding each mark that fails them; and how to skip them."""
     text = "\0".join(column.cells)
     marks = [m for m in column.marks if m in text and not (m in _COMMAS and column.commas_in_names)]
     # EasyChair writes "Ann Lee, Bo Wu and Cy Li", and BibTeX "Lee, Ann and Wu, Bo".
     in_prose = "," in text and not column.commas_in_names and not re.search(r" and [^\0]*,", text)
     setting: Separator = marks[0] if len(marks) == 1 else marks or None
-    while suspect := _Column(column.cells, setting, column.one_row).suspect or (not marks and column.suspect):
+    while suspect := column.split_by(setting).suspect or (not marks and column.suspect):
         mark = "," if in_prose and suspect[1] in _ANDS and "," not in marks else suspect[1]
         more = list(dict.fromkeys([*marks, mark]))
         if more == setting:
             break
-        marks, setting = more, more if marks else more[0]
+        setting = more if marks else more[0]
+        marks = more
     unchecked = [*column.given, ""] if column.given or column.quoted else ""
     remedies = [f"{_setting(setting)} to split them", f"{_setting(unchecked)} if that is one name"]
-    return ", or ".join(remedies[:: -1 if "," in marks and column.commas_in_names else 1])
+    if "," in marks and column.commas_in_names:
+        remedies.reverse()
+    return ", or ".join(remedies)
 
 
 def _marks_in(names: Iterable[str]) -> list[str]:
@@ -204,8 +219,8 @@ def _marks_in(names: Iterable[str]) -> list[str]:
 
 def _divided(names: Iterable[str], marks: Sequence[str]) -> Lists:
     """The parts of each name that `marks` divide."""
-    parts = {name: _split(name, marks) for name in names if any(mark in name.lower() for mark in marks)}
-    return {name: own for name, own in parts.items() if len(own) > 1}
+    marked = (name for name in names if any(mark in name.lower() for mark in marks))
+    return {name: parts for name in marked if len(parts := _split(name, marks)) > 1}
 
 
 def _is_full(name: str) -> bool:
@@ -227,9 +242,8 @@ def _quoted_names(cell: str) -> list[str] | None:
     cell = _NUMPY.sub(r"\1", cell)
     inner = _inside(cell)
     if quoted := _ENTRY.findall(inner):
-        bare = [
-            text for text in map(str.strip, _ENTRY.sub("\0", inner).split(",")) if text.strip("\0 \r\n\t")
-        ]
+        between = _ENTRY.sub("\0", inner).split(",")
+        bare = [text for text in map(str.strip, between) if text.strip("\0 \r\n\t")]
         if not bare or (inner != cell and not any(re.search(r"""\0|^['"\[{]""", text) for text in bare)):
             with suppress(ValueError, SyntaxError):
                 return [*map(_unescaped, quoted), *bare]

@@ -10,6 +10,11 @@ OUTSIDE_SHARE = 0.1  # of a paper's authors, who come from other labs
 HEAD_SHARE = 0.25  # of a lab's authorships, which go to its head
 
 
+def random_spec(problem: str, seed: int, papers: int = 300, **options: object) -> dict[str, object]:
+    """A generated conference of `papers` papers. Other options are keys of the instance."""
+    return {"problem": problem, "ownership": {"generate": papers, "seed": seed}, **options}
+
+
 def generate_ownership(papers: int, seed: int) -> list[tuple[str, str]]:
     """(item, owner) pairs. Labs differ widely in size, and a paper draws most authors from one."""
     rng = np.random.default_rng(seed)

@@ -52,7 +52,7 @@ def person_key(name: str) -> str:
     if not text.isascii():
         text = "".join(char for char in text if unicodedata.category(char) != "Cf")  # these are invisible
     text = re.sub(EMAIL, lambda address: address[0].lower(), tidy(text.replace("\u2019", "'")))
-    return re.sub("(?<=(.)) (?=(.))", lambda space: " " * _parts_words(*space.groups()), text)
+    return re.sub("(?<=(.)) (?=(.))", lambda space: " " if _parts_words(*space.groups()) else "", text)
 
 
 def _parts_words(before: str, after: str) -> bool:
@@ -63,11 +63,9 @@ def _parts_words(before: str, after: str) -> bool:
 
 def as_spreadsheets_save(name: str) -> str:
     """A name on a form, after a spreadsheet took it for a number, or its UTF-8 for Windows-1252."""
-    return (
-        str(int(name))
-        if re.fullmatch(r"0\d{1,14}", name)
-        else name.encode(errors="replace").decode("cp1252", "replace")
-    )
+    if re.fullmatch(r"0\d{1,14}", name):
+        return str(int(name))
+    return name.encode(errors="replace").decode("cp1252", "replace")
 
 
 def is_nobody(name: str) -> bool:
@@ -79,12 +77,11 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
     people = defaultdict(list)
     for name in set(names):
         people[person_key(name)].append(name)
-    spelt = {}
-    for own in people.values():
+    spelt: dict[str, str] = {}
+    for variants in people.values():
         # The one with the most spaces, and then with an address in lower case.
-        shown = tidy(own[0]) if len(own) == 1 else max(map(tidy, own), key=lambda s: (s.count(" "), s))
-        for name in own:
-            spelt[name] = shown
+        shown = max(map(tidy, variants), key=lambda name: (name.count(" "), name))
+        spelt |= dict.fromkeys(variants, shown)
     return spelt
 
 
@@ -101,8 +98,8 @@ def _letters(name: str) -> str:
     return re.sub(r" [(<].*|[\W_]", "", unicodedata.normalize("NFKD", name))
 
 
-class Roll:
-    """Gives a name the spelling under which it is already known. A new name joins the roll."""
+class Speller:
+    """Gives a name the spelling under which it is already known. A new name is known from then on."""
 
     def __init__(self, known: Iterable[str], key: Callable[[str], str]) -> None:
         self._key = key

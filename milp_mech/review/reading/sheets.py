@@ -1,12 +1,9 @@
 """Opening a chair's tables, whose columns may go by the chair's own names."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +19,7 @@ ROLES = ("item", "score", "owner", "rank", "ranking", "better", "worse", "weight
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class RoleSheet:
     """A table whose columns are asked for by their roles."""
 
     table: Table
@@ -31,14 +28,15 @@ class Sheet:
     def text(self, role: str, *, allow_missing: bool = False) -> list[str]:
         return self.table.text(self.names[role], allow_missing=allow_missing).tolist()
 
-    def numbers(self, role: str, missing: Any = None) -> list[float]:
+    def numbers(self, role: str, missing: object = None) -> list[float]:
         """With NaN for an empty cell, and for one that holds a code in `missing`."""
         column = self.names[role]
-        sound = ~coded_rows(self.table, missing, [column]) if missing is not None else None
+        sound = None if missing is None else ~coded_rows(self.table, missing, [column])
         values = self.table.numbers(column, allow_missing=True, rows=sound, scores=role == "score")
-        values = values if sound is None else np.where(sound, values, np.nan)
+        if sound is not None:
+            values = np.where(sound, values, np.nan)
         huge = np.flatnonzero(np.abs(values) > MAX_VALUE).tolist()
-        refuse([f"{self.place(row)}: {self.names[role]} is above {MAX_VALUE:g} in size" for row in huge])
+        refuse([f"{self.place(row)}: {column} is above {MAX_VALUE:g} in size" for row in huge])
         return values.tolist()
 
     def place(self, row: int) -> str:
@@ -60,25 +58,25 @@ class Sheets:
     def name(self, role: str) -> str:
         return self.columns.get(role, role)
 
-    def of_rows(self, rows: Sequence[tuple[Any, ...]], key: str, roles: Sequence[str]) -> Sheet:
+    def of_rows(self, rows: Sequence[tuple[object, ...]], key: str, roles: Sequence[str]) -> RoleSheet:
         from pandas import DataFrame
 
         # Reading takes an apostrophe off, and these names were never given one.
         frame = DataFrame([tuple(map(escape, row)) for row in rows], columns=list(roles), dtype=object)
-        return Sheet(self._read(frame, roles, key), {role: role for role in roles})
+        return RoleSheet(self._read(frame, roles, key), {role: role for role in roles})
 
-    def open(self, source: Any, key: str, *layouts: Sequence[str], ours: bool = False) -> Sheet:
+    def open(self, source: object, key: str, *layouts: Sequence[str], ours: bool = False) -> RoleSheet:
         """Under the first of `layouts` that fits. In a table that is `ours`, the usual names come first."""
         errors = []
         for roles in layouts:
-            choices = (dict.fromkeys([self.name(role), role][:: -1 if ours else 1]) for role in roles)
-            for names in product(*choices):
+            choices = [(role, self.name(role)) if ours else (self.name(role), role) for role in roles]
+            for names in product(*map(dict.fromkeys, choices)):
                 try:
                     table = self._read(source, names, key)
                 except InputError as error:
                     errors.append(error)
                     continue
-                sheet = Sheet(table, dict(zip(roles, names, strict=True)))
+                sheet = RoleSheet(table, dict(zip(roles, names, strict=True)))
                 self._found |= {role for role in roles if table.has(self.name(role))}
                 self._lacking |= {role: table for role in roles if not table.has(self.name(role))}
                 return sheet
@@ -94,7 +92,7 @@ class Sheets:
             if role not in self._found:
                 table.require([self.name(role)])
 
-    def _read(self, source: Any, names: Sequence[str], key: str) -> Table:
+    def _read(self, source: object, names: Sequence[str], key: str) -> Table:
         from pandas import DataFrame
 
         if isinstance(source, DataFrame):
@@ -104,7 +102,7 @@ class Sheets:
         return read_table(Path(source), names, encoding=self.encoding)
 
 
-def files_of(source: Any) -> list[Path]:
+def files_of(source: object) -> list[Path]:
     """The file at a path, or those in a folder, without hidden files and the locks of open workbooks."""
     if not isinstance(source, str | Path):
         return []

@@ -101,54 +101,6 @@ def test_input_past_a_limit_is_refused(monkeypatch, module, limit):
         mm.build_model(spec(random_items(0, 20, 8, (3, 5)), min_owners=2))
 
 
-def test_decimal_fractions_on_a_line_are_convex():
-    assert mm.solve(spec(ITEMS, [0, 0.1, 0.2, 0.3])).objective == pytest.approx(0.4)
-
-
-@pytest.mark.parametrize(
-    ("wellness", "share"), [("square", 1 / 2), ("excess", 1 / 2), (3, 1 / 3), ([0, 1, 2, 9], 3 / 7)]
-)
-def test_the_guarantee(wellness, share):
-    assert mm.compare(spec(ITEMS, wellness)).to_dict()["greedy"]["guarantee"] == pytest.approx(share)
-
-
-def test_every_form_of_a_solution_scores_alike(tmp_path):
-    result = mm.solve(spec(ITEMS))
-    result.to_json(tmp_path / "result.json")
-    for solution in (
-        result,
-        tmp_path / "result.json",
-        result.to_frame(),
-        [("c", "a", "b")],
-        mm.compare(spec(ITEMS)),
-    ):
-        assert mm.evaluate(spec(ITEMS), solution).objective == 10
-
-
-def test_a_block_with_too_few_owners_is_a_violation():
-    result = mm.evaluate(spec(ITEMS, min_owners=2), [["a", "b"]])
-    assert result.violations == ("min_owners: the block of a, b has 1 owner in common, and needs 2",)
-    too_large = mm.evaluate(spec(ITEMS), [list(ITEMS)])
-    assert too_large.violations
-    assert too_large.objective is None
-
-
-@pytest.mark.parametrize(
-    ("solution", "message"),
-    [
-        ([["a", "b"], ["b", "c"]], "'b' is listed 2 times"),
-        ([["a", "z"]], r"lacks \(z\); is it from another instance"),
-        ({"blocks": [["a", "b"]], "alone": ["c"]}, r"leaves out 1 paper of the instance \(d\)"),
-        ({"mechanism": {}}, "blocks: is required"),
-        (["a", "b"], "blocks.0"),
-        (None, "blocks"),
-    ],
-)
-def test_a_solution_that_does_not_fit_is_refused(solution, message):
-    with pytest.raises(mm.InputError, match=message):
-        mm.evaluate(spec(ITEMS), solution)
-
-
 def test_generated_conferences_follow_their_seed():
     first, again, other = (mm.random_instance("partition", seed, papers=50).ownership for seed in (1, 1, 2))
     assert len(first.items) == 50

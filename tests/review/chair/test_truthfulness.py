@@ -46,11 +46,11 @@ def calibrated(draws, answers, other, incomplete, as_pairs=False):
         scores |= zip(names, draw, strict=True)
         owners = {f"me{block}": answer} | ({} if other is None else {f"other{block}": other})
         asked += [(block, name, owner) for name in names for owner in owners]
-        for owner, own in owners.items():
+        for owner, given in owners.items():
             if as_pairs:
-                rows += [(owner, names[better], names[worse]) for better, worse in own]
+                rows += [(owner, names[better], names[worse]) for better, worse in given]
             else:
-                rows += [(owner, names[paper], rank) for rank, tier in enumerate(own) for paper in tier]
+                rows += [(owner, names[paper], rank) for rank, tier in enumerate(given) for paper in tier]
     blocks = pd.DataFrame(asked, columns=["block", "item", "owner"])
     rankings = pd.DataFrame(rows, columns=["owner", *(["better", "worse"] if as_pairs else ["item", "rank"])])
     adjusted = mm.calibrate(blocks, scores, rankings, incomplete=incomplete).adjusted
@@ -96,7 +96,7 @@ def test_every_answer_gives_its_projection(truth, noise):
 
 def test_no_set_of_pairs_beats_the_truth():
     edges = [list(combinations(order, 2)) for order in permutations(range(3))]
-    answers = [chosen for own in edges for size in (3, 2, 1, 0) for chosen in combinations(own, size)]
+    answers = [chosen for pairs in edges for size in (3, 2, 1, 0) for chosen in combinations(pairs, size)]
     assert best_gain(calibrated(draws_of(*CASES[0]), answers, None, "pool", as_pairs=True)) < 1e-9
 
 

@@ -19,7 +19,7 @@ def load(cells, items=None, **keys):
 
 def owners(instance):
     ownership = instance.ownership
-    return [sorted(ownership.owners[owner] for owner in own) for own in ownership.owners_of]
+    return [sorted(ownership.owners[owner] for owner in people) for people in ownership.owners_of]
 
 
 def in_prose(names, last=" and "):

@@ -4,12 +4,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import milp_mech as mm
-from milp_mech.cli import main
 from milp_mech.core.privacy import public
 from milp_mech.tables import write_csv
+from tests.command import run
 from tests.review.oracles import project, spec
 
 ITEMS = {
@@ -27,10 +26,6 @@ keeping = partial(mm.calibrate, incomplete="keep")
 @pytest.fixture(scope="module")
 def blocks():
     return mm.solve(spec(ITEMS))
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def saved(tmp_path, text, name="rankings.csv"):
