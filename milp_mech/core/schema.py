@@ -1,8 +1,8 @@
 """Strict schemas, and problems reported together, each under its key."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -20,15 +20,12 @@ class Schema(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _check_keys(cls, data: Any, handler: Any) -> Any:
+    def _check_keys(cls, data: object, handler: Callable[[object], Self]) -> Self:
         if not isinstance(data, Mapping):
             return handler(data)
         known = list(cls.model_fields)
-        errors: list[Any] = [
-            _error((str(key),), f"unknown key{suggestion(str(key), known)}")
-            for key in data
-            if key not in known
-        ]
+        unknown = [str(key) for key in data if key not in known]
+        errors: list[Any] = [_error((key,), f"unknown key{suggestion(key, known)}") for key in unknown]
         try:
             table = handler(dict(data))
         except ValidationError as invalid:
@@ -41,7 +38,7 @@ class Schema(BaseModel):
 S = TypeVar("S", bound=Schema)
 
 
-def parse(schema: type[S], data: Any, key: str = "") -> S:
+def parse(schema: type[S], data: object, key: str = "") -> S:
     """Validate `data`, which stands under the dotted `key` of the input."""
     try:
         return schema.model_validate(plain(data))
@@ -85,7 +82,16 @@ class Problems:
             raise InputError(*dict.fromkeys(self.found))
 
 
-def _error(location: tuple[Any, ...], message: str) -> dict[str, Any]:
+@contextmanager
+def prefixed(key: str) -> Iterator[None]:
+    """Pass on an InputError from the block, with its problems under `key`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{key}: {problem}" for problem in error.problems)) from None
+
+
+def _error(location: tuple[int | str, ...], message: str) -> dict[str, object]:
     return {"type": "value_error", "loc": location, "input": None, "ctx": {"error": message}}
 
 

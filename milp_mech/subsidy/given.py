@@ -1,12 +1,12 @@
 """Scoring a solution that the user gives: a result, or offers by group name."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
+from milp_mech.core.tolerances_reading import SAME_RULE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
@@ -16,12 +16,12 @@ from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.reweighting import with_given_weights
 
 
-class _Rule(Schema):
+class _GivenRule(Schema):
     weights: list[float] | None = None
     threshold: float | None = None
 
 
-def evaluate(instance: SubsidyInstance, solution: Any) -> SubsidyResult:
+def evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
     if isinstance(solution, Offer):
         solution = dict.fromkeys((group.name for group in instance.groups), solution)
     if not isinstance(solution, Mapping):
@@ -29,7 +29,7 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> SubsidyResult:
     is_result = "mechanism" in solution and not isinstance(solution["mechanism"], Offer)
     if is_result and solution["mechanism"] is None:
         raise InputError("mechanism: the result holds none, because none was found")
-    rule = parse(_Rule, solution.get("rule", {}) if is_result else {}, "rule")
+    rule = parse(_GivenRule, solution.get("rule", {}) if is_result else {}, "rule")
     instance = _keeping_weights(instance, rule)
     mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
     if instance.weight_rule is not None:
@@ -45,30 +45,35 @@ def evaluate(instance: SubsidyInstance, solution: Any) -> SubsidyResult:
         return result.noting(f"Agents ignore advice that is no longer a best response ({refusal}).")
 
 
-def _keeping_weights(instance: SubsidyInstance, rule: _Rule) -> SubsidyInstance:
+def _keeping_weights(instance: SubsidyInstance, rule: _GivenRule) -> SubsidyInstance:
     """Weights default to `quality`, but a changed estimate of quality must not move a solution's rule."""
     source = instance.source
-    changed = any(key.split(".")[0] == "quality" for key in source.overridden)
+    changed = "quality" in _overridden(instance)
     if not changed or rule.weights is None or "weights" in source.spec.get("rule", {}):
         return instance
     return load(source.with_overrides({"rule.weights": rule.weights}))
 
 
-def _threshold(instance: SubsidyInstance, rule: _Rule) -> float | None:
+def _threshold(instance: SubsidyInstance, rule: _GivenRule) -> float | None:
     """The solution's threshold. A rule that differs from the instance's marks a result from another one."""
     if instance.threshold == "optimal" and rule.threshold is None:
         raise InputError("rule.threshold: is required, because the instance chooses it with the mechanism")
-    if any(key.split(".")[0] in ("rule", "quality") for key in instance.source.overridden):
-        return rule.threshold
-    stated = {"weights": (rule.weights, instance.weights.tolist())}
-    if not isinstance(instance.threshold, str):
-        stated["threshold"] = (rule.threshold, instance.threshold)  # type: ignore[assignment]
-    for key, (theirs, ours) in stated.items():
-        if theirs is not None and (
-            ours is None or np.shape(theirs) != np.shape(ours) or not np.allclose(theirs, ours, 1e-7, 0)
-        ):
-            raise InputError(
-                f"rule.{key}: the result has {theirs} and the instance has {ours}, so it is from another "
-                f"instance; to score it all the same, set rule.{key}"
-            )
+    if not _overridden(instance) & {"rule", "quality"}:
+        _check_same("rule.weights", rule.weights, instance.weights.tolist())
+        if not isinstance(instance.threshold, str):
+            _check_same("rule.threshold", rule.threshold, instance.threshold)
     return rule.threshold
+
+
+def _overridden(instance: SubsidyInstance) -> set[str]:
+    return {key.split(".")[0] for key in instance.source.overridden}
+
+
+def _check_same(key: str, theirs: list[float] | float | None, ours: list[float] | float | None) -> None:
+    if theirs is None:
+        return
+    if ours is None or np.shape(theirs) != np.shape(ours) or not np.allclose(theirs, ours, SAME_RULE, 0):
+        raise InputError(
+            f"{key}: the result has {theirs} and the instance has {ours}, so it is from another "
+            f"instance; to score it all the same, set {key}"
+        )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.privacy import Personal
 from milp_mech.core.schema import plain
@@ -20,10 +20,10 @@ _MOST_CODES = 9  # at one end of a column, as in -9 to -1
 
 
 class _PersonalDoubt(Personal, Doubt):
-    """A value that stands out may be a person's own."""
+    """A value that stands out may identify a person."""
 
 
-def coded_rows(table: Table, missing: Any, numeric: Sequence[str], others: Sequence[str] = ()) -> Flags:
+def coded_rows(table: Table, missing: object, numeric: Sequence[str], others: Sequence[str] = ()) -> Flags:
     """The rows with a code in one of these columns. `missing` is a list, or a table of lists by column."""
     if isinstance(missing, Mapping):
         table.require(list(map(str, missing)))
@@ -48,7 +48,7 @@ def left_out(table: Table, rows: Flags, why: str = "with a code for a missing va
         )
 
 
-def code_doubts(table: Table, missing: Any, column: str, values: Floats) -> Iterator[Doubt]:
+def code_doubts(table: Table, missing: object, column: str, values: Floats) -> Iterator[Doubt]:
     """A check on values that stand far from the rest, unless the user says that the column has no codes."""
     values = _as_written(table, column, values)
     if _codes(missing, column) == [] or not (codes := _standing_out(values)):
@@ -68,14 +68,18 @@ def _as_written(table: Table, column: str, values: Floats) -> Floats:
     return (values * 100).round(9) if table.in_percent(column) else values
 
 
-def _codes(missing: Any, column: str) -> list[Any] | None:
+def as_list(stated: object) -> list[Any]:
+    """A key that takes a list also takes a single value."""
+    return values if isinstance(values := plain(stated), list) else [values]
+
+
+def _codes(missing: object, column: str) -> list[str | float] | None:
     """None where nothing is declared."""
-    codes = plain(missing)
-    if isinstance(codes, Mapping):
-        codes = next((own for name, own in codes.items() if loose(str(name)) == loose(column)), None)
-    if codes is None:
+    if isinstance(missing, Mapping):
+        missing = next((codes for name, codes in missing.items() if loose(str(name)) == loose(column)), None)
+    if missing is None:
         return None
-    codes = codes if isinstance(codes, list) else [codes]
+    codes = as_list(missing)
     if wrong := [code for code in codes if type(code) not in (str, int, float)]:
         raise InputError(f'should list numbers or text, such as [-9, "unknown"], not {wrong[0]!r:.60}')
     return codes
@@ -99,12 +103,14 @@ def _is_usual(code: float) -> bool:
     return bool(_USUAL.fullmatch(f"{code:.15g}"))
 
 
-def _are_codes(distinct: Floats, counts: np.ndarray, size: int) -> bool:
+def _are_codes(distinct: Floats, counts: Indices, size: int) -> bool:
     codes, rest = distinct[:size], distinct[size:]
-    gap, span, repeated = abs(rest[0] - codes[-1]), abs(rest[-1] - rest[0]), counts[:size].sum() > 1
+    gap, span = abs(rest[0] - codes[-1]), abs(rest[-1] - rest[0])
+    repeated = counts[:size].sum() > 1
     if not all(map(_is_usual, codes)):
         return repeated and size == 1 and not codes[0] % 1 and len(rest) >= 5 and gap > 3 * span
-    step, only_negatives = np.median(np.abs(np.diff(rest))), codes.max() < 0 <= rest.min()
+    step = np.median(np.abs(np.diff(rest)))
+    only_negatives = codes.max() < 0 <= rest.min()
     if len(rest) < 5:  # so few values say little about their range
         return bool(gap > 5 * (step if only_negatives else span) and codes.all())
     if (only_negatives and (repeated or codes.min() <= -9)) or abs(codes[-1]) >= 999:

@@ -62,8 +62,12 @@ def require(table: str, wanted: Sequence[str], names: Sequence[str]) -> None:
         if len(found) > 1:
             problems.append(f"{table}: {name!r} could be the column {found[0]!r} or {found[1]!r}")
         elif not found:
-            listed = ", ".join(f"{known!r:.40}" for known in names[:12]) + ", ..." * (len(names) > 12)
-            hint = suggestion(name, list(names)) or f"; it has {listed or 'none'}"
+            hint = suggestion(name, list(names)) or f"; it has {first_few(names, 12, 40) or 'none'}"
             problems.append(f"{table}: has no column {name!r}{hint}")
     if problems:
         raise InputError(*problems)
+
+
+def first_few(texts: Sequence[str], most: int, width: int) -> str:
+    shown = ", ".join(repr(text)[:width] for text in texts[:most])
+    return f"{shown}, ..." if len(texts) > most else shown

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from milp_mech.core.arrays import Flags
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import plain
 from milp_mech.core.text import Doubt
-from milp_mech.tables.header import loose
+from milp_mech.tables.header import first_few, loose
 from milp_mech.tables.notation import MISSING, is_number, read_number, without_labels
 from milp_mech.tables.table import Table
 
@@ -19,13 +18,14 @@ _NEGATION = re.compile(r"\b(no|not|non|never|good)\b|no[nt]?default")
 
 
 def read_labels(
-    table: Table, column: str, positive: Any, key: str, rows: Flags, peers: Sequence[str]
+    table: Table, column: str, positive: object, key: str, rows: Flags, peers: Sequence[str]
 ) -> Flags:
     """Which of `rows` have the good outcome: `positive`, which stands under `key`, or else 1."""
     positive = plain(positive)
     if not isinstance(positive, str | int | float | None):
         raise InputError(f"{key} should be one number or text, not {positive!r:.60}")
-    good, values = _outcome(str(1 if positive is None else positive)), table.readable(column, peers)
+    good = _outcome(str(1 if positive is None else positive))
+    values = table.readable(column, peers)
     if isinstance(good, str) or table.has_words(column) or np.isnan(values[rows]).any():
         values = _worded(table, column, rows, good, named=positive is not None)
         if positive is None:
@@ -44,7 +44,8 @@ def read_labels(
         )
     bad = rows & ~is_good
     known = bad & np.isin(values, (0, -1)) if positive is None else bad
-    if (wrong := bad & (values != values[known.argmax()]) if known.any() else bad).any():
+    wrong = bad & (values != values[known.argmax()]) if known.any() else bad
+    if wrong.any():
         first = int(wrong.argmax())
         cell = table.cells(column)[first]
         found = f"{table.place(first)}: {column} is {cell if is_number(cell) else repr(cell):.60}"
@@ -60,7 +61,7 @@ def read_labels(
     return is_good[rows]
 
 
-def name_doubts(column: str, positive: Any, key: str) -> Iterator[Doubt]:
+def name_doubts(column: str, positive: object, key: str) -> Iterator[Doubt]:
     """A check on a column that is named after a bad outcome, if its 1 is taken as good by default."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", column).lower()
     if positive is None and _BAD.search(words) and not _NEGATION.search(words):
@@ -89,4 +90,4 @@ def _worded(table: Table, column: str, rows: Flags, good: float | str, *, named:
 
 def _outcomes(table: Table, column: str, rows: Flags) -> str:
     cells = sorted(set(np.array(table.cells(column), object)[rows]))
-    return ", ".join(f"{cell!r:.30}" for cell in cells[:4]) + ", ..." * (len(cells) > 4)
+    return first_few(cells, 4, 30)

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from milp_mech.core.arrays import Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.files import read_text
-from milp_mech.tables.figures import Origin
 from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, require
-from milp_mech.tables.notation import JOINT, read_number
+from milp_mech.tables.notation import JOINT, Origin, read_number
 from milp_mech.tables.table import Column, Table, as_text, has_fraction
 
 if TYPE_CHECKING:
@@ -78,8 +78,10 @@ def _from_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table
     # Names and titles hold spaces, so those separate cells only where nothing else finds the columns.
     if header.found < len(wanted) == (spaced := best_header(_head(head, " "), wanted)).found:
         is_one_name = len(wanted) == 1 and len(set(map(len, filter(None, _head(head, " "))))) > 1
-        separator, header = (separator, header) if is_one_name else (" ", spaced)
-    if len(header.names) == 1 and not any(map(_ends_with_separator, head[header.position :][:1])):
+        if not is_one_name:
+            separator, header = " ", spaced
+    header_line = "".join(head[header.position :][:1]).rstrip("\r\n ")
+    if len(header.names) == 1 and not header_line.endswith(tuple(_SEPARATORS)):
         separator = _UNSPLIT
     lines.seek(0)
     rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -94,12 +96,8 @@ def _unquoted_rows(text: str, header: Header) -> list[list[str]] | None:
     rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]
     if len({len(row) for row in rows[header.position :] if any(row)}) > 1:
         return None
-    quoted = re.compile(_QUOTED).fullmatch
-    return [[own[1].replace('""', '"') if (own := quoted(cell)) else cell for cell in row] for row in rows]
-
-
-def _ends_with_separator(line: str) -> bool:
-    return line.rstrip("\r\n ").endswith(tuple(_SEPARATORS))
+    is_quoted = re.compile(_QUOTED).fullmatch
+    return [[cell[1:-1].replace('""', '"') if is_quoted(cell) else cell for cell in row] for row in rows]
 
 
 def _head(lines: list[str], separator: str) -> list[list[str]]:
@@ -126,8 +124,8 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Tabl
 
     sheets = read_sheets(path, sheet)
     headers = {
-        title: best_header([list(map(as_text, row)) for row in own.rows[:SEARCHED_ROWS]], wanted)
-        for title, own in sheets.items()
+        title: best_header([list(map(as_text, row)) for row in content.rows[:SEARCHED_ROWS]], wanted)
+        for title, content in sheets.items()
     }
     full = [title for title, header in headers.items() if header.names and header.found == len(wanted)]
     if len(full) > 1:
@@ -154,7 +152,8 @@ def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
         values = column.to_numpy()
         if values.dtype.kind not in "biuf" or not isinstance(column.dtype, np.dtype):
             objects = column.astype(object).where(column.notna(), "").tolist()
-            typed += [name] * has_fraction(objects)
+            if has_fraction(objects):
+                typed.append(name)
             values = JOINT.join(map(as_text, objects))
         cells[name] = values
     return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted, typed)
@@ -189,7 +188,7 @@ def _assemble(
 
 def _columns(
     name: str, chunk: list[list[str]], start: int, names: list[str]
-) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+) -> tuple[Indices, list[tuple[str, ...]]]:
     """Which rows of a chunk are not empty, and their cells by column."""
     if set(map(len, chunk)) == {len(names)}:
         columns = list(zip(*chunk, strict=True))
@@ -205,12 +204,10 @@ def _is_data(place: str, row: list[str], names: list[str]) -> bool:
         # Programs write a missing value in a lone column as "", and an empty row as nothing.
         return len(names) == 1 and row == [""]
     if len(row) < len(names) or any(map(str.strip, row[len(names) :])):
-        cause = (
-            "fill it in, or delete the row if it is a remark"
-            if len(row) < len(names)
-            else "put quotation marks around a value that holds the separator"
-        )
-        raise InputError(f"{place}: the header has {len(names)} cells, but this row has {len(row)}; {cause}")
+        counts = f"{place}: the header has {len(names)} cells, but this row has {len(row)}"
+        if len(row) < len(names):
+            raise InputError(f"{counts}; fill it in, or delete the row if it is a remark")
+        raise InputError(f"{counts}; put quotation marks around a value that holds the separator")
     if row[len(names) - 1].strip() == names[-1] and as_header(0, row, []).names == names:
         raise InputError(f"{place}: repeats the header; delete it")
     return True

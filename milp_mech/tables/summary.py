@@ -8,6 +8,8 @@ from decimal import Decimal
 import numpy as np
 
 from milp_mech.core.arrays import Floats
+from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.tolerances_reading import OVERFLOW, UNROUNDED
 from milp_mech.tables.notation import MISSING, is_number
 
 END_ROWS = 100  # at each end of a table; they show the pattern of its labels
@@ -54,12 +56,13 @@ def summary_rows(
 def _chance(value: float, others: Floats) -> float:
     """Roughly how likely a person is to match the others' sum or mean as closely as `value` does."""
     others = others[np.isfinite(others)]
-    if len(others) < _FEWEST_OTHERS or not abs(value) + np.abs(others).max() < 1e100:
+    if len(others) < _FEWEST_OTHERS or not abs(value) + np.abs(others).max() < OVERFLOW:
         return 1.0
     decimals = min(12, max(0, -int(Decimal(f"{value:.12g}").as_tuple().exponent)))
-    step, total, largest = 10.0**-decimals, float(others.sum()), float(np.abs(others).max())
+    step = 10.0**-decimals
+    total, largest = float(others.sum()), float(np.abs(others).max())
     to_sum, to_mean = abs(value - total), abs(value - total / len(others))
-    if min(to_sum, to_mean) > 0.501 * step + 1e-12 * abs(value):
+    if min(to_sum, to_mean) > 0.501 * step + ROUNDING * abs(value):
         return _MISMATCH
     if set(np.diff([*others[-END_ROWS:], value])) == {others[1] - others[0]} != {0}:  # 0, 1, 2, 3 only counts
         return _MISMATCH
@@ -69,7 +72,7 @@ def _chance(value: float, others: Floats) -> float:
     # Digits that no other row has, and a match with no rounding, are rarer still.
     finer = sum(np.array_equal(others.round(fewer), others) for fewer in range(min(decimals, 3)))
     chance /= max(10, len(others)) ** finer
-    chance *= 0.1 if min(to_sum, to_mean) < 1e-6 * step else 1
+    chance *= 0.1 if min(to_sum, to_mean) < UNROUNDED * step else 1
     return max(min(chance, 1.0), float(np.mean(others == value)), _LEAST_CHANCE)
 
 
@@ -93,7 +96,7 @@ def _chance_of_label(label: str, others: list[str]) -> float:
     if lengths == {len(label)} and (len(shapes) > 1 or _shape(label) in shapes):
         return math.inf
     # The fewer forms the others take, the less a new one is to be expected.
-    forms = [len(seen) for seen, own in ((shapes, _shape(label)), (lengths, len(label))) if own not in seen]
+    forms = [len(seen) for seen, form in ((shapes, _shape(label)), (lengths, len(label))) if form not in seen]
     return max(_ODD_LABEL, (min(forms, default=len(ids)) / len(ids)) ** 3)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +10,11 @@ from numpy.typing import NDArray
 from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.tables import header, notation
-from milp_mech.tables.figures import Fault, Figures, Origin
-from milp_mech.tables.notation import JOINT
+from milp_mech.tables.notation import JOINT, Fault, NumberColumn, Origin
 from milp_mech.tables.summary import END_ROWS, summary_rows
 from milp_mech.tables.writing import unescape
 
-Column = str | NDArray[Any]
+Column = str | NDArray[np.generic]  # joined text, or numbers
 _PERCENT = 0.01
 
 
@@ -30,7 +28,7 @@ class Table:
     _origin: Origin
     _asked: Sequence[str] = ()
     _typed: Collection[str] = ()  # the columns of text in which a program wrote fractions
-    _figures: dict[str, Figures] = field(default_factory=dict, repr=False)
+    _number_columns: dict[str, NumberColumn] = field(default_factory=dict, repr=False)
     _summaries: dict[tuple[tuple[str, ...], bytes], list[int]] = field(default_factory=dict, repr=False)
 
     @property
@@ -79,7 +77,7 @@ class Table:
         self._refuse(column, (self.errors(column), notation.ERRORS.__getitem__), rows)
         values[values == "#N/A"] = ""
         if not allow_missing:
-            self.refuse_missing(column, (values == "") & (True if rows is None else rows))
+            self.refuse_missing(column, _among(values == "", rows))
         return values
 
     def numbers(
@@ -101,13 +99,13 @@ class Table:
         """
         name, used = self._find(column), self._used(column, self._asked if peers is None else peers)
         values, faults = self._read(name, used)
-        if scores and (figures := self._figures_of(name)):
-            faults = [*figures.pairs(), *faults]
+        if scores and (written := self._number_column(name)):
+            faults = [*written.pairs(), *faults]
         for fault in faults:
             self._refuse(name, fault, rows)
         self._refuse_summary(used, rows)
         if not allow_missing:
-            self.refuse_missing(column, np.isnan(values) & (True if rows is None else rows))
+            self.refuse_missing(column, _among(np.isnan(values), rows))
         if self.in_percent(name):
             return values * _PERCENT * (1 if scale == _PERCENT else scale)
         if scale == _PERCENT and self._origin == "workbook" and 0 < np.nanmax(np.abs(values), initial=0) <= 1:
@@ -125,20 +123,19 @@ class Table:
         return values * _PERCENT if self.in_percent(column) else values
 
     def in_percent(self, column: str) -> bool:
-        figures = self._figures_of(self._find(column))
-        return figures is not None and figures.in_percent
+        written = self._number_column(self._find(column))
+        return written is not None and written.in_percent
 
     def has_words(self, column: str) -> bool:
         """Whether words follow some of its numbers, as in "0: good"."""
-        figures = self._figures_of(name := self._find(column))
-        return figures is not None and figures.joined != self._cells[name]
+        written = self._number_column(name := self._find(column))
+        return written is not None and written.joined != self._cells[name]
 
     def refuse_missing(self, column: str, missing: Flags, remedy: str = "") -> None:
         if missing.any():
-            first, others = int(missing.argmax()), int(missing.sum()) - 1
-            cell = self.cells(column)[first]
+            cell = self.cells(column)[first := int(missing.argmax())]
             found = f"{cell!r}, a missing value" if cell else "empty"
-            raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(others)}{remedy}")
+            raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(missing)}{remedy}")
 
     def _find(self, column: str) -> str:
         if column in self._cells:
@@ -149,27 +146,26 @@ class Table:
     def _used(self, column: str, peers: Sequence[str]) -> tuple[str, ...]:
         return tuple(sorted(set(map(self._find, [*peers, column]))))
 
-    def _figures_of(self, name: str) -> Figures | None:
+    def _number_column(self, name: str) -> NumberColumn | None:
         """None for an array of numbers."""
-        if name not in self._figures and isinstance(cells := self._cells[name], str):
+        if name not in self._number_columns and isinstance(cells := self._cells[name], str):
             joined = notation.without_labels(cells)
-            self._figures[name] = Figures(joined, len(self), self._origin, name in self._typed)
-        return self._figures.get(name)
+            self._number_columns[name] = NumberColumn(joined, len(self), self._origin, name in self._typed)
+        return self._number_columns.get(name)
 
     def _read(self, name: str, used: Sequence[str]) -> tuple[Floats, list[Fault]]:
-        if (figures := self._figures_of(name)) is None:
+        if (written := self._number_column(name)) is None:
             values = np.asarray(self._cells[name], float)
             return values, [(np.isinf(values), lambda _: "not a finite number")]
-        return figures.read(lambda: {own.mark for own in map(self._figures_of, used) if own and own.mark})
+        peers = map(self._number_column, used)
+        return written.read(lambda: {peer.mark for peer in peers if peer and peer.mark})
 
     def _refuse(self, column: str, fault: Fault, rows: Flags | None) -> None:
         wrong, cause = fault
-        if (wrong := wrong if rows is None else wrong & rows).any():
-            first, others = int(wrong.argmax()), int(wrong.sum()) - 1
-            cell = self.cells(column)[first]
-            raise InputError(
-                f"{self.place(first)}: {column} is {cell!r:.60}, {cause(cell)}{_and_more(others)}"
-            )
+        if (wrong := _among(wrong, rows)).any():
+            cell = self.cells(column)[first := int(wrong.argmax())]
+            found = f"{cell!r:.60}, {cause(cell)}"
+            raise InputError(f"{self.place(first)}: {column} is {found}{_and_more(wrong)}")
 
     def _refuse_summary(self, used: tuple[str, ...], rows: Flags | None) -> None:
         if self._origin == "inline":  # lists in an instance are no spreadsheet's export
@@ -178,9 +174,8 @@ class Table:
         for counted in [None] if rows is None or rows.all() else [None, rows]:
             key = used, b"" if counted is None else np.packbits(counted).tobytes()
             if key not in self._summaries:
-                self._summaries[key] = summary_rows(
-                    len(self), used, self._ends, self._numbers_of(used, counted)
-                )
+                numbers = self._numbers_of(used, counted)
+                self._summaries[key] = summary_rows(len(self), used, self._ends, numbers)
             for row in self._summaries[key]:
                 if rows is None or rows[row]:
                     raise InputError(
@@ -198,23 +193,28 @@ class Table:
         tail = min(END_ROWS, len(self) - head)
         for name, cells in self._cells.items():
             if isinstance(cells, str):
-                own = cells.split(JOINT, head)[:head] + cells.rsplit(JOINT, tail)[1:]
+                outer = cells.split(JOINT, head)[:head] + cells.rsplit(JOINT, tail)[1:]
             else:
-                own = cells[np.r_[:head, -tail:0]].tolist()
-            ends[name] = [notation.without_labels(as_text(cell)) for cell in own]
+                outer = cells[np.r_[:head, -tail:0]].tolist()
+            ends[name] = [notation.without_labels(as_text(cell)) for cell in outer]
         return ends
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A typed cell as a spreadsheet shows it. Workbooks hold the whole number 7 as 7.0."""
     if isinstance(value, float):
         return "" if value != value else str(value).removesuffix(".0")
     return str(value).strip().replace(JOINT, "")
 
 
-def has_fraction(values: Iterable[Any]) -> bool:
+def has_fraction(values: Iterable[object]) -> bool:
     return any(isinstance(value, float) and value % 1 > 0 for value in values)
 
 
-def _and_more(rows: int) -> str:
-    return f" (and {rows:,} more {'row' if rows == 1 else 'rows'})" if rows else ""
+def _among(flags: Flags, rows: Flags | None) -> Flags:
+    return flags if rows is None else flags & rows
+
+
+def _and_more(wrong: Flags) -> str:
+    others = int(wrong.sum()) - 1
+    return f" (and {others:,} more {'row' if others == 1 else 'rows'})" if others else ""

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -19,16 +19,16 @@ _NO_VALUE = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)(?!\s*<(?:\w+:)
 
 
 @dataclass
-class Sheet:
-    rows: list[list[Any]]
-    merged: list[tuple[Cell, Cell]] = field(default_factory=list)  # the first and last cell of each range
+class Worksheet:
+    rows: list[list[Any]]  # of whatever calamine gives
+    merged: list[tuple[Cell, Cell]]  # the first and last cell of each range
 
-    def put(self, row: int, column: int, value: Any) -> None:
+    def put(self, row: int, column: int, value: object) -> None:
         self.rows += [[] for _ in range(row + 1 - len(self.rows))]
         self.rows[row] += [""] * (column + 1 - len(self.rows[row]))
         self.rows[row][column] = value
 
-    def table(self, header: int, width: int) -> list[list[Any]]:
+    def table(self, header: int, width: int) -> list[list[object]]:
         """The rows cut to the header's width, with each merged cell below the header in all its range."""
         rows = [row[:width] + [""] * (width - len(row)) for row in self.rows]
         for (top, left), (bottom, right) in self.merged:
@@ -40,7 +40,7 @@ class Sheet:
         return rows
 
 
-def read_sheets(path: Path, sheet: str | None) -> dict[str, Sheet]:
+def read_sheets(path: Path, sheet: str | None) -> dict[str, Worksheet]:
     """The named sheet, or else all of them."""
     is_open_document = path.suffix.lower() == ".ods"
     try:
@@ -49,9 +49,10 @@ def read_sheets(path: Path, sheet: str | None) -> dict[str, Sheet]:
                 raise InputError(f"{path.name}: has no sheet {sheet!r}; it has {', '.join(book.sheet_names)}")
             sheets = {}
             for title in book.sheet_names if sheet is None else [sheet]:
-                own = book.get_sheet_by_name(title, load_merged_cells=not is_open_document)
-                rows = own.to_python(skip_empty_area=False, preserve_errors=True)
-                sheets[title] = Sheet(list(rows), [] if is_open_document else own.merged_cell_ranges)
+                content = book.get_sheet_by_name(title, load_merged_cells=not is_open_document)
+                rows = content.to_python(skip_empty_area=False, preserve_errors=True)
+                merged = [] if is_open_document else content.merged_cell_ranges
+                sheets[title] = Worksheet(list(rows), merged)
         if is_zipfile(path) and path.suffix.lower() in (".xlsx", ".xlsm", ".ods"):
             with ZipFile(path) as archive:
                 (_complete_open_document if is_open_document else _complete_excel)(archive, sheets)
@@ -60,15 +61,15 @@ def read_sheets(path: Path, sheet: str | None) -> dict[str, Sheet]:
     return sheets
 
 
-def _complete_excel(archive: ZipFile, sheets: dict[str, Sheet]) -> None:
+def _complete_excel(archive: ZipFile, sheets: dict[str, Worksheet]) -> None:
     """Mark the formulas that were saved with no value, which calamine gives as empty cells."""
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     parts = {link.get("Id"): posixpath.join("/xl", link.get("Target", ""))[1:] for link in links}
     for entry in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
-        own = _attributes(entry)
-        if own["name"] in sheets and _NO_VALUE.search(content := archive.read(parts[own["id"]])):
+        attrs = _attributes(entry)
+        if attrs["name"] in sheets and _NO_VALUE.search(content := archive.read(parts[attrs["id"]])):
             for row, column in _uncalculated(ElementTree.fromstring(content)):
-                sheets[own["name"]].put(row, column, UNCALCULATED)
+                sheets[attrs["name"]].put(row, column, UNCALCULATED)
 
 
 def _uncalculated(sheet: ElementTree.Element) -> Iterator[Cell]:
@@ -80,7 +81,7 @@ def _uncalculated(sheet: ElementTree.Element) -> Iterator[Cell]:
             yield int(place[2]) - 1, column - 1
 
 
-def _complete_open_document(archive: ZipFile, sheets: dict[str, Sheet]) -> None:
+def _complete_open_document(archive: ZipFile, sheets: dict[str, Worksheet]) -> None:
     """Add the merged ranges, the errors and the formulas with no value, which calamine leaves out."""
     content = archive.read("content.xml")
     if b"-spanned=" not in content and b":formula=" not in content:
@@ -90,11 +91,12 @@ def _complete_open_document(archive: ZipFile, sheets: dict[str, Sheet]) -> None:
             continue
         for row, line in _numbered(table.iterfind(".//{*}table-row"), "rows"):
             for column, cell in _numbered(iter(line), "columns"):
-                own, shown = _attributes(cell), "".join(cell.itertext()).strip()
-                down, across = (int(own.get(f"number-{way}-spanned", 1)) - 1 for way in ("rows", "columns"))
+                attrs, shown = _attributes(cell), "".join(cell.itertext()).strip()
+                down = int(attrs.get("number-rows-spanned", 1)) - 1
+                across = int(attrs.get("number-columns-spanned", 1)) - 1
                 if down or across:
                     sheet.merged.append(((row, column), (row + down, column + across)))
-                if own.get("value-type") == "error" or ("formula" in own and not {"value-type"} & own.keys()):
+                if attrs.get("value-type") == "error" or ("formula" in attrs and "value-type" not in attrs):
                     sheet.put(row, column, shown if len(cell) else UNCALCULATED)
 
 

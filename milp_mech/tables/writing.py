@@ -33,7 +33,8 @@ def write_csv(
             flat.isetitem(position, flat.iloc[:, position].astype(object).map(escape))
     # With this ending, text that holds either character is quoted, and so cannot start a row of its own.
     text = flat.to_csv(index=False, lineterminator="\r\n")
-    write_text(path, "\ufeff" * (marked and not text.isascii()) + text, inputs, CSV)
+    mark = "\ufeff" if marked and not text.isascii() else ""
+    write_text(path, mark + text, inputs, CSV)
 
 
 def escape(value: Any) -> Any:

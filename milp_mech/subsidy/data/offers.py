@@ -46,9 +46,8 @@ class Offer:
     @classmethod
     def from_rates(cls, instance: SubsidyInstance, rates: Floats, floor: float, cap: float) -> "Offer":
         """From a discount for each of the instance's actions, and a cap that may be infinite."""
-        discount = {
-            name: float(rate) for name, rate in zip(instance.action_names, rates, strict=True) if rate > 0
-        }
+        named = zip(instance.action_names, rates, strict=True)
+        discount = {name: float(rate) for name, rate in named if rate > 0}
         return cls(discount, float(floor), float(cap) if np.isfinite(cap) else None) if discount else cls()
 
     def rates(self, instance: SubsidyInstance) -> Floats:
@@ -80,7 +79,7 @@ _Amount = Annotated[float, Field(ge=0)]
 _Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
-class _Band(Schema):
+class _BandSpec(Schema):
     score: _Range
     use: Annotated[list[str], Field(min_length=1, max_length=2)]
     until_quality: float | None = None
@@ -89,21 +88,22 @@ class _Band(Schema):
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
 
 
-class _Terms(Schema):
+class _OfferSpec(Schema):
     discount: dict[str, _Amount] = Field(default_factory=dict)
     floor: _Amount = 0.0
     cap: _Amount | None = None
+    recommendation: list[_BandSpec] | dict[str, _Amount] | None = None
 
 
-class _ClassificationOffer(_Terms):
-    recommendation: list[_Band] | None = None
+class _ClassificationOfferSpec(_OfferSpec):
+    recommendation: list[_BandSpec] | None = None
 
 
-class _RegressionOffer(_Terms):
+class _RegressionOfferSpec(_OfferSpec):
     recommendation: dict[str, _Amount] | None = None
 
 
-def read_mechanism(instance: SubsidyInstance, offers: Any) -> Mechanism:
+def read_mechanism(instance: SubsidyInstance, offers: object) -> Mechanism:
     """Check a table of offers by group name. A group that is not named gets no offer."""
     if not isinstance(offers, Mapping):
         raise InputError("mechanism: should be a table of offers, keyed by group name")
@@ -119,37 +119,36 @@ def read_mechanism(instance: SubsidyInstance, offers: Any) -> Mechanism:
     return tuple(mechanism)
 
 
-def _read_offer(instance: SubsidyInstance, group: Group, given: Any) -> Offer:
+def _read_offer(instance: SubsidyInstance, group: Group, given: object) -> Offer:
     key, problems = f"mechanism.{group.name}", Problems()
-    schema = _ClassificationOffer if instance.classifies else _RegressionOffer
-    terms: Any = parse(schema, given.to_dict() if isinstance(given, Offer) else given, key)
+    schema = _ClassificationOfferSpec if instance.classifies else _RegressionOfferSpec
+    terms = parse(schema, given.to_dict() if isinstance(given, Offer) else given, key)
     costs = dict(zip(instance.action_names, group.costs, strict=True))
     improvements = [action.name for action in instance.actions if action.improves]
     for name, rate in terms.discount.items():
         if name not in improvements:
-            problems.add(
-                f"{key}.discount.{name}", f"is not an improvement action{suggestion(name, improvements)}"
-            )
+            hint = suggestion(name, improvements)
+            problems.add(f"{key}.discount.{name}", f"is not an improvement action{hint}")
         elif rate >= costs[name]:
             problems.add(f"{key}.discount.{name}", f"must be below the action's cost, {costs[name]:g}")
     if terms.cap is not None and terms.cap < terms.floor:
         problems.add(f"{key}.cap", f"is below the floor, {terms.floor:g}")
 
-    recommendation = terms.recommendation
-    named = recommendation or ()
-    if isinstance(recommendation, list):
-        recommendation = tuple(
-            _read_band(band, f"{key}.recommendation.{number}", problems)
-            for number, band in enumerate(recommendation)
-        )
-        named = [name for band in recommendation for name in band.use]
-    for name in sorted(set(named) - set(costs)):
+    recommendation: Sequence[Band] | Mapping[str, float] | None
+    if isinstance(terms.recommendation, list):
+        bands = enumerate(terms.recommendation)
+        recommendation = tuple(_read_band(band, f"{key}.recommendation.{n}", problems) for n, band in bands)
+        named = {name for band in recommendation for name in band.use}
+    else:
+        recommendation = terms.recommendation
+        named = set(recommendation or ())
+    for name in sorted(named - set(costs)):
         problems.add(f"{key}.recommendation", f"{name!r} is not an action{suggestion(name, list(costs))}")
     problems.raise_any()
     return Offer(terms.discount, terms.floor, terms.cap, recommendation)
 
 
-def _read_band(band: _Band, key: str, problems: Problems) -> Band:
+def _read_band(band: _BandSpec, key: str, problems: Problems) -> Band:
     aims = (band.until_quality is not None) + (band.until_subsidy is not None)
     if len(band.use) == 2 and (aims != 1 or band.use[0] == band.use[1]):
         problems.add(key, "a mix needs two different actions, and one of until_quality and until_subsidy")
@@ -162,6 +161,6 @@ def _read_band(band: _Band, key: str, problems: Problems) -> Band:
     return Band(score, tuple(band.use), band.until_quality, band.until_subsidy, quality, band.share)
 
 
-def _band_to_dict(band: Band) -> dict[str, Any]:
+def _band_to_dict(band: Band) -> dict[str, object]:
     given = {key: value for key, value in vars(band).items() if value is not None}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}

@@ -36,9 +36,8 @@ class Curve:
     def slopes(self) -> Floats:
         """The slope before each knot, and after the last. A step has slope 0."""
         run = np.diff(self.x)
-        return np.concatenate(
-            [[0], np.divide(np.diff(self.y), run, out=np.zeros(len(run)), where=run > 0), [0]]
-        )
+        inner = np.divide(np.diff(self.y), run, out=np.zeros(len(run)), where=run > 0)
+        return np.concatenate([[0], inner, [0]])
 
     @cached_property
     def steps(self) -> tuple[Floats, Floats]:
@@ -71,10 +70,10 @@ class Curve:
         if bent.any():
             low, high, first, last = low[bent], high[bent], first[bent], last[bent]
             head, tail = self.x[first], self.x[last - 1]
-            area = (head - low) * self.on_piece(first, (low + head) / 2) + (
-                self._areas[last - 1] - self._areas[first]
-            )
-            means[bent] = (area + (high - tail) * self.on_piece(last, (tail + high) / 2)) / (high - low)
+            area = (head - low) * self.on_piece(first, (low + head) / 2)
+            area += self._areas[last - 1] - self._areas[first]
+            area += (high - tail) * self.on_piece(last, (tail + high) / 2)
+            means[bent] = area / (high - low)
         return means
 
 
@@ -121,16 +120,15 @@ class Population:
 
     def within(self, low: Floats, high: Floats) -> tuple[Indices, "Population"]:
         """The parts of the pieces with scores in each [low, high), after the number of that interval."""
-        owner, piece = spans(
-            np.searchsorted(self._highest_so_far, low), np.searchsorted(self.score[:, 0], high)
-        )
+        start, stop = np.searchsorted(self._highest_so_far, low), np.searchsorted(self.score[:, 0], high)
+        owner, piece = spans(start, stop)
         if self.is_finite:
             return owner, Population(self.score[piece], self.quality[piece], self.mass[piece])
-        score, quality, low, high = self.score[piece], self.quality[piece], low[owner], high[owner]
-        clipped = np.clip(score, low[:, None], high[:, None])
+        score, quality = self.score[piece], self.quality[piece]
+        clipped = np.clip(score, low[owner, None], high[owner, None])
         width = score[:, 1:] - score[:, :1]
         along = np.divide(clipped - score[:, :1], width, out=np.zeros_like(score), where=width > 0)
-        share = np.where(self.is_atom[piece], score[:, 0] >= low, along[:, 1] - along[:, 0])
+        share = np.where(self.is_atom[piece], score[:, 0] >= low[owner], along[:, 1] - along[:, 0])
         quality = quality[:, :1] + along * (quality[:, 1:] - quality[:, :1])
         kept = share > 0
         return owner[kept], Population(clipped[kept], quality[kept], (self.mass[piece] * share)[kept])

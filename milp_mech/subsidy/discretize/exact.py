@@ -11,7 +11,7 @@ def from_pieces(score: Floats, quality: Floats, mass: Floats, error: float | Non
     """Put segments, one a row, into the form that Population promises."""
     score, quality, mass = score[mass > 0], quality[mass > 0], mass[mass > 0]
     falling = score[:, :1] > score[:, 1:]
-    score, quality = np.where(falling, score[:, ::-1], score), np.where(falling, quality[:, ::-1], quality)
+    score, quality = (np.where(falling, ends[:, ::-1], ends) for ends in (score, quality))
     quality = np.where(score[:, :1] == score[:, 1:], quality.mean(axis=1, keepdims=True), quality)
     order = np.lexsort((score[:, 1], score[:, 0]))
     return Population(score[order], quality[order], mass[order] / mass.sum(), error)
@@ -52,14 +52,6 @@ def _snapped(values: Floats) -> Floats:
     sizes = rounding(values)
     apart = np.r_[True, np.abs(np.diff(values)) > np.maximum(sizes[1:], sizes[:-1])]
     return values[apart][np.cumsum(apart) - 1]
-
-
-def cdf_moments(x: ArrayLike, cdf: ArrayLike) -> tuple[float, float]:
-    """The mean and variance of a CDF that is linear between knots."""
-    ends, mass = segments(x, cdf)
-    middle, width = ends.mean(axis=1), ends[:, 1] - ends[:, 0]
-    mean = mass @ middle
-    return float(mean), float(mass @ ((middle - mean) ** 2 + width**2 / 12))
 
 
 def point_moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:

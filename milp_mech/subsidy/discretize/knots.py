@@ -14,15 +14,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
+from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances_reading import LAST_DIGIT, OVERFLOW
 
 DEFAULT_TOLERANCE = 1e-8
 MAX_KNOTS = 1_000_000
 Function = Callable[[Floats], Floats]
 
 _STEPS = np.linspace(0, 1, 9)  # where each piece is sampled
-_ROUNDING = 1e-15  # of a function value near 1
 _PILOT = 64  # the first pass, which only measures curvature, is this much coarser
 
 
@@ -55,10 +56,10 @@ def place_knots(function: Function, seeds: ArrayLike, tolerance: float, *, is_cd
     Seeds must be close enough that no feature hides between them. A CDF is made to rise from 0 to 1;
     its tails beyond the seeds count in the error, so each should hold less than `tolerance`.
     """
-    pilot = _Pieces.sample(function, np.unique(seeds))
+    pilot = _SampledPieces.sample(function, np.unique(seeds))
     while (rough := (pilot.bulge > _PILOT * tolerance) & pilot.divisible).any():
         pilot = pilot.split(rough)
-    pieces = _Pieces.sample(function, _spread(pilot, 1.7 * tolerance))
+    pieces = _SampledPieces.sample(function, _spread(pilot, 1.7 * tolerance))
     while True:
         y = pieces.centred_values(tolerance, is_cdf)
         below, above = pieces.errors(y)
@@ -84,7 +85,7 @@ def thin(x: ArrayLike, y: ArrayLike, tolerance: float) -> Knots:
     return Knots(x[kept], y[kept], float(-miss.min()), float(miss.max()))
 
 
-def _spread(pilot: "_Pieces", bulge: float) -> Floats:
+def _spread(pilot: "_SampledPieces", bulge: float) -> Floats:
     """Knots between which every chord has about the same bulge."""
     needed = np.r_[0, np.cumsum(np.sqrt(pilot.bulge / bulge))]
     _check_count(needed[-1])
@@ -101,7 +102,7 @@ def _values(function: Function, start: Floats, end: Floats) -> Floats:
     points = _chords(start, end)
     points[:, -1] = end
     values = np.asarray(function(points.ravel()), float).reshape(points.shape)
-    if (bad := ~((values >= -1e-9) & (values <= 1 + 1e-9))).any():
+    if (bad := ~((values >= -TIE) & (values <= 1 + TIE))).any():
         raise InputError(f"gives {values[bad][0]:g} at {points[bad][0]:g}, which is not a probability")
     return values
 
@@ -111,13 +112,13 @@ def _chords(start: Floats, end: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Pieces:
+class _SampledPieces:
     function: Function
     x: Floats
     values: Floats  # one row of samples a piece
 
     @classmethod
-    def sample(cls, function: Function, x: Floats) -> "_Pieces":
+    def sample(cls, function: Function, x: Floats) -> "_SampledPieces":
         return cls(function, x, _values(function, x[:-1], x[1:]))
 
     @property
@@ -130,15 +131,16 @@ class _Pieces:
 
     @property
     def bulge(self) -> Floats:
+        """How far the function departs from its chord, on each piece."""
         return np.ptp(self.over_chord, axis=1)
 
     @property
-    def divisible(self) -> np.ndarray:
+    def divisible(self) -> Flags:
         """Whether rounding leaves room to sample both halves."""
         start, end = self.x[:-1], self.x[1:]
-        return end - start > np.maximum(64 * np.spacing(np.maximum(-start, end)), 1e-100 * np.ptp(self.x))
+        return end - start > np.maximum(64 * np.spacing(np.maximum(-start, end)), np.ptp(self.x) / OVERFLOW)
 
-    def split(self, which: np.ndarray) -> "_Pieces":
+    def split(self, which: Flags) -> "_SampledPieces":
         index = np.flatnonzero(which)
         _check_count(len(self.x) + len(index))
         start, end = self.x[index], self.x[index + 1]
@@ -146,7 +148,7 @@ class _Pieces:
         values = self.values.copy()
         values[index] = _values(self.function, start, middle)
         values = np.insert(values, index + 1, _values(self.function, middle, end), axis=0)
-        return _Pieces(self.function, np.insert(self.x, index + 1, middle), values)
+        return _SampledPieces(self.function, np.insert(self.x, index + 1, middle), values)
 
     def centred_values(self, tolerance: float, is_cdf: bool) -> Floats:
         """Values at the knots that put each line through the middle of its bulge."""
@@ -162,4 +164,4 @@ class _Pieces:
         miss, bend = self.values - _chords(y[:-1], y[1:]), np.diff(self.values, 2, axis=1)
         below = bend.max(axis=1, initial=0) - miss.min(axis=1)
         above = miss.max(axis=1) - bend.min(axis=1, initial=0)
-        return below + _ROUNDING, above + _ROUNDING
+        return below + LAST_DIGIT, above + LAST_DIGIT

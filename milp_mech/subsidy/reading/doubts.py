@@ -6,6 +6,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.text import Doubt, show
+from milp_mech.core.tolerances import ROUNDING
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.play import unaided
@@ -25,14 +26,14 @@ def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
 
 
 def lowers(effect: Floats, weights: Floats) -> bool:
-    return bool(weights @ effect < -1e-12 * (np.abs(weights) @ np.abs(effect)))
+    return bool(weights @ effect < -ROUNDING * (np.abs(weights) @ np.abs(effect)))
 
 
 def _of_fit(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
-    """Under weights of its own, the rule may reward what the fit says is bad."""
-    harmful = [own.name for own in instance.actions if own.improves and lowers(own.effect, quality.theta)]
-    groups = instance.groups
-    covariance = sum(own.share * instance.weights @ own.covariance @ quality.theta for own in groups)
+    """Under other weights than theta, the rule may reward what the fit says is bad."""
+    theta, weights = quality.theta, instance.weights
+    harmful = [action.name for action in instance.actions if action.improves and lowers(action.effect, theta)]
+    covariance = sum(group.share * weights @ group.covariance @ theta for group in instance.groups)
     if harmful or covariance < 0:
         symptom = f"falls with the improvement {harmful[0]}" if harmful else "falls as the score rises"
         premise = quality.premise(instance.classifies)

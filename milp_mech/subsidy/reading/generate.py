@@ -10,33 +10,36 @@ from pydantic import Field
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
-from milp_mech.subsidy.reading import MAX_ACTIONS, MAX_GROUPS
-from milp_mech.subsidy.reading.attributes import MAX_ATTRIBUTES
-from milp_mech.subsidy.reading.schemas import ObjectiveName
+from milp_mech.subsidy.reading import schemas
 
 _MOST_NUMBERS = 10_000_000
 
 
-class Options(Schema):
-    groups: Annotated[int, Field(ge=1, le=MAX_GROUPS)] = 1
-    improvements: Annotated[int, Field(ge=0, le=MAX_ACTIONS // 2)] = 1
-    gaming: Annotated[int, Field(ge=0, le=MAX_ACTIONS // 2)] = 1
-    attributes: Annotated[int, Field(ge=1, le=MAX_ATTRIBUTES)] = 1
+class RandomSubsidySpec(Schema):
+    groups: Annotated[int, Field(ge=1, le=schemas.MAX_GROUPS)] = 1
+    improvements: Annotated[int, Field(ge=0, le=schemas.MAX_ACTIONS // 2)] = 1
+    gaming: Annotated[int, Field(ge=0, le=schemas.MAX_ACTIONS // 2)] = 1
+    attributes: Annotated[int, Field(ge=1, le=schemas.MAX_ATTRIBUTES)] = 1
     # Points in each group. With none, one attribute has a piecewise-linear CDF and several are normal.
     types: Annotated[int, Field(ge=1)] | None = None
     knots: Annotated[int, Field(ge=2, le=100_000)] = 8
     likelihood: Literal["rising", "convex", "concave", "non-monotone", "step", "logistic"] = "rising"
     aligned: bool = True  # whether the rule's weights are theta
     cost_power: Literal[1, 2] = 1
-    ties: Literal["recommended", "most-improving"] = "recommended"
-    objective: ObjectiveName = "utility"
-    offers: Literal["per-group", "uniform", "voluntary"] = "per-group"
-    threshold: Any = None  # drawn unless given
+    ties: schemas.TiesName = "recommended"
+    objective: schemas.ObjectiveName = "utility"
+    offers: schemas.OffersName = "per-group"
+    threshold: object = None  # drawn unless given
 
 
-def random_spec(problem: str, seed: int, **options: Any) -> dict[str, Any]:
+def random_spec(problem: str, seed: int, **options: object) -> dict[str, Any]:
     """Scores lie near [0, 1], and improving costs a little more than gaming, so that subsidies often pay."""
-    rng, chosen, classifies = generator(seed), _checked(options), problem == "classification"
+    rng, chosen = generator(seed), parse(RandomSubsidySpec, options)
+    if chosen.improvements + chosen.gaming == 0:
+        raise InputError("improvements: should be at least 1 when gaming is 0")
+    if chosen.groups * chosen.attributes * (chosen.types or chosen.knots) > _MOST_NUMBERS:
+        raise InputError(f"types: the populations would hold more than {_MOST_NUMBERS:,} numbers")
+    classifies = problem == "classification"
     quality = _direction(rng, chosen.attributes)
     weights = quality if chosen.aligned else _direction(rng, chosen.attributes) * rng.uniform(0.8, 1.25)
     effects = {
@@ -76,16 +79,7 @@ def generator(seed: int) -> Generator:
     return np.random.default_rng(seed)
 
 
-def _checked(options: dict[str, Any]) -> Options:
-    chosen = parse(Options, options)
-    if chosen.improvements + chosen.gaming == 0:
-        raise InputError("improvements: should be at least 1 when gaming is 0")
-    if chosen.groups * chosen.attributes * (chosen.types or chosen.knots) > _MOST_NUMBERS:
-        raise InputError(f"types: the populations would hold more than {_MOST_NUMBERS:,} numbers")
-    return chosen
-
-
-def _rounded(values: Floats) -> Any:
+def _rounded(values: Floats) -> object:
     return np.round(values, 6).tolist()
 
 
@@ -108,7 +102,7 @@ def _grid(rng: Generator, size: int) -> Floats:
     return steps / steps[-1]
 
 
-def _population(rng: Generator, chosen: Options) -> dict[str, Any]:
+def _population(rng: Generator, chosen: RandomSubsidySpec) -> dict[str, object]:
     size, tilt = chosen.attributes, rng.uniform(0.7, 1.4)
     if chosen.types is not None:
         points = rng.random((chosen.types, size)) ** tilt
@@ -123,7 +117,7 @@ def _population(rng: Generator, chosen: Options) -> dict[str, Any]:
     }
 
 
-def _likelihood(rng: Generator, chosen: Options, threshold: float) -> dict[str, Any]:
+def _likelihood(rng: Generator, chosen: RandomSubsidySpec, threshold: float) -> dict[str, object]:
     low, high = round(rng.uniform(0, 0.2), 3), round(rng.uniform(0.85, 1), 3)
     middle, slope = round(threshold - rng.uniform(0, 0.2), 3), round(rng.uniform(8, 25), 1)
     if chosen.likelihood == "step":

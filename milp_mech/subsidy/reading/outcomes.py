@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.text import Doubt
+from milp_mech.core.schema import prefixed
+from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
+from milp_mech.subsidy.discretize.curves import fit_linear, fit_logistic
 from milp_mech.subsidy.discretize.exact import point_moments
-from milp_mech.subsidy.discretize.fitting import fit_linear, fit_logistic
-from milp_mech.subsidy.reading import schemas
-from milp_mech.subsidy.reading.context import Context, strictly, under
+from milp_mech.subsidy.reading.attributes import is_fit
+from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.populations import Finite, People, project
 from milp_mech.subsidy.reading.rows import Selection
+from milp_mech.subsidy.reading.schemas import CurveFitSpec, FitSpec, GroupSpec, SigmoidSpec, StepSpec
 from milp_mech.subsidy.reading.tabulated import read_curve
+from milp_mech.subsidy.reading.values import vector
 from milp_mech.tables.header import loose
 from milp_mech.tables.labels import name_doubts
 
@@ -27,87 +29,102 @@ POSITIVE = "quality.positive"
 @dataclass(frozen=True, eq=False)
 class Quality:
     theta: Floats
-    intercept: float | None = None  # of a fit: the chance of a positive is logistic(theta.x + intercept)
-    fit: schemas.Fit | None = None
+    intercept: float = 0.0  # of a fit: the chance of a positive is logistic(theta.x + intercept)
+    fit: FitSpec | None = None
 
     def premise(self, classifies: bool) -> str:
         """What a fit takes to be good, and how to change that."""
         assert self.fit is not None
-        column, positive = self.fit.fit, self.fit.positive
         if not classifies:
-            return f"The fit takes a higher {column} as better. If lower is better, negate that column"
-        return (
-            f"The fit takes {column} = {1 if positive is None else positive} as the good outcome. If that is "
-            f"the bad one, name the good one with {POSITIVE}{', such as 0' * (positive is None)}"
-        )
+            return f"The fit takes a higher {self.fit.fit} as better. If lower is better, negate that column"
+        event, remedy = _good_outcome(self.fit.fit, self.fit.positive, POSITIVE)
+        return f"The fit takes {event} as the good outcome. If that is the bad one, {remedy}"
 
 
-def fit_quality(
-    spec: schemas.Fit, people: Sequence[People], attributes: Sequence[str], classifies: bool, context: Context
-) -> Quality:
+def _good_outcome(column: str, positive: object, key: str) -> tuple[str, str]:
+    """The words for the outcome that counts as good, and for how to name another."""
+    if positive is None:
+        return f"{column} = 1", f"name the good one with {key}, such as 0"
+    return f"{column} = {positive}", f"name the good one with {key}"
+
+
+def read_quality(
+    people: Sequence[People | None], attributes: Sequence[str], context: Context
+) -> Quality | None:
+    if not is_fit(context.spec.quality):
+        theta = context.attempt(vector, context.spec.quality, "quality", attributes, "attribute", 0)
+        return None if theta is None else Quality(theta)
+    spec = context.section(FitSpec, context.spec.quality, "quality")
+    if not people or None in people:
+        return None
+    return context.attempt(_fit_quality, spec, people, attributes, context, key="quality.fit")
+
+
+def _fit_quality(spec: FitSpec, people: Sequence[People], names: Sequence[str], context: Context) -> Quality:
     """One fit to the rows of all groups: logistic in classification, and least squares in regression."""
     column, positive = spec.fit, spec.positive
-    if positive is not None and not classifies:
+    if positive is not None and not context.classifies:
         raise InputError(f"regression has no labels; remove {POSITIVE}")
     groups, selections = zip(*map(_with_rows, people), strict=True)
-    outcomes = np.concatenate(
-        [
-            rows.labels(column, positive, POSITIVE) if classifies else rows.numbers(column)
-            for rows in selections
-        ]
-    )
-    points, weights = np.vstack([g.points for g in groups]), np.concatenate([g.weights for g in groups])
-    theta, intercept = (fit_logistic if classifies else fit_linear)(points, outcomes, weights, attributes)
-    terms = " ".join(f"{value:+.4g} {name}" for value, name in zip(theta, attributes, strict=True))
-    if classifies:
+    points = np.vstack([group.points for group in groups])
+    weights = np.concatenate([group.weights for group in groups])
+    if context.classifies:
+        labels = np.concatenate([rows.labels(column, positive, POSITIVE) for rows in selections])
+        theta, intercept = fit_logistic(points, labels, weights, names)
         event = column if positive is None else f"{column} = {positive}"
         meaning = f"The log-odds of {event} are quality {intercept:+.4g}."
         context.notes += name_doubts(column, positive, POSITIVE)
     else:
+        outcomes = np.concatenate([rows.numbers(column) for rows in selections])
+        theta, intercept = fit_linear(points, outcomes, weights, names)
         noise = np.average((outcomes - points @ theta - intercept) ** 2, weights=weights)
         meaning = f"{column} is quality {intercept:+.4g}, with a residual variance of {noise:.4g}."
+    terms = " ".join(f"{value:+.4g} {name}" for value, name in zip(theta, names, strict=True))
     context.notes.append(f"Quality, fitted to {len(points):,} rows, is {terms.removeprefix('+')}. {meaning}")
     return Quality(theta, intercept, spec)
 
 
 def read_likelihood(
-    data: Any, key: str, context: Context, people: People | None, quality: Quality | None, tolerance: float
+    group: GroupSpec, key: str, context: Context, people: People | None, quality: Quality | None
 ) -> Curve | None:
-    """The curve, or None if it is to be fitted to a population or a quality that has problems."""
+    """None in regression, and where the curve rests on a population or a quality that has problems."""
+    data = group.likelihood
+    if data is None:
+        if context.classifies and not is_fit(context.spec.quality):
+            raise InputError(f"{key}: is required in classification")
+        if not context.classifies or quality is None:
+            return None
+        return logistic(-quality.intercept, 1.0, tolerance=context.tolerance)
+    if not context.classifies:
+        raise InputError(f"{key}: regression has no labels, and so no likelihood; remove it")
     if not isinstance(data, Mapping):
         raise InputError(f"{key}: should be a table, such as {{ x = [0, 1], y = [0.1, 0.9] }}")
     if "curve" in data:
-        return _formula(data, key, tolerance)
-    if "fit" not in data:
-        if not data.keys() & {"x", "y", "file"}:
-            raise InputError(f"{key}: needs x and y, or curve, or fit")
-        return read_curve(data, key, context)
-    spec = strictly(schemas.CurveFit, data, key)
-    try:
-        return None if people is None else _fitted(spec, key, context, people, quality, tolerance)
-    except InputError as error:
-        raise under(f"{key}.fit", error) from None
+        return _formula(data, key, context.tolerance)
+    if "fit" in data:
+        spec = parse_shallow(CurveFitSpec, data, key)
+        with prefixed(f"{key}.fit"):
+            return None if people is None else _fit_curve(spec, key, context, people, quality)
+    if not data.keys() & {"x", "y", "file"}:
+        raise InputError(f"{key}: needs x and y, or curve, or fit")
+    return read_curve(data, key, context)
 
 
-def _formula(data: Mapping[str, Any], key: str, tolerance: float) -> Curve:
+def _formula(data: Mapping[str, object], key: str, tolerance: float) -> Curve:
     if isinstance(data["curve"], str) and data["curve"] == "step":
-        jump = strictly(schemas.Step, data, key)
+        jump = parse_shallow(StepSpec, data, key)
         return step(jump.at, jump.low, jump.high)
-    spec = strictly(schemas.Sigmoid, data, key)
+    spec = parse_shallow(SigmoidSpec, data, key)
     shape = logistic if spec.curve == "logistic" else probit
     return shape(spec.midpoint, spec.slope, spec.low, spec.high, tolerance)
 
 
-def _fitted(
-    spec: schemas.CurveFit,
-    key: str,
-    context: Context,
-    people: People,
-    quality: Quality | None,
-    tolerance: float,
+def _fit_curve(
+    spec: CurveFitSpec, key: str, context: Context, people: People, quality: Quality | None
 ) -> Curve | None:
     group, rows = _with_rows(people)
-    positive, named = spec.positive, f"{key}.positive"
+    stated_at = f"{key}.positive"
+    positive, named = spec.positive, stated_at
     if quality is None:
         if positive is not None or not context.fits_quality:  # or else its labels may be those of quality
             rows.labels(spec.fit, positive, named)
@@ -115,33 +132,27 @@ def _fitted(
     if quality.fit is not None and loose(quality.fit.fit) == loose(spec.fit):
         positive, named = quality.fit.positive, POSITIVE
     outcomes = rows.labels(spec.fit, positive, named)
-    if (
-        spec.positive not in (None, positive)
-        and (rows.labels(spec.fit, spec.positive, f"{key}.positive") != outcomes).any()
-    ):
-        raise InputError(
-            f"{key}.positive and {POSITIVE} differ on the good outcome; give both the same value"
-        )
+    restated = spec.positive is not None and spec.positive is not positive
+    if restated and (rows.labels(spec.fit, spec.positive, stated_at) != outcomes).any():
+        raise InputError(f"{stated_at} and {POSITIVE} differ on the good outcome; give both the same value")
     qualities = project(group.points, quality.theta)
     if _falls(qualities, outcomes, group.weights):
-        context.notes.append(
-            Doubt(
-                f"{key}: the chance of {spec.fit} = {1 if positive is None else positive} falls as quality "
-                "rises, yet it counts as the good outcome. If it is the bad outcome, name the good one with "
-                f"{named}{', such as 0' * (positive is None)}. Otherwise check the signs of quality."
-            )
+        event, remedy = _good_outcome(spec.fit, positive, named)
+        context.doubt(
+            f"{key}: the chance of {event} falls as quality rises, yet it counts as the good outcome. "
+            f"If it is the bad outcome, {remedy}. Otherwise check the signs of quality."
         )
     elif named != POSITIVE:
         context.notes += name_doubts(spec.fit, positive, named)
     if spec.method == "isotonic":
         return isotonic_curve(qualities, outcomes, group.weights)
-    return logistic_curve(qualities, outcomes, group.weights, tolerance)
+    return logistic_curve(qualities, outcomes, group.weights, context.tolerance)
 
 
 def _falls(qualities: Floats, outcomes: Floats, weights: Floats) -> bool:
     """The slope of a logistic fit has the sign of this covariance. An isotonic fit would just be level."""
     covariance = point_moments(np.column_stack([qualities, outcomes]), weights)[1]
-    return bool(covariance[0, 1] < -1e-9 * np.sqrt(covariance[0, 0] * covariance[1, 1]))
+    return bool(covariance[0, 1] < -TIE * np.sqrt(covariance[0, 0] * covariance[1, 1]))
 
 
 def _with_rows(people: People) -> tuple[Finite, Selection]:

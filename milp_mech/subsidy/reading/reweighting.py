@@ -1,14 +1,13 @@
 """The weights that a rule may have, and an instance under other weights."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import ROUNDING
-from milp_mech.subsidy.data.instance import Attributes, SubsidyInstance
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.discretize.joint import PIECES
 from milp_mech.subsidy.reading.groups import SKETCH
 
@@ -23,7 +22,7 @@ def admissible_rows(instance: SubsidyInstance) -> Floats:
     return np.vstack([np.eye(len(instance.quality))[instance.quality >= 0], effects(instance)])
 
 
-def is_admissible(instance: SubsidyInstance, weights: Floats) -> np.ndarray:
+def is_admissible(instance: SubsidyInstance, weights: Floats) -> Flags:
     """For one vector of weights, or one a row."""
     rows = admissible_rows(instance).T
     return (weights @ rows >= -ROUNDING * (np.abs(weights) @ np.abs(rows))).all(axis=-1)
@@ -31,15 +30,13 @@ def is_admissible(instance: SubsidyInstance, weights: Floats) -> np.ndarray:
 
 def with_weights(instance: SubsidyInstance, weights: Floats, *, rescore: bool = True) -> SubsidyInstance:
     """Regression reads no scores of single agents, so its searches skip `rescore`."""
-    groups = instance.groups
-    if rescore:
-        fineness = (instance.tolerance, PIECES) if instance.classifies else SKETCH
-        groups = tuple(
-            replace(
-                own, population=cast(Attributes, own.people).population(weights, instance.quality, *fineness)
-            )
-            for own in groups
-        )
+    fineness = (instance.tolerance, PIECES) if instance.classifies else SKETCH
+
+    def rescored(group: Group) -> Group:
+        assert group.people is not None
+        return replace(group, population=group.people.population(weights, instance.quality, *fineness))
+
+    groups = tuple(map(rescored, instance.groups)) if rescore else instance.groups
     return replace(instance, weights=weights, groups=groups, weight_rule=None)
 
 

@@ -1,20 +1,24 @@
-"""Populations of one row a person, and how several groups share a table."""
+"""Populations of one row a person: the rows that `where` picks, and how groups share a table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems
-from milp_mech.subsidy.reading import schemas
-from milp_mech.subsidy.reading.conditions import Conditions, is_numeric
-from milp_mech.subsidy.reading.context import Context
+from milp_mech.core.schema import Problems, plain, prefixed
+from milp_mech.core.source import suggestion
+from milp_mech.subsidy.reading.context import Context, parse_shallow
+from milp_mech.subsidy.reading.schemas import LARGEST, RangeSpec, RowsSpec
+from milp_mech.subsidy.reading.values import number
 from milp_mech.tables import Table
-from milp_mech.tables.codes import code_doubts, left_out
+from milp_mech.tables.codes import as_list, code_doubts, coded_rows, left_out
 from milp_mech.tables.labels import read_labels
+
+_LARGEST_SHARE = 2  # fractions up to this may be a workbook's percentages, which it stores without the sign
+_RANGE_TESTS = {"min": np.greater_equal, "max": np.less_equal, "above": np.greater, "below": np.less}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +28,15 @@ class Selection:
     table: Table
     chosen: Flags
     coded: Flags  # the rows that a code for a missing value keeps out
-    missing: Any  # those codes, as stated
+    missing: object  # those codes, as stated
     used: Sequence[str]  # the columns that are read as numbers
 
     def numbers(self, column: str) -> Floats:
         values = self.table.numbers(column, rows=self.chosen, peers=self.used)[self.chosen]
-        self.refuse(column, values, np.abs(values) > schemas.LARGEST, f"at most {schemas.LARGEST:g} in size")
+        self.refuse(column, values, np.abs(values) > LARGEST, f"at most {LARGEST:g} in size")
         return values
 
-    def labels(self, column: str, positive: Any, key: str) -> Floats:
+    def labels(self, column: str, positive: object, key: str) -> Floats:
         """1 for the good outcome, which `key` names, and 0 for the other."""
         return read_labels(self.table, column, positive, key, self.chosen, self.used).astype(float)
 
@@ -43,7 +47,7 @@ class Selection:
 
 
 def read_rows(
-    spec: schemas.Rows, key: str, context: Context, columns: Sequence[str], outcomes: Sequence[str]
+    spec: RowsSpec, key: str, context: Context, columns: Sequence[str], outcomes: Sequence[str]
 ) -> tuple[Floats, Floats, Selection]:
     """The attributes and weights of a group's rows. `outcomes` are the columns that fits will read."""
     where = {} if spec.where is None else spec.where
@@ -51,12 +55,14 @@ def read_rows(
         raise InputError(f"{key}.where: should be a table of columns, such as {{ age = {{ max = 40 }} }}")
     stated = [*columns, *filter(None, [spec.weight])]
     table = context.table(spec, key, [*stated, *where])
-    numeric = [column for column, condition in where.items() if is_numeric(condition)]
+    numeric = [column for column, condition in where.items() if _is_numeric(condition)]
     used = list(dict.fromkeys([*stated, *filter(table.has, outcomes), *numeric]))
-    coded = context.coded(table, spec, key, used, list(where))
-    chosen = Conditions(table, used, context.notes).select(where, ~coded, f"{key}.where")
+    with prefixed(f"{key}.missing"):
+        coded = coded_rows(table, spec.missing, used, list(where))
+    chosen = _RowFilter(table, used, context).select(where, ~coded, f"{key}.where")
     rows = Selection(table, chosen, coded, spec.missing, used)
-    problems, values, weights = Problems(), [], np.ones(int(rows.chosen.sum()))
+    problems, values = Problems(), []
+    weights = np.ones(int(chosen.sum()))
     for column in columns:
         with problems.under(f"{key}.attributes"):
             values.append(rows.numbers(column))
@@ -68,6 +74,79 @@ def read_rows(
                 raise InputError(f"{spec.weight} is 0 in every row of the group")
     problems.raise_any()
     return np.column_stack(values), weights, rows
+
+
+@dataclass(frozen=True, eq=False)
+class _RowFilter:
+    """The conditions under `where`. Each test gives the rows that meet it, and those it cannot judge."""
+
+    table: Table
+    used: Sequence[str]  # the columns that the group reads as numbers
+    context: Context
+
+    def select(self, where: Mapping[str, object], among: Flags, key: str) -> Flags:
+        """The rows that meet every condition. A cell must be readable only if it could decide its row."""
+        problems, noted = Problems(), len(self.context.notes)
+        met, undecided = {}, {}
+        for column, condition in where.items():
+            with problems.under():
+                test = self._in_range if isinstance(condition, Mapping) else self._among
+                met[column], undecided[column] = test(column, plain(condition), f"{key}.{column}")
+        possible = np.all([among, *(met[column] | undecided[column] for column in met)], axis=0)
+        for column in met:
+            with problems.under(f"{key}.{column}"):
+                rows = possible & undecided[column]
+                if _is_numeric(where[column]):
+                    self.table.numbers(column, allow_missing=True, rows=rows, peers=self.used)
+                elif rows.any():
+                    self.table.text(column, allow_missing=True, rows=rows)
+        problems.raise_any()
+        chosen = np.all([among, *met.values()], axis=0)
+        if not chosen.any():
+            raise InputError(f"{key}: no row of {self.table.name} meets it", *self.context.notes[noted:])
+        return chosen
+
+    def _in_range(self, column: str, condition: object, key: str) -> tuple[Flags, Flags]:
+        ends = parse_shallow(RangeSpec, condition, key).model_dump(exclude_none=True)
+        values = self._numbers(column, list(ends.values()), key)
+        met = [_RANGE_TESTS[name](values, end) for name, end in ends.items()]
+        return np.all([~np.isnan(values), *met], axis=0), np.isnan(values)
+
+    def _among(self, column: str, condition: object, key: str) -> tuple[Flags, Flags]:
+        """Text is matched as text and numbers as numbers, so "007" and 7 differ."""
+        wanted = as_list(condition)
+        words = {normalize("NFC", value.strip()) for value in wanted if isinstance(value, str)}
+        others = [value for value in wanted if not isinstance(value, str)]
+        figures = [int(value) if isinstance(value, bool) else number(value, key) for value in others]
+        if figures:
+            values = self._numbers(column, figures, key)
+            chosen, undecided = np.isin(values, figures), np.isnan(values)
+        else:
+            chosen, undecided = np.zeros(len(self.table), bool), self.table.errors(column)
+        if words:
+            cells = self.table.cells(column)
+            spellings = {cell for cell in set(cells) if normalize("NFC", cell) in words}
+            chosen |= np.fromiter(map(spellings.__contains__, cells), bool, len(cells))
+            if not chosen.any():
+                hint = suggestion(min(words), sorted(set(cells))[:1000])
+                raise InputError(f"{key}: no row of {self.table.name} has {condition!r:.60}{hint}")
+        return chosen, undecided & ~chosen
+
+    def _numbers(self, column: str, limits: Sequence[float], key: str) -> Floats:
+        """The column, with a check on a limit that seems to count in percent where the column does not."""
+        values, in_percent = self.table.readable(column, self.used), self.table.in_percent(column)
+        limit, largest = max(limits, key=abs, default=0), np.nanmax(np.abs(values), initial=0)
+        are_shares = largest <= _LARGEST_SHARE < abs(limit) <= 100 and (values % 1 > 0).any()
+        if are_shares or (in_percent and abs(limit) > max(largest, 1)):
+            self.context.doubt(
+                f"{key}: {limit:g} is beyond every value of {column}. A percentage is read as a "
+                f"fraction, so it means {100 * limit:g}%; for {limit:g}%, write {limit / 100:g}."
+            )
+        return values.round(12) if in_percent else values  # 7% must equal 0.07
+
+
+def _is_numeric(condition: object) -> bool:
+    return not all(isinstance(value, str) for value in as_list(condition))
 
 
 def check_cover(selections: Mapping[str, Selection], context: Context) -> None:

@@ -1,13 +1,15 @@
-"""The keys of a subsidy instance. A field typed Any is a table or an array that its own reader checks."""
+"""The keys of a subsidy instance. A field typed `object` is a table or an array, which is checked later."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from milp_mech.core.schema import Schema
+from milp_mech.core.tolerances_reading import LEAST_MASS
 from milp_mech.subsidy.data.objectives import OBJECTIVES, UTILITY
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 
+MAX_ACTIONS, MAX_GROUPS, MAX_ATTRIBUTES = 100, 200, 500
 LARGEST = 1e30  # squares and products of larger numbers overflow in the models
 
 
@@ -27,36 +29,38 @@ Number = Annotated[float, AfterValidator(_moderate)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 NonNegative = Annotated[float, Field(ge=0, le=LARGEST)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+TiesName = Literal["recommended", "most-improving"]
+OffersName = Literal["per-group", "uniform", "voluntary"]
 ObjectiveName = Literal[*OBJECTIVES]  # type: ignore[valid-type]
 
 
-class Document(Schema):
+class SubsidySpec(Schema):
     problem: Literal["classification", "regression"]
-    quality: Any
-    actions: Any
-    groups: Any
+    quality: object
+    actions: object
+    groups: object
     attributes: list[str] | None = None
     noise_variance: NonNegative | None = None
-    tolerance: Annotated[float, Field(ge=1e-10, le=0.1)] = DEFAULT_TOLERANCE
-    rule: Any = None
-    agents: Any = None
-    payoffs: Any = None
-    design: Any = None
+    tolerance: Annotated[float, Field(ge=LEAST_MASS, le=0.1)] = DEFAULT_TOLERANCE
+    rule: object = None
+    agents: object = None
+    payoffs: object = None
+    design: object = None
 
 
-class Rule(Schema):
-    weights: Any = None
-    threshold: Any = None
+class RuleSpec(Schema):
+    weights: object = None
+    threshold: object = None
 
 
-class Agents(Schema):
+class AgentsSpec(Schema):
     cost_power: Annotated[float, AfterValidator(_cost_power)] = 1
-    ties: Literal["recommended", "most-improving"] = "recommended"
+    ties: TiesName = "recommended"
     reward: Positive | None = None
     budget: Positive | None = None
 
 
-class Payoffs(Schema):
+class PayoffsSpec(Schema):
     true_positive: Number | None = None
     false_positive: Number | None = None
     true_negative: Number | None = None
@@ -66,99 +70,95 @@ class Payoffs(Schema):
     applicants: Positive | None = None
 
 
-class Gaps(Schema):
+class GapsSpec(Schema):
     dp: NonNegative | None = None
     eo: NonNegative | None = None
     quality: NonNegative | None = None
 
 
-class Design(Schema):
+class DesignSpec(Schema):
     objective: ObjectiveName = UTILITY.name
-    fairness: Any = None
-    max_gap: Any = None
+    fairness: object = None
+    max_gap: object = None
     max_subsidy: NonNegative | None = None
     funds: NonNegative = 0.0
-    offers: Literal["per-group", "uniform", "voluntary"] = "per-group"
+    offers: OffersName = "per-group"
     max_discount: Annotated[float, Field(ge=0, lt=1)] = 0.99
     margin: NonNegative = 0.0
 
 
-class Action(Schema):
+class ActionSpec(Schema):
     kind: Literal["improvement", "gaming"]
-    effect: Any
+    effect: object
 
 
-class Group(Schema):
-    costs: Any
-    population: Any
-    likelihood: Any = None
+class GroupSpec(Schema):
+    costs: object
+    population: object
+    likelihood: object = None
     share: Positive | None = None
 
 
-class InlineCdf(Schema):
-    x: Any
-    cdf: Any
+class CdfSpec(Schema):
+    x: object
+    cdf: object
     x_scale: Positive = 1.0
 
 
-class Points(Schema):
-    points: Any
-    weights: Any = None
+class PointsSpec(Schema):
+    points: object
+    weights: object = None
 
 
-class InFile(Schema):
-    file: Any
+class FileSpec(Schema):
+    file: object
     sheet: str | None = None
     encoding: str | None = None
-    missing: Any = None
+    missing: object = None
 
 
-class FileCdf(InFile):
+class FileCdfSpec(CdfSpec, FileSpec):
     x: str
     cdf: str
-    x_scale: Positive = 1.0
 
 
-class Rows(InFile):
+class RowsSpec(FileSpec):
     attributes: list[str] | None = None
     weight: str | None = None
-    where: Any = None
+    where: object = None
 
 
-class Range(Schema):
+class RangeSpec(Schema):
     min: float | None = None
     max: float | None = None
     above: float | None = None
     below: float | None = None
 
 
-class Independent(Schema):
-    distribution: Any
+class IndependentSpec(Schema):
+    distribution: object
 
 
-class Normal(Schema):
+class NormalSpec(Schema):
     distribution: str
-    mean: Any
-    cov: Any
+    mean: object
+    cov: object
 
 
-class InlineCurve(Schema):
-    x: Any
-    y: Any
+class CurveSpec(Schema):
+    x: object
+    y: object
     x_scale: Positive = 1.0
     y_scale: Positive = 1.0
     complement: bool = False
 
 
-class FileCurve(InFile):
+class FileCurveSpec(CurveSpec, FileSpec):
     x: str
     y: str
-    x_scale: Positive = 1.0
-    y_scale: Positive = 1.0
-    complement: bool = False
 
 
-class Sigmoid(Schema):
+class SigmoidSpec(Schema):
     curve: Literal["logistic", "probit", "step"]
     midpoint: Number = 0.0
     slope: Number = 1.0
@@ -166,17 +166,17 @@ class Sigmoid(Schema):
     high: Probability = 1.0
 
 
-class Step(Schema):
+class StepSpec(Schema):
     curve: Literal["step"]
     at: Number
     low: Probability = 0.0
     high: Probability = 1.0
 
 
-class Fit(Schema):
+class FitSpec(Schema):
     fit: str
-    positive: Any = None
+    positive: object = None
 
 
-class CurveFit(Fit):
+class CurveFitSpec(FitSpec):
     method: Literal["logistic", "isotonic"] = "logistic"

@@ -2,39 +2,36 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import InputError
-from milp_mech.core.text import Doubt
+from milp_mech.core.schema import prefixed
+from milp_mech.core.tolerances import ROUNDING
 from milp_mech.subsidy.data.piecewise import Curve
-from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.schemas import CdfSpec, CurveSpec, FileCdfSpec, FileCurveSpec
 from milp_mech.subsidy.reading.values import array
-from milp_mech.tables import Table
-from milp_mech.tables.codes import left_out
-
-_ROUNDING = 1e-12
+from milp_mech.tables.codes import coded_rows, left_out
 
 
 @dataclass(frozen=True)
-class _Knots:
+class _StatedKnots:
     x: Floats | None  # None if it has problems, which leaves y to be checked
     y: Floats
     place: Callable[[int], str]  # of a value of y
 
 
-def read_cdf(data: Mapping[str, Any], key: str, context: Context) -> tuple[Floats, Floats] | None:
-    spec: Any = context.section(schemas.FileCdf if "file" in data else schemas.InlineCdf, data, key)
+def read_cdf(data: Mapping[str, object], key: str, context: Context) -> tuple[Floats, Floats] | None:
+    spec = context.section(FileCdfSpec if "file" in data else CdfSpec, data, key)
     knots = _read(spec, key, context, "cdf", 1.0)
     if knots is None:
         return None
     cdf = knots.y
     if cdf.min() < 0:
         raise InputError(f"{knots.place(int(cdf.argmin()))}: a CDF cannot be negative, but is {cdf.min():g}")
-    if (falls := np.maximum.accumulate(cdf) - cdf > _ROUNDING * cdf.max()).any():
+    if (falls := np.maximum.accumulate(cdf) - cdf > ROUNDING * cdf.max()).any():
         at = int(falls.argmax())
         raise InputError(
             f"{knots.place(at)}: the CDF falls from {cdf[at - 1]:.10g} to {cdf[at]:.10g}; "
@@ -45,12 +42,12 @@ def read_cdf(data: Mapping[str, Any], key: str, context: Context) -> tuple[Float
     return None if knots.x is None else (knots.x, np.maximum.accumulate(cdf))
 
 
-def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve | None:
-    spec: Any = context.section(schemas.FileCurve if "file" in data else schemas.InlineCurve, data, key)
+def read_curve(data: Mapping[str, object], key: str, context: Context) -> Curve | None:
+    spec = context.section(FileCurveSpec if "file" in data else CurveSpec, data, key)
     knots = _read(spec, key, context, "y", spec.y_scale or 1.0)
     if knots is None or spec.y_scale is None:
         return None
-    if (outside := np.abs(knots.y - 0.5) > 0.5 + _ROUNDING).any():
+    if (outside := np.abs(knots.y - 0.5) > 0.5 + ROUNDING).any():
         at = int(outside.argmax())
         percent = spec.y_scale == 1 and knots.y.min() >= 0 and knots.y.max() <= 100
         hint = "for percentages, set y_scale = 0.01" if percent else "check the values and y_scale"
@@ -61,31 +58,31 @@ def read_curve(data: Mapping[str, Any], key: str, context: Context) -> Curve | N
     if knots.x is None or spec.complement is None:
         return None
     if "file" in data and data.get("complement") is None and y[0] == y.max() > y[-1]:
-        context.notes.append(
-            Doubt(
-                f"{key}: {spec.y} is highest at the lowest quality, yet counts as the chance of the good "
-                "outcome. If it is a rate of the bad one, set complement = true, and otherwise false."
-            )
+        context.doubt(
+            f"{key}: {spec.y} is highest at the lowest quality, yet counts as the chance of the good "
+            "outcome. If it is a rate of the bad one, set complement = true, and otherwise false."
         )
     return Curve(knots.x, 1 - y if spec.complement else y)
 
 
-def _read(spec: Any, key: str, context: Context, height: str, scale: float) -> _Knots | None:
-    if isinstance(spec, schemas.InFile):
+def _read(
+    spec: CdfSpec | CurveSpec, key: str, context: Context, height: str, scale: float
+) -> _StatedKnots | None:
+    """`height` is the key that holds the second coordinate: cdf or y."""
+    if isinstance(spec, FileCdfSpec | FileCurveSpec):
         return _from_table(spec, key, context, height, scale)
-    x = None if spec.x is None else context.attempt(_rising, spec.x, f"{key}.x")
-    given = getattr(spec, height)
-    y = None if given is None else context.attempt(array, given, f"{key}.{height}")
+    x = context.attempt(_rising, spec.x, f"{key}.x")
+    y = context.attempt(array, getattr(spec, height), f"{key}.{height}")
     if y is None:
         return None
     if x is not None and len(x) != len(y):
         context.problems.add(f"{key}.{height}", f"has length {len(y)}, but x has length {len(x)}")
         x = None
     x = None if x is None else x * (spec.x_scale or 1)
-    return _Knots(x, y * scale, lambda index: f"{key}.{height}.{index}")
+    return _StatedKnots(x, y * scale, lambda index: f"{key}.{height}.{index}")
 
 
-def _rising(values: Any, key: str) -> Floats:
+def _rising(values: object, key: str) -> Floats:
     x = array(values, key)
     if (falls := np.diff(x) < 0).any():
         at = int(falls.argmax()) + 1
@@ -93,15 +90,22 @@ def _rising(values: Any, key: str) -> Floats:
     return x
 
 
-def _from_table(spec: Any, key: str, context: Context, height: str, scale: float) -> _Knots | None:
+def _from_table(
+    spec: FileCdfSpec | FileCurveSpec, key: str, context: Context, height: str, scale: float
+) -> _StatedKnots | None:
     columns = [spec.x, getattr(spec, height)]
     if spec.file is None or None in columns:
         return None
     table = context.table(spec, key, columns)
-    kept = ~context.coded(table, spec, key, columns)
+    with prefixed(f"{key}.missing"):
+        kept = ~coded_rows(table, spec.missing, columns)
     context.notes += left_out(table, ~kept)
-    x = context.attempt(_column, table, columns, kept, columns[0], spec.x_scale or 1, key=f"{key}.x")
-    y = context.attempt(_column, table, columns, kept, columns[1], scale, key=f"{key}.{height}")
+
+    def read(column: str, scale: float) -> Floats:
+        return array(table.numbers(column, scale=scale, rows=kept, peers=columns)[kept], column)
+
+    x = context.attempt(read, columns[0], spec.x_scale or 1, key=f"{key}.x")
+    y = context.attempt(read, columns[1], scale, key=f"{key}.{height}")
     if x is None or y is None:
         return None
     order = np.lexsort((y, x)) if height == "cdf" else _curve_order(x)
@@ -111,16 +115,12 @@ def _from_table(spec: Any, key: str, context: Context, height: str, scale: float
         first, second = rows[steps.argmax() :][:2]
         raise InputError(
             f"{key}.x: {table.place(second)}: {spec.x} repeats row {table.row_numbers[first]} with another "
-            f"{spec.y}; sort the rows by {spec.x}, so that the step has a direction"
+            f"{columns[1]}; sort the rows by {spec.x}, so that the step has a direction"
         )
-    return _Knots(x[order], y[order], lambda index: f"{key}.{height}: {table.place(rows[index])}")
+    return _StatedKnots(x[order], y[order], lambda index: f"{key}.{height}: {table.place(rows[index])}")
 
 
-def _column(table: Table, both: list[str], kept: Flags, column: str, scale: float) -> Floats:
-    return array(table.numbers(column, scale=scale, rows=kept, peers=both)[kept], column)
-
-
-def _curve_order(x: Floats) -> np.ndarray:
+def _curve_order(x: Floats) -> Indices:
     """Rising order. A table that runs downwards is read from its end, which keeps its steps."""
     downwards = (np.diff(x) <= 0).all() and x[0] > x[-1]
     return np.arange(len(x))[::-1] if downwards else np.argsort(x, kind="stable")

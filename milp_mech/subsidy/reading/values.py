@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -17,19 +17,19 @@ from milp_mech.tables import MAX_ROWS
 _SHAPES = ("a number", "a list of numbers", "a list of equally long lists of numbers")
 
 
-def is_pandas(value: Any, kind: str) -> bool:
+def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
     # Whoever holds a DataFrame has imported pandas.
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
 
 
-def by_name(value: Any) -> Mapping[str, Any] | None:
+def by_name(value: object) -> Mapping[str, Any] | None:
     """The value as a table of names, if it is one. A Series with text labels counts."""
     if is_pandas(value, "Series") and all(isinstance(label, str) for label in value.index):
         return value.to_dict() if value.index.is_unique else None
     return value if isinstance(value, Mapping) else None
 
 
-def array(value: Any, key: str, dimensions: Sequence[int] = (1,)) -> Floats:
+def array(value: object, key: str, dimensions: Sequence[int] = (1,)) -> Floats:
     """A copy as finite floats. Text, `true` and NaN are refused, with their place."""
     if isinstance(value, Sequence | np.ndarray) and np.iterable(value) and len(value) > MAX_ROWS:
         raise InputError(f"{key}: has {len(value):,} entries; the limit is {MAX_ROWS:,}")
@@ -45,12 +45,12 @@ def array(value: Any, key: str, dimensions: Sequence[int] = (1,)) -> Floats:
     raise InputError(f"{key}: should be {_SHAPES[max(dimensions)]}, not {_brief(value)}")
 
 
-def number(value: Any, key: str) -> float:
+def number(value: object, key: str) -> float:
     return float(array(value, key, [0]))
 
 
 def vector(
-    value: Any,
+    value: object,
     key: str,
     names: Sequence[str],
     kind: str,
@@ -60,7 +60,11 @@ def vector(
 ) -> Floats:
     """One number for each name: a list in order, or a table whose absent names take `default`."""
     if (table := by_name(value)) is None:
-        table = dict(zip(names, _in_order(value, key, names, kind), strict=True))
+        ordered = np.atleast_1d(array(value, key, [0, 1]))
+        if len(ordered) != len(names):
+            needs = f"needs one number for each {kind}: {listed(names)}"
+            raise InputError(f"{key}: has length {len(ordered)}, but {needs}")
+        table = dict(zip(names, ordered, strict=True))
     problems, values = Problems(), np.zeros(len(names))
     for name in table:
         if name not in names:
@@ -77,17 +81,8 @@ def vector(
     return values
 
 
-def _in_order(value: Any, key: str, names: Sequence[str], kind: str) -> Floats:
-    values = np.atleast_1d(array(value, key, [0, 1]))
-    if len(values) != len(names):
-        raise InputError(
-            f"{key}: has length {len(values)}, but needs one number for each {kind}: {listed(names)}"
-        )
-    return values
-
-
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + f", ... ({len(names)} in all)" * (len(names) > 10)
+    return ", ".join(names[:10]) + (f", ... ({len(names)} in all)" if len(names) > 10 else "")
 
 
 def _floats(raw: np.ndarray, key: str) -> Floats:
@@ -98,17 +93,15 @@ def _floats(raw: np.ndarray, key: str) -> Floats:
         wrong = {kind for kind in set(map(type, raw.flat)) if kind is bool or not issubclass(kind, Real)}
         if wrong:
             first = next(index for index, item in enumerate(raw.flat) if type(item) in wrong)
-            ragged = "; every row needs the same length" * isinstance(raw.flat[first], list | tuple)
-            raise InputError(
-                f"{_entry(key, raw, first)}: should be a number, not {_brief(raw.flat[first])}{ragged}"
-            )
+            item = raw.flat[first]
+            ragged = "; every row needs the same length" if isinstance(item, list | tuple) else ""
+            raise InputError(f"{_entry(key, raw, first)}: should be a number, not {_brief(item)}{ragged}")
     values = np.array(np.ma.filled(raw.astype(float), np.nan))
     if (bad := ~(np.abs(values) <= LARGEST)).any():
         first = int(bad.argmax())
-        limit = f" of at most {LARGEST:g} in size" * bool(np.isfinite(values.flat[first]))
-        raise InputError(
-            f"{_entry(key, raw, first)}: should be a finite number{limit}, not {values.flat[first]}"
-        )
+        item = values.flat[first]
+        limit = f" of at most {LARGEST:g} in size" if np.isfinite(item) else ""
+        raise InputError(f"{_entry(key, raw, first)}: should be a finite number{limit}, not {item}")
     return values
 
 
@@ -116,5 +109,5 @@ def _entry(key: str, values: np.ndarray, index: int) -> str:
     return ".".join([key, *map(str, np.unravel_index(index, values.shape))])
 
 
-def _brief(value: Any) -> str:
-    return f"an array of shape {value.shape}" if getattr(value, "shape", ()) else f"{value!r:.60}"
+def _brief(value: object) -> str:
+    return f"an array of shape {shape}" if (shape := getattr(value, "shape", ())) else f"{value!r:.60}"
