@@ -1,4 +1,4 @@
-"""Credit tables as lenders export them: other labels, codes for missing values, and percentages."""
+"""Rows as lenders export them: conditions, other labels, codes for missing values, and percentages."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,33 @@ import milp_mech as mm
 from milp_mech.core.privacy import public
 from milp_mech.core.text import Doubt
 from milp_mech.studies.holdout.samples import Sample
+from tests.subsidy.reading.specs import TWO, group, load, people, row_groups
+
+AGES = {"young": {"age": {"below": 40}}, "old": {"age": {"min": 40}}}
+
+
+def test_where_picks_rows_and_their_weight_is_the_share():
+    frame = people()
+    instance = load(
+        TWO, row_groups(frame, a={"region": ["NA", "007"], "age": {"max": 50}}, b={"region": "7"})
+    )
+    masks = [frame.region.isin(["NA", "007"]) & (frame.age <= 50), frame.region == "7"]
+    weights = np.array([frame["count"][mask].sum() for mask in masks])
+    np.testing.assert_allclose(instance.shares, weights / weights.sum())
+    np.testing.assert_array_equal(instance.groups[0].points, frame[masks[0]][["income", "debt"]])
+    assert f"left out: {(~(masks[0] | masks[1])).sum()} of 400 rows" in instance.notes[0]
+
+
+def test_where_matches_accents_however_they_are_encoded():
+    frame = people().assign(region=["Su\u0308d", "S\u00fcd", "Sud", "Nord"] * 100)
+    assert len(group(TWO, row_groups(frame, south={"region": "S\u00fcd"})).points) == 200
+
+
+def test_rows_outside_every_group_may_have_gaps():
+    frame = people()
+    frame.loc[frame.age >= 40, "debt"] = np.nan
+    assert len(group(TWO, row_groups(frame, young=AGES["young"])).points) == (frame.age < 40).sum()
+
 
 _RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"late": _RNG.integers(0, 5, 60), "income": _RNG.integers(30, 80, 60)})
@@ -116,11 +143,11 @@ def test_a_third_outcome_is_refused_until_it_is_declared_missing(lender):
 def test_codes_are_noticed_and_the_advice_gives_the_clean_result(lender, learner, codes):
     frame, distinct = with_rows(*((1, code, 1) for code in codes)), sorted(set(codes))
     stated = {"income": distinct} if 0 in codes else distinct  # other columns hold real zeros
-    for load in (lender, learner):
-        assert f"missing = {{ income = {distinct} }}" in checks(load(frame))
-        assert "income is" not in " ".join(public(load(frame).notes))
-        assert not checks(load(frame, missing={"income": []}))
-        assert f"left out: {len(codes)} of {len(frame)} rows" in " ".join(load(frame, missing=stated).notes)
+    for read in (lender, learner):
+        assert f"missing = {{ income = {distinct} }}" in checks(read(frame))
+        assert "income is" not in " ".join(public(read(frame).notes))
+        assert not checks(read(frame, missing={"income": []}))
+        assert f"left out: {len(codes)} of {len(frame)} rows" in " ".join(read(frame, missing=stated).notes)
     assert lender(frame, missing=stated).quality.tolist() == lender(PEOPLE).quality.tolist()
     assert learner(frame, missing=stated).features.tolist() == learner(PEOPLE).features.tolist()
 
@@ -146,8 +173,8 @@ def test_codes_are_noticed_on_any_scale(learner, column, scale, codes):
 def test_a_code_among_percentages_is_compared_as_it_is_written(lender, learner):
     frame = with_rows((1, 999, 1))
     frame["income"] = [f"{value}%" for value in frame.income]
-    for load in (lender, learner):
-        assert "missing = { income = [999] }" in checks(load(frame))
+    for read in (lender, learner):
+        assert "missing = { income = [999] }" in checks(read(frame))
     assert learner(frame, missing=[999]).features[:, 1] == pytest.approx(PEOPLE.income / 100)
 
 

@@ -1,3 +1,8 @@
+"""Whole instances: the bundled ones, and faults anywhere."""
+
+import copy
+import subprocess
+import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -5,17 +10,27 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.source import Source
+from milp_mech.core.source import BUNDLE, Source, bundled
 from tests.subsidy.reading.specs import (
+    DATA,
     LIKELIHOOD,
     POPULATION,
     REGRESSION,
     TWO,
+    needs_data,
     people,
     problems,
     row_groups,
     spec,
 )
+
+
+def test_loading_leaves_the_dict_alone():
+    given = spec({"design.objective": "fairness"})
+    before = copy.deepcopy(given)
+    mm.load(given)
+    assert given == before
+
 
 GROUP = spec()["groups"]["all"]
 FRAME = people(60)
@@ -168,3 +183,32 @@ def test_junk_anywhere_is_refused_or_gives_sound_data(change, within):
             for group in instance.groups:
                 assert np.isfinite(group.population.score).all(), (key, junk)
                 assert group.population.mass.sum() == pytest.approx(1), (key, junk)
+
+
+FICO = ["fico", "fico-money", "fico-groups", "paper", "paper-scores", "paper-costs"]
+
+
+@pytest.mark.parametrize("name", [*FICO, "regression", "two-actions", "smooth"])
+def test_bundled_instances_stand_alone(name):
+    title = bundled()[name].read_text(encoding="utf-8").splitlines()[0]
+    instance = mm.load(name)
+    assert title.startswith("# ") and len(title) < 70 and not instance.tables and not instance.notes
+
+
+@needs_data
+def test_the_fico_instances_are_what_the_script_writes(tmp_path):
+    subprocess.run([sys.executable, BUNDLE / "fit_fico.py", DATA / "fico", "--output", tmp_path], check=True)
+    assert {p.stem: p.read_text() for p in tmp_path.iterdir()} == {n: bundled()[n].read_text() for n in FICO}
+
+
+@needs_data
+def test_the_fico_curves_keep_their_stated_tolerances():
+    cdf, bad = (
+        pd.read_csv(DATA / f"fico/transrisk_{n}_by_race_ssa.csv") / 100 for n in ("cdf", "performance")
+    )
+    for group, column in zip(mm.load("fico-groups").groups, cdf.columns[1:], strict=True):
+        x, mass = group.population.score[:, 1], group.population.mass.cumsum()
+        assert (
+            np.abs(np.interp(cdf.Score, np.r_[-1e-9, x], np.r_[0, mass]) - cdf[column]).max() <= 0.004 + 1e-9
+        )
+        assert np.abs(group.likelihood(bad.Score.to_numpy()) - 1 + bad[column]).max() <= 0.001 + 1e-9

@@ -1,3 +1,5 @@
+"""Continuous populations, against closed forms and integrals."""
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -20,22 +22,6 @@ def positives(population, curve, cut):
     along = (np.arange(200) + 0.5) / 200
     score, quality = (ends[:, :1] + np.diff(ends) * along for ends in (population.score, population.quality))
     return population.mass @ ((score >= cut) * curve(quality)).mean(axis=1)
-
-
-@pytest.mark.parametrize("tolerance", [1e-2, 1e-5, 1e-8])
-@pytest.mark.parametrize(("shape", "truth"), [(d.logistic, special.expit), (d.probit, special.ndtr)])
-@pytest.mark.parametrize("slope", [7, -0.02])
-def test_a_curve_is_within_its_error_and_spends_its_tolerance(shape, truth, slope, tolerance):
-    curve = shape(600, slope, 0.05, 1, tolerance)
-    quality = 600 + np.linspace(-30, 30, 400_001) / slope
-    worst = np.abs(curve(quality) - 0.05 - 0.95 * truth(slope * (quality - 600))).max()
-    assert tolerance / 2 < worst <= curve.error <= tolerance
-
-
-def test_knots_are_near_the_fewest_possible():
-    # The best lines miss by h^2 |f''| / 16.
-    bend = integrate.quad(lambda p: np.sqrt(abs(1 - 2 * p) / (p * (1 - p))), 0, 1, points=[0.5])[0]
-    assert len(d.logistic(0, 1).x) < 1.15 * bend / np.sqrt(16e-8)
 
 
 @pytest.mark.parametrize(
@@ -121,39 +107,9 @@ def test_discrete_families_become_atoms(shift):
     assert np.abs(mass - stats.poisson(5).pmf(np.arange(len(mass)))).sum() <= 2 * population.error
 
 
-def test_a_tabulated_cdf_is_exact_under_a_negative_weight():
-    flipped = {"rule.weights": [-2], "actions.study.effect": [-1], "actions.cheat.effect": [-1]}
-    found = group(flipped, {POPULATION: {"x": [0, 1, 2, 2, 4], "cdf": [1, 1, 3, 6, 10]}})
-    assert found.population.score.tolist() == [[-8, -4], [-4, -4], [-4, -2], [0, 0]]
-    assert found.population.quality.tolist() == [[4, 2], [2, 2], [2, 1], [0, 0]]
-    assert found.population.mass == pytest.approx([0.4, 0.3, 0.2, 0.1]) and found.population.error == 0
-    assert found.mean[0] == pytest.approx(2.1)
-    assert found.covariance[0, 0] == pytest.approx(0.2 * 7 / 3 + 0.3 * 4 + 0.4 * 28 / 3 - 2.1**2)
-
-
-def test_equal_points_merge_and_empty_ones_go():
-    population = d.from_points([1, 1, 1, 0, 5], [2, 3, 2, 9, 5], [1, 2, 3, 4, 0])
-    assert population.score[:, 0].tolist() == [0, 1, 1] and population.quality[:, 0].tolist() == [9, 2, 3]
-    assert population.mass.tolist() == [0.4, 0.4, 0.2]
-
-
 def test_regression_keeps_exact_moments_and_few_pieces():
     found = group(REGRESSION, {POPULATION: {"distribution": "gamma", "a": 3, "scale": 2}})
     assert (found.mean[0], found.covariance[0, 0]) == (6, 12) and len(found.population.mass) < 100
-
-
-@pytest.mark.parametrize("function", [lambda q: np.abs(np.sin(9 * q)), np.sqrt, lambda q: (q > 1 / 3) * 0.5])
-def test_a_users_curve_is_within_its_error(function):
-    curve, quality = d.fit_curve(function, 0, 1, 1e-6), np.linspace(0, 1, 300_001)
-    assert np.abs(curve(quality) - function(quality)).max() <= curve.error
-    assert curve.error <= 1e-6 or np.abs(np.diff(function(quality))).max() == 0.5
-
-
-def test_thinning_reports_its_exact_error():
-    x = np.linspace(0, 1, 500)
-    y = x**2 + np.random.default_rng(0).normal(0, 1e-3, 500)
-    fit = d.thin(x, y, 0.01)
-    assert len(fit.x) < 10 and fit.error == pytest.approx(np.abs(fit(x) - y).max()) and fit.error <= 0.01
 
 
 def test_discretize_reports_each_group():
