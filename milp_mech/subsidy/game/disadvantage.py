@@ -7,13 +7,13 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances_analysis import SAME_DISTRIBUTION
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize.exact import from_pieces
 
-# Distributions are compared at this many levels, and differences up to this share of a group are ignored.
+# Distributions are compared at this many levels.
 _LEVELS = 1001
-SLACK = 1e-3
 
 
 class Disadvantage(NamedTuple):
@@ -29,17 +29,15 @@ def disadvantages(instance: SubsidyInstance) -> list[Disadvantage]:
     `positives` compares those among the positives. `cost` needs every action to be dearer.
     """
     spreads = [_qualifications(group) for group in instance.groups]
-    levels = np.linspace(
-        min(spread.score_range[0] for spread in spreads),
-        max(spread.score_range[1] for spread in spreads),
-        _LEVELS,
-    )
+    ends = [spread.score_range for spread in spreads]
+    levels = np.linspace(np.min(ends), np.max(ends), _LEVELS)
     cdfs = [_cdfs(spread, levels, with_positives=instance.classifies) for spread in spreads]
     found = []
-    for (worse, own), (better, other) in permutations(zip(instance.groups, cdfs, strict=True), 2):
-        behind = {kind: own[kind] - other[kind] for kind in own if kind in other}
-        kinds = [kind for kind, lag in behind.items() if lag.min() >= -SLACK and lag.max() > SLACK]
-        kinds += ["cost"] * _pays_more(instance, worse, better)
+    for (worse, ours), (better, theirs) in permutations(zip(instance.groups, cdfs, strict=True), 2):
+        lags = {kind: ours[kind] - theirs[kind] for kind in ours if kind in theirs}
+        kinds = [kind for kind, lag in lags.items() if -lag.min() <= SAME_DISTRIBUTION < lag.max()]
+        if _pays_more(instance, worse, better):
+            kinds.append("cost")
         found += [Disadvantage(kind, worse.name, better.name) for kind in kinds]
     return found
 

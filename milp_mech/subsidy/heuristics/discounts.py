@@ -40,28 +40,18 @@ class Discount:
         power = self.instance.cost_power
         return ((self.net + self.rate) ** power - self.net**power) / self.score**power
 
-    def amount(self, distance: float) -> float:
-        """The subsidy for covering a distance with this action alone."""
-        return self.price * distance**self.instance.cost_power
-
-    def for_band(self, near: float, far: float) -> Offer:
-        """In classification, at the minimum effective discount: only agents between two distances take it.
+    def up_to(self, far: float) -> Offer:
+        """In classification, at the minimum effective discount: only agents within this distance take it.
 
         They improve in full unadvised. Farther ones would take the cap, so they are told to act as before.
         """
-        market, threshold = Market.of(self.instance, self.group), threshold_of(self.instance)
+        market, threshold = Market.of(self.instance, self.group), self.instance.fixed_threshold
         # A band counts both ends: leave out the agent who fits the cap, and take in the one at the margin.
-        hair = TIE * market.margin / 4 + 16 * float(np.spacing(abs(threshold)))
-        scores = threshold - market.margin - hair, threshold - far - hair
+        inset = TIE * market.margin / 4 + 16 * float(np.spacing(abs(threshold)))
+        scores = threshold - market.margin - inset, threshold - far - inset
         as_before = Band(scores, (self.instance.action_names[market.cheapest],))
         advice = (as_before,) if far < market.margin * (1 - TIE) else None
-        return Offer({self.name: self.rate}, self.amount(near), self.amount(far), advice)
-
-
-def threshold_of(instance: SubsidyInstance) -> float:
-    if instance.threshold is None or isinstance(instance.threshold, str):
-        raise ValueError("the threshold must be fixed first")
-    return instance.threshold
+        return Offer({self.name: self.rate}, 0.0, self.price * far**market.power, advice)
 
 
 def targets(instance: SubsidyInstance) -> list[int]:
@@ -84,13 +74,18 @@ def matching_rates(instance: SubsidyInstance, group: Group, wanted: float) -> Fl
     return np.where(rates > TIE * group.costs, rates, 0.0)
 
 
+def minimum_rates(instance: SubsidyInstance, group: Group) -> Floats:
+    """The minimum effective discount of each action: the paper's dc*."""
+    return matching_rates(instance, group, best_return(instance, group))
+
+
 def deepest_rates(instance: SubsidyInstance, group: Group) -> Floats:
     return deepest_discounts(instance)[instance.groups.index(group)]
 
 
 def effective_discounts(instance: SubsidyInstance, group: Group) -> list[Discount]:
-    """The minimum effective discount (the paper's dc*) of each action that needs one and may have it."""
-    rates = matching_rates(instance, group, best_return(instance, group))
+    """The minimum effective discount of each action that needs one and may have it."""
+    rates = minimum_rates(instance, group)
     allowed = (rates > 0) & (rates <= deepest_rates(instance, group) * (1 + TIE))
     return [Discount(instance, group, j, float(rates[j])) for j in targets(instance) if allowed[j]]
 

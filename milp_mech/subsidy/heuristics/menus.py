@@ -1,22 +1,22 @@
 """Choosing one offer for each group from long lists, under the designer's objective and limits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Accounts, Figures
+from milp_mech.core.tolerances_analysis import LEAST_GREEDY_GAIN
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, MONEY, Accounts, Figures
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
+from milp_mech.subsidy.data.objectives import UTILITY
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import overruns
-from milp_mech.subsidy.game.play import scales, scoring
+from milp_mech.subsidy.game.play import Play, scales
 
 # How many times a choice made on estimates is checked against the game before estimates are given up.
 _ROUNDS = 6
-# Smaller improvements, as a share of the figure's scale, are rounding.
-_SMALL = 1e-11
 
 
 def table_of(figures: Figures) -> Floats:
@@ -25,8 +25,11 @@ def table_of(figures: Figures) -> Floats:
     return np.nan_to_num(np.array([0 * figures.payoff if row is None else row for row in rows], float))
 
 
-@dataclass(frozen=True, eq=False)
-class Menu:
+def by_name(instance: SubsidyInstance, mechanism: Mechanism) -> dict[str, Offer]:
+    return {group.name: offer for group, offer in zip(instance.groups, mechanism, strict=True)}
+
+
+class OfferMenu(NamedTuple):
     """One group's offers. The first is no offer."""
 
     offer: Callable[[int], Offer]
@@ -47,19 +50,19 @@ class Chooser:
     A choice holds, for each group, a column of the table that joins all the menus.
     """
 
-    def __init__(self, instance: SubsidyInstance, menus: Sequence[Menu], baseline: Sequence[Figures]) -> None:
-        self.instance, self.menus = instance, menus
+    def __init__(self, unaided: Play, menus: Sequence[OfferMenu]) -> None:
+        self.unaided, self.menus = unaided, menus
+        self.shares = unaided.instance.shares
+        self.scales = scales(unaided.instance, unaided.baseline)
+        pairs = zip(unaided.baseline, menus, strict=True)
+        self.table = np.hstack([table_of(baseline)[:, None] + menu.changes for baseline, menu in pairs])
         self.owner = np.repeat(np.arange(len(menus)), [menu.changes.shape[1] for menu in menus])
-        self.nothing = np.searchsorted(self.owner, np.arange(len(menus)))
-        self.table = np.hstack(
-            [table_of(own)[:, None] + menu.changes for own, menu in zip(baseline, menus, strict=True)]
-        )
-        self.exact = np.isin(np.arange(len(self.owner)), self.nothing)
-        self.baseline = float(self.table[0, self.nothing] @ instance.shares)
-        self.scales = scales(instance, baseline)
+        self.nothing = np.searchsorted(self.owner, np.arange(len(menus)))  # the choice of no offers
+        self.exact = np.isin(np.arange(len(self.owner)), self.nothing)  # the columns that the game has scored
+        self.baseline = float(self.table[0, self.nothing] @ self.shares)
 
     def mechanism(self, choice: Indices) -> Mechanism:
-        return tuple(menu.offer(own) for menu, own in zip(self.menus, choice - self.nothing, strict=True))
+        return tuple(menu.offer(place) for menu, place in zip(self.menus, choice - self.nothing, strict=True))
 
     def standing(self, design: Design, choice: Indices) -> tuple[float, ...]:
         return tuple(float(value[0]) for value in self._of_choices(design, choice[:, None]))
@@ -69,6 +72,10 @@ class Chooser:
         movable = ~np.isin(self.owner, frozen)
         return self._checked(design, start, lambda now, usable: self._climb(design, now, usable & movable))
 
+    def most_surplus(self, design: Design) -> Indices:
+        """What the decision maker would choose, with no limit on gaps."""
+        return self.per_group(replace(design, objective=UTILITY, max_gap={}), self.nothing)
+
     def uniform(self, design: Design) -> Indices:
         """The best choice of the same position in every menu."""
         choices = self.nothing[:, None] + np.arange(self.menus[0].changes.shape[1])
@@ -76,7 +83,7 @@ class Chooser:
         def best(_: Indices, usable: Flags) -> Indices:
             allowed = choices[:, usable[choices].all(axis=0)]
             excess, loss, deficit = self._of_choices(design, allowed)
-            return allowed[:, np.lexsort((deficit, np.round(loss / _SMALL), excess))[0]]
+            return allowed[:, np.lexsort((deficit, np.round(loss / LEAST_GREEDY_GAIN), excess))[0]]
 
         return self._checked(design, self.nothing, best)
 
@@ -93,11 +100,11 @@ class Chooser:
         return min(tried, key=lambda choice: self.standing(design, choice))
 
     def _score(self, choice: Indices) -> None:
-        score_group = scoring(self.instance).score_group
-        for group, column, offer in zip(self.instance.groups, choice, self.mechanism(choice), strict=True):
-            if not self.exact[column]:
-                self.table[:, column] = table_of(score_group(self.instance, group, offer))
-                self.exact[column] = True
+        offers = {g: offer for g, offer in enumerate(self.mechanism(choice)) if not self.exact[choice[g]]}
+        play = self.unaided.with_offers(offers)
+        for g in offers:
+            self.table[:, choice[g]] = table_of(play.groups[g])
+        self.exact[choice] = True
 
     def _climb(self, design: Design, start: Indices, usable: Flags) -> Indices:
         """Change one group's offer at a time: first to meet the limits, then to gain on the objective."""
@@ -105,25 +112,31 @@ class Chooser:
         for _ in range(50 * len(choice) + 100):
             moves = self._of_moves(design, choice)
             excess, loss, deficit = (value[choice[0]] for value in moves)
-            gain = excess - moves.excess if excess > 0 else np.where(moves.excess > 0, 0, loss - moves.loss)
-            better = np.flatnonzero(usable & ((gain > _SMALL) | ((excess > 0) & (moves.excess == 0))))
+            feasible = moves.excess == 0
+            if excess > 0:
+                gain = excess - moves.excess
+                better = np.flatnonzero(usable & (feasible | (gain > LEAST_GREEDY_GAIN)))
+            else:
+                gain = loss - moves.loss
+                better = np.flatnonzero(usable & feasible & (gain > LEAST_GREEDY_GAIN))
             if not len(better):
                 break
             # The most gain for the surplus that it spends; free gains come first.
-            move = better[np.argmax(gain[better] / np.maximum(moves.deficit[better] - deficit, _SMALL))]
+            spent = np.maximum(moves.deficit[better] - deficit, LEAST_GREEDY_GAIN)
+            move = better[np.argmax(gain[better] / spent)]
             choice[self.owner[move]] = move
         return choice
 
     def _of_choices(self, design: Design, choices: Indices) -> Standing:
         values = self.table[:, choices]
-        return self._standing(design, self.instance.shares @ values, values.min(axis=1), values.max(axis=1))
+        return self._standing(design, self.shares @ values, values.min(axis=1), values.max(axis=1))
 
     def _of_moves(self, design: Design, choice: Indices) -> Standing:
         """The standing after putting each column in the place of its group's present one."""
-        now, shares, own = self.table[:, choice], self.instance.shares, np.eye(len(choice), dtype=bool)
-        totals = (now @ shares)[:, None] + shares[self.owner] * (self.table - now[:, self.owner])
-        highest = np.where(own, -np.inf, now[:, None]).max(axis=2)[:, self.owner]
-        lowest = np.where(own, np.inf, now[:, None]).min(axis=2)[:, self.owner]
+        now, moved = self.table[:, choice], np.eye(len(choice), dtype=bool)
+        totals = (now @ self.shares)[:, None] + self.shares[self.owner] * (self.table - now[:, self.owner])
+        highest = np.where(moved, -np.inf, now[:, None]).max(axis=2)[:, self.owner]
+        lowest = np.where(moved, np.inf, now[:, None]).min(axis=2)[:, self.owner]
         return self._standing(design, totals, np.minimum(lowest, self.table), np.maximum(highest, self.table))
 
     def _standing(self, design: Design, totals: Floats, lowest: Floats, highest: Floats) -> Standing:
@@ -133,5 +146,8 @@ class Chooser:
         accounts = Accounts(total, least, gaps, design.fairness, surplus, surplus)
         over = [-(surplus + design.funds) / money, *overruns(design, accounts, money)]
         objective = design.objective
-        loss = -objective.sign * objective.first(accounts) / (1.0 if objective.third_party else money)
-        return Standing(np.maximum(np.array(over) - _SMALL, 0).sum(axis=0), loss, -surplus / money)
+        # Rates and quality gains are taken as they are.
+        unit = objective.sizes(self.scales)[0] if set(objective.reads) <= set(MONEY) else 1.0
+        loss = -objective.sign * objective.first(accounts) / unit
+        excess = np.maximum(np.array(over) - LEAST_GREEDY_GAIN, 0).sum(axis=0)
+        return Standing(excess, loss, -surplus / money)

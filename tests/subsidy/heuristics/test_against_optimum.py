@@ -7,7 +7,7 @@ import milp_mech as mm
 from milp_mech.core.comparison import run_heuristics
 from milp_mech.subsidy.heuristics import heuristics, theorem_4_4
 from tests.subsidy.builders import regression
-from tests.subsidy.heuristics.test_guarantees import convex_spec
+from tests.subsidy.heuristics.test_by_group import convex_spec
 
 
 def assert_unbeaten(instance):

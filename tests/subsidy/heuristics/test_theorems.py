@@ -1,5 +1,7 @@
 """The orderings of Sections 5 and 6 that exact optima bear out, and those that they contradict."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -38,8 +40,9 @@ def outcomes(instance):
     return {"CS": solved["AS-dm"].baseline, **{name: result.outcome for name, result in solved.items()}}
 
 
-def proved(name):
-    result = mm.solve(name, gap=GAP)
+@cache
+def proved(name, aim):
+    result = mm.solve(mm.load(name, {"design.objective": aim}), gap=GAP)
     assert result.status == "optimal"
     return result
 
@@ -99,13 +102,13 @@ def test_against_theorem_3_7_overshooting_pays():
     proposal = algorithm_2(instance)
     assert proposal.conditions_hold
     assert proposal.solution["all"] == mm.Offer()
-    assert proved(instance).outcome.surplus == pytest.approx(0.175, abs=GAP)
+    assert proved("overshooting-pays", "utility").outcome.surplus == pytest.approx(0.175, abs=GAP)
 
 
 def test_against_theorems_5_1_and_6_3_the_designers_agree():
     assert ("attributes", "b", "a") in disadvantages(mm.load("designers-agree"))
     own = outcomes("designers-agree")
-    assert proved("designers-agree").outcome.surplus == pytest.approx(0.4, abs=GAP)
+    assert proved("designers-agree", "utility").outcome.surplus == pytest.approx(0.4, abs=GAP)
     assert [outcome.gaps.dp for outcome in own.values()] == [0, 0, 0, 0]
     # Every label is then positive, so no mechanism gains more.
     assert [own["AS-dm"].quality_gain, own["AS-eff"].quality_gain] == pytest.approx([0.5, 0.5], abs=GAP)
@@ -113,7 +116,7 @@ def test_against_theorems_5_1_and_6_3_the_designers_agree():
 
 def test_against_theorems_5_3_and_6_2_the_decision_maker_closes_the_gaps():
     assert disadvantages(mm.load("utility-closes-gaps")) == [("cost", "b", "a")]
-    result = proved("utility-closes-gaps")
+    result = proved("utility-closes-gaps", "utility")
     assert dict(result.baseline.gaps) == pytest.approx({"dp": 1, "eo": 1, "quality": 0.22})
     assert dict(result.outcome.gaps) == pytest.approx({"dp": 0, "eo": 0, "quality": 0}, abs=10 * GAP)
 
@@ -121,7 +124,7 @@ def test_against_theorems_5_3_and_6_2_the_decision_maker_closes_the_gaps():
 def test_against_theorem_6_2_efficiency_closes_the_gaps():
     assert disadvantages(mm.load("efficiency-closes-gaps")) == [("cost", "b", "a")]
     own = outcomes("efficiency-closes-gaps")
-    assert dict(proved("efficiency-closes-gaps").outcome.gaps) == pytest.approx(
+    assert dict(proved("efficiency-closes-gaps", "utility").outcome.gaps) == pytest.approx(
         {"dp": 1, "eo": 1, "quality": 0.8}, abs=10 * GAP
     )
     assert own["AS-eff"].quality_gain == pytest.approx(0.8, abs=GAP)  # every label is positive
@@ -130,19 +133,19 @@ def test_against_theorem_6_2_efficiency_closes_the_gaps():
 
 def test_against_theorem_6_2_the_decision_maker_lowers_quality():
     assert disadvantages(mm.load("utility-lowers-quality")) == [("cost", "b", "a")]
-    result = proved("utility-lowers-quality")
+    result = proved("utility-lowers-quality", "utility")
     assert (result.baseline.quality_gain, result.outcome.quality_gain) == pytest.approx((6.5, 1.65), abs=0.01)
 
 
 def test_theorem_5_3_does_hold_on_fico():
-    result = proved("paper-costs")
+    result = proved("paper-costs", "efficiency")
     assert result.baseline.gaps.quality == 0
     assert lead(result.outcome, "quality_gain") > 1e-3
 
 
 @pytest.mark.parametrize("name", ["paper-costs", "paper-scores"])
 def test_theorems_6_2_and_6_3_do_hold_on_fico(name):
-    results = [proved(mm.load(name, {"design.objective": aim})) for aim in DESIGNERS.values()]
+    results = [proved(name, aim) for aim in DESIGNERS.values()]
     baseline, (selfish, efficient, fair) = results[0].baseline, (result.outcome for result in results)
     assert efficient.quality_gain > selfish.quality_gain > baseline.quality_gain
     assert fair.gaps.dp < baseline.gaps.dp <= min(selfish.gaps.dp, efficient.gaps.dp) + GAP

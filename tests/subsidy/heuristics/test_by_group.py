@@ -6,23 +6,16 @@ import numpy as np
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.comparison import run_heuristics
-from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.heuristics import (
     algorithm_1,
     algorithm_2,
     algorithm_3,
-    algorithm_4,
-    heuristics,
     theorem_4_4,
-    theorem_6_1,
-    theorem_6_4,
 )
-from tests.subsidy.builders import random_population, random_spec, regression, simple, spec, with_groups
+from tests.subsidy.builders import random_population, random_spec, regression, simple, spec
 
 CASES = Path(__file__).parents[4] / "shared" / "cases" / "subsidy"
 TRIANGLE = {"x": [0, 0.5, 0.6, 0.7, 0.8, 1], "y": [0.4, 0.5, 0.55, 0.65, 0.9, 1]}
-DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
 
 
 def run(method, instance):
@@ -133,83 +126,3 @@ def test_any_offer_of_algorithm_3_gains(seed):
     proposal, result = run(algorithm_3, mm.random_instance("regression", seed))
     offered = any(offer.discount for offer in proposal.solution.values())
     assert not proposal.conditions_hold or (result.outcome.surplus > 0) == offered
-
-
-DESIGNS = [
-    {"max_subsidy": 0.005},
-    {"objective": "efficiency"},
-    {"objective": "efficiency", "funds": 0.02, "max_discount": 0.4},
-    {"objective": "fairness", "fairness": {"dp": 1, "quality": 0.5}, "funds": 0.01},
-]
-
-
-@pytest.mark.parametrize("offers", ["per-group", "uniform", "voluntary"])
-@pytest.mark.parametrize("design", DESIGNS)
-def test_algorithm_4_keeps_every_limit_and_gains(design, offers):
-    instance = with_groups(DEARER, costs=(5, 4), design={**design, "offers": offers})
-    _, result = run(algorithm_4, instance)
-    assert not result.violations
-    # One offer for both groups helps the cheaper one more, so it need not narrow a gap.
-    assert result.improvement >= (0 if offers == "uniform" and "fairness" in design else 1e-4)
-
-
-def test_algorithm_4_meets_a_gap_limit_that_no_offer_breaks():
-    instance = with_groups(DEARER, costs=(5, 4), design={"max_gap": {"dp": 0.02}})
-    assert mm.evaluate(instance, {}).violations
-    assert not run(algorithm_4, instance)[1].violations
-
-
-@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 5, 6, 8, 10, 11, 12, 14])
-def test_every_method_runs_and_the_searches_keep_the_limits(seed):
-    base = random_spec(seed, density=seed % 2, power=1 + seed % 3 // 2, groups=1 + seed % 5 % 3)
-    design = DESIGNS[seed % 4 if len(base["groups"]) > 1 else seed % 3]
-    instance = mm.load({**base, "design": design})
-    entries, skipped = run_heuristics(FAMILY, instance, heuristics(instance))
-    assert all(reason.endswith(".") for reason in skipped.values())
-    for name in entries.keys() & {"algorithm-4", "theorem-6.1"}:
-        assert not entries[name].result.violations
-        assert entries[name].result.improvement >= -1e-12
-
-
-@pytest.mark.parametrize("problem", ["classification", "regression"])
-def test_theorem_6_1_spends_the_surplus_on_more_quality(problem):
-    base, selfish = (
-        (spec(costs=(7, 4)), algorithm_2) if problem == "classification" else (regression(), algorithm_3)
-    )
-    base["groups"]["all"]["likelihood" if problem == "classification" else "share"] = (
-        {"x": [0, 0.5, 0.6], "y": [0.5, 0.5, 1]} if problem == "classification" else 1
-    )
-    instance = mm.load({**base, "design": {"objective": "efficiency"}})
-    proposal, result = run(theorem_6_1, instance)
-    own = run(selfish, instance)[1].outcome
-    assert proposal.conditions_hold
-    assert result.outcome.quality_gain > own.quality_gain
-    assert -1e-9 <= result.outcome.surplus < own.surplus
-
-
-@pytest.mark.parametrize("power", [1, 2])
-def test_theorem_6_4_closes_every_gap(power):
-    instance = with_groups(
-        DEARER, costs=(5, 4), agents={"cost_power": power}, design={"objective": "fairness"}
-    )
-    proposal, result = run(theorem_6_4, instance)
-    assert proposal.conditions_hold
-    assert not result.violations
-    assert list(result.outcome.gaps.values()) == pytest.approx([0, 0, 0], abs=1e-8)
-
-
-def test_theorem_6_4_says_which_condition_fails():
-    design = {"objective": "fairness"}
-    costly = {"a": {}, "b": {"costs": {"study": 30, "cheat": 5}}}
-    assert "cannot pay" in theorem_6_4(with_groups(costly, design=design)).guarantee
-    other = {"a": {}, "b": {**DEARER["b"], "population": {"x": [0, 0.9], "cdf": [0, 1]}}}
-    assert "more than costs" in theorem_6_4(with_groups(other, design=design)).guarantee
-    with pytest.raises(mm.NotApplicable, match="already equal"):
-        theorem_6_4(with_groups({"a": {}, "b": {}}, design=design))
-
-
-def test_only_the_methods_for_the_problem_are_listed():
-    assert list(heuristics(simple())) == ["algorithm-1", "algorithm-2", "algorithm-4"]
-    assert list(heuristics(mm.load(regression()))) == ["algorithm-3", "theorem-4.4"]
-    third_party = with_groups(DEARER, design={"objective": "efficiency"})
-    assert list(heuristics(third_party))[3:] == ["theorem-6.1", "theorem-6.4"]
