@@ -1,13 +1,11 @@
 """The subsidy family, as core.family describes it."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from milp_mech.core.family import Family
-from milp_mech.core.text import Block
-from milp_mech.subsidy.analysis.describe import describe as describe_offers
+from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
-from milp_mech.subsidy.analysis.describe.weights import describe_choice
 from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.given import evaluate
@@ -17,12 +15,11 @@ from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.generate import random_spec
 from milp_mech.subsidy.solving import build_model, solve
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def describe(result: SubsidyResult) -> list[Block]:
-    return [*describe_choice(result), *describe_offers(result)]
 
-
-def draw(result: SubsidyResult, figure: Any) -> None:
+def draw(result: SubsidyResult, figure: "Figure") -> None:
     from milp_mech.subsidy.analysis import plots
 
     plots.draw(result, figure)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import SolverError
@@ -11,9 +10,9 @@ from milp_mech.core.settings import Settings, Share
 from milp_mech.core.status import Status
 from milp_mech.core.text import SOUND_DIGITS, Block, Cell, Table, count_digits, exact
 from milp_mech.subsidy import solving
-from milp_mech.subsidy.analysis.describe.accounts import gaps_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.accounts import gaps_of, play_of, tidy_gap, tidy_objective
 from milp_mech.subsidy.analysis.describe.stating import stated
-from milp_mech.subsidy.analysis.describe.words import listed
+from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.data.figures import GAP_FIGURES
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY, FAIRNESS, UTILITY
@@ -30,11 +29,10 @@ EXTRA_GAP = 1e-4
 EXTRA_SHARE = 0.2
 
 _KINDS = {"attributes": "attributes", "positives": "the attributes of its positives", "cost": "costs"}
+_DESIGNERS = {"AS-dm": UTILITY, "AS-eff": EFFICIENCY, "AS-fair": FAIRNESS}
 
-
-class _Outcome(NamedTuple):
-    status: str
-    result: SubsidyResult | None  # None where no time was left to start, or the solver failed
+# An outcome's result; or only its status, where no time was left to start or the solver failed.
+_Row = SubsidyResult | str
 
 
 @dataclass(frozen=True)
@@ -42,18 +40,19 @@ class _Words:
     """Made only when they are read, because stating a threshold plays the game."""
 
     instance: SubsidyInstance
-    outcomes: Mapping[str, _Outcome]
+    outcomes: Mapping[str, _Row]
     behind: list[Disadvantage]
 
     def __iter__(self) -> Iterator[Block]:
         yield _legend(self.instance)
         yield _totals(self.instance, self.outcomes)
-        yield from _by_group(self.instance, self.outcomes)
+        for gap in gaps_of(self.instance):
+            yield _by_group(self.outcomes, GAP_FIGURES[gap])
         yield _disadvantages(self.instance, self.behind)
 
 
 def appendix_share(instance: SubsidyInstance) -> float:
-    return EXTRA_SHARE * (len(instance.groups) > 1)
+    return EXTRA_SHARE if len(instance.groups) > 1 else 0.0
 
 
 def appendix(instance: SubsidyInstance, results: Mapping[str, SubsidyResult], settings: Settings) -> Appendix:
@@ -64,15 +63,15 @@ def appendix(instance: SubsidyInstance, results: Mapping[str, SubsidyResult], se
     behind = disadvantages(instance)
     data = {
         "outcomes": {
-            name: own.result.to_dict() if own.result else {"status": own.status, "outcome": None}
-            for name, own in outcomes.items()
+            name: {"status": row, "outcome": None} if isinstance(row, str) else row.to_dict()
+            for name, row in outcomes.items()
         },
-        "disadvantages": [own._asdict() for own in behind],
+        "disadvantages": [disadvantage._asdict() for disadvantage in behind],
     }
     return Appendix(data, _Words(fixed, outcomes, behind))
 
 
-def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Outcome]:
+def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Row]:
     free = replace(fixed, design=Design(), strategic_utility=None)
     if not fixed.classifies:
         rules = {"LS": replace(free, weights=free.quality), "CS": free}
@@ -81,37 +80,39 @@ def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Outcome]:
         rules = {"LS": replace(free, threshold=naive), "CS": replace(free, threshold=strategic)}
         if fixed.threshold not in (naive, strategic):
             rules["baseline"] = free
-    scored = {name: outcome.score(own, no_offers(own)) for name, own in rules.items()}
-    return {name: _Outcome(result.status.value, result) for name, result in scored.items()}
+    return {name: outcome.score(ruled, no_offers(ruled)) for name, ruled in rules.items()}
 
 
-def _with_mechanism(best: SubsidyResult, settings: Settings) -> dict[str, _Outcome]:
+def _with_mechanism(best: SubsidyResult, settings: Settings) -> dict[str, _Row]:
     """Each designer at the optimum's rule, under the instance's limits."""
     fixed = best.instance
     asked = fixed.design
-    designs = {
-        "AS-dm": replace(asked, objective=UTILITY),
-        "AS-eff": replace(asked, objective=EFFICIENCY),
-        "AS-fair": replace(asked, objective=FAIRNESS, fairness=_fairness(fixed)),
-        "uniform": replace(asked, offers="uniform"),
-    }
-    known, found = _Outcome(best.status.value, best), {}
+    designs = {name: replace(asked, objective=objective) for name, objective in _DESIGNERS.items()}
+    designs["AS-fair"] = replace(designs["AS-fair"], fairness=_fairness(fixed))
+    if _beyond_paper(fixed):
+        designs[OPTIMAL] = asked
+    designs["uniform"] = replace(asked, offers="uniform")
+    found: dict[str, _Row] = dict.fromkeys(designs, best)
     waiting = [name for name, design in designs.items() if design != asked]
+    gap = max(EXTRA_GAP, settings.gap or 0.0)
     for done, name in enumerate(waiting):
         clock = Share(settings.clock, min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
-        own = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=clock)
-        found[name] = _solved(replace(fixed, design=designs[name]), own)
-    return {name: found.get(name, known) for name in designs}
+        found[name] = _solved(replace(fixed, design=designs[name]), Settings(gap, clock=clock))
+    return found
 
 
-def _solved(instance: SubsidyInstance, settings: Settings) -> _Outcome:
+def _solved(instance: SubsidyInstance, settings: Settings) -> _Row:
     if settings.clock.expired:
-        return _Outcome(settings.clock.stop_status.value, None)
+        return settings.clock.stop_status.value
     try:
-        result = solving.solve(instance, settings)
+        return solving.solve(instance, settings)
     except SolverError as error:  # it must not cost the user the optimum that was asked for
-        return _Outcome(f"failed: {error}", None)
-    return _Outcome(result.status.value, result)
+        return f"failed: {error}"
+
+
+def _beyond_paper(instance: SubsidyInstance) -> bool:
+    """Whether none of the paper's designers has the objective. It then gets a row and a column."""
+    return instance.design.objective not in _DESIGNERS.values()
 
 
 def _fairness(instance: SubsidyInstance) -> Mapping[str, float]:
@@ -123,56 +124,58 @@ def _legend(instance: SubsidyInstance) -> str:
         rules = "LS and CS make no offer, at the best threshold if nobody acted and if agents act"
     else:
         rules = "LS and CS make no offer, with weights equal to quality and with the instance's"
+    objective = instance.design.objective
+    aim = objective.name
+    if _beyond_paper(instance):
+        aim = f"the {objective.label} (the column {aim}), and {OPTIMAL} is the best mechanism for it"
     return (
         f"Outcomes by designer. {rules}. At the instance's rule, AS-dm has the most utility, AS-eff the most "
         f"quality gain, and AS-fair the least gap in {listed(list(_fairness(instance)))}; uniform is the "
-        f"best single offer to all groups, for {instance.design.objective}. The status says whether that "
-        "is proved, and the JSON has the offers."
+        f"best single offer to all groups, for {aim}. The status says whether that is proved, and the JSON "
+        "has the offers."
     )
 
 
-def _summary(own: _Outcome) -> dict[str, Any] | None:
-    return None if own.result is None else own.result.details["outcome"]
+def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Row]) -> Table:
+    rule = ["threshold"] if instance.classifies else []
+    aim = [instance.design.objective.name] if _beyond_paper(instance) else []
+    gaps = [f"{gap}_gap" for gap in gaps_of(instance)]
+    rows = [{"outcome": name, **_cells(instance, row)} for name, row in outcomes.items()]
+    return rows_table(rows, ["outcome", *rule, "utility", "subsidy", "quality_gain", *aim, *gaps, "status"])
 
 
-def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> Table:
-    totals, gaps, rows = ("utility", "subsidy", "quality_gain"), gaps_of(instance), []
-    rule = ["threshold"] * (instance.classifies)
-    for name, own in outcomes.items():
-        summary = _summary(own)
-        figures: list[Cell] = [None] * (len(rule) + len(totals) + len(gaps))
-        if summary is not None and own.result is not None:
-            figures = [_threshold(own.result) for _ in rule] + [summary[total] for total in totals]
-            figures += [tidy_gap(summary, gap) for gap in gaps]
-        rows.append([name, *figures, own.status])
-    header = ["outcome", *rule, *totals, *(f"{gap} gap" for gap in gaps), "status"]
-    return Table([title.replace("_", " ") for title in header], rows)
+def _cells(instance: SubsidyInstance, row: _Row) -> dict[str, Cell]:
+    if isinstance(row, str):
+        return {"status": row}
+    summary = row.details["outcome"]
+    if summary is None:
+        return {"status": row.status.value}
+    return {
+        instance.design.objective.name: tidy_objective(replace(play_of(row), instance=instance)),
+        "threshold": _threshold(row) if instance.classifies else None,
+        "utility": summary["utility"],
+        "subsidy": summary["subsidy"],
+        "quality_gain": summary["quality_gain"],
+        **{f"{gap}_gap": tidy_gap(summary, gap) for gap in gaps_of(instance)},
+        "status": row.status.value,
+    }
 
 
 def _threshold(result: SubsidyResult) -> str:
     """Offers that only the JSON states need their threshold as it is there."""
-    threshold = (
-        stated(result, False) if result.status == Status.EVALUATED else result
-    ).instance.fixed_threshold
+    printed = stated(result) if result.status == Status.EVALUATED else result
+    threshold = printed.instance.fixed_threshold
     return exact(threshold) if count_digits(threshold) <= SOUND_DIGITS else "in the JSON"
 
 
-def _by_group(instance: SubsidyInstance, outcomes: Mapping[str, _Outcome]) -> list[Block]:
-    """One table for each figure that has a gap, with one row a group."""
-    summaries = [_summary(own) for own in outcomes.values()]
-    return [
-        Table(
-            [GAP_FIGURES[gap].replace("_", " "), *outcomes],
-            [
-                [
-                    group.name,
-                    *(own["groups"][group.name][GAP_FIGURES[gap]] if own else None for own in summaries),
-                ]
-                for group in instance.groups
-            ],
-        )
-        for gap in gaps_of(instance)
-    ]
+def _by_group(outcomes: Mapping[str, _Row], figure: str) -> Table:
+    """One row a group, and one column an outcome."""
+    rows: dict[str, dict[str, Cell]] = {}
+    for name, row in outcomes.items():
+        summary = None if isinstance(row, str) else row.details["outcome"]
+        for group, figures in summary["groups"].items() if summary else ():
+            rows.setdefault(group, {figure: group})[name] = figures[figure]
+    return rows_table(list(rows.values()), [figure, *outcomes])
 
 
 def _disadvantages(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
@@ -180,7 +183,7 @@ def _disadvantages(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
     for group in instance.groups:
         ahead: dict[str, list[str]] = {}
         for kind, words in _KINDS.items():
-            if names := [own.relative_to for own in found if (own.group, own.kind) == (group.name, kind)]:
+            if names := [lag.relative_to for lag in found if (lag.group, lag.kind) == (group.name, kind)]:
                 ahead.setdefault(listed(names, most=4), []).append(words)
         if ahead:
             parts = [f"to {names} in {listed(kinds)}" for names, kinds in ahead.items()]

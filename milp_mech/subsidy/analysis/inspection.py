@@ -4,27 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.instance import Loadable
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
-from milp_mech.core.text import Block, Table, show
+from milp_mech.core.text import Block, show
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.analysis.describe.words import amounts, listed, percent
+from milp_mech.subsidy.analysis.describe.words import amounts, listed, percent, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.regression.game import Game as RegressionGame
+from milp_mech.subsidy.heuristics.discounts import best_return
 from milp_mech.subsidy.solving import with_rule_fixed
 from milp_mech.subsidy.weights import cones
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_COLUMNS = ("action", "kind", "return_on_cost", "quality_on_cost", "substitutability", "minimum_discount")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class ActionFacts:
 
 
 @dataclass(frozen=True)
-class Margin:
+class ManipulationMargin:
     """The agents who act unaided: those at most `width` below the threshold."""
 
     width: float
@@ -52,7 +55,7 @@ class Margin:
 @dataclass(frozen=True)
 class GroupFacts:
     chosen: str | None  # the action that unaided agents buy
-    margin: Margin | None  # None in regression
+    margin: ManipulationMargin | None  # None in regression
     actions: Mapping[str, ActionFacts]
 
 
@@ -72,16 +75,18 @@ class Inspection(Report):
         return [
             {"group": group, "action": action, **asdict(facts)}
             | {key: _equations(getattr(facts, key) or {}) for key in ("incentivised_by", "dominated_by")}
-            for group, own in self.groups.items()
-            for action, facts in own.actions.items()
+            for group in self.groups
+            for action, facts in self.groups[group].actions.items()
         ]
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
-        for name, own in self.groups.items():
+        for name, group in self.groups.items():
             lead = f"In {name}, with" if len(self.groups) > 1 else "With"
-            options = "\n".join(_options(action, facts) for action, facts in own.actions.items())
-            blocks += [f"{lead} no offer {_conduct(own)} {_verdict(own)}", _table(own), options]
+            options = "\n".join(_options(action, facts) for action, facts in group.actions.items())
+            rows = [{"action": action, **vars(facts)} for action, facts in group.actions.items()]
+            opening = f"{lead} no offer {_conduct(group)} {_verdict(group)}"
+            blocks += [opening, rows_table(rows, _COLUMNS), options]
         return blocks
 
 
@@ -103,10 +108,10 @@ def _group_facts(instance: SubsidyInstance, group: Group, deepest: Floats) -> Gr
     if not instance.classifies:
         units = RegressionGame(instance, group).unaided.units
         return GroupFacts(names[units.argmax()] if units.any() else None, None, actions)
-    game = Game(instance, group, cast(float, instance.threshold))
+    game = Game(instance, group, instance.fixed_threshold)
     lowest = game.threshold - market.margin
     ends = np.array([[lowest], [game.threshold]]) - game.score_tie
-    margin = Margin(market.margin, lowest, float(group.population.within(*ends)[1].mass.sum()))
+    margin = ManipulationMargin(market.margin, lowest, float(group.population.within(*ends)[1].mass.sum()))
     return GroupFacts(names[market.cheapest] if market.margin else None, margin, actions)
 
 
@@ -114,7 +119,10 @@ def _action_facts(instance: SubsidyInstance, group: Group, j: int, deepest: floa
     market, substitute = Market.of(instance, group), cones.substitute(instance, group, j)
     found = cones.incentivising(instance, group, j) if substitute.substitutability > 1 - TIE else None
     mix = {n: float(units) for n, units in zip(instance.action_names, substitute.units, strict=True) if units}
-    discount = _minimum_discount(instance, market, j)
+    discount = None
+    if market.improves[j] and market.score[j]:
+        shortfall = 1 - market.returns[j] / best_return(instance, group)  # Equation 11
+        discount = float(market.cost[j] * shortfall) if shortfall > TIE else 0.0
     return ActionFacts(
         kind="improvement" if market.improves[j] else "gaming",
         return_on_cost=float(market.returns[j]),
@@ -128,42 +136,25 @@ def _action_facts(instance: SubsidyInstance, group: Group, j: int, deepest: floa
     )
 
 
-def _minimum_discount(instance: SubsidyInstance, market: Market, j: int) -> float | None:
-    """Equation 11. Under linear costs in regression, the action must also repay its cost."""
-    if not market.improves[j] or not market.score[j]:
-        return None
-    hurdle = max(market.returns.max(), not instance.classifies and instance.cost_power == 1)
-    shortfall = 1 - market.returns[j] / hurdle
-    return float(market.cost[j] * shortfall) if shortfall > TIE else 0.0
-
-
-def _conduct(own: GroupFacts) -> str:
-    if own.chosen is None:
+def _conduct(group: GroupFacts) -> str:
+    if group.chosen is None:
         return "nobody acts."
-    if own.margin is None:
-        return f"every agent buys {own.chosen}."
-    width, lowest, share = show(own.margin.width), show(own.margin.lowest_score), percent(own.margin.share)
+    if group.margin is None:
+        return f"every agent buys {group.chosen}."
     return (
-        f"agents who act buy {own.chosen}. The manipulation margin is {width} wide: it starts at a score "
-        f"of {lowest}, and holds {share} of agents."
+        f"agents who act buy {group.chosen}. The manipulation margin is {show(group.margin.width)} wide: "
+        f"it starts at a score of {show(group.margin.lowest_score)}, and holds {percent(group.margin.share)} "
+        "of agents."
     )
 
 
-def _verdict(own: GroupFacts) -> str:
-    if own.chosen is not None and own.actions[own.chosen].kind == "improvement":
+def _verdict(group: GroupFacts) -> str:
+    if group.chosen is not None and group.actions[group.chosen].kind == "improvement":
         return "The rule incentivises improvement."
-    improvements = {name: facts for name, facts in own.actions.items() if facts.kind == "improvement"}
+    improvements = {name: facts for name, facts in group.actions.items() if facts.kind == "improvement"}
     if possible := [name for name, facts in improvements.items() if facts.incentivised_by]:
         return f"Other weights could incentivise {listed(possible, most=5)}."
     return "No weights incentivise improvement." if improvements else "No action improves."
-
-
-def _table(own: GroupFacts) -> Table:
-    figures = ("kind", "return_on_cost", "quality_on_cost", "substitutability", "minimum_discount")
-    return Table(
-        ["action", *(figure.replace("_", " ") for figure in figures)],
-        [[name, *(getattr(facts, figure) for figure in figures)] for name, facts in own.actions.items()],
-    )
 
 
 def _options(name: str, facts: ActionFacts) -> str:
@@ -178,9 +169,9 @@ def _options(name: str, facts: ActionFacts) -> str:
         )
     else:
         text = f"{name} adds no score under any weights."
-    return text + " Its minimum discount is deeper than max_discount allows." * (
-        facts.discount_allowed is False
-    )
+    if facts.discount_allowed is False:
+        text += " Its minimum discount is deeper than max_discount allows."
+    return text
 
 
 def _equations(values: Mapping[str, float]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,11 +12,12 @@ from milp_mech.core.arrays import Floats
 from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes, shared_legend, short
 from milp_mech.core.status import UNPROVED
 from milp_mech.core.text import exact, show
-from milp_mech.subsidy.analysis.describe.accounts import headline
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of
 from milp_mech.subsidy.analysis.describe.stating import stated
-from milp_mech.subsidy.analysis.describe.takers import Doing, who_does_what
+from milp_mech.subsidy.analysis.describe.takers import Takers, who_does_what
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
-from milp_mech.subsidy.data.offers import Offer, read_mechanism
+from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.outcome import SubsidyResult
@@ -38,35 +39,36 @@ Pair = tuple[Group, Offer]
 def draw(result: SubsidyResult, figure: Figure) -> None:
     result = stated(result, result.extended)
     instance = result.instance
-    pairs = list(zip(instance.groups, read_mechanism(instance, result.details["mechanism"]), strict=True))
-    largest = sorted(pairs, key=lambda pair: -pair[0].share)[:MOST_GROUPS]
-    shown = [pair for pair in pairs if any(pair is own for own in largest)]
+    largest = sorted(instance.groups, key=lambda group: -group.share)[:MOST_GROUPS]
+    pairs = [pair for pair in zip(instance.groups, mechanism_of(result), strict=True) if pair[0] in largest]
     drawing = _draw_classification if instance.classifies else _draw_regression
-    drawing(instance, shown, figure)
+    drawing(instance, pairs, figure)
     figures, objective = headline(result), instance.design.objective
-    name, value = (
-        (objective.label, result.objective) if objective.third_party else next(iter(figures.items()))
-    )
+    name, value = next(iter(figures.items()))
+    if objective.third_party:
+        name, value = objective.label, result.objective
     title = f"{short(instance.name)}: {name.replace('_', ' ')} {show(value)}"
     title += f", for a subsidy of {show(figures['subsidy'])} an applicant"
-    title += " (not proved optimal)" * (result.status in UNPROVED)
-    figure.suptitle(
-        title + f"\n(the {len(shown)} largest of {len(pairs)} groups)" * (len(shown) < len(pairs))
-    )
+    if result.status in UNPROVED:
+        title += " (not proved optimal)"
+    if len(pairs) < len(instance.groups):
+        title += f"\n(the {len(pairs)} largest of {len(instance.groups)} groups)"
+    figure.suptitle(title, wrap=True)
 
 
 def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figure: Figure) -> None:
-    threshold = cast(float, instance.threshold)
-    doings = [who_does_what(Game(instance, group, threshold), offer) for group, offer in pairs]
+    threshold = instance.fixed_threshold
+    games = [Game(instance, group, threshold) for group, _ in pairs]
+    by_group = [who_does_what(game, offer) for game, (_, offer) in zip(games, pairs, strict=True)]
     low, high = _span([group.population for group, _ in pairs], threshold)
-    styles = _styles([(doing.words, doing.paid) for own in doings for doing in own])
+    styles = _styles([(takers.words, takers.paid) for everyone in by_group for takers in everyone])
     across = 1 + (len(pairs) > 3)
     down = math.ceil(len(pairs) / across)
     figure.set_size_inches(8 + 3 * (across - 1), 1.9 + 2.2 * down + 0.1 * len(styles))
-    for number, ((group, offer), own) in enumerate(zip(pairs, doings, strict=True)):
+    for number, (group, offer) in enumerate(pairs):
         axes = plain_axes(figure.add_subplot(down, across, number + 1))
-        edges = _edges(group.population, own, low, high, threshold)
-        _draw_crowd(axes, Game(instance, group, threshold), own, edges, styles)
+        edges = _edges(group.population, by_group[number], low, high, threshold)
+        _draw_agents(axes, games[number], by_group[number], edges, styles)
         _draw_likelihood(axes.twinx(), group, edges)
         axes.set_title(_terms(group, offer), loc="left", fontsize="medium")
         if number + across >= len(pairs):
@@ -77,19 +79,24 @@ def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figur
 def _terms(group: Group, offer: Offer) -> str:
     """All of the terms or none, since a number that is cut short is another offer."""
     cuts = [f"{exact(rate)} off {short(name, 20)}" for name, rate in offer.discount.items() if rate]
-    limits = [f"floor {exact(offer.floor)}"] * (offer.floor > 0)
-    limits += [] if offer.cap is None else [f"cap {exact(offer.cap)}"]
-    terms = ", ".join(cuts + limits + ["with advice"] * offer.advises) if cuts else "no discount"
+    parts = cuts.copy()
+    if offer.floor > 0:
+        parts.append(f"floor {exact(offer.floor)}")
+    if offer.cap is not None:
+        parts.append(f"cap {exact(offer.cap)}")
+    if offer.advises:
+        parts.append("with advice")
+    terms = ", ".join(parts) if cuts else "no discount"
     return f"{short(group.name, 25)}: {terms if len(terms) <= _TITLE else 'the offer in the text'}"
 
 
 def _span(populations: Sequence[Population], threshold: float) -> tuple[float, float]:
     """The range of scores, without long thin tails, and with the threshold."""
     ends = []
-    for own in populations:
+    for people in populations:
         for side, sign in ((0, 1), (1, -1)):
-            order = np.argsort(sign * own.score[:, side])
-            ends.append(own.score[order[np.searchsorted(own.mass[order].cumsum(), _TAIL)], side])
+            order = np.argsort(sign * people.score[:, side])
+            ends.append(people.score[order[np.searchsorted(people.mass[order].cumsum(), _TAIL)], side])
     low, high = min(*ends, threshold), max(*ends, threshold)
     room = 0.02 * (high - low) or 0.5 * abs(high) or 0.5
     return low - room, high + room
@@ -99,20 +106,23 @@ def _styles(responses: Sequence[tuple[str, bool]]) -> dict[str, dict[str, Any]]:
     """One look for each response, the same in every group."""
     styles = {}
     for paid, palette in _PALETTES.items():
-        for number, words in enumerate(dict.fromkeys(words for words, own in responses if own == paid)):
+        alike = dict.fromkeys(words for words, is_paid in responses if is_paid == paid)
+        for number, words in enumerate(alike):
             hatch = _HATCHES[number // len(palette) % len(_HATCHES)]
             styles[words] = {"facecolor": palette[number % len(palette)], "hatch": hatch}
     return styles
 
 
 def _edges(
-    population: Population, doings: Sequence[Doing], low: float, high: float, threshold: float
+    population: Population, acting: Sequence[Takers], low: float, high: float, threshold: float
 ) -> Floats:
     """Steps that do not straddle the threshold, nor, under a density, the place where a response ends."""
     lumpy = population.mass[population.is_atom].sum() > 0.05
     width = (high - low) / (_BARS if lumpy else _STEPS)
     edges = threshold + width * np.arange((low - threshold) // width, (high - threshold) // width + 2)
-    for end in () if lumpy else (end for doing in doings for end in (doing.score.min(), doing.score.max())):
+    if lumpy:
+        return edges
+    for end in np.ravel([(takers.score.min(), takers.score.max()) for takers in acting]):
         nearest = np.abs(edges - end).argmin()
         if abs(edges[nearest] - end) < width / 2 and edges[nearest] != threshold:
             edges[nearest] = end
@@ -126,8 +136,8 @@ def _binned(score: Floats, mass: Floats, edges: Floats) -> Floats:
     return np.bincount(step, parts.mass, len(edges) - 1).astype(float)
 
 
-def _draw_crowd(
-    axes: Axes, game: Game, doings: Sequence[Doing], edges: Floats, styles: dict[str, Any]
+def _draw_agents(
+    axes: Axes, game: Game, acting: Sequence[Takers], edges: Floats, styles: dict[str, Any]
 ) -> None:
     population, widths = game.group.population, np.diff(edges)
     cuts = edges - game.score_tie  # an agent at the threshold is accepted
@@ -136,16 +146,16 @@ def _draw_crowd(
     for (words, colour), side in zip(_IDLE.items(), (~above, above), strict=True):
         axes.stairs(everyone * side, edges, fill=True, color=colour, linewidth=0, label=words)
     stacked = np.zeros(len(widths))
-    for doing in doings:
-        top = stacked + _binned(doing.score, doing.mass, cuts) / widths
-        look = {"linewidth": 0, "edgecolor": "white", **styles[doing.words]}
-        axes.stairs(top, edges, baseline=stacked, fill=True, label=literal(doing.words), **look)
+    for takers in acting:
+        top = stacked + _binned(takers.score, takers.mass, cuts) / widths
+        look = {"linewidth": 0, "edgecolor": "white", **styles[takers.words]}
+        axes.stairs(top, edges, baseline=stacked, fill=True, label=literal(takers.words), **look)
         stacked = top
     axes.axvline(game.threshold, color="black", linewidth=1.2, label=f"threshold {exact(game.threshold)}")
     # A spike in a density would flatten the rest of it.
-    ceiling = (
-        everyone.max() if len(edges) < _STEPS else min(everyone.max(), 1.5 * np.quantile(everyone, 0.97))
-    )
+    ceiling = everyone.max()
+    if len(edges) >= _STEPS:
+        ceiling = min(ceiling, 1.5 * np.quantile(everyone, 0.97))
     axes.set(xlim=edges[[0, -1]], ylim=(0, 1.08 * (ceiling or everyone.max())), ylabel="density of agents")
 
 
@@ -156,16 +166,9 @@ def _draw_likelihood(axes: Axes, group: Group, edges: Floats) -> None:
     mass = np.bincount(step, parts.mass, len(edges) - 1)
     positives = np.bincount(step, parts.mass * group.likelihood.mean(*parts.quality.T), len(mass))
     scores, held = np.bincount(step, parts.mass * parts.score.mean(axis=1), len(mass)), mass > 0
-    axes.plot(
-        scores[held] / mass[held],
-        positives[held] / mass[held],
-        color="black",
-        linestyle="--",
-        linewidth=1.2,
-        marker="o" if held.sum() < 15 else "",
-        markersize=3,
-        label="likelihood (right axis)",
-    )
+    line = scores[held] / mass[held], positives[held] / mass[held]
+    marker = "o" if held.sum() < 15 else ""
+    axes.plot(*line, "k--", linewidth=1.2, marker=marker, markersize=3, label="likelihood (right axis)")
     axes.set(ylim=(0, 1.03), ylabel="likelihood")
     axes.spines["top"].set_visible(False)
 
@@ -175,13 +178,13 @@ def _draw_regression(instance: SubsidyInstance, pairs: Sequence[Pair], figure: F
     figure.set_figheight(2.4 + 0.9 * len(pairs))
     axes = plain_axes(figure.subplots())
     rows = [
-        (f"{short(group.name, 25)}: {words}", response(instance, group, own, forgive=True))
+        (f"{short(group.name, 25)}: {words}", response(instance, group, terms, forgive=True))
         for group, offer in pairs
-        for words, own in (("no offer", Offer()), ("with the mechanism", offer))
+        for words, terms in (("no offer", Offer()), ("with the mechanism", offer))
     ]
     places = np.arange(len(rows)) + 0.5 * (np.arange(len(rows)) // 2)
     rises = np.array([answer.units * instance.score_effects for _, answer in rows])
-    used = np.flatnonzero(rises.max(axis=0) > 1e-9 * rises.max())
+    used = np.flatnonzero(rises.max(axis=0) > TIE * rises.max())
     actions = [instance.actions[index] for index in used]
     words = [f"{action.name} ({'improves' if action.improves else 'games'})" for action in actions]
     styles = _styles([(name, action.improves) for name, action in zip(words, actions, strict=True)])
@@ -189,15 +192,7 @@ def _draw_regression(instance: SubsidyInstance, pairs: Sequence[Pair], figure: F
         left = rises[:, :index].sum(axis=1)
         axes.barh(places, rises[:, index], 0.7, left, edgecolor="white", label=short(name), **styles[name])
     qualities = [answer.quality for _, answer in rows]
-    axes.plot(
-        qualities,
-        places,
-        "D",
-        color="black",
-        markeredgecolor="white",
-        clip_on=False,
-        label="rise in true quality",
-    )
+    axes.plot(qualities, places, "kD", markeredgecolor="white", clip_on=False, label="rise in true quality")
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(places, [name for name, _ in rows])
     axes.set(xlabel="rise in each agent's score, by action", ylim=(places[-1] + 0.6, -0.6))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,24 +11,25 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable, source_of
+from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.source import Problem
-from milp_mech.core.text import Block
-from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.core.text import Block, Cell, render
+from milp_mech.subsidy.analysis.describe.words import rows_table
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.reading import load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from milp_mech.core.provenance import Recipe
-
 MOST_BARS = 30
+_PROBLEMS = (Problem.CLASSIFICATION, Problem.REGRESSION)
 
 
 def load_subsidy(instance: Loadable, task: str) -> SubsidyInstance:
     source = source_of(instance)
-    if source.problem not in (Problem.CLASSIFICATION, Problem.REGRESSION):
+    if source.problem not in _PROBLEMS:
         raise InputError(f"problem: {task} needs classification or regression, not {source.problem}")
     return instance if isinstance(instance, SubsidyInstance) else load(source)
 
@@ -58,8 +60,6 @@ class Report(Answer):
         return [*self.blocks(), *(f"Note: {note}" for note in self.instance.notes)]
 
     def recipe(self) -> Recipe:
-        from milp_mech.core.provenance import Recipe
-
         return Recipe(self.command, [self.instance])
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,5 +81,52 @@ def draw_bars(
     errors = None if error is None else [row[error] for row in shown]
     axes.barh(range(len(shown)), [row[value] for row in shown], xerr=errors, color=COLOURS[0])
     axes.set_yticks(range(len(shown)), [short(", ".join(row[key] for key in labels)) for row in shown])
-    axes.set_xlabel(value.replace("_", " ") + f" (the first {len(shown)} of {len(rows)})" * (shown != rows))
+    part = f" (the first {len(shown)} of {len(rows)})" if len(shown) < len(rows) else ""
+    axes.set_xlabel(value.replace("_", " ") + part)
     axes.invert_yaxis()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discretization:
+    """Each group's `population` and `likelihood`, by name. `instance` solves with exactly these."""
+
+    instance: SubsidyInstance
+
+    @property
+    def groups(self) -> Mapping[str, Group]:
+        return {group.name: group for group in self.instance.groups}
+
+    def __getitem__(self, name: str) -> Group:
+        return self.groups[name]
+
+    def to_frame(self) -> DataFrame:
+        """The sizes and errors, one row a group."""
+        from pandas import DataFrame
+
+        return DataFrame(map(_sizes, self.instance.groups)).set_index("group")
+
+    def __repr__(self) -> str:
+        notes = [f"Note: {note}" for note in self.instance.notes]
+        return render([rows_table([_sizes(group) for group in self.instance.groups]), *notes])
+
+
+def discretize(instance: Loadable, tolerance: float | None = None) -> Discretization:
+    """The data that the game and the models read. `tolerance` replaces the instance's own."""
+    source = source_of(instance)
+    if source.problem not in _PROBLEMS:
+        raise InputError(f"problem: {source.problem} has nothing to discretize")
+    if tolerance is None and isinstance(instance, SubsidyInstance):
+        return Discretization(instance)
+    return Discretization(load(source.with_overrides({} if tolerance is None else {"tolerance": tolerance})))
+
+
+def _sizes(group: Group) -> dict[str, Cell]:
+    people, curve = group.population, group.likelihood
+    return {
+        "group": group.name,
+        "pieces": len(people.mass),
+        "atoms": int(people.is_atom.sum()),
+        "population_error": people.error,
+        "knots": len(curve.x) if curve else None,
+        "likelihood_error": curve.error if curve else None,
+    }

@@ -4,16 +4,14 @@ import time
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.settings import Clock, Settings, Share
 from milp_mech.core.text import render
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis import five_outcomes
-from milp_mech.subsidy.game.disadvantage import disadvantages
 from tests.subsidy.builders import regression, simple, with_groups
 
 LINEAR = {"x": [0, 1], "y": [0, 1]}
 DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
-LOWER = {"x": [0, 0.5, 1], "cdf": [0, 0.7, 1]}
 
 
 def two_groups_in_regression(**design):
@@ -80,32 +78,22 @@ def test_a_failed_extra_solve_is_shown_and_costs_nothing_else(monkeypatch):
 
 def test_a_share_of_the_clock_stops_with_the_whole():
     whole = Clock(time.monotonic() + 1000)
-    share = five_outcomes.Share(whole, 500)
+    share = Share(whole, 500)
     assert 0 < share.remaining <= 500
-    assert five_outcomes.Share(whole, 5000).deadline == whole.deadline
+    assert Share(whole, 5000).deadline == whole.deadline
     whole.interrupted = True
     assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)
 
 
-@pytest.mark.parametrize(
-    ("changes", "kinds"),
-    [
-        ({}, []),
-        ({"population": LOWER}, ["attributes", "positives"]),
-        ({"likelihood": {"x": [0, 1], "y": [0, 0.8]}}, ["attributes", "positives"]),
-        ({"population": {"x": [0.3, 0.7], "cdf": [0, 1]}}, []),  # the distributions cross
-        ({"costs": {"study": 7.5, "cheat": 5}}, ["cost"]),
-        ({"costs": {"study": 6.5, "cheat": 5}}, []),  # dearer, but with a smaller minimum effective discount
-        ({"costs": {"study": 7, "cheat": 4}}, []),
-    ],
-)
-def test_kinds_of_disadvantage(changes, kinds):
-    found = disadvantages(with_groups({"a": {}, "b": changes}, likelihood=LINEAR))
-    assert found == [(kind, "b", "a") for kind in kinds]
-
-
-def test_in_regression_qualities_are_compared():
-    base = regression()
-    own = {**base["groups"]["all"], "share": 1}
-    instance = mm.load({**base, "groups": {"a": own, "b": {**own, "population": LOWER}}})
-    assert disadvantages(instance) == [("attributes", "b", "a")]
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+def test_an_objective_beyond_the_paper_gets_a_row_and_a_column(objective):
+    instance = two_groups_in_regression(objective=objective)
+    best = mm.solve(instance, gap=0.05)
+    appendix = five_outcomes.appendix(instance, {"optimal": best}, Settings(0.05))
+    assert appendix.data["outcomes"]["optimal"] == best.to_dict()
+    legend, totals, *_ = appendix.blocks
+    assert f"for the {instance.design.objective.label} (the column {objective})" in legend
+    values = {row[0]: row[totals.header.index(objective)] for row in totals.rows}
+    assert list(values) == ["LS", "CS", "AS-dm", "AS-eff", "AS-fair", "optimal", "uniform"]
+    assert (values["CS"], values["optimal"]) == pytest.approx((best.reference, best.objective))
+    assert max(values.values()) <= best.bound + 1e-9

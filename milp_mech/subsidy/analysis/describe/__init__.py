@@ -1,43 +1,55 @@
 """A result for people: what to offer, who takes it, what it costs and gains, and what is assumed."""
 
 from milp_mech.core.text import Block, Table, show
+from milp_mech.core.tolerances_analysis import BEYOND_DATA
 from milp_mech.subsidy.analysis.describe import accounts, takers, terms
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
+from milp_mech.subsidy.analysis.describe.words import capitalised
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
-from milp_mech.subsidy.data.offers import read_mechanism
+from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 
 def describe(result: SubsidyResult) -> list[Block]:
     instance = result.instance
+    choice, rule = terms.weight_choice(result), terms.rule(instance)
     if result.details["mechanism"] is None:
-        return [
-            f"{terms.rule(instance)} {accounts.without_mechanism(result)}",
-            *accounts.by_group(result, "baseline"),
-        ]
-    mechanism = read_mechanism(instance, result.details["mechanism"])
-    if not any(offer.discount or offer.advises for offer in mechanism):
-        verdict = f"{terms.rule(instance)} {why_no_offer(result)} {accounts.without_offers(result)}"
-        return [verdict, *accounts.by_group(result, "outcome"), _assumptions(instance, [])]
-    blocks: list[Block] = [f"{terms.rule(instance)} {accounts.gains(result)}"]
-    beyond, several = [], len(instance.groups) > 1
-    for group, offer in zip(instance.groups, mechanism, strict=True):
-        cuts, conduct = terms.discounts(instance, group, offer), takers.conduct(instance, group, offer)
-        advice, bands = terms.advice(result, group, offer)
-        opening = f"For {group.name}, {cuts}" if several else cuts[0].upper() + cuts[1:]
-        tables = conduct.tables
-        if terms.hides_scores(result, group):
-            tables = [Table(own.header[1:], [row[1:] for row in own.rows]) for own in tables]
-        blocks += [" ".join([opening, *advice, *conduct.sentences]), *bands, *tables]
-        beyond += [_beyond_data(group, conduct.qualities, several)] * conduct.leaves(group)
-    return [*blocks, *accounts.by_group(result, "outcome"), _assumptions(instance, beyond)]
+        verdict = f"{rule} {accounts.without_mechanism(result)}"
+        return [*choice, verdict, *accounts.by_group(result, "baseline")]
+    mechanism = accounts.mechanism_of(result)
+    blocks: list[Block] = []
+    beyond: list[str] = []
+    if any(offer.discount or offer.advises for offer in mechanism):
+        blocks.append(f"{rule} {accounts.gains(result)}")
+        for group, offer in zip(instance.groups, mechanism, strict=True):
+            conduct = takers.conduct(instance, group, offer)
+            blocks += _offer(result, group, offer, conduct)
+            beyond += _beyond_data(instance, group, *conduct.qualities)
+    else:
+        blocks.append(f"{rule} {why_no_offer(result)} {accounts.without_offers(result)}")
+    return [*choice, *blocks, *accounts.by_group(result, "outcome"), _assumptions(instance, beyond)]
 
 
-def _beyond_data(group: Group, qualities: tuple[float, float], several: bool) -> str:
+def _offer(result: SubsidyResult, group: Group, offer: Offer, conduct: takers.Conduct) -> list[Block]:
+    cuts = terms.discounts(result.instance, group, offer)
+    opening = f"For {group.name}, {cuts}" if len(result.instance.groups) > 1 else capitalised(cuts)
+    advice, bands = terms.advice(result, group, offer)
+    blocks: list[Block] = [" ".join([opening, *advice, *conduct.sentences]), *bands]
+    if table := conduct.table:
+        first = 1 if terms.hides_scores(result, group) else 0
+        blocks.append(Table(table.header[first:], [row[first:] for row in table.rows]))
+    return blocks
+
+
+def _beyond_data(instance: SubsidyInstance, group: Group, lowest: float, highest: float) -> list[str]:
+    """A phrase, if responses that end between these qualities leave the group's range of quality."""
     low, high = group.population.quality_range
-    reached = qualities[1] if qualities[1] > high else qualities[0]
+    slack = BEYOND_DATA * max(high - low, abs(low), abs(high))
+    if not (lowest < low - slack or highest > high + slack):
+        return []
+    whose = f" in {group.name}" if len(instance.groups) > 1 else ""
     data = f"span {show(low)} to {show(high)}" if low < high else f"have only {show(low)}"
-    return f"{show(reached)}{f' in {group.name}' * several}, where the data {data}"
+    return [f"{show(highest if highest > high else lowest)}{whose}, where the data {data}"]
 
 
 def _assumptions(instance: SubsidyInstance, beyond: list[str]) -> str:

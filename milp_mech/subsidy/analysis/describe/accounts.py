@@ -2,19 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from milp_mech.core.status import Status
-from milp_mech.core.text import Block, Table, render, show
-from milp_mech.subsidy.analysis.describe.words import difference, listed, money, tidy
-from milp_mech.subsidy.data.figures import GAP_FIGURES
+from milp_mech.core.text import Block, render, show
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.analysis.describe.words import difference, listed, money, rows_table, tidy
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
+from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary
+from milp_mech.subsidy.game.play import Play, scales
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _GAP_WORDS = {"dp": "positive rates (dp)", "eo": "true-positive rates (eo)", "quality": "quality gains"}
+_RATES = ("positive_rate", "true_positive_rate")  # only classification has them
+
+
+def outcome_of(result: SubsidyResult) -> Outcome:
+    assert result.details["outcome"] is not None, "the result has no mechanism"
+    return result.details["outcome"]
+
+
+def mechanism_of(result: SubsidyResult) -> Mechanism:
+    return read_mechanism(result.instance, result.details["mechanism"])
+
+
+def play_of(result: SubsidyResult, mechanism: Mechanism = ()) -> Play:
+    """The figures that a result records, without playing again. With no outcome, they are the baseline's."""
+
+    def figures(summary: Summary) -> list[Figures]:
+        return [Figures(*(group[name] for name in FIGURES)) for group in summary["groups"].values()]
+
+    baseline = result.details["baseline"]
+    return Play(result.instance, figures(result.details["outcome"] or baseline), figures(baseline), mechanism)
 
 
 def gaps_of(instance: SubsidyInstance) -> list[str]:
@@ -26,70 +49,97 @@ def gaps_of(instance: SubsidyInstance) -> list[str]:
 
 def headline(result: SubsidyResult) -> dict[str, float | None]:
     instance, outcome = result.instance, result.details["outcome"]
-    names = ["gain_over_strategic"] * (instance.strategic_utility is not None)
-    names += ["surplus", "subsidy", "quality_gain"]
+    gaps = {f"{gap}_gap": tidy_gap(outcome, gap) if outcome else None for gap in gaps_of(instance)}
+    names = ["surplus", "subsidy", "quality_gain"]
+    if instance.strategic_utility is not None:
+        names.insert(0, "gain_over_strategic")
     if outcome is None:
-        return dict.fromkeys([*names, *(f"{gap}_gap" for gap in gaps_of(instance))])
-    figures: dict[str, float | None] = {name: outcome[name] for name in names}
-    for name in names[:-2]:
-        figures[name] = (
-            difference(instance, outcome["utility"], outcome["utility"] - outcome[name]) and outcome[name]
-        )
-    return figures | {f"{gap}_gap": tidy_gap(outcome, gap) for gap in gaps_of(instance)}
+        return dict.fromkeys([*names, *gaps])
+
+    def tidy_gain(gain: float) -> float:
+        return gain if difference(instance, outcome["utility"], outcome["utility"] - gain) else 0.0
+
+    figures = {
+        "gain_over_strategic": tidy_gain(outcome.get("gain_over_strategic", 0.0)),
+        "surplus": tidy_gain(outcome["surplus"]),
+        "subsidy": outcome["subsidy"],
+        "quality_gain": outcome["quality_gain"],
+    }
+    return {name: figures[name] for name in names} | gaps
 
 
-def tidy_gap(summary: dict[str, Any], gap: str) -> float | None:
-    if summary["gaps"][gap] is None:
+def tidy_gap(summary: Summary, gap: str) -> float | None:
+    size = summary["gaps"][gap]
+    if size is None:
         return None
-    largest = max(abs(own[GAP_FIGURES[gap]]) for own in summary["groups"].values())
-    return tidy(summary["gaps"][gap], 10 * largest)
+    return tidy(size, 10 * max(abs(group[GAP_FIGURES[gap]]) for group in summary["groups"].values()))
+
+
+def tidy_objective(play: Play) -> float:
+    size, _ = play.instance.design.objective.sizes(scales(play.instance, play.baseline))
+    return tidy(play.objective, size)
 
 
 def tabulate(result: SubsidyResult) -> DataFrame:
     """One row a group: its offer, its figures, and its figures without the mechanism."""
     from pandas import DataFrame
 
-    actions = [action.name for action in result.instance.actions if action.improves]
+    instance, offers = result.instance, result.details["mechanism"]
+    actions = [action.name for action in instance.actions if action.improves]
+    figures = [figure for figure in FIGURES if instance.classifies or figure not in _RATES]
+    unpaid = [figure for figure in figures if figure not in ("subsidy", "take_up")]
     rows = []
     for name, before in result.details["baseline"]["groups"].items():
         row = {"group": name, "share": before["share"]}
-        if result.details["mechanism"] is not None:
-            offer = result.details["mechanism"][name]
+        if offers is not None:
+            offer, after = offers[name], outcome_of(result)["groups"][name]
             row |= {f"discount_{action}": offer["discount"].get(action, 0.0) for action in actions}
-            row |= {"floor": offer["floor"], "cap": offer["cap"], **result.details["outcome"]["groups"][name]}
-        unpaid = (figure for figure in before if figure not in ("share", "subsidy", "take_up"))
+            row |= {"floor": offer["floor"], "cap": offer["cap"]}
+            row |= {figure: after[figure] for figure in figures}
         rows.append(row | {f"baseline_{figure}": before[figure] for figure in unpaid})
-    absent = ["positive_rate", "true_positive_rate"] * (not result.instance.classifies)
-    unwanted = [*absent, *(f"baseline_{figure}" for figure in absent)]
-    return DataFrame(rows).drop(columns=unwanted, errors="ignore").set_index("group")
+    return DataFrame(rows).set_index("group")
 
 
 def gains(result: SubsidyResult) -> str:
     instance = result.instance
-    before, after = result.details["baseline"], result.details["outcome"]
+    before, after = result.details["baseline"], outcome_of(result)
     earned = difference(instance, after["payoff"], before["payoff"])
     surplus = difference(instance, after["utility"], before["utility"])
-    flows = (
-        f"the subsidy costs {money(instance, after['subsidy'])} and {_payoff_word(instance)} "
+    text = (
+        f"{_over_strategic(instance, after)}{_for_each(instance)}, "
+        f"the subsidy costs {money(instance, after['subsidy'])} and "
+        f"{'decisions' if instance.classifies else 'predictions'} "
         f"{'gain' if earned >= 0 else 'lose'} {money(instance, abs(earned))}: "
         f"a {'surplus' if surplus >= 0 else 'deficit'} of {money(instance, abs(surplus))}"
     )
-    text = f"{_over_strategic(result)}{_for_each(instance)}, {flows}"
     text += " over the same threshold with no offer." if "gain_over_strategic" in after else "."
-    left, unaided = (
-        _balance(instance, difference(instance, own["payoff"], own["subsidy"])) for own in (after, before)
-    )
+    left = _balance(instance, difference(instance, after["payoff"], after["subsidy"]))
+    unaided = _balance(instance, difference(instance, before["payoff"], before["subsidy"]))
     text += f" Net of the subsidy, that leaves {left}, against {unaided} with no offer."
     text += _squared_error(instance, before, after)
-    link = "The share with a good outcome" if instance.classifies else "Mean quality"
-    moved = after["quality_gain"]
-    text += f" {link} {'rises' if moved >= 0 else 'falls'} by {show(abs(moved))}"
-    text += (
-        f", against a change of {show(before['quality_gain'])} with no offer."
-        if before["quality_gain"]
-        else "."
-    )
-    return text + _tax(instance, after)
+    subject = "The share with a good outcome" if instance.classifies else "Mean quality"
+    text += f" {subject} {_moves(after['quality_gain'])}"
+    if before["quality_gain"]:
+        text += f", against a change of {show(before['quality_gain'])} with no offer"
+    return f"{text}.{_objective(result)}{_tax(instance, after)}"
+
+
+def _moves(change: float) -> str:
+    return f"{'rises' if change >= 0 else 'falls'} by {show(abs(change))}"
+
+
+def _objective(result: SubsidyResult) -> str:
+    """The objective's value, unless it reads only the totals and the gaps that the text gives anyway."""
+    objective = result.instance.design.objective
+    if set(objective.reads) <= {"quality_gain"} and not objective.reads_least:
+        return ""
+    # A rule that is shortened for print has a baseline of its own, which `result.reference` does not follow.
+    play = play_of(result)
+    before, after = tidy_objective(play.unaided), tidy_objective(play)
+    change = tidy(after - before, abs(before))
+    if not change:
+        return f" The {objective.label} stays at {show(before)}."
+    return f" The {objective.label} {_moves(change)}, from {show(before)} with no offer to {show(after)}."
 
 
 def _for_each(instance: SubsidyInstance) -> str:
@@ -97,41 +147,35 @@ def _for_each(instance: SubsidyInstance) -> str:
     return f"For each of {show(applicants)} applicants" if applicants else "For each applicant"
 
 
-def _payoff_word(instance: SubsidyInstance) -> str:
-    return "decisions" if instance.classifies else "predictions"
-
-
 def _balance(instance: SubsidyInstance, utility: float) -> str:
     """A surplus is only a difference, so a book with one can still lose money."""
-    kind = "loss" if utility < 0 else "profit" if instance.payoffs.currency else "utility"
-    return f"a {kind} of {money(instance, abs(utility))}"
+    gain = "profit" if instance.payoffs.currency else "utility"
+    return f"a {'loss' if utility < 0 else gain} of {money(instance, abs(utility))}"
 
 
-def _squared_error(instance: SubsidyInstance, *summaries: dict[str, Any]) -> str:
+def _squared_error(instance: SubsidyInstance, *summaries: Summary) -> str:
     if instance.classifies:
         return ""
-    errors = list(dict.fromkeys(show(-own["payoff"] / instance.error_cost) for own in summaries))
+    errors = list(dict.fromkeys(show(-summary["payoff"] / instance.error_cost) for summary in summaries))
     size = f"goes from {errors[0]} to {errors[1]}" if errors[1:] else f"is {errors[0]}"
     price = f"{show(instance.error_cost)} {instance.payoffs.currency or ''}".strip()
     return f" The mean squared error {size}, and each unit of it costs {price}."
 
 
-def _over_strategic(result: SubsidyResult) -> str:
-    instance = result.instance
+def _over_strategic(instance: SubsidyInstance, outcome: Outcome) -> str:
     if instance.strategic_utility is None:
         return ""
-    gain = difference(instance, result.details["outcome"]["utility"], instance.strategic_utility)
-    verb = "gains" if gain >= 0 else "loses"
-    return (
-        f"Against the best threshold with no offer, this {verb} {money(instance, abs(gain))} an applicant. "
-    )
+    gain = difference(instance, outcome["utility"], instance.strategic_utility)
+    change = f"{'gains' if gain >= 0 else 'loses'} {money(instance, abs(gain))}"
+    return f"Against the best threshold with no offer, this {change} an applicant. "
 
 
-def _tax(instance: SubsidyInstance, after: dict[str, Any]) -> str:
+def _tax(instance: SubsidyInstance, after: Outcome) -> str:
     design = instance.design
     if not design.objective.third_party and not design.funds:
         return ""
-    least, most = (tidy(after["tax"][end], after["subsidy"]) for end in ("least", "most"))
+    least = tidy(after["tax"]["least"], after["subsidy"])
+    most = tidy(after["tax"]["most"], after["subsidy"])
     funds = f", with funds of {money(instance, design.funds)}," if design.funds else ""
     if tidy(difference(instance, after["payoff"] + most, after["payoff"] + least), after["subsidy"]) < 0:
         return (
@@ -140,29 +184,27 @@ def _tax(instance: SubsidyInstance, after: dict[str, Any]) -> str:
         )
     ends = money(instance, least), money(instance, most)
     amount = f"A tax of {ends[0]}" if ends[0] == ends[1] else f"Any tax from {ends[0]} to {ends[1]}"
-    negative = " A negative tax is paid to the decision maker." * (least < 0)
+    negative = " A negative tax is paid to the decision maker." if least < 0 else ""
     return f" {amount}{funds} balances the budget and leaves the decision maker no worse off.{negative}"
 
 
 def without_offers(result: SubsidyResult) -> str:
-    gain = result.details["outcome"].get("gain_over_strategic", 0.0)
-    compared = (
-        _over_strategic(result) if abs(gain) > 1e-9 * abs(result.details["baseline"]["utility"]) else ""
-    )
-    return compared + _unaided(result)
+    outcome = outcome_of(result)
+    if abs(outcome.get("gain_over_strategic", 0.0)) > TIE * abs(result.details["baseline"]["utility"]):
+        return _over_strategic(result.instance, outcome) + _unaided(result)
+    return _unaided(result)
 
 
 def _unaided(result: SubsidyResult) -> str:
     instance, baseline = result.instance, result.details["baseline"]
     balance = _balance(instance, baseline["utility"])
-    return f"{_for_each(instance)}, making no offer leaves {balance}.{_squared_error(instance, baseline)}"
+    text = f"{_for_each(instance)}, making no offer leaves {balance}."
+    return text + _squared_error(instance, baseline) + _objective(result)
 
 
 def without_mechanism(result: SubsidyResult) -> str:
-    found = (
-        "No mechanism meets" if result.status == Status.INFEASIBLE else "No mechanism was found that meets"
-    )
-    return f"{found} every limit. {_unaided(result)}"
+    meets = "meets" if result.status == Status.INFEASIBLE else "was found that meets"
+    return f"No mechanism {meets} every limit. {_unaided(result)}"
 
 
 def printed_figures(result: SubsidyResult) -> str:
@@ -171,22 +213,21 @@ def printed_figures(result: SubsidyResult) -> str:
     return render(by_group(result, "outcome")) + " ".join([gains(result), *map(show, figures)])
 
 
-def by_group(result: SubsidyResult, key: str) -> list[Block]:
-    """The table and the gaps of the "outcome" or the "baseline". Empty with one group."""
-    instance, summary = result.instance, result.details[key]
+def by_group(result: SubsidyResult, key: Literal["outcome", "baseline"]) -> list[Block]:
+    """The table of groups, and the gaps. Empty with one group."""
+    instance, baseline = result.instance, result.details["baseline"]
     if len(instance.groups) == 1:
         return []
-    rates = ["positive_rate", "true_positive_rate"] * (instance.classifies)
-    figures = ["share", "take_up", "subsidy", "quality_gain", "welfare", *rates]
-    table = Table(
-        ["group", *(figure.replace("_", " ") for figure in figures)],
-        [[name, *(own[figure] for figure in figures)] for name, own in summary["groups"].items()],
-    )
-    return [table, "\n".join(_gap(summary, result.details["baseline"], gap) for gap in gaps_of(instance))]
+    summary = outcome_of(result) if key == "outcome" else baseline
+    columns = ["group", "share", "take_up", "subsidy", "quality_gain", "welfare"]
+    if instance.classifies:
+        columns += _RATES
+    table = rows_table([{"group": name, **figures} for name, figures in summary["groups"].items()], columns)
+    return [table, "\n".join(_gap(summary, baseline, gap) for gap in gaps_of(instance))]
 
 
-def _gap(summary: dict[str, Any], baseline: dict[str, Any], gap: str) -> str:
-    values = {name: own[GAP_FIGURES[gap]] for name, own in summary["groups"].items()}
+def _gap(summary: Summary, baseline: Summary, gap: str) -> str:
+    values = {name: group[GAP_FIGURES[gap]] for name, group in summary["groups"].items()}
     size, before = tidy_gap(summary, gap), tidy_gap(baseline, gap)
     if size is None:
         lacking = listed([name for name, value in values.items() if value is None])

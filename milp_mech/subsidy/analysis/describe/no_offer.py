@@ -9,16 +9,15 @@ from milp_mech.core.shortening import EFFORT, shortest
 from milp_mech.core.status import Status
 from milp_mech.core.text import exact, show, show_bound
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.analysis.describe.accounts import tidy_gap
-from milp_mech.subsidy.analysis.describe.stating import plays
-from milp_mech.subsidy.analysis.describe.words import difference, percent, tidy
-from milp_mech.subsidy.data.instance import Design, Group, SubsidyInstance
-from milp_mech.subsidy.data.objectives import FAIRNESS
+from milp_mech.subsidy.analysis.describe.accounts import outcome_of, play_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.stating import work
+from milp_mech.subsidy.analysis.describe.words import capitalised, difference, percent, tidy
+from milp_mech.subsidy.data.instance import Design, Group
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult
-from milp_mech.subsidy.game.play import no_offers, scoring
+from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
-from milp_mech.subsidy.heuristics.discounts import Discount, best_return, deepest_rates, matching_rates
+from milp_mech.subsidy.heuristics.discounts import Discount, deepest_rates, minimum_rates
 
 # More groups than this are not each given their reason.
 _MOST_REASONS = 4
@@ -31,7 +30,8 @@ def verdict(result: SubsidyResult, means: str = "subsidy") -> str:
     if result.extended:
         aim = "does better in the extended model"
     limits = design.max_gap, design.max_subsidy is not None, design.margin
-    aim += " under these limits" * (any(limits) or design.max_discount != Design.max_discount)
+    if any(limits) or design.max_discount != Design.max_discount:
+        aim += " under these limits"
     if design.offers != "per-group" and len(instance.groups) > 1:
         aim += f" with {design.offers} offers"
     if result.gap is None:
@@ -52,54 +52,59 @@ def why_no_offer(result: SubsidyResult) -> str:
         return "Make no offer: no action improves quality, so there is nothing to discount."
     if design.max_subsidy == 0:
         return "Make no offer: max_subsidy is 0."
-    if design.objective == FAIRNESS and not any(
-        tidy_gap(result.details["outcome"], gap) for gap in design.fairness
-    ):
+    # Only gaps are minimised.
+    if design.objective.sign < 0 and not any(tidy_gap(outcome_of(result), gap) for gap in design.fairness):
         return "Make no offer: the gaps in the objective are already closed."
-    largest = sorted(instance.groups, key=lambda group: -group.share)[:_MOST_REASONS]
-    reasons = [(group.name, _reason(instance, group)) for group in largest]
-    told = [
-        f"In {name}, {why}" if len(instance.groups) > 1 else why[0].upper() + why[1:] for name, why in reasons
-    ]
-    return " ".join([f"Make no offer: {verdict(result)}.", *told])
+
+    def rank(group: Group) -> list[float]:
+        """The worst off come first if the objective looks to them, and otherwise the largest."""
+        figures = result.details["baseline"]["groups"][group.name]
+        return [*(figures[name] for name in design.objective.reads_least), -group.share]
+
+    sentences, idle = [f"Make no offer: {verdict(result)}."], play_of(result).unaided
+    for group in sorted(instance.groups, key=rank)[:_MOST_REASONS]:
+        why = _reason(idle, group)
+        sentences.append(f"In {group.name}, {why}" if len(instance.groups) > 1 else capitalised(why))
+    return " ".join(sentences)
 
 
-def _reason(instance: SubsidyInstance, group: Group) -> str:
+def _reason(idle: Play, group: Group) -> str:
     """The numbers of the action that is cheapest to induce."""
+    instance = idle.instance
     usable = np.flatnonzero(instance.improves & (instance.score_effects > 0))
     if not len(usable):
         return "no improvement action raises the score."
-    rates = matching_rates(instance, group, best_return(instance, group))
-    option = min(
-        (Discount(instance, group, int(j), float(rates[j])) for j in usable), key=lambda own: own.price
-    )
+    rates = minimum_rates(instance, group)
+    options = [Discount(instance, group, int(j), float(rates[j])) for j in usable]
+    option = min(options, key=lambda option: option.price)
     cost, deepest = group.costs[option.action], deepest_rates(instance, group)[option.action]
     if not option.rate:
-        rate, trial = _trial(replace(option, rate=float(min(cost / 10, deepest))))
-        return (
+        rate, trial = _trial(idle, replace(option, rate=float(min(cost / 10, deepest))))
+        text = (
             f"{option.name} is already the cheapest way to raise the score, so a plain discount also pays "
-            f"those who improve anyway.{f' At {exact(rate)} off a unit, {trial}' * bool(trial)}"
+            "those who improve anyway."
         )
-    rate, trial = _trial(option)
+        return f"{text} At {exact(rate)} off a unit, {trial}" if trial else text
+    rate, trial = _trial(idle, option)
     needs = f"agents switch to {option.name} only at {exact(rate)} off a unit ({percent(rate / cost)})"
     if option.rate > deepest * (1 + TIE):
         return f"{needs}, and max_discount allows {show(deepest)}."
-    return f"{needs}.{_slope(option)}{f' At that discount, {trial}' * bool(trial)}"
+    text = f"{needs}.{_slope(option)}"
+    return f"{text} At that discount, {trial}" if trial else text
 
 
-def _trial(option: Discount) -> tuple[float, str]:
+def _trial(idle: Play, option: Discount) -> tuple[float, str]:
     """The discount to print, and what comes of it with no floor or cap."""
     instance, group = option.instance, option.group
-    score_group = scoring(instance).score_group
-    before = score_group(instance, group, Offer())
+    g = instance.groups.index(group)
 
     def played(rate: float) -> tuple[str, bool]:
         if rate >= group.costs[option.action]:
             return "", False
-        after = score_group(instance, group, Offer({option.name: rate}))
+        after = idle.with_offers({g: Offer({option.name: rate})}).groups[g]
         if not after.take_up:
             return "nobody takes it up.", False
-        earned = difference(instance, after.payoff, before.payoff)
+        earned = difference(instance, after.payoff, idle.baseline[g].payoff)
         words = (
             f"with no floor or cap, the subsidy costs {show(after.subsidy)} an applicant and the decision "
             f"maker {'gains' if earned >= 0 else 'loses'} {show(abs(earned))}."
@@ -107,8 +112,8 @@ def _trial(option: Discount) -> tuple[float, str]:
         return words, tidy(earned - after.subsidy, after.subsidy) > 0
 
     words, pays = played(option.rate)
-    trials = EFFORT / _MOST_REASONS / plays(instance, no_offers(instance), [instance.groups.index(group)])
-    rate = shortest(option.rate, lambda own: played(own)[0] == words, trials, fewest=4)
+    trials = EFFORT / _MOST_REASONS / work(instance, idle.mechanism, [g])
+    rate = shortest(option.rate, lambda shorter: played(shorter)[0] == words, trials, fewest=4)
     # A discount that pays was passed over for a limit or for another aim, so its figures explain nothing.
     return rate, "" if pays else words
 
@@ -116,13 +121,11 @@ def _trial(option: Discount) -> tuple[float, str]:
 def _slope(option: Discount) -> str:
     """Where even the steepest part of the likelihood cannot repay the discount."""
     instance, curve = option.instance, option.group.likelihood
-    if curve is None or instance.cost_power != 1 or ((np.diff(curve.x) == 0) & (np.diff(curve.y) != 0)).any():
+    if curve is None or instance.cost_power != 1 or len(curve.steps[0]):
         return ""
     stake = instance.payoffs.true_positive - instance.payoffs.false_positive
     most = (stake * instance.quality_effects[option.action] * curve.slopes).max() + 0.0
     if most >= option.rate:
         return ""
-    earned = show_bound(max(most, 0.0), upper=True, digits=4)
-    return (
-        f" From those who act anyway, a unit earns at most {earned}, even where the likelihood is steepest."
-    )
+    limit = show_bound(max(most, 0.0), upper=True, digits=4)
+    return f" From those who act anyway, a unit earns at most {limit}, even where the likelihood is steepest."

@@ -1,15 +1,15 @@
 """Who takes an offer, and what they do."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
-from milp_mech.core.errors import InputError
 from milp_mech.core.text import Table, show
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.analysis.describe.words import listed, percent
+from milp_mech.core.tolerances_analysis import LEAST_SHOWN, SLIVER_OF_AGENTS
+from milp_mech.subsidy.analysis.describe.words import amounts, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.game.classification import responses, scoring
@@ -19,129 +19,102 @@ from milp_mech.subsidy.game.regression import scoring as regression
 
 # With more rows than this, each kind of response gets one row.
 _MOST_ROWS = 6
-# Fewer agents than this are slivers that rounding leaves between two cutoffs.
-_SLIVER = 1e-7
-# Terms that are rounded for print leave wider ones, which are not worth a row or a colour.
-_LEAST_ROW = 1e-5
 
 
 class Conduct(NamedTuple):
-    sentences: list[str]
-    tables: list[Table]
+    """What a group does under its offer, for people."""
+
+    sentences: Sequence[str] = ()
+    table: Table | None = None
     qualities: tuple[float, float] = (np.inf, -np.inf)  # the lowest and highest at which a response ends
 
-    def leaves(self, group: Group) -> bool:
-        """Whether a response ends outside the group's range of quality."""
-        low, high = group.population.quality_range
-        slack = 1e-6 * max(high - low, abs(low), abs(high))
-        return bool(self.qualities[0] < low - slack or self.qualities[1] > high + slack)
 
-
-class _Deed(NamedTuple):
-    """Pieces of the population whose agents do the same."""
+class Takers(NamedTuple):
+    """The agents who take one response. Each array has one row for each piece of the population."""
 
     words: str
     paid: bool
-    piece: Indices
-    share: Floats  # of each piece
-    gain: Floats
-    level: Floats | float = np.nan  # the quality or the subsidy that advice aims at
-
-
-class Doing(NamedTuple):
-    """A response, with the two ends in score and the mass of each piece that takes it."""
-
-    words: str
-    paid: bool
-    score: Floats
+    score: Floats  # the two ends, before acting
     mass: Floats
+    quality: Floats  # after acting
+    level: Floats  # the quality or the subsidy that advice aims at, or NaN
 
 
-def who_does_what(game: Game, offer: Offer) -> list[Doing]:
+def who_does_what(game: Game, offer: Offer) -> list[Takers]:
     """Advice is left out wherever it is not obeyed."""
-    bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.takes_advice else ()
-    stretches, deeds = _played(game, offer, bands)
-    doings = []
-    for deed in [own for own in deeds if _mass(stretches, own).sum() > _LEAST_ROW]:
-        level = np.asarray(deed.level)
-        words = deed.words if np.isnan(level).all() else f"{deed.words} {_span(level)}"
-        doings.append(Doing(words, deed.paid, stretches.pieces.score[deed.piece], _mass(stretches, deed)))
-    return doings
-
-
-def _played(game: Game, offer: Offer, bands: Sequence[Band]) -> tuple[Stretches, list[_Deed]]:
-    edges = scoring.band_edges(game, bands) if bands else None
-    stretches = game.stretches(Terms.of(game.instance, offer), edges)
-    return stretches, [own for own in _deeds(game, stretches, bands) if _mass(stretches, own).sum() > _SLIVER]
+    shown = [takers for takers in _play(game, offer) if takers.mass.sum() > LEAST_SHOWN]
+    return [takers._replace(words=_with_level(takers.words, takers.level)) for takers in shown]
 
 
 def conduct(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
     if not offer.discount and not offer.advises:
-        return Conduct([], [])
+        return Conduct()
     if not instance.classifies:
         return _in_regression(instance, group, offer)
-    game = Game(instance, group, cast(float, instance.threshold))
-    bands = cast(Sequence[Band], offer.recommendation or ())
-    remarks = []
-    if bands and not instance.takes_advice:
-        bands, remarks = (), ["Agents ignore the recommendation: ties go to the most improvement."]
-    elif bands and instance.source.overridden and not _obeyed(game, offer):
-        return Conduct(["Some agents no longer follow the recommendation."], [])
-    stretches, deeds = _played(game, offer, bands)
-    if not deeds:
-        return Conduct(["Nobody acts on it.", *remarks], [])
-    final = np.concatenate([stretches.pieces.quality[deed.piece].mean(axis=1) + deed.gain for deed in deeds])
-    return Conduct(remarks, [_table(stretches, deeds)], (final.min(), final.max()))
+    game, remarks = Game(instance, group, instance.fixed_threshold), []
+    if offer.advises and not instance.takes_advice:
+        remarks.append("Agents ignore the recommendation: ties go to the most improvement.")
+    elif offer.advises and instance.source.overridden and scoring.obeyed(game, offer)[0] != offer:
+        return Conduct(["Some agents no longer follow the recommendation."])
+    everyone = _play(game, offer)
+    if not everyone:
+        return Conduct(["Nobody acts on it.", *remarks])
+    final = np.concatenate([takers.quality for takers in everyone])
+    return Conduct(remarks, _table(everyone), (final.min(), final.max()))
 
 
 def _in_regression(instance: SubsidyInstance, group: Group, offer: Offer) -> Conduct:
-    def bought(units: Floats) -> str:
-        amounts = zip(instance.action_names, units, strict=True)
-        return listed(
-            [f"{show(own)} of {name}" for name, own in amounts if own > 1e-9 * units.max()] or ["nothing"]
-        )
+    names, advice = instance.action_names, offer.recommendation
 
-    before, after = (regression.response(instance, group, own, forgive=True) for own in (Offer(), offer))
-    advice = cast(Mapping[str, float], offer.recommendation or {})
-    obeys = offer.advises and after.units.tolist() == [
-        advice.get(name, 0.0) for name in instance.action_names
-    ]
+    def bought(units: Floats) -> str:
+        return amounts({names[j]: units[j] for j in np.flatnonzero(units > TIE * units.max())})
+
+    before = regression.response(instance, group, Offer())
+    after = regression.response(instance, group, offer, forgive=True)
+    obeys = isinstance(advice, Mapping) and after.units.tolist() == [advice.get(name, 0.0) for name in names]
     deed = "does so" if obeys else f"buys {bought(after.units)}"
     sentence = (
         f"Every agent then {deed} and is paid {show(after.paid)}; "
         f"with no offer it buys {bought(before.units)}."
     )
     mean = float(instance.quality @ group.mean) + after.quality
-    return Conduct([sentence], [], (mean, mean))
+    return Conduct([sentence], qualities=(mean, mean))
 
 
-def _obeyed(game: Game, offer: Offer) -> bool:
-    try:
-        scoring.play(game, offer)
-    except InputError:
-        return False
-    return True
+def _play(game: Game, offer: Offer) -> list[Takers]:
+    """First those who obey advice, and then the rest of each piece."""
+    advice = offer.recommendation
+    bands = advice if isinstance(advice, Sequence) and game.instance.takes_advice else ()
+    edges = scoring.band_edges(game, bands) if bands else None
+    stretches = game.stretches(Terms.of(game.instance, offer), edges)
+    pieces, found = stretches.pieces, []
+    free = np.ones(len(pieces.mass))  # the share of each piece that follows no advice
 
+    def add(words: str, paid: bool, piece: Indices, share: Floats, gain: Floats, level: Floats) -> None:
+        quality = pieces.quality[piece].mean(axis=1) + gain
+        found.append(Takers(words, paid, pieces.score[piece], pieces.mass[piece] * share, quality, level))
 
-def _mass(stretches: Stretches, deed: _Deed) -> Floats:
-    return stretches.pieces.mass[deed.piece] * deed.share
-
-
-def _deeds(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[_Deed]:
-    free = np.ones(len(stretches.pieces.mass))
-    for deed in _advised(game, stretches, bands) if bands else ():
-        free -= np.bincount(deed.piece, deed.share, len(free))
-        yield deed
+    for way, piece, share, level, response in _advised(game, stretches, bands) if bands else ():
+        for paid in (False, True):
+            alike = (response.paid > 0) == paid
+            words = _advice_words(game, stretches.terms, way, paid)
+            add(words, paid, piece[alike], share[alike], response.gain[alike], level[alike])
+            free -= np.bincount(piece[alike], share[alike], len(free))
     choice = responses.most_improving(game.market, stretches.responses)
     for number in np.unique(choice[choice >= 0]):
         response = Response(*(rows[number] for rows in stretches.responses))
+        takes = (choice == number) & (free > SLIVER_OF_AGENTS)
         for paid in (False, True):
-            piece = np.flatnonzero((choice == number) & (free > _SLIVER) & ((response.paid > 0) == paid))
+            piece = np.flatnonzero(takes & ((response.paid > 0) == paid))
             words = _words(game, stretches.terms, stretches.ways[number], paid)
-            yield _Deed(words, paid, piece, free[piece], response.gain[piece])
+            add(words, paid, piece, free[piece], response.gain[piece], np.full(len(piece), np.nan))
+    return [takers for takers in found if takers.mass.sum() > SLIVER_OF_AGENTS]
 
 
-def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterator[_Deed]:
+def _advised(
+    game: Game, stretches: Stretches, bands: Sequence[Band]
+) -> Iterator[tuple[Way, Indices, Floats, Floats, Response]]:
+    """For each kind of advice: its way, the pieces that obey it, and their shares, levels and response."""
     number, pieces = scoring.band_members(stretches.pieces, bands)
     kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
     aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])[number]
@@ -150,19 +123,15 @@ def _advised(game: Game, stretches: Stretches, bands: Sequence[Band]) -> Iterato
         told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
         ways = scoring.band_ways(game, *kind)
         costs = (game.follow(stretches, pieces[told], way, aims[told])[1] for way in ways)
-        told = told[
-            np.any([scoring.is_best_response(game, stretches, pieces[told], c) for c in costs], axis=0)
-        ]
+        obeys = [scoring.is_best_response(game, stretches, pieces[told], cost) for cost in costs]
+        told = told[np.any(obeys, axis=0)]
         piece = pieces[told]
         distance = game.threshold - stretches.pieces.score[piece].mean(axis=1)
-        level = aims[told] - kind[1] * stretches.pieces.quality[piece].mean(axis=1)
-        tried = np.array([way.respond(game.market, stretches.terms, distance, level) for way in ways])
-        _, paid, gain = tried[tried[:, 0].argmin(axis=0), :, np.arange(len(piece))].T
-        for is_paid in (False, True):
-            own = (paid > 0) == is_paid
-            words = _advice_words(game, stretches.terms, ways[0], is_paid)
-            aim = aims[told][own] if ways[0].aim else np.nan
-            yield _Deed(words, is_paid, piece[own], shares[told][own], gain[own], aim)
+        to_go = aims[told] - kind[1] * stretches.pieces.quality[piece].mean(axis=1)
+        tried = np.array([way.respond(game.market, stretches.terms, distance, to_go) for way in ways])
+        cheapest = Response(*tried[tried[:, 0].argmin(axis=0), :, np.arange(len(piece))].T)
+        level = aims[told] if ways[0].aim else np.full(len(told), np.nan)
+        yield ways[0], piece, shares[told], level, cheapest
 
 
 def _words(game: Game, terms: Terms, way: Way, paid: bool) -> str:
@@ -197,28 +166,31 @@ def _advice_words(game: Game, terms: Terms, way: Way, paid: bool) -> str:
     return f"as advised, mix {names[first]} and {names[rest]} to reach {aim}"
 
 
-def _table(stretches: Stretches, deeds: list[_Deed]) -> Table:
+def _table(everyone: list[Takers]) -> Table:
     """One row for each run of scores with one response, or else one row for each response."""
-    kinds = list(dict.fromkeys(deed.words for deed in deeds))
-    kind = np.concatenate([np.full(len(deed.piece), kinds.index(deed.words)) for deed in deeds])
-    score = stretches.pieces.score[np.concatenate([deed.piece for deed in deeds])]
-    mass = np.concatenate([_mass(stretches, deed) for deed in deeds])
-    level = np.concatenate([np.broadcast_to(deed.level, len(deed.piece)) for deed in deeds])
+    kinds = list(dict.fromkeys(takers.words for takers in everyone))
+    kind = np.concatenate([np.full(len(takers.mass), kinds.index(takers.words)) for takers in everyone])
+    score = np.concatenate([takers.score for takers in everyone])
+    mass = np.concatenate([takers.mass for takers in everyone])
+    level = np.concatenate([takers.level for takers in everyone])
 
     def row(run: Indices) -> list[str]:
-        aim = "" if np.isnan(level[run[0]]) else f" {_span(level[run])}"
-        return [_span(score[run]), percent(mass[run].sum()), kinds[kind[run[0]]] + aim]
+        return [_span(score[run]), percent(mass[run].sum()), _with_level(kinds[kind[run[0]]], level[run])]
 
     def runs(order: Indices) -> list[Indices]:
         return np.split(order, np.flatnonzero(np.diff(kind[order])) + 1)
 
     order = np.lexsort((kind, score.mean(axis=1)))
     if np.count_nonzero(np.diff(kind[order])) < 10 * _MOST_ROWS:
-        order = np.concatenate([run for run in runs(order) if mass[run].sum() > _LEAST_ROW] or [order])
+        order = np.concatenate([run for run in runs(order) if mass[run].sum() > LEAST_SHOWN] or [order])
     if np.count_nonzero(np.diff(kind[order])) >= _MOST_ROWS:
         order = np.argsort(kind, kind="stable")
     rows = [row(run) for run in sorted(runs(order), key=lambda run: score[run].min())]
     return Table(["scores", "agents", "what they do"], rows)
+
+
+def _with_level(words: str, level: Floats) -> str:
+    return words if np.isnan(level).all() else f"{words} {_span(level)}"
 
 
 def _span(values: Floats) -> str:

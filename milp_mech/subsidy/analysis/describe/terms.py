@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from milp_mech.core.text import SOUND_DIGITS, Block, Table, exact, rounded
+from milp_mech.core.status import Status
+from milp_mech.core.text import SOUND_DIGITS, Block, Cell, Table, exact, rounded, show, show_bound
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, listed, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, WeightChoice
 
 # Longer advice is left to the JSON.
 _MOST_BANDS = 6
@@ -19,10 +20,44 @@ def chose_weights(instance: SubsidyInstance) -> bool:
 def rule(instance: SubsidyInstance) -> str:
     if not isinstance(instance.threshold, float | int):
         chosen = chose_weights(instance)
-        weights = [exact(own if chosen else rounded(own, SOUND_DIGITS)) for own in instance.weights]
+        weights = [exact(weight if chosen else rounded(weight, SOUND_DIGITS)) for weight in instance.weights]
         pairs = [f"{name} by {weight}" for name, weight in zip(instance.attributes, weights, strict=True)]
         return f"The score weighs {listed(pairs, most=6)}."
     return f"Accept scores of {exact(instance.threshold)} or more."
+
+
+def weight_choice(result: SubsidyResult) -> list[Block]:
+    """Empty unless the weights were chosen."""
+    choice, instance = result.details.get("weight_choice"), result.instance
+    if choice is None:
+        return []
+    triples = zip(instance.attributes, instance.weights, instance.quality, strict=True)
+    weights = listed([f"{name} {exact(w)} (quality: {show(theta)})" for name, w, theta in triples])
+    joint, compared = choice["rule"] == "optimal", choice["compared"]
+    columns = {"unaided": "utility with no offer"}
+    if joint:
+        columns["aided"] = "with the best offer found"
+    rules = {"quality": "equal to quality", "strategic": "strategic"}
+    rows: list[list[Cell]] = [[name, *map(compared[rule].get, columns)] for rule, name in rules.items()]
+    if joint:
+        rows.append(["optimal", None, choice["utility"]])
+    opening = f"The weights, chosen {'with' if joint else 'without'} a mechanism, are {weights}."
+    return [f"{opening} {_claim(choice, instance)}", Table(["weights", *columns.values()], rows)]
+
+
+def _claim(choice: WeightChoice, instance: SubsidyInstance) -> str:
+    unaided = "" if choice["rule"] == "optimal" else " with no offer"
+    if choice["status"] == Status.OPTIMAL:
+        return f"They are proved best{unaided}."
+    if choice["bound"] is not None:
+        most = show_bound(choice["bound"], upper=True)
+        return f"They are the best found, and none give a utility above {most}{unaided}."
+    if choice["status"] != Status.GRID_OPTIMAL:
+        return "They are the best found, with no bound."
+    needs = "attributes that vary independently"
+    if instance.classifies:
+        needs = "one attribute, or rows or points with at most three"
+    return f"They are the best found, with no bound, which needs {needs}."
 
 
 def discounts(instance: SubsidyInstance, group: Group, offer: Offer) -> str:
@@ -35,12 +70,10 @@ def discounts(instance: SubsidyInstance, group: Group, offer: Offer) -> str:
     if not cuts:
         return "offer no discount."
     floor, cap = exact(offer.floor), exact(offer.cap or 0.0)
-    if offer.cap is None:
-        when = (
-            f"if that comes to at least {floor} (the floor), with no cap"
-            if offer.floor
-            else "with no floor or cap"
-        )
+    if offer.cap is None and not offer.floor:
+        when = "with no floor or cap"
+    elif offer.cap is None:
+        when = f"if that comes to at least {floor} (the floor), with no cap"
     elif floor == cap:
         when = f"if that comes to exactly {cap} (both floor and cap)"
     elif offer.floor:
@@ -75,14 +108,15 @@ def advice(result: SubsidyResult, group: Group, offer: Offer) -> tuple[list[str]
     if not given:
         return [], []
     if leaves_advice_to_json(result, group, offer):
-        count = f"{len(given):,} band{'s' * (len(given) > 1)}"
+        count = f"{len(given):,} {'bands' if len(given) > 1 else 'band'}"
         return [f"The table only summarises a recommendation of {count}. {IN_JSON}"], []
     return [], [Table(["rejected scores", "advice"], [[_addressed(band), _told(band)] for band in given])]
 
 
 def _addressed(band: Band) -> str:
     quality = "" if band.quality is None else f", with quality {_range(*band.quality)}"
-    return _range(*band.score) + quality + f", a share of {exact(band.share)}" * (band.share < 1)
+    share = f", a share of {exact(band.share)}" if band.share < 1 else ""
+    return _range(*band.score) + quality + share
 
 
 def _range(low: float, high: float) -> str:

@@ -1,9 +1,11 @@
-"""Numbers and lists as people say them."""
+"""Numbers, lists and tables as people say them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from milp_mech.core.text import show
+from milp_mech.core.text import Cell, Table, show
+from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.tolerances_analysis import LEAST_SHOWN
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 IN_JSON = "The surplus needs the full advice, which is in the JSON."
@@ -11,9 +13,9 @@ IN_JSON = "The surplus needs the full advice, which is in the JSON."
 
 def percent(share: float) -> str:
     """Three digits, though never rounded to none or all."""
-    if 0.9995 <= share < 1 - 1e-9:
+    if 0.9995 <= share < 1 - TIE:
         return "over 99.9%"
-    return "under 0.001%" if 1e-12 < share < 1e-5 else f"{show(round(100 * share, 10), 3)}%"
+    return "under 0.001%" if ROUNDING < share < LEAST_SHOWN else f"{show(round(100 * share, 10), 3)}%"
 
 
 def listed(items: Sequence[str], most: int | None = None) -> str:
@@ -27,6 +29,17 @@ def amounts(
 ) -> str:
     """A purchase, such as "2 of study and 1 of cheat"."""
     return listed([f"{number(amount)} of {name}" for name, amount in units.items()] or ["nothing"], most)
+
+
+def capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def rows_table(rows: Sequence[Mapping[str, Cell]], columns: Sequence[str] = ()) -> Table:
+    """These columns of the rows, or else all of them, headed by their keys in words."""
+    columns = columns or list(rows[0])
+    header = [key.replace("_", " ") for key in columns]
+    return Table(header, [[row.get(key) for key in columns] for row in rows])
 
 
 def money(instance: SubsidyInstance, amount: float) -> str:
@@ -45,4 +58,4 @@ def difference(instance: SubsidyInstance, after: float, before: float) -> float:
 
 
 def tidy(value: float, scale: float = 1.0) -> float:
-    return 0.0 if abs(value) <= 1e-9 * scale else value
+    return 0.0 if abs(value) <= TIE * scale else value

@@ -1,26 +1,59 @@
-"""Estimates of theta and P, with standard errors that do not assume equal variances."""
+"""Estimates of theta and P from a table of observations. Standard errors do not assume equal variances."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
-from milp_mech.core.text import Block, Table
-from milp_mech.subsidy.analysis.learning.observations import Observations, read_observations
+from milp_mech.core.schema import Problems
+from milp_mech.core.source import suggestion
+from milp_mech.core.text import Block
+from milp_mech.core.tolerances_analysis import COLLINEAR
+from milp_mech.subsidy.analysis.describe.words import rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.data.piecewise import Curve
+from milp_mech.tables import Table, read_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
+
+_COLUMNS = ("round", "action", "group", "units", "discount", "outcome")
+
+
+class Observations(NamedTuple):
+    """One row for each agent in each round."""
+
+    action: Indices  # the one that is discounted; -1 in round 0
+    group: Indices
+    features: Floats
+    units: Floats
+    outcome: Floats
+
+    def take(self, kept: Flags) -> Observations:
+        return Observations._make(column[kept] for column in self)
+
+    def to_frame(self, instance: SubsidyInstance) -> DataFrame:
+        from pandas import DataFrame
+
+        _check_names(instance)
+        return DataFrame(
+            {
+                "round": np.unique(self.action, return_inverse=True)[1],
+                "action": np.array([*instance.action_names, ""], object)[self.action],
+                "group": np.array([group.name for group in instance.groups], object)[self.group],
+                **dict(zip(instance.attributes, self.features.T, strict=True)),
+                "units": self.units,
+                "outcome": self.outcome,
+            }
+        )
 
 
 class Estimate(NamedTuple):
@@ -45,45 +78,36 @@ class Estimates(Report):
 
     def overrides(self) -> dict[str, list[float]]:
         """The estimates as keys for `load`."""
-        effects = {f"actions.{name}.effect": own.value.tolist() for name, own in self.effects.items()}
+        effects = {f"actions.{name}.effect": fit.value.tolist() for name, fit in self.effects.items()}
         return {"quality": self.quality.value.tolist(), **effects}
 
     def details(self) -> dict[str, Any]:
-        names = self.instance.attributes
+        names, outcomes = self.instance.attributes, self.outcome_effects
         return {
             "quality": self.quality.by_name(names),
-            "effects": {action: own.by_name(names) for action, own in self.effects.items()},
-            "outcome_effects": {
-                name: own.by_name([name])[name] for name, own in self.outcome_effects.items()
-            },
+            "effects": {action: fit.by_name(names) for action, fit in self.effects.items()},
+            "outcome_effects": {name: fit.by_name([name])[name] for name, fit in outcomes.items()},
             "unknown": dict(self.unknown),
         }
 
     def rows(self) -> list[dict[str, Any]]:
-        return [
-            {"parameter": parameter, "on": name, **figures}
-            for parameter, names, own in self._parts()
-            for name, figures in own.by_name(names).items()
-        ]
-
-    def _parts(self) -> Iterator[tuple[str, Sequence[str], Estimate]]:
-        yield "quality", self.instance.attributes, self.quality
-        for action, own in self.effects.items():
-            yield f"effect of {action}", self.instance.attributes, own
-            yield f"effect of {action}", ["outcome"], self.outcome_effects[action]
+        parts = [("quality", self.quality.by_name(self.instance.attributes))]
+        for action, effect in self.effects.items():
+            parts.append((f"effect of {action}", effect.by_name(self.instance.attributes)))
+            parts.append((f"effect of {action}", self.outcome_effects[action].by_name(["outcome"])))
+        return [{"parameter": title, "on": on, **fit} for title, fits in parts for on, fit in fits.items()]
 
     def blocks(self) -> list[Block]:
-        table = Table(["parameter", "on", "estimate", "standard error"], [[*r.values()] for r in self.rows()])
         remarks = ["Effects are for one unit. A gaming action has no effect on the outcome."]
         remarks += [f"{action} has no estimate: {reason}." for action, reason in self.unknown.items()]
-        return [table, "\n".join(remarks)]
+        return [rows_table(self.rows()), "\n".join(remarks)]
 
 
 def estimate_effects(instance: Loadable, observations: str | Path | DataFrame) -> Estimates:
     """Estimate theta from round 0, and each action's effect from the rounds that discount it."""
     loaded = load_subsidy(instance, "learning")
     read = (Path(observations),) if isinstance(observations, str | Path) else ()
-    return estimate(replace(loaded, tables=(*loaded.tables, *read)), read_observations(loaded, observations))
+    return estimate(replace(loaded, tables=(*loaded.tables, *read)), _read(loaded, observations))
 
 
 def estimate(instance: SubsidyInstance, seen: Observations) -> Estimates:
@@ -128,9 +152,8 @@ def _quality(instance: SubsidyInstance, seen: Observations) -> Estimate:
     if instance.classifies:
         return _through_likelihood(instance, seen)
     features, outcome = seen.features - seen.features.mean(axis=0), seen.outcome - seen.outcome.mean()
-    influence = _influence(
-        features, "an attribute is constant in round 0, or attributes determine each other"
-    )
+    reason = "an attribute is constant in round 0, or attributes determine each other"
+    influence = _influence(features, reason)
     theta = influence @ outcome
     return Estimate(theta, _sandwich(influence, outcome - features @ theta, len(theta) + 1))
 
@@ -139,19 +162,20 @@ def _through_likelihood(instance: SubsidyInstance, seen: Observations) -> Estima
     """Least squares of the labels on l(theta.x), with each group's l as the instance gives it."""
     from scipy.optimize import least_squares
 
-    curves = [(seen.group == g, cast(Curve, group.likelihood)) for g, group in enumerate(instance.groups)]
+    likelihoods = [group.likelihood for group in instance.groups]
+    curves = [(seen.group == g, curve) for g, curve in enumerate(likelihoods) if curve is not None]
 
     def misses(theta: Floats) -> Floats:
         quality = seen.features @ theta
-        return np.concatenate([curve(quality[own]) - seen.outcome[own] for own, curve in curves])
+        return np.concatenate([curve(quality[rows]) - seen.outcome[rows] for rows, curve in curves])
 
     def slopes(theta: Floats) -> Floats:
         quality = seen.features @ theta
-        return np.vstack([c.slopes[c.piece(quality[own]), None] * seen.features[own] for own, c in curves])
+        return np.vstack([c.slopes[c.piece(quality[rows]), None] * seen.features[rows] for rows, c in curves])
 
     # A guess that is too large can put everyone where the curve is flat.
     fits = [least_squares(misses, scale * instance.quality, slopes, x_scale="jac") for scale in (1, 0.25)]
-    fit = min(fits, key=lambda own: own.cost)
+    fit = min(fits, key=lambda fit: fit.cost)
     reason = "the likelihood has no slope where the agents are, or attributes determine each other"
     return Estimate(fit.x, _sandwich(_influence(fit.jac, reason), fit.fun, len(fit.x)))
 
@@ -159,7 +183,7 @@ def _through_likelihood(instance: SubsidyInstance, seen: Observations) -> Estima
 def _influence(design: Floats, reason: str) -> Floats:
     """The pseudo-inverse, found in units where every column has the same size."""
     size = np.linalg.norm(design, axis=0)
-    if not size.all() or np.linalg.cond(design / size) > 1e10:
+    if not size.all() or np.linalg.cond(design / size) > COLLINEAR:
         raise InputError(f"observations: quality cannot be estimated, because {reason}")
     return np.linalg.pinv(design / size) / size[:, None]
 
@@ -167,3 +191,63 @@ def _influence(design: Floats, reason: str) -> Floats:
 def _sandwich(influence: Floats, residuals: Floats, parameters: int) -> Floats:
     rows = len(residuals)
     return np.sqrt(influence**2 @ residuals**2 * rows / (rows - parameters))
+
+
+def _read(instance: SubsidyInstance, source: str | Path | DataFrame) -> Observations:
+    _check_names(instance)
+    groups = [group.name for group in instance.groups]
+    labels = ["action", "group"] if len(groups) > 1 else ["action"]
+    columns = [*labels, *instance.attributes, "outcome"]
+    table = read_table(Path(source) if isinstance(source, str) else source, columns)
+    table.require(columns)
+    problems, numbers = Problems(), {}
+    group = np.zeros(len(table), np.intp)
+    with problems.under():
+        action = _positions(table, "action", ["", *instance.action_names]) - 1
+    with problems.under():
+        group = _positions(table, "group", groups) if len(groups) > 1 else group
+    for name in (*instance.attributes, "outcome"):
+        with problems.under():
+            numbers[name] = table.numbers(name)
+    problems.raise_any()
+    outcome = numbers.pop("outcome")
+    if instance.classifies:
+        _refuse(table, (outcome != 0) & (outcome != 1), "outcome should be 0 or 1")
+    units = _units(instance, table, action, group)
+    return Observations(action, group, np.column_stack(list(numbers.values())), units, outcome)
+
+
+def _check_names(instance: SubsidyInstance) -> None:
+    if taken := [name for name in instance.attributes if name.casefold() in _COLUMNS]:
+        raise InputError(f"attributes: {taken[0]!r} names another column of the observations; rename it")
+
+
+def _positions(table: Table, column: str, names: Sequence[str]) -> Indices:
+    cells, place = table.text(column, allow_missing="" in names), {name: i for i, name in enumerate(names)}
+    positions = np.array([place.get(cell, -1) for cell in cells], np.intp)
+    if (positions < 0).any():
+        cell = cells[positions.argmin()]
+        _refuse(table, positions < 0, f"the instance has no {column} {cell!r}{suggestion(cell, list(names))}")
+    return positions
+
+
+def _units(instance: SubsidyInstance, table: Table, action: Indices, group: Indices) -> Floats:
+    """As claimed; or, where every agent spends its whole budget, from the discount as in the paper."""
+    column = "units" if table.has("units") else "discount"
+    spends_all = not instance.classifies and instance.cost_power == 1
+    if column == "discount" and not (spends_all and table.has(column)):
+        raise InputError(f"{table.name}: needs the column units{', or else discount' if spends_all else ''}")
+    values = table.numbers(column, allow_missing=True)
+    table.refuse_missing(column, np.isnan(values) & (action >= 0))
+    _refuse(table, values < 0, f"{column} should be at least 0")
+    _refuse(table, (values > 0) & (action < 0), f"{column} should be 0 or empty where no action is named")
+    if column == "discount":
+        price = np.array([each.costs for each in instance.groups])[group, action] - values
+        _refuse(table, price <= 0, "discount should be below the action's cost")
+        values = (instance.budget or 0.0) / price
+    return np.where(action < 0, 0.0, values)
+
+
+def _refuse(table: Table, wrong: Flags, message: str) -> None:
+    if wrong.any():
+        raise InputError(f"{table.place(wrong.argmax())}: {message}")

@@ -11,8 +11,8 @@ import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
-from milp_mech.core.text import Block, Table, show
-from milp_mech.subsidy.analysis.describe.words import listed
+from milp_mech.core.text import Block, show
+from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
@@ -25,6 +25,7 @@ DEFAULT_UNCERTAINTY = 1.5
 LEAST_DISCOUNT = 0.05
 # The discounted action leads by this factor, so that no round rests on a tie.
 _LEAD = 1.001
+_COLUMNS = ("round", "action", "group", "discount", "price")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Round:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan(Report):
+class RoundPlan(Report):
     """`rounds` are those after round 0, which has no rule and no discount."""
 
     command = "learn plan"
@@ -50,25 +51,22 @@ class Plan(Report):
         return {
             "rule": {"weights": self.instance.weights.tolist(), "threshold": self.instance.threshold},
             "uncertainty": self.uncertainty,
-            "rounds": [{"round": number, **asdict(own)} for number, own in enumerate(self.rounds, 1)],
+            "rounds": [{"round": number, **asdict(planned)} for number, planned in enumerate(self.rounds, 1)],
             "skipped": dict(self.skipped),
         }
 
     def rows(self) -> list[dict[str, Any]]:
-        return [
-            {"round": number, "action": own.action, "group": group.name, "discount": own.discount[group.name]}
-            | {
-                "price": float(
-                    prices(self.instance, group, own)[self.instance.action_names.index(own.action)]
-                )
-            }
-            | {"sure": own.sure}
-            for number, own in enumerate(self.rounds, 1)
-            for group in self.instance.groups
-        ]
+        rows = []
+        for number, planned in enumerate(self.rounds, 1):
+            j = self.instance.action_names.index(planned.action)
+            for group in self.instance.groups:
+                discount = planned.discount[group.name]
+                cells = number, planned.action, group.name, discount, float(group.costs[j] - discount)
+                rows.append(dict(zip(_COLUMNS, cells, strict=True), sure=planned.sure))
+        return rows
 
     def blocks(self) -> list[Block]:
-        instance, header = self.instance, ["round", "action", "group", "discount", "price"]
+        instance = self.instance
         neutral = "give everyone the same score" if instance.threshold is None else "accept everyone"
         rule = "" if instance.threshold is None else f" and a threshold of {show(instance.threshold, 6)}"
         opening = (
@@ -76,32 +74,31 @@ class Plan(Report):
             f"{rule}, and discount one action with no floor or cap. Record each agent's features and "
             "outcome, and the units that it claims."
         )
-        table = Table(header, [[row[column] for column in header] for row in self.rows()])
-        return [opening, table, "\n".join(self._remarks())]
+        return [opening, rows_table(self.rows(), _COLUMNS), "\n".join(self._remarks())]
 
     def _remarks(self) -> list[str]:
-        factor = (
-            f"each action's effect on the score is within a factor of {show(self.uncertainty)} of the guess"
-        )
-        unsure = [own.action for own in self.rounds if not own.sure]
-        remarks = [f"Agents buy the discounted action if {factor}."]
+        within = f"within a factor of {show(self.uncertainty)} of the guess"
+        condition = f"each action's effect on the score is {within}"
+        unsure = [planned.action for planned in self.rounds if not planned.sure]
+        remarks = [f"Agents buy the discounted action if {condition}."]
         if unsure:
-            remarks = [f"For {listed(unsure)}, max_discount is too low to be sure of that if {factor}."]
+            remarks = [f"For {listed(unsure)}, max_discount is too low to be sure of that if {condition}."]
             remarks.insert(0, "Agents buy the discounted action if the guesses are right.")
         gaming = {action.name for action in self.instance.actions if not action.improves}
-        if paid := [own.action for own in self.rounds if own.action in gaming]:
+        if paid := [planned.action for planned in self.rounds if planned.action in gaming]:
             remarks.append(f"The plan discounts gaming ({listed(paid)}), which a mechanism never does.")
         return remarks + [f"{action} has no round: {reason}." for action, reason in self.skipped.items()]
 
 
-def plan_rounds(instance: Loadable, uncertainty: float = DEFAULT_UNCERTAINTY) -> Plan:
+def plan_rounds(instance: Loadable, uncertainty: float = DEFAULT_UNCERTAINTY) -> RoundPlan:
     """The instance's effects are guesses: each score effect may be `uncertainty` times as large or small."""
     if not 1 <= uncertainty < math.inf:
         raise InputError(f"uncertainty: must be a finite factor of 1 or more, not {uncertainty}")
     loaded = load_subsidy(instance, "learning")
     if loaded.weight_rule is not None:
         raise InputError("rule.weights: must be numbers, since choosing them needs the effects to be known")
-    fixed, rounds, skipped = with_threshold(loaded), [], {}
+    fixed = with_threshold(loaded)
+    rounds, skipped = [], {}
     deepest = fixed.design.max_discount
     for j, name in enumerate(fixed.action_names):
         if not fixed.score_effects[j]:
@@ -110,16 +107,9 @@ def plan_rounds(instance: Loadable, uncertainty: float = DEFAULT_UNCERTAINTY) ->
             skipped[name] = "it needs a deeper discount than max_discount allows"
         else:
             rates = {group: _rate(fixed, group, j, uncertainty) for group in fixed.groups}
-            discount = {
-                group.name: float(min(rate, deepest) * group.costs[j]) for group, rate in rates.items()
-            }
-            rounds.append(Round(name, discount, max(rates.values()) <= deepest))
-    return Plan(fixed, uncertainty, tuple(rounds), skipped)
-
-
-def prices(instance: SubsidyInstance, group: Group, own: Round) -> np.ndarray:
-    """What the group pays for one unit of each action in this round."""
-    return group.costs - own.discount[group.name] * (np.array(instance.action_names) == own.action)
+            cuts = {group.name: float(min(rate, deepest) * group.costs[j]) for group, rate in rates.items()}
+            rounds.append(Round(name, cuts, max(rates.values()) <= deepest))
+    return RoundPlan(fixed, uncertainty, tuple(rounds), skipped)
 
 
 def _rate(instance: SubsidyInstance, group: Group, j: int, uncertainty: float) -> float:

@@ -1,19 +1,22 @@
-"""Tables of observations, drawn by playing each round of a plan."""
+"""Observations drawn by playing the rounds of a plan, and how the errors of estimates from them fall."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
-from milp_mech.subsidy.analysis.learning.observations import Observations
-from milp_mech.subsidy.analysis.learning.plan import Plan, Round, plan_rounds, prices
-from milp_mech.subsidy.analysis.reports import load_subsidy
-from milp_mech.subsidy.data.instance import Attributes, Group, SubsidyInstance
+from milp_mech.core.text import Block
+from milp_mech.subsidy.analysis.describe.words import rows_table
+from milp_mech.subsidy.analysis.learning.estimation import Estimate, Estimates, Observations, estimate
+from milp_mech.subsidy.analysis.learning.plan import Round, RoundPlan, plan_rounds
+from milp_mech.subsidy.analysis.reports import Report, load_subsidy
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.regression.game import Game as RegressionGame
 from milp_mech.subsidy.reading.generate import generator
@@ -21,36 +24,41 @@ from milp_mech.subsidy.weights.cones import effects
 from milp_mech.tables import MAX_ROWS
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 MAX_CELLS = 100_000_000
+DEFAULT_SIZES = (100, 400, 1600, 6400)
+DEFAULT_TRIALS, MAX_TRIALS = 50, 100_000
+_Z_95 = 1.959964
 
 
-def simulate_rounds(instance: Loadable, size: int, *, plan: Plan | None = None, seed: int = 0) -> DataFrame:
+def simulate_rounds(
+    instance: Loadable, size: int, *, plan: RoundPlan | None = None, seed: int = 0
+) -> DataFrame:
     """Observe `size` new agents in each round. The instance is the truth; `plan` may come from a guess."""
     truth = load_subsidy(instance, "learning")
-    return observe(truth, plan or plan_rounds(truth), size, generator(seed)).to_frame(truth)
+    return _observe(truth, plan or plan_rounds(truth), size, generator(seed)).to_frame(truth)
 
 
-def observe(truth: SubsidyInstance, plan: Plan, size: int, rng: np.random.Generator) -> Observations:
-    check_trial(truth, plan, size)
+def _observe(truth: SubsidyInstance, plan: RoundPlan, size: int, rng: np.random.Generator) -> Observations:
+    _check_trial(truth, plan, size)
     ruled = replace(truth, weights=plan.instance.weights, threshold=plan.instance.threshold)
     # Each group gets two agents, for a variance, and its share of the rest.
     cumulative = np.round(np.cumsum(truth.shares) * (size - 2 * len(truth.groups)))
     counts = 2 + np.diff(cumulative, prepend=0).astype(int)
-    parts = [
-        _play(ruled, g, own, count, rng) for own in (None, *plan.rounds) for g, count in enumerate(counts)
-    ]
+    rounds = [None, *plan.rounds]
+    parts = [_play(ruled, g, planned, count, rng) for planned in rounds for g, count in enumerate(counts)]
     return Observations(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def check_trial(truth: SubsidyInstance, plan: Plan, size: int) -> None:
-    def names(own: SubsidyInstance) -> tuple[object, ...]:
-        return own.problem, own.attributes, own.action_names, [group.name for group in own.groups]
+def _check_trial(truth: SubsidyInstance, plan: RoundPlan, size: int) -> None:
+    def names(side: SubsidyInstance) -> tuple[object, ...]:
+        return side.problem, side.attributes, side.action_names, [group.name for group in side.groups]
 
     if names(truth) != names(plan.instance):
         raise InputError("plan: its instance must have the same problem, attributes, actions and groups")
-    if any((prices(truth, group, own) <= 0).any() for group in truth.groups for own in plan.rounds):
+    if any((_prices(truth, group, planned) <= 0).any() for group in truth.groups for planned in plan.rounds):
         raise InputError("plan: a discount is not below the action's true cost")
     least = 2 * len(truth.groups) + len(truth.attributes)
     most = min(MAX_ROWS, MAX_CELLS // len(truth.attributes)) // (len(plan.rounds) + 1)
@@ -58,17 +66,23 @@ def check_trial(truth: SubsidyInstance, plan: Plan, size: int) -> None:
         raise InputError(f"size: must be a whole number from {least} to {most:,}, not {size}")
 
 
+def _prices(instance: SubsidyInstance, group: Group, planned: Round) -> Floats:
+    """What the group pays for one unit of each action in this round."""
+    return group.costs - planned.discount[group.name] * (np.array(instance.action_names) == planned.action)
+
+
 def _play(
-    instance: SubsidyInstance, g: int, own: Round | None, size: int, rng: np.random.Generator
+    instance: SubsidyInstance, g: int, planned: Round | None, size: int, rng: np.random.Generator
 ) -> Observations:
     group = instance.groups[g]
-    before = cast(Attributes, group.people).sample(rng, size)
+    assert group.people is not None
+    before = group.people.sample(rng, size)
     bought: Floats = np.zeros((size, len(instance.actions)))
     j = -1
-    if own is not None:
+    if planned is not None:
         # With no floor or cap, a discount is the same as a lower cost.
-        bought[:] = _responses(instance, replace(group, costs=prices(instance, group, own)), before)
-        j = instance.action_names.index(own.action)
+        bought[:] = _responses(instance, replace(group, costs=_prices(instance, group, planned)), before)
+        j = instance.action_names.index(planned.action)
     quality = before @ instance.quality + bought @ instance.quality_effects
     if group.likelihood is None:
         outcome = rng.normal(quality, np.sqrt(instance.noise_variance))
@@ -81,9 +95,86 @@ def _play(
 def _responses(instance: SubsidyInstance, group: Group, attributes: Floats) -> Floats:
     if not instance.classifies:
         return RegressionGame(instance, group).unaided.units
-    game = Game(instance, group, cast(float, instance.threshold))
+    game = Game(instance, group, instance.fixed_threshold)
     market, distance = game.market, game.threshold - attributes @ instance.weights
     acts = (distance > game.score_tie) & (distance <= market.margin + game.score_tie)
     units = np.zeros((len(distance), len(market.cost)))
     units[acts, market.cheapest] = distance[acts] / market.score[market.cheapest]
     return units
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorStudy(Report):
+    command = "learn study"
+    errors: Sequence[dict[str, Any]]  # one for each parameter and size
+
+    def details(self) -> dict[str, Any]:
+        return {"errors": self.rows()}
+
+    def rows(self) -> list[dict[str, Any]]:
+        return list(self.errors)
+
+    def blocks(self) -> list[Block]:
+        legend = (
+            "Error is the root mean square miss over attributes and trials, and standard error is what the "
+            "estimates reported. Coverage is the share of their 95% intervals that hold the truth."
+        )
+        return [rows_table(self.errors), legend]
+
+    def draw(self, figure: Figure) -> None:
+        from milp_mech.core.plotting import literal, plain_axes
+
+        axes = plain_axes(figure.subplots())
+        for parameter in dict.fromkeys(row["parameter"] for row in self.errors):
+            points = [(row["size"], row["error"]) for row in self.errors if row["parameter"] == parameter]
+            axes.loglog(*zip(*points, strict=True), "o-", label=literal(parameter))
+        axes.set(xlabel="agents in each round", ylabel="root mean square error")
+        axes.legend(frameon=False)
+
+
+def study_rounds(
+    instance: Loadable,
+    sizes: Sequence[int] = DEFAULT_SIZES,
+    *,
+    trials: int = DEFAULT_TRIALS,
+    plan: RoundPlan | None = None,
+    seed: int = 0,
+) -> ErrorStudy:
+    """Simulate and estimate `trials` times at each size. The instance is the truth."""
+    truth, rng = load_subsidy(instance, "learning"), generator(seed)
+    plan = plan or plan_rounds(truth)
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"trials: must be from 1 to {MAX_TRIALS:,}, not {trials}")
+    if not len(sizes):
+        raise InputError("sizes: needs at least one size")
+    for size in sizes:
+        _check_trial(truth, plan, size)
+    misses: dict[str, dict[int, list[Estimate]]] = {}
+    for size in sorted(set(map(int, sizes))):
+        for _ in range(trials):
+            found = estimate(plan.instance, _observe(truth, plan, size, rng))
+            for parameter, miss in _misses(truth, found).items():
+                misses.setdefault(parameter, {}).setdefault(size, []).append(miss)
+    rows = [_row(name, size, by_size[size]) for name, by_size in misses.items() for size in by_size]
+    return ErrorStudy(truth, rows)
+
+
+def _misses(truth: SubsidyInstance, found: Estimates) -> dict[str, Estimate]:
+    """Each estimate less the truth."""
+    misses = {"quality": Estimate(found.quality.value - truth.quality, found.quality.error)}
+    for action in truth.actions:
+        if fit := found.effects.get(action.name):
+            misses[f"effect of {action.name}"] = Estimate(fit.value - action.effect, fit.error)
+    return misses
+
+
+def _row(parameter: str, size: int, misses: Sequence[Estimate]) -> dict[str, Any]:
+    miss, reported = np.array(misses).transpose(1, 0, 2)
+    return {
+        "parameter": parameter,
+        "size": size,
+        "trials": len(misses),
+        "error": float(np.sqrt(np.mean(miss**2))),
+        "standard_error": float(np.sqrt(np.mean(reported**2))),
+        "coverage": float(np.mean(np.abs(miss) <= _Z_95 * reported)),
+    }

@@ -10,7 +10,7 @@ from milp_mech.core.shortening import shortest
 from milp_mech.core.text import exact, show, show_bound
 from milp_mech.subsidy.game.classification import scoring
 from tests.studies.cases import on_rows, people
-from tests.subsidy.analysis.typing_back import IN_JSON, number, paragraphs, prose, table, typed_back
+from tests.subsidy.analysis.describe.typing_back import IN_JSON, number, paragraphs, prose, table, typed_back
 from tests.subsidy.builders import simple, spec
 
 FINITE, TWO = {"types": 5}, {"types": 4, "groups": 2}
@@ -23,6 +23,8 @@ KINDS = {
     "squared": ("classification", FINITE | {"cost_power": 2}, {}),
     "money": ("classification", FINITE, MONEY | {"agents.reward": 1.234}),
     "groups": ("classification", TWO | {"objective": "efficiency"}, {}),
+    "welfare": ("classification", FINITE, {"design.objective": "welfare"}),
+    "worst-off": ("regression", {"groups": 2}, {"design.objective": "worst-off"}),
     "uniform": ("classification", TWO | {"offers": "uniform"}, {}),
     "voluntary": ("classification", TWO | {"offers": "voluntary"}, {}),
     "gaps": ("classification", TWO, {"design.max_gap": {"quality": 0.0123456}}),
@@ -69,6 +71,8 @@ def assert_typed_back(instance, result, text):
     for name, figure in printed.items():
         for scored in (again, result) if figure is not None else ():
             assert number("#", show(abs(scored.outcome[name]))) == pytest.approx(figure, rel=1e-12, abs=1e-8)
+    if (objective := number("(?:with no offer to|stays at) #", words)) is not None:
+        assert number("#", show(again.objective)) == pytest.approx(objective, abs=1e-8)
     if result.status == mm.Status.OPTIMAL:
         assert abs(result.bound - again.objective) <= result.tolerance * (1 + 1e-9)
     return again

@@ -11,7 +11,7 @@ from milp_mech.subsidy import family
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.optimum import certify as optimum
-from tests.subsidy.builders import random_offer, random_spec, regression, simple, spec, with_groups
+from tests.subsidy.builders import random_offer, random_spec, regression, simple, with_groups
 
 LINEAR = {"x": [0, 1], "y": [0, 1]}
 DEARER = {"a": {}, "b": {"costs": {"study": 7.5, "cheat": 5}}}
@@ -19,13 +19,6 @@ DEARER = {"a": {}, "b": {"costs": {"study": 7.5, "cheat": 5}}}
 
 def said(result):
     return " ".join(str(result).split())
-
-
-def as_optimum(instance, room=0.0, **claims):
-    """The text of an optimum that makes no offer, with a bound that is `room` above it."""
-    result = mm.evaluate(instance, {})
-    proved = {"status": mm.Status.OPTIMAL, "bound": result.objective + room, "tolerance": 1e-6}
-    return said(replace(result, **proved | claims))
 
 
 def test_the_offer_and_each_kind_of_taker():
@@ -96,51 +89,6 @@ def test_responses_beyond_the_data_are_flagged():
     assert "leave the range of the data: quality reaches 1.1, where the data span 0 to 1" in text
 
 
-def test_why_no_subsidy_pays():
-    text = as_optimum(simple(likelihood=LINEAR))
-    assert "no subsidy pays. Agents switch to study only at 2 off a unit (33.3%)" in text
-    assert "From those who act anyway, a unit earns at most 1," in text
-    assert "costs 0.0625 an applicant and the decision maker gains 0.03125" in text
-    assert "max_discount allows 1.5" in as_optimum(simple(design={"max_discount": 0.25}))
-    assert "already the cheapest" in as_optimum(simple(costs=(3, 4)))
-    assert "max_subsidy is 0" in as_optimum(simple(design={"max_subsidy": 0}))
-    only_gaming = spec()
-    only_gaming["actions"]["study"]["kind"] = "gaming"
-    assert "no action improves" in as_optimum(mm.load(only_gaming))
-
-
-def test_no_offer_is_not_called_best_without_proof():
-    result = mm.evaluate(simple(), {})
-    assert "No discount is offered" in said(result)
-    stopped = as_optimum(simple(), status=mm.Status.TIME_LIMIT, bound=None)
-    assert "no subsidy was found that pays, and no bound rules one out" in stopped
-    for status in (mm.Status.TIME_LIMIT, mm.Status.GRID_OPTIMAL, mm.Status.OPTIMAL):
-        text = as_optimum(simple(), 0.0123, status=status)
-        assert "found that pays, but the bound allows an objective that is better by 0.013" in text
-        assert "no subsidy pays" not in text
-
-
-@pytest.mark.parametrize(("name", "means"), [("bonus", "bonus"), ("euclidean", "subsidy")])
-def test_variants_say_that_nothing_pays_only_with_proof(name, means):
-    assert f"no {means} pays" in as_optimum(name)
-    assert f"no {means} was found that pays" in as_optimum(name, 0.1, status=mm.Status.TIME_LIMIT)
-    assert " pays" not in said(mm.evaluate(name, {}))
-
-
-@pytest.mark.parametrize("design", [{"margin": 0.9}, {"max_discount": 0.1}])
-def test_a_limit_that_rules_out_a_paying_subsidy_is_not_hidden(design):
-    paying = {"costs": (4.5, 4), "population": {"points": [[0.4]]}}
-    assert mm.evaluate(simple(**paying), mm.Offer({"study": 0.5})).outcome.surplus > 0.1
-    text = said(mm.solve(simple(**paying, design=design)))
-    assert "no subsidy pays under these limits" in text
-    assert "decision maker gains" not in text
-
-
-def test_limits_and_added_rows_narrow_the_claim():
-    assert "no subsidy pays under these limits" in as_optimum(simple(design={"max_subsidy": 0.01}))
-    assert "no subsidy does better in the extended model" in as_optimum(simple(), extended=True)
-
-
 def test_a_surplus_does_not_hide_a_loss():
     payoffs = {"true_positive": 100, "false_positive": -900, "true_negative": 0, "currency": "USD"}
     instance = simple(costs=(4.5, 4), population={"points": [[0.4]]}, likelihood=LINEAR, payoffs=payoffs)
@@ -204,18 +152,29 @@ def test_the_advice_to_buy_nothing_is_stated():
     assert "Advise agents to buy nothing" in text and "a surplus of 2.04" in text
 
 
-def test_a_discount_that_rounds_to_the_whole_cost_is_not_tried():
-    keys = {"groups.all.costs": {"study": 7500, "cram": 5000}, "agents.budget": 10_000}
-    assert "max_discount allows 7,425" in " ".join(str(mm.solve(mm.load("regression", keys))).split())
-
-
-def test_no_bonus_is_called_none():
-    assert "Pay no bonus: no bonus pays" in str(mm.solve(mm.load("bonus", {"rule.threshold": 60})))
-
-
 def test_a_report_gives_no_range_that_ends_at_a_person():
     keys = {"groups.white.population": {"points": [0.3134, 0.4242, 0.5871]}}
     result = mm.solve(mm.load("fico", keys))
     assert (
         "0.3134" in str(result) and "0.3134" not in result.to_html(figures=[]).split("range of the data")[0]
     )
+
+
+@pytest.mark.parametrize(
+    ("objective", "label", "before", "rise"),
+    [("welfare", "mean welfare", 0.375, 0.05), ("worst-off", "welfare of the worst-off group", 0.25, 0.1)],
+)
+def test_an_objective_that_no_other_figure_gives_is_stated(objective, label, before, rise):
+    groups = {"a": {"costs": {"study": 6, "cheat": 2}}, "b": {"costs": {"study": 6, "cheat": 3}}}
+    instance = with_groups(groups, population={"points": [[0.35]]}, design={"objective": objective})
+    result = mm.evaluate(instance, {"b": mm.Offer({"study": 3.4})})
+    assert (result.reference, result.improvement) == pytest.approx((before, rise))
+    assert f"The {label} rises by {rise}, from {before} with no offer to {before + rise:g}." in said(result)
+    assert f"{label} {before + rise:g}, for a subsidy of 0.425" in result.plot().get_suptitle()
+    assert f"The {label} stays at {before}." in said(mm.evaluate(instance, {}))
+
+
+@pytest.mark.parametrize("objective", ["utility", "efficiency", "fairness"])
+def test_other_objectives_are_not_stated_twice(objective):
+    text = said(mm.evaluate(with_groups(DEARER, design={"objective": objective}), mm.Offer({"study": 3})))
+    assert "with no offer to" not in text and "stays at" not in text
