@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.scored import AnyScored
@@ -20,19 +20,20 @@ EFFORT = 300.0
 # The digits that are kept of a solution that was given to be scored.
 _GIVEN_DIGITS = 4
 
+ScoredT = TypeVar("ScoredT", bound=AnyScored)
 Roundings = dict[float, float]
 
 
 @dataclass(frozen=True)
-class Shortener:
+class Shortener(Generic[ScoredT]):
     """`figures` gives what the text prints of a result. Where it is `cautious`, only noise is rounded off."""
 
-    figures: Callable[[AnyScored], Hashable]
+    figures: Callable[[ScoredT], Hashable]
     cautious: bool
 
     def shorten(
-        self, result: AnyScored, terms: Any, score: Callable[[Any], AnyScored], trials: float
-    ) -> AnyScored:
+        self, result: ScoredT, terms: Any, score: Callable[[Any], ScoredT], trials: float
+    ) -> ScoredT:
         """The result under the shortest `terms`, which are JSON, that `trials` calls of `score` find."""
         given, best = result.status == Status.EVALUATED, result
 
@@ -46,7 +47,7 @@ class Shortener:
         shortest(terms, accepts, trials, fewest=fewest, kept=SOUND_DIGITS * given)
         return best
 
-    def rescored(self, result: AnyScored, score: Callable[[], AnyScored]) -> AnyScored | None:
+    def rescored(self, result: ScoredT, score: Callable[[], ScoredT]) -> ScoredT | None:
         """`result` with the solution that `score` plays, or None if a figure or a claim would change."""
         try:
             scored = score()
