@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances_variants import STRICT_ROW
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.game.classification import responses
@@ -16,12 +17,10 @@ from milp_mech.subsidy.game.classification.game import Game, Sums
 from milp_mech.subsidy.game.classification.responses import Market, Terms
 from milp_mech.subsidy.game.limits import deepest_discounts
 
-# A strict inequality holds by this share: far above the solver's tolerance and the game's.
-STRICT = 1e-6
 MOST_TYPES = 2000
 
 
-class Type(NamedTuple):
+class AgentType(NamedTuple):
     """The agents at one point below the threshold."""
 
     mass: float
@@ -49,7 +48,9 @@ class Route(NamedTuple):
     improves_more: bool  # than going unaided, however much of it is bought
 
 
-class Grid(NamedTuple):
+class RateGrid(NamedTuple):
+    """The range of the discount on a unit of score."""
+
     least: float
     deepest: float
     reach: float  # the most score that anyone buys for the reward, at the deepest discount
@@ -63,37 +64,37 @@ class Cohort:
     length: float  # the model's unit of score
     offer: int  # the group whose offer it gets
     open_offers: list[int]  # all that it could take
-    grids: dict[int, Grid]  # of its offer, by action
+    grids: dict[int, RateGrid]  # of its offer, by action
     routes: dict[int, Route]
-    types: list[Type]  # those whom some discount can reach
+    types: list[AgentType]  # those whom some discount can reach
     unaided: Sums
 
-    def label_pieces(self, own: Type, least: float, most: float) -> tuple[Floats, Floats]:
+    def label_pieces(self, agent: AgentType, least: float, most: float) -> tuple[Floats, Floats]:
         """The likelihood's pieces over these gains in quality: the gain and the label at their ends."""
         curve, tie = self.game.likelihood, self.game.quality_tie
-        knots = curve.x - own.quality
+        knots = curve.x - agent.quality
         cuts = np.unique([least, *knots[(least + tie < knots) & (knots < most - tie)], most])
         gain = np.column_stack([cuts, np.append(cuts[1:], most)])  # the last is a point, for a step there
-        piece = curve.piece(own.quality + gain[:, :1] + tie)
+        piece = curve.piece(agent.quality + gain[:, :1] + tie)
         # A step belongs to the piece above it, so the piece below stops short.
-        ends = own.quality + gain[:, 1]
+        ends = agent.quality + gain[:, 1]
         stepped = np.abs(curve.on_piece(piece[:, 0], ends) - curve(ends, tie)) > TIE
-        gain[stepped, 1] = np.maximum(gain[:, 1] - STRICT / TIE * tie, gain[:, 0])[stepped]
-        gain, piece = (gain, piece) if len(gain) == 1 or stepped[-2] else (gain[:-1], piece[:-1])
-        return gain, curve.on_piece(piece, own.quality + gain)
+        gain[stepped, 1] = np.maximum(gain[:, 1] - STRICT_ROW / TIE * tie, gain[:, 0])[stepped]
+        if len(gain) > 1 and not stepped[-2]:
+            gain, piece = gain[:-1], piece[:-1]
+        return gain, curve.on_piece(piece, agent.quality + gain)
 
 
 def cohorts(instance: SubsidyInstance) -> list[Cohort]:
     refuse_unless_linear(instance)
-    games = [Game(instance, group, cast(float, instance.threshold)) for group in instance.groups]
-    length, kind = max(game.market.margin for game in games) or 1.0, instance.design.offers
+    games = [Game(instance, group, instance.fixed_threshold) for group in instance.groups]
+    length = max(game.market.margin for game in games) or 1.0
     routes = [_routes(game.market, length) for game in games]
-    everyone, unit = range(len(games)), length / instance.reward
+    kind, unit = instance.design.offers, length / instance.reward
     grids = []
     for o, deepest in enumerate(deepest_discounts(instance)):
         rates = {j: deepest[j] / instance.score_effects[j] * unit for j in routes[o]}
-        takers = everyone if kind == "uniform" else [o]
-        grids.append(_grids(rates, [routes[g] for g in takers]))
+        grids.append(_grids(rates, routes if kind == "uniform" else [routes[o]]))
     found = []
     for g, game in enumerate(games):
         offer = 0 if kind == "uniform" else g
@@ -101,7 +102,7 @@ def cohorts(instance: SubsidyInstance) -> list[Cohort]:
         nets = [routes[g][j].price - grid.deepest for o in open_offers for j, grid in grids[o].items()]
         types, unaided = _types(game, length, 1 / min(nets) if nets else 0.0)
         found.append(Cohort(game, length, offer, open_offers, grids[offer], routes[g], types, unaided))
-    if (count := sum(len(own.types) for own in found)) > MOST_TYPES:
+    if (count := sum(len(cohort.types) for cohort in found)) > MOST_TYPES:
         raise _refusal([f"at most {MOST_TYPES} types of agent within reach of the threshold, not {count}"])
     return found
 
@@ -143,17 +144,17 @@ def _routes(market: Market, length: float) -> dict[int, Route]:
     return routes
 
 
-def _grids(deepest: Mapping[int, float], takers: list[dict[int, Route]]) -> dict[int, Grid]:
+def _grids(deepest: Mapping[int, float], takers: list[dict[int, Route]]) -> dict[int, RateGrid]:
     """The rates of each action that can be made as cheap as going unaided for one of the takers."""
     grids = {}
     for j, rate in deepest.items():
         least = max(min(routes[j].price - (routes[j].other or np.inf) for routes in takers), 0.0)
         if least <= rate:
-            grids[j] = Grid(least, rate, 1 / (min(routes[j].price for routes in takers) - rate))
+            grids[j] = RateGrid(least, rate, 1 / (min(routes[j].price for routes in takers) - rate))
     return grids
 
 
-def _types(game: Game, length: float, reach: float) -> tuple[list[Type], Sums]:
+def _types(game: Game, length: float, reach: float) -> tuple[list[AgentType], Sums]:
     """The types within `reach` of the threshold, and the whole group's sums without a mechanism."""
     market, population = game.market, game.group.population
     score, quality, mass = population.score[:, 0], population.quality[:, 0], population.mass
@@ -163,11 +164,13 @@ def _types(game: Game, length: float, reach: float) -> tuple[list[Type], Sums]:
     acts = unaided <= 1 + TIE
     spent = np.where(acts, unaided, 0.0) * market.reward
     gain = spent * market.quality[market.cheapest] / market.cost[market.cheapest]
-    before, label = (game.likelihood(own, game.quality_tie) for own in (quality, quality + gain))
+    before, label = (game.likelihood(q, game.quality_tie) for q in (quality, quality + gain))
     sums = Sums(*(float(mass @ x) for x in (acts, acts * label, label - before, 0 * mass, 0 * mass, spent)))
     columns = mass, score, quality, distance / length, unaided, acts.astype(int), label
     within = below & (distance / length <= reach * (1 + TIE))
-    return [Type(*row) for row in zip(*(column[within].tolist() for column in columns), strict=True)], sums
+    return [
+        AgentType(*row) for row in zip(*(column[within].tolist() for column in columns), strict=True)
+    ], sums
 
 
 def offer_for(
@@ -179,34 +182,33 @@ def offer_for(
     offer = Offer.from_rates(instance, rates, *(max(end, 0) * rate * market.reward for end in ends))
     if not instance.takes_advice or not cohort.types:
         return offer
-    terms, distance = (
-        Terms.of(instance, offer),
-        np.array([own.distance for own in cohort.types]) * cohort.length,
-    )
+    terms = Terms.of(instance, offer)
+    distance = np.array([agent.distance for agent in cohort.types]) * cohort.length
     options = responses.respond_all(market, terms, distance, responses.ways(market, terms))
     bands = []
     for i, choice in enumerate(responses.most_improving(market, options)):
         if choice >= 0:
             band, gain, paid = _advice(cohort, cohort.types[i], j, rate, bought.get(i))
             same = abs(options.gain[choice, i] - gain) <= cohort.game.quality_tie
-            bands += [] if same and abs(options.paid[choice, i] - paid) <= TIE * market.reward else [band]
+            if not (same and abs(options.paid[choice, i] - paid) <= TIE * market.reward):
+                bands.append(band)
     return replace(offer, recommendation=tuple(bands) or None)
 
 
 def _advice(
-    cohort: Cohort, own: Type, j: int, rate: float, bought: float | None
+    cohort: Cohort, agent: AgentType, j: int, rate: float, bought: float | None
 ) -> tuple[Band, float, float]:
     """What the model has a type do, with its gain in quality and its subsidy."""
     market, route, names = cohort.game.market, cohort.routes[j], cohort.game.instance.action_names
-    band = Band((own.score, own.score), (names[j],), quality=(own.quality, own.quality))
+    band = Band((agent.score, agent.score), (names[j],), quality=(agent.quality, agent.quality))
     if bought is None:
-        gain = own.unaided * market.reward * market.quality[market.cheapest] / market.cost[market.cheapest]
+        gain = agent.unaided * market.reward * market.quality[market.cheapest] / market.cost[market.cheapest]
         return replace(band, use=(names[market.cheapest],)), gain, 0.0
-    rest, paid = own.distance - bought, bought * rate * market.reward
+    rest, paid = agent.distance - bought, bought * rate * market.reward
     gain = route.quality * bought + route.other_quality * max(rest, 0)
-    if rest > TIE * own.distance and route.partner is not None:
-        aim = {"until_subsidy": paid} if rate else {"until_quality": own.quality + gain}
-        band = replace(band, use=(names[j], names[route.partner]), **aim)  # type: ignore[arg-type]
-    elif rest < -TIE * own.distance:
+    if rest > TIE * agent.distance and route.partner is not None:
+        mix = replace(band, use=(names[j], names[route.partner]))
+        band = replace(mix, until_subsidy=paid) if rate else replace(mix, until_quality=agent.quality + gain)
+    elif rest < -TIE * agent.distance:
         band = replace(band, until_subsidy=paid)
     return band, gain, paid

@@ -15,7 +15,7 @@ For a type at distance d below the threshold, whose cost unaided is u:
                        The first term overshoots to the floor; the last takes the cap and games the rest
 
     ic[.., "unaided"]  cost <= u
-    ic[.., "paid"]     cost <= best, for its own offer and, if offers are voluntary, the first group's
+    ic[.., "paid"]     cost <= best, for its offer and, if offers are voluntary, the first group's
     ir[..]             cost <= 1
     tie_break[..]      an agent who can be accepted for exactly the reward acts. Without advice, one who is
                        indifferent improves as much as it can
@@ -23,16 +23,21 @@ For a type at distance d below the threshold, whose cost unaided is u:
 Products of the rate with `bought`, `floor` and `cap` are exact, bit by bit. Each M is a variable's bound.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, Block, ConcreteModel, Constraint, Expression, Var, value
+from pyomo.core.base.block import BlockData
+from pyomo.core.base.var import VarData
+from pyomo.core.expr import NumericValue
 
+from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.tolerances import LP_TIGHT, TIE
+from milp_mech.core.tolerances_variants import STRICT_ROW
+from milp_mech.search import lexicographic
+from milp_mech.search.attached import attached
 from milp_mech.search.edits import extend, seal
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
@@ -40,9 +45,10 @@ from milp_mech.subsidy.game.classification.game import Sums
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
-from milp_mech.subsidy.models.agent_types import STRICT, Cohort, Route, Type, cohorts, offer_for
+from milp_mech.subsidy.models.agent_types import AgentType, Cohort, Route, cohorts, offer_for
 from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.models.stage import GIVE, ModelStage
 
 BITS = 8
 
@@ -50,13 +56,12 @@ BITS = 8
 def build(instance: SubsidyInstance, settings: Settings, bits: int = BITS) -> ConcreteModel:
     groups = cohorts(instance)
     # The true-positive rate is a ratio, so the model has none.
-    model = designer.new_model(
-        instance, [replace(own.game.baseline, true_positive_rate=None) for own in groups]
-    )
-    model.cohorts, model.advised = groups, instance.takes_advice
+    baseline = [replace(cohort.game.baseline, true_positive_rate=None) for cohort in groups]
+    model = designer.new_model(instance, baseline)
+    model.cohorts = groups
     model.scheme, model.agent, model.way, model.deviation = (Block(AnyIndex) for _ in range(4))
     model.choice, model.terms, model.exact = (Constraint(AnyIndex) for _ in range(3))
-    for o in sorted({own.offer for own in groups}):
+    for o in sorted({cohort.offer for cohort in groups}):
         add_offer(model, o, bits)
     for g, cohort in enumerate(groups):
         changes = [add_type(model, g, i) for i in range(len(cohort.types))]
@@ -80,7 +85,7 @@ def add_offer(model: ConcreteModel, o: int, bits: int) -> None:
         model.choice[o] = sum(model.scheme[o, j].on for j in grids) <= 1
 
 
-def times_rate(model: ConcreteModel, scheme: Any, amount: Any) -> Any:
+def times_rate(model: ConcreteModel, scheme: BlockData, amount: VarData) -> NumericValue:
     """rate * amount, from part[b] = bit[b] * amount."""
     part, most = Var(list(scheme.bit), bounds=(0, amount.ub)), amount.ub
     amount.parent_block().add_component(f"{amount.local_name}_by_bit", part)
@@ -93,80 +98,80 @@ def times_rate(model: ConcreteModel, scheme: Any, amount: Any) -> Any:
 def add_type(model: ConcreteModel, g: int, i: int) -> Sums:
     """One type's rows. Returns what it adds to the group's sums, over what it does unaided."""
     cohort, agent = model.cohorts[g], model.agent[g, i]
-    own = cohort.types[i]
+    kind = cohort.types[i]
     ways = {j: add_way(model, g, i, j) for j in cohort.grids}
     agent.takes = Expression(expr=sum(way.takes for way in ways.values()))
     agent.cost = Var(bounds=(0, None))
-    paid, spent, label = (
-        sum(getattr(way, name) for way in ways.values()) for name in ("paid", "cost", "label")
-    )
-    model.totals[g, i] = agent.cost == spent + own.outside * (1 - agent.takes)
+    paid = sum(way.paid for way in ways.values())
+    spent = sum(way.cost for way in ways.values())
+    label = sum(way.label for way in ways.values())
+    model.totals[g, i] = agent.cost == spent + kind.outside * (1 - agent.takes)
     model.ir[g, i] = agent.cost <= 1
-    model.ic[g, i, "unaided"] = agent.cost <= own.unaided
-    for o, j in _open_schemes(model, g):
+    model.ic[g, i, "unaided"] = agent.cost <= kind.unaided
+    for o, j in [key for key in model.scheme if key[0] in cohort.open_offers]:
         deviation = add_deviation(model, g, i, o, j)
         model.ic[g, i, "paid", o, j] = agent.cost <= deviation.best
         if o == cohort.offer:
             add_tie_break(model, (g, i, j), ways[j], deviation)
-    accepted, gain = (1 - own.acts) * agent.takes, label - own.label * agent.takes
-    positives = label - own.acts * own.label * agent.takes
-    cost = spent - own.acts * own.unaided * agent.takes
+    accepted = (1 - kind.acts) * agent.takes
+    gain = label - kind.label * agent.takes
+    positives = label - kind.acts * kind.label * agent.takes
+    cost = spent - kind.acts * kind.unaided * agent.takes
     reward = cohort.game.market.reward
-    return Sums(
-        *(own.mass * x for x in (accepted, positives, gain, reward * paid, agent.takes, reward * cost))
-    )
+    change = Sums(accepted, positives, gain, reward * paid, agent.takes, reward * cost)
+    return Sums(*(kind.mass * each for each in change))
 
 
-def _open_schemes(model: ConcreteModel, g: int) -> Iterator[tuple[int, int]]:
-    return ((o, j) for o in model.cohorts[g].open_offers for j in model.cohorts[o].grids)
-
-
-def add_way(model: ConcreteModel, g: int, i: int, j: int) -> Any:
+def add_way(model: ConcreteModel, g: int, i: int, j: int) -> BlockData:
     """What the type buys if it takes the scheme on action j. All is 0 if it does not."""
     cohort, way = model.cohorts[g], model.way[g, i, j]
-    own, route, scheme = cohort.types[i], cohort.routes[j], model.scheme[cohort.offer, j]
+    kind, route, scheme = cohort.types[i], cohort.routes[j], model.scheme[cohort.offer, j]
     most = scheme.cap.ub
     way.takes, way.bought = Var(domain=Binary), Var(bounds=(0, most))
-    way.rest = Var(bounds=(0, own.distance if route.partner is not None else 0))
+    way.rest = Var(bounds=(0, kind.distance if route.partner is not None else 0))
     rows = {
         "on": way.takes <= scheme.on,
         "bought": way.bought <= most * way.takes,
-        "rest": way.rest <= own.distance * way.takes,
+        "rest": way.rest <= kind.distance * way.takes,
         "floor": way.bought >= scheme.floor - most * (1 - way.takes),
         "cap": way.bought <= scheme.cap,
-        "accepted": way.bought + way.rest >= own.distance * way.takes,
+        "accepted": way.bought + way.rest >= kind.distance * way.takes,
     }
     for name, row in rows.items():
         model.terms[g, i, j, name] = row
     way.paid = times_rate(model, scheme, way.bought)
     way.cost = route.price * way.bought - way.paid + route.other * way.rest
-    way.label = add_label(model, way, cohort, own, route)
+    way.label = add_label(model, way, cohort, kind, route)
     return way
 
 
-def add_label(model: ConcreteModel, way: Any, cohort: Cohort, own: Type, route: Route) -> Any:
+def add_label(
+    model: ConcreteModel, way: BlockData, cohort: Cohort, kind: AgentType, route: Route
+) -> NumericValue:
     """The likelihood at a taker's new quality, with one binary for each of its linear pieces."""
     moves = np.array([route.quality * way.bought.ub, route.other_quality * way.rest.ub])
-    gain, label = cohort.label_pieces(own, np.minimum(moves, 0).sum(), np.maximum(moves, 0).sum())
+    gain, label = cohort.label_pieces(kind, np.minimum(moves, 0).sum(), np.maximum(moves, 0).sum())
     pieces, size = range(len(gain)), np.abs(moves).max() or 1.0
     way.piece, way.along = Var(pieces, domain=Binary), Var(pieces, bounds=(0, 1))
 
-    def interpolate(ends: Any) -> Any:
+    def interpolate(ends: Floats) -> NumericValue:
         return sum(ends[k, 0] * way.piece[k] + (ends[k, 1] - ends[k, 0]) * way.along[k] for k in pieces)
 
     moved = (route.quality * way.bought + route.other_quality * way.rest) / size
     rows = [sum(way.piece.values()) == way.takes, *(way.along[k] <= way.piece[k] for k in pieces)]
-    for row in [*rows, *([interpolate(gain / size) == moved] if moves.any() else [])]:
+    if moves.any():
+        rows.append(interpolate(gain / size) == moved)
+    for row in rows:
         model.exact[len(model.exact)] = row
     return interpolate(label)
 
 
-def add_deviation(model: ConcreteModel, g: int, i: int, o: int, j: int) -> Any:
+def add_deviation(model: ConcreteModel, g: int, i: int, o: int, j: int) -> BlockData:
     """`best` is at most the term that `near` and `far` choose. The designer wants the highest."""
     deviation, scheme = model.deviation[g, i, o, j], model.scheme[o, j]
-    own, route = model.cohorts[g].types[i], model.cohorts[g].routes[j]
-    distance = own.distance
-    deviation.best = Var(bounds=(0, max(own.unaided, 1) * (1 + STRICT)))  # a higher cost changes nothing
+    kind, route = model.cohorts[g].types[i], model.cohorts[g].routes[j]
+    distance = kind.distance
+    deviation.best = Var(bounds=(0, max(kind.unaided, 1) * (1 + STRICT_ROW)))  # a higher cost changes nothing
     near, far = deviation.near, deviation.far = Var(domain=Binary), Var(domain=Binary)
     best, most, off = deviation.best, deviation.best.ub, 1 - scheme.on
     at_cap = route.price * scheme.cap - scheme.paid_at_cap + route.other * (distance - scheme.cap)
@@ -176,75 +181,75 @@ def add_deviation(model: ConcreteModel, g: int, i: int, o: int, j: int) -> Any:
         "capped": best <= at_cap + (most + route.other * scheme.cap.ub) * (1 - far),
     }
     if route.partner is None:  # nothing else raises the score, so beyond the cap there is no way to be paid
-        rows["capped"] = scheme.cap <= distance * (1 - STRICT) + scheme.cap.ub * (1 - far)
+        rows["capped"] = scheme.cap <= distance * (1 - STRICT_ROW) + scheme.cap.ub * (1 - far)
     for name, row in rows.items():
         model.ic[g, i, name, o, j] = row
     return deviation
 
 
-def add_tie_break(model: ConcreteModel, key: tuple[int, int, int], way: Any, deviation: Any) -> None:
-    """A choice that a tie would overturn must be better by STRICT."""
+def add_tie_break(
+    model: ConcreteModel, key: tuple[int, int, int], way: BlockData, deviation: BlockData
+) -> None:
+    """A choice that a tie would overturn must be better by the share STRICT_ROW."""
     g, i, j = key
     cohort, declines = model.cohorts[g], 1 - model.agent[g, i].takes
-    own, route, scheme = cohort.types[i], cohort.routes[j], model.scheme[cohort.offer, j]
-    if not own.acts:
-        model.tie_break[*key, "acts"] = deviation.best >= (1 + STRICT) * declines
-    if model.advised:
+    kind, route, scheme = cohort.types[i], cohort.routes[j], model.scheme[cohort.offer, j]
+    if not kind.acts:
+        model.tie_break[*key, "acts"] = deviation.best >= (1 + STRICT_ROW) * declines
+    if cohort.game.instance.takes_advice:
         return
-    if own.acts:
-        model.tie_break[*key, "declines"] = deviation.best >= own.unaided * (1 + STRICT) * declines
+    if kind.acts:
+        model.tie_break[*key, "declines"] = deviation.best >= kind.unaided * (1 + STRICT_ROW) * declines
     if route.improves_more:
         far, most = deviation.far, scheme.cap.ub
-        model.tie_break[*key, "in full"] = way.bought >= own.distance * (way.takes - far)
+        model.tie_break[*key, "in full"] = way.bought >= kind.distance * (way.takes - far)
         model.tie_break[*key, "to the cap"] = way.bought >= scheme.cap - most * (2 - way.takes - far)
     else:
-        model.tie_break[*key, "takes"] = way.cost <= own.unaided * (1 - STRICT) * way.takes
+        model.tie_break[*key, "takes"] = way.cost <= kind.unaided * (1 - STRICT_ROW) * way.takes
 
 
 def add_figures(model: ConcreteModel, g: int, sums: Sums) -> None:
-    own = model.cohorts[g].game.figures(sums, with_ratio=False)
+    figures = model.cohorts[g].game.figures(sums, with_ratio=False)
     for name in (name for h, name in model.figure if h == g):
-        model.totals[g, name] = model.figure[g, name] == getattr(own, name)
+        model.totals[g, name] = model.figure[g, name] == getattr(figures, name)
 
 
 def optimise(instance: SubsidyInstance, settings: Settings, bits: int = BITS) -> Found:
     """The best mechanism on the grid. It has no bound, since the model leaves other mechanisms out."""
     model = build(instance, settings, bits)
     added = Extended(model, extend(model, settings.extend))
-    first, idle = _solve(instance, added, settings), unaided(instance)
-    if first.mechanism is None:
-        return Found(idle.mechanism if added.keeps_proof and not any(added.violations(idle)) else None)
-    if first.aim or settings.clock.expired:
-        return first
-    give = Tolerance.of(instance, settings).sought(None) / 100
-    designer.pursue_second(model, idle.under(first.mechanism).value - give)
-    second = _solve(instance, added, settings)
-    return first if second.mechanism is None or settings.clock.expired else second
+    # The size of a user's objective is not known.
+    gap = Tolerance.of(instance, settings).sought(None) / 10 if added.changes.objective is None else 0.0
+    stage = AgentsStage(added, settings.clock, gap, {"mip_feasibility_tolerance": TIE})
+    if found := lexicographic.optimise(stage, GIVE)[0]:
+        return found
+    idle = unaided(instance)
+    return Found(idle.mechanism if added.keeps_proof and not any(added.violations(idle)) else None)
 
 
-def _solve(instance: SubsidyInstance, added: Extended, settings: Settings) -> Found:
-    """The model's mechanism, if the game confirms it."""
-    found = added.solve(instance, settings, partial(read, instance))
-    return Found(None) if found.broken else found
+class AgentsStage(ModelStage[Found]):
+    def confirm(self) -> bool:
+        instance = attached(self.model, designer.Books).instance
+        play = unaided(instance).under(read(instance, self.extended))
+        if not any(self.extended.violations(play)):
+            self.offer(Found(play.mechanism, aim=self.changes.aim()), play)
+        return True
 
 
 def read(instance: SubsidyInstance, solved: Extended) -> Mechanism:
-    model, changes = solved.model, solved.changes
+    model = solved.model
     _settle(model)
-    as_stated = any(
-        variable.parent_block().parent_component() is model.scheme for variable in changes.variables
-    )
+    as_stated = any(v.parent_block().parent_component() is model.scheme for v in solved.changes.variables)
     return tuple(_offer(model, g, as_stated=as_stated) for g in range(len(instance.groups)))
 
 
 def _settle(model: ConcreteModel) -> None:
     """Solve again with the integers fixed, so that no M times a rounding error is left in a tie."""
-    free = [
-        v for v in model.component_data_objects(Var) if v.is_integer() and not v.fixed and v.value is not None
-    ]
+    variables = model.component_data_objects(Var)
+    free = [v for v in variables if v.is_integer() and not v.fixed and v.value is not None]
     for variable in free:
         variable.fix()
-    designer.solve(model, Clock(), primal_feasibility_tolerance=1e-10)
+    designer.solve(model, Clock(), primal_feasibility_tolerance=LP_TIGHT)
     for variable in free:
         variable.unfix()
 
@@ -257,6 +262,6 @@ def _offer(model: ConcreteModel, g: int, *, as_stated: bool) -> Offer:
     for (o, j), scheme in model.scheme.items():
         if o == cohort.offer and scheme.on.value > 0.5 and (shared or as_stated):
             ends = (scheme.floor.value, scheme.cap.value) if as_stated else (min(shared), max(shared))
-            own = {i: bought for (h, i, _), bought in taken.items() if h == g}
-            return offer_for(cohort, j, value(scheme.rate), ends, own)
+            by_type = {i: bought for (h, i, _), bought in taken.items() if h == g}
+            return offer_for(cohort, j, value(scheme.rate), ends, by_type)
     return Offer()

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Instance
 from milp_mech.core.schema import Problems
-from milp_mech.core.scored import AnyScored
+from milp_mech.core.scored import Scored
 from milp_mech.core.source import Source, suggestion
 from milp_mech.core.status import Status
 from milp_mech.core.text import SOUND_DIGITS, Block, exact, rounded
 from milp_mech.subsidy import reading
 from milp_mech.subsidy.analysis.describe import accounts, no_offer
-from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
-from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.play import Play
+from milp_mech.subsidy.game.outcome import SubsidyDetails, SubsidyResult
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Other = TypeVar("Other", bound=Instance)
+Details = TypeVar("Details", bound=SubsidyDetails)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -29,11 +31,15 @@ class Variant(Instance):
     base: SubsidyInstance  # its threshold is a number
 
 
+VariantResult = Scored[Variant, SubsidyDetails]
+
+
 def load_base(
-    source: Source, problem: str, spec: Mapping[str, Any], design_keys: Sequence[str], problems: Problems
+    source: Source, problem: str, spec: Mapping[str, object], design_keys: Sequence[str], problems: Problems
 ) -> SubsidyInstance:
     """Read `spec` as an ordinary `problem`, and record the parts of it that the variant cannot honour."""
-    base, name = reading.load(replace(source, spec={**spec, "problem": problem})), source.spec["problem"]
+    base = reading.load(replace(source, spec={**spec, "problem": problem}))
+    name = source.spec["problem"]
     for key in (field.name for field in fields(Design) if field.name not in design_keys):
         if getattr(base.design, key) != getattr(Design(), key):
             problems.add(f"design.{key}", f"does not apply to the problem {name!r}; remove it")
@@ -48,43 +54,46 @@ def shared_fields(source: Source, base: SubsidyInstance) -> dict[str, Any]:
     return {"problem": source.problem, "source": source, "tables": base.tables, "notes": base.notes}
 
 
-def offers_in(instance: Variant, solution: Any) -> list[tuple[str, Any]]:
+def offers_in(instance: Variant, solution: object) -> list[tuple[str, object]]:
     """Each group's key and offer, from a result or from a table of offers by group name."""
     offers = solution.get("mechanism", solution) if isinstance(solution, Mapping) else None
     if not isinstance(offers, Mapping):
         raise InputError("mechanism: give a result that holds one, or a table of offers keyed by group name")
     names = [group.name for group in instance.base.groups]
-    if unknown := sorted(map(str, offers.keys() - names)):
-        raise InputError(
-            *(
-                f"mechanism.{name}: the instance has no such group{suggestion(name, names)}"
-                for name in unknown
-            )
-        )
+    problems = Problems()
+    for name in sorted(map(str, offers.keys() - names)):
+        problems.add(f"mechanism.{name}", f"the instance has no such group{suggestion(name, names)}")
+    problems.raise_any()
     return [(f"mechanism.{name}", offers.get(name) or {}) for name in names]
 
 
-def result_of(
-    instance: Variant, before: Sequence[Figures], after: Sequence[Figures], offers: Sequence[Any]
-) -> AnyScored:
-    return replace(outcome.result_of(Play(instance.base, after, before), offers), instance=instance)
+def by_action(actions: Sequence[str], units: Floats) -> dict[str, float]:
+    return {name: amount for name, amount in zip(actions, units.tolist(), strict=True) if amount}
 
 
-def on_base(result: AnyScored) -> AnyScored:
-    """The same figures, for the functions that give an ordinary result's accounts."""
-    return replace(result, instance=cast(Variant, result.instance).base)
+def restated(result: Scored[Any, Any], instance: Other, details: Details) -> Scored[Other, Details]:
+    """The same objective and claims, as a result of another family."""
+    return replace(result, instance=instance, details=details)
 
 
-def printed_figures(result: AnyScored) -> str:
+def on_base(result: VariantResult) -> SubsidyResult:
+    return restated(result, result.instance.base, result.details)
+
+
+def group_figures(result: VariantResult) -> dict[str, dict[str, Any]]:
+    """Under the mechanism, if there is one."""
+    return (result.details["outcome"] or result.details["baseline"])["groups"]
+
+
+def printed_figures(result: Scored[Any, Any]) -> str:
     return accounts.printed_figures(on_base(result))
 
 
-def describe_with(result: AnyScored, offers: Sequence[Block], otherwise: str, means: str) -> list[Block]:
+def describe_with(result: VariantResult, offers: Sequence[Block], otherwise: str, means: str) -> list[Block]:
     """The rule and the accounts, around the words for the offers; or `otherwise`, if no `means` is used."""
-    plain, threshold = on_base(result), result.details["rule"].get("threshold")
-    rule = (
-        "" if threshold is None else f"Accept scores of {exact(rounded(threshold, SOUND_DIGITS))} or more. "
-    )
+    plain, rule = on_base(result), ""
+    if (threshold := result.details["rule"].get("threshold")) is not None:
+        rule = f"Accept scores of {exact(rounded(threshold, SOUND_DIGITS))} or more. "
     if result.details["mechanism"] is None:
         return [rule + accounts.without_mechanism(plain), *accounts.by_group(plain, "baseline")]
     why = "" if result.status == Status.EVALUATED else f": {no_offer.verdict(plain, means)}"
@@ -93,13 +102,13 @@ def describe_with(result: AnyScored, offers: Sequence[Block], otherwise: str, me
     return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), assumed]
 
 
-def headline(result: AnyScored) -> dict[str, float | None]:
+def headline(result: VariantResult) -> dict[str, float | None]:
     return accounts.headline(on_base(result))
 
 
-def tabulate(result: AnyScored) -> DataFrame:
+def tabulate(result: VariantResult) -> DataFrame:
     """One row a group, with its figures."""
     from pandas import DataFrame
 
-    groups = (result.details["outcome"] or result.details["baseline"])["groups"]
-    return DataFrame.from_dict(groups, orient="index").dropna(axis=1, how="all").rename_axis("group")
+    table = DataFrame.from_dict(group_figures(result), orient="index")
+    return table.dropna(axis=1, how="all").rename_axis("group")

@@ -4,6 +4,8 @@ import pyomo.environ as pyo
 import pytest
 
 import milp_mech as mm
+from milp_mech.search.attached import attached
+from milp_mech.subsidy.models.menu.model import AdviceIndex
 from tests.subsidy import builders as cases
 
 ROWS = {
@@ -82,7 +84,7 @@ def test_added_rows_are_checked_again_on_the_games_figures(fico):
     model = fico.clone()
     model.mine = pyo.Constraint(expr=model.surplus >= 0.01)
     model.offers[0][:] = [mm.Offer()] * len(model.offers[0])  # as if the solution were read wrongly
-    model.advice = dict.fromkeys(model.advice, tuple)
+    attached(model, AdviceIndex).clear()
     assert any("mine" in violation for violation in mm.solve_model(model).violations)
 
 

@@ -10,8 +10,7 @@ from milp_mech.subsidy.game.classification.scoring import envy, play
 from milp_mech.subsidy.game.limits import broken_terms
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.models import menu
-from milp_mech.subsidy.models.menu.bands import bands_of
-from milp_mech.subsidy.models.menu.envy import unenvious
+from milp_mech.subsidy.models.menu.bands import bands_of, unenvious
 from tests.subsidy import builders as cases
 from tests.subsidy.models.aims import aim_at, aim_at_random, figure_error, solved
 

@@ -23,14 +23,17 @@ Advice changes that constant, which is why it is picked whole and not mixed.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Constraint, NonNegativeReals, Var, quicksum
+from pyomo.core.base.var import VarData
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from milp_mech.core.arrays import Floats
+from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.tolerances_variants import NEGLIGIBLE_TERM
+from milp_mech.search.attached import attach, attached
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.figures import FIGURES, MONEY, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -38,15 +41,15 @@ from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.game import Game, Sums
 from milp_mech.subsidy.game.play import scales
 from milp_mech.subsidy.models import designer
-from milp_mech.subsidy.models.menu.bands import Option, bands_of
-from milp_mech.subsidy.models.menu.envy import unenvious
-from milp_mech.subsidy.models.menu.listing import Menu, menus
-
-# Coefficients below this share of their figure's scale are rounding.
-NEGLIGIBLE = 1e-13
+from milp_mech.subsidy.models.menu.bands import BandResponse, bands_of, unenvious
+from milp_mech.subsidy.models.menu.listing import GroupMenu, ListedAdvice, menus
 
 # A variable, with what a unit of it adds to each of FIGURES.
-Column = tuple[Any, Floats]
+Column = tuple[VarData, Floats]
+
+
+class AdviceIndex(dict[tuple[int, int, int], ListedAdvice]):
+    """What each binary in `advises` stands for."""
 
 
 def build(instance: SubsidyInstance, known: Sequence[Mechanism]) -> ConcreteModel:
@@ -57,7 +60,9 @@ def build(instance: SubsidyInstance, known: Sequence[Mechanism]) -> ConcreteMode
     model.makes, model.advises = (Var(AnyIndex, dense=False, domain=Binary) for _ in range(2))
     model.responds = Var(AnyIndex, dense=False, domain=NonNegativeReals)
     model.choice = Constraint(AnyIndex)
-    model.offers, model.ways, model.advice = [menu.offers for menu in listed], {}, {}
+    model.offers = [menu.offers for menu in listed]
+    model.ways = {}
+    attach(model, AdviceIndex())
     for g, menu in enumerate(listed):
         makes = [model.makes[_owner(instance, g), o] for o in range(len(menu.offers))]
         if _owner(instance, g) == g:
@@ -71,21 +76,19 @@ def build(instance: SubsidyInstance, known: Sequence[Mechanism]) -> ConcreteMode
 def read(instance: SubsidyInstance, model: ConcreteModel) -> Mechanism:
     """The mechanism that a solved model holds."""
     made = {g: o for (g, o), makes in model.makes.items() if (makes.value or 0) > 0.5}
-    told = {
-        key[:2]: model.advice[key] for key, advises in model.advises.items() if (advises.value or 0) > 0.5
-    }
-    picks = [(g, made.get(_owner(instance, g), 0)) for g in range(len(instance.groups))]
-    return tuple(
-        replace(model.offers[g][o], recommendation=told[g, o]() or None if (g, o) in told else None)
-        for g, o in picks
-    )
+    picks = [made.get(_owner(instance, g), 0) for g in range(len(instance.groups))]
+    offers = [model.offers[g][o] for g, o in enumerate(picks)]
+    for (g, o, k), advice in attached(model, AdviceIndex).items():
+        if o == picks[g] and (model.advises[g, o, k].value or 0) > 0.5:
+            offers[g] = replace(offers[g], recommendation=advice.bands() or None)
+    return tuple(offers)
 
 
 def _owner(instance: SubsidyInstance, g: int) -> int:
     return 0 if instance.design.offers == "uniform" else g
 
 
-def add_group(model: ConcreteModel, g: int, menu: Menu, makes: Sequence[Any]) -> list[Column]:
+def add_group(model: ConcreteModel, g: int, menu: GroupMenu, makes: Sequence[VarData]) -> list[Column]:
     game, columns = menu.game, []
     nobody = np.zeros(len(Sums._fields))
     idle = _vector(game.figures_of(nobody))
@@ -96,20 +99,20 @@ def add_group(model: ConcreteModel, g: int, menu: Menu, makes: Sequence[Any]) ->
         added = _added_by(game, np.array([acting, *sums]), game.positives + Sums(*acting).quality_gain)
         columns += [(makes[o], np.append(idle[:-1], unadvised[-1] - added[0, -1]))]
         columns += zip(shares, added[1:], strict=True)
-        for k, advice in enumerate(own := menu.advice.get(o, [])):
-            model.advice[g, o, k] = advice.bands
+        for k, advice in enumerate(ladder := menu.advice.get(o, [])):
+            attached(model, AdviceIndex)[g, o, k] = advice
             columns.append((model.advises[g, o, k], _vector(advice.figures) - unadvised))
-        if own:
-            advised = quicksum(model.advises[g, o, k] for k in range(len(own)))
+        if ladder:
+            advised = quicksum(model.advises[g, o, k] for k in range(len(ladder)))
             model.tie_break[g, o, "advice"] = advised <= makes[o]
     return columns
 
 
 def add_responses(
-    model: ConcreteModel, key: tuple[int, int], bands: Sequence[Sequence[Option]], makes: Any
-) -> tuple[list[Any], list[Floats]]:
+    model: ConcreteModel, key: tuple[int, int], bands: Sequence[Sequence[BandResponse]], makes: VarData
+) -> tuple[list[VarData], list[Floats]]:
     """One offer's `choice`, `ic`, `ir` and `tie_break` rows. Returns each response's variable and sums."""
-    every: list[tuple[Any, Option]] = []
+    every: list[tuple[VarData, BandResponse]] = []
     for b, options in enumerate(bands):
         shares = [model.responds[*key, b, r] for r in range(len(options))]
         model.ways |= {(*key, b, r): option.way for r, option in enumerate(options)}
@@ -125,7 +128,7 @@ def add_totals(model: ConcreteModel, g: int, columns: Sequence[Column], money: f
     table = np.array([added for _, added in columns]).T
     for name, row in zip(FIGURES, table, strict=True):
         if (g, name) in model.figure:
-            used = np.flatnonzero(np.abs(row) > NEGLIGIBLE * (money if name in MONEY else 1))
+            used = np.flatnonzero(np.abs(row) > NEGLIGIBLE_TERM * (money if name in MONEY else 1))
             terms = [MonomialTermExpression((float(row[c]), columns[c][0])) for c in used.tolist()]
             model.totals[g, name] = model.figure[g, name] == LinearExpression(terms)
 
@@ -133,8 +136,8 @@ def add_totals(model: ConcreteModel, g: int, columns: Sequence[Column], money: f
 def add_no_envy(model: ConcreteModel, g: int, game: Game) -> None:
     for o, allowed in enumerate(unenvious(game, model.offers[g], model.offers[0])):
         if not allowed.all():
-            own = quicksum(model.makes[g, int(other)] for other in np.flatnonzero(allowed))
-            model.ic[g, "envy", o] = model.makes[0, o] <= own
+            safe = quicksum(model.makes[g, int(other)] for other in np.flatnonzero(allowed))
+            model.ic[g, "envy", o] = model.makes[0, o] <= safe
 
 
 def _vector(figures: Figures) -> Floats:
@@ -144,8 +147,8 @@ def _vector(figures: Figures) -> Floats:
 
 def _added_by(game: Game, sums: Floats, positives: float) -> Floats:
     """What agents with each row of sums add to the figures, in a group with this share of positives."""
-    own = Sums(*np.vstack([0 * sums[0], sums]).T)
-    figures = game.figures(own, with_ratio=False)
-    rate = own.true_positives / positives if positives > 1e-12 else 0 * own.true_positives
-    table = np.array([*(getattr(figures, name) for name in FIGURES[:-1]), rate]).T
-    return table[1:] - table[0]
+    table = Sums(*np.vstack([0 * sums[0], sums]).T)
+    figures = game.figures(table, with_ratio=False)
+    rate = table.true_positives / positives if positives > ROUNDING else 0 * table.true_positives
+    rows = np.array([*(getattr(figures, name) for name in FIGURES[:-1]), rate]).T
+    return rows[1:] - rows[0]

@@ -5,13 +5,12 @@ that an agent can afford to earn. Optima lie on edges (floor = cap, cap = 1), wh
 """
 
 from collections.abc import Sequence
-from dataclasses import fields
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.data.figures import GAP_FIGURES, Accounts, Figures
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Accounts
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification.game import CURVED_PARTS, Game
 from milp_mech.subsidy.game.classification.responses import Market, Terms
@@ -24,7 +23,7 @@ STAND_INS = 200
 # The most responses, of a piece by a way, that are held at once.
 BATCH = 2_000_000
 
-Table = dict[str, Floats]
+SampleFigures = dict[str, Floats]
 
 
 def pieces_to_score(game: Game) -> int:
@@ -59,9 +58,8 @@ class Sampler:
             for game in games
         ]
         terms = Terms.of(self.instance, *known)
-        ends = np.array([terms.floor, terms.cap]) / np.maximum(
-            self._most(terms.discount), TIE * self.instance.reward
-        )
+        most = np.maximum(self._most(terms.discount), TIE * self.instance.reward)
+        ends = np.array([terms.floor, terms.cap]) / most
         self._known = np.vstack([terms.discount, np.minimum(ends, 1)])
         self.samples = np.hstack([self._known, *(self._fresh(game) for game in games if deepest.any())])
         self.table = self._table(self.samples)
@@ -69,12 +67,11 @@ class Sampler:
     def evolve(self, size: int, allowance: float, spread: float) -> None:
         """Add variations of the known offers, and of the best that lose at most `allowance` an agent."""
         frontier, leaders = self._chosen(size, allowance)
-        parents = np.concatenate(
-            [self._rng.choice(own, self.count // 3) for own in (frontier, frontier, leaders)]
-        )
+        pools = frontier, frontier, leaders
+        parents = np.concatenate([self._rng.choice(pool, self.count // 3) for pool in pools])
         children = self._varied(np.hstack([self.samples[:, parents], self._known.repeat(4, axis=1)]), spread)
         self.samples = np.hstack([self.samples, children])
-        self.table = {name: np.append(self.table[name], own) for name, own in self._table(children).items()}
+        self.table = {name: np.append(self.table[name], new) for name, new in self._table(children).items()}
 
     def offers(self, size: int, allowance: float) -> list[Offer]:
         """About `size` offers, from the least subsidy to the most."""
@@ -82,9 +79,8 @@ class Sampler:
         # The most quality, affordable or not, is there for users who lift the budget.
         kept = np.unique([*frontier, *leaders[:3], self.table["quality_gain"].argmax()])
         terms = self._terms(self.samples[:, kept[np.argsort(self.table["subsidy"][kept], kind="stable")]])
-        return [
-            Offer.from_rates(self.instance, *own) for own in zip(terms.discount.T, *terms[1:], strict=True)
-        ]
+        rows = zip(terms.discount.T, terms.floor, terms.cap, strict=True)
+        return [Offer.from_rates(self.instance, *row) for row in rows]
 
     def _most(self, rates: Floats) -> Floats:
         """The subsidy of an agent who spends its whole reward on the most deeply discounted action."""
@@ -123,24 +119,24 @@ class Sampler:
         rates = np.clip(samples[:-2], 0, self.deepest[:, None]) * (ends[1] > 0)
         return np.vstack([rates, ends.min(axis=0), ends[1]])
 
-    def _table(self, samples: Floats) -> Table:
+    def _table(self, samples: Floats) -> SampleFigures:
         """Changes from the baseline in the means over these groups, and the gaps between the groups."""
         terms, table = self._terms(samples), {}
         played = [
-            [game.play_many(terms.take(own)) for own in batches(game, samples.shape[1])]
+            [game.play_many(terms.take(batch)) for batch in batches(game, samples.shape[1])]
             for game in self._screens
         ]
-        for name in (figure.name for figure in fields(Figures)):
-            after = np.nan_to_num([np.hstack([getattr(own, name) for own in parts]) for parts in played])
+        for name in FIGURES:
+            after = np.nan_to_num([np.hstack([getattr(part, name) for part in parts]) for parts in played])
             change = after - [[getattr(game.baseline, name) or 0.0] for game in self._screens]
             table[name] = np.average(change, axis=0, weights=[game.group.share for game in self.games])
             exact = change + [[getattr(game.baseline, name) or 0.0] for game in self.games]
             table[f"least {name}"] = exact.min(axis=0)
-            table |= {gap: np.ptp(exact, axis=0) for gap, own in GAP_FIGURES.items() if own == name}
+            table |= {gap: np.ptp(exact, axis=0) for gap, figure in GAP_FIGURES.items() if figure == name}
         return table | {"surplus": table["payoff"] - table["subsidy"]}
 
     def _chosen(self, size: int, allowance: float) -> tuple[Indices, Indices]:
-        """The samples on the frontiers, and the few that serve the instance's own design best."""
+        """The samples on the frontiers, and the few that serve the instance's design best."""
         table = self.table
         affordable = np.flatnonzero(table["surplus"] >= min(-allowance, table["surplus"][0]))
         trades = self._trades()
@@ -149,7 +145,7 @@ class Sampler:
             _frontier(table[limited][affordable], table[sought][affordable], int(step * weight) + 2)
             for (limited, sought), weight in trades.items()
         ]
-        leaders = affordable[self._ranked({name: own[affordable] for name, own in table.items()})[:8]]
+        leaders = affordable[self._ranked({name: row[affordable] for name, row in table.items()})[:8]]
         return affordable[np.unique(np.concatenate(frontiers))], leaders
 
     def _trades(self) -> dict[tuple[str, str], int]:
@@ -165,7 +161,7 @@ class Sampler:
         gaps = (*design.fairness, *design.max_gap)
         return trades | {(gap if shared else GAP_FIGURES[gap], "surplus"): 4 for gap in gaps}
 
-    def _ranked(self, table: Table) -> Indices:
+    def _ranked(self, table: SampleFigures) -> Indices:
         """Samples from best to worst: by the limits that these groups alone decide, then by the objective."""
         design = self.instance.design
         if len(self.games) < len(self.instance.groups):
@@ -174,14 +170,12 @@ class Sampler:
         least = {name: table[f"least {name}"] for name in design.objective.reads_least}
         accounts = Accounts(table, least, table, design.fairness, table["surplus"], table["surplus"])
         over = np.maximum([0 * table["subsidy"], *overruns(design, accounts, money)], 0).sum(axis=0)
-        return np.lexsort(
-            (-table["surplus"], -design.objective.sign * design.objective.first(accounts), over)
-        )
+        value = design.objective.sign * design.objective.first(accounts)
+        return np.lexsort((-table["surplus"], -value, over))
 
 
 def _frontier(limited: Floats, sought: Floats, levels: int) -> Indices:
     """The best sample under each of evenly spaced upper limits, and over each as a lower limit."""
     level = np.linspace(limited.min(), limited.max(), levels)[:, None]
-    return np.concatenate(
-        [np.where(fits, sought, -np.inf).argmax(axis=1) for fits in (limited <= level, limited >= level)]
-    )
+    fits = np.vstack([limited <= level, limited >= level])
+    return np.where(fits, sought, -np.inf).argmax(axis=1)

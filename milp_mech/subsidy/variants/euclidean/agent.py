@@ -11,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.subsidy.variants.euclidean.frontier import Frontier
+from milp_mech.core.tolerances_variants import AGENT_OPTIMUM
+from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
 from milp_mech.subsidy.variants.euclidean.game import EuclideanGame
 
-# Each agent's optimum is found to within this share of the stakes.
-PRECISION = 1e-10
 
-
-class Roofs(NamedTuple):
+class UpperLines(NamedTuple):
     """Lines above runs of pieces: each is `level` at `low`."""
 
     low: Floats
@@ -28,11 +26,11 @@ class Roofs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Adviser:
+class AgentOptimiser:
     """Chooses among the purchases of `frontier`, which may be fewer than the game's."""
 
     game: EuclideanGame
-    frontier: Frontier
+    frontier: CostFrontier
 
     @cached_property
     def knots(self) -> Floats:
@@ -58,50 +56,53 @@ class Adviser:
     def stakes(self) -> float:
         return float(np.ptp(np.r_[self.accepted, self.rejected]))
 
+    def if_accepted(self, quality: Floats) -> Floats:
+        return np.interp(quality, self.knots, self.accepted)
+
+    def if_rejected(self, quality: Floats) -> Floats:
+        return np.interp(quality, self.knots, self.rejected)
+
     def unaided(self, distance: Floats, quality: Floats) -> Floats:
         """The decision maker's payoff from agents who get no advice."""
-        reached = np.interp(quality + self.game.frontier.unaided.rise * distance, self.knots, self.accepted)
-        return np.where(
-            self.game.acts_unaided(distance), reached, np.interp(quality, self.knots, self.rejected)
-        )
+        reached = self.if_accepted(quality + self.game.frontier.unaided.rise * distance)
+        return np.where(self.game.acts_unaided(distance), reached, self.if_rejected(quality))
 
     def value(self, distance: Floats, quality: Floats, units: Floats) -> Floats:
         """The payoff less the subsidy, from agents who buy these units."""
-        worth = np.interp(quality + units @ self.game.base.quality_effects, self.knots, self.accepted)
+        worth = self.if_accepted(quality + units @ self.game.base.quality_effects)
         return worth - self.frontier.cost(units) + self.game.given_up(distance)
 
     def best(self, distance: Floats, quality: Floats) -> tuple[Floats, Floats]:
         """Each agent's best value and units. A tie goes to the cheapest purchase."""
-        distance, first = np.maximum(distance, self.game.linear.score_tie / 8), self.frontier.unaided
-        gain, sector, slack = first.rise * distance, np.zeros(len(distance), np.intp), PRECISION * self.stakes
-        best = np.interp(quality + gain, self.knots, self.accepted) - self.frontier.cost_of(
-            first.level * distance**2
-        )
+        first, slack = self.frontier.unaided, AGENT_OPTIMUM * self.stakes
+        distance = np.maximum(distance, self.game.linear.score_tie / 8)
+        gain, sector = first.rise * distance, np.zeros(len(distance), np.intp)
+        best = self.if_accepted(quality + gain) - self.frontier.cost_of(first.level * distance**2)
         agent, node = np.arange(len(distance)), np.zeros(len(distance), np.intp)
-        for roofs in self._tree:
-            agent, node = agent[node < len(roofs.low)], node[node < len(roofs.low)]
-            low, high, slope, level = (column[node] for column in roofs)
+        for lines in self._tree:
+            agent, node = agent[node < len(lines.low)], node[node < len(lines.low)]
+            low, high, slope, level = (column[node] for column in lines)
             start = quality[agent]
             found = self.frontier.best(distance[agent], slope, low - start, high - start)
-            value = (
-                np.interp(start + found.gain, self.knots, self.accepted) + found.value - slope * found.gain
-            )
+            value = self.if_accepted(start + found.gain) + found.value - slope * found.gain
             leads = np.flatnonzero(value > best[agent] + slack / 2)
             leads = leads[np.argsort(value[leads], kind="stable")]  # the last of an agent's is kept
             told = agent[leads]
             best[told], gain[told], sector[told] = value[leads], found.gain[leads], found.sector[leads]
             open_ = level + slope * (start - low) + found.value > best[agent] + slack
-            agent, node = np.repeat(agent[open_], 2), np.ravel(2 * node[open_, None] + np.arange(2))
+            agent = np.repeat(agent[open_], 2)
+            node = np.ravel(2 * node[open_, None] + np.arange(2))
         return best + self.game.given_up(distance), self.frontier.units(distance, gain, sector)
 
     @cached_property
-    def _tree(self) -> list[Roofs]:
+    def _tree(self) -> list[UpperLines]:
         """From the root down. Flat pieces at both ends cover every quality that is worth its cost."""
         linear, worth = self.game.linear, self.accepted
         ends = np.r_[self.knots[[0, -1]], self.game.population.quality_range]
         room = np.ptp(ends) + linear.quality_tie + 2 * self.most_gain
-        x, y = np.r_[ends.min() - room, self.knots, ends.max() + room], np.r_[worth[0], worth, worth[-1]]
-        tree: list[Roofs] = []
+        x = np.r_[ends.min() - room, self.knots, ends.max() + room]
+        y = np.r_[worth[0], worth, worth[-1]]
+        tree: list[UpperLines] = []
         pieces = np.arange(len(x) - 1)
         for height in range(len(pieces).bit_length(), -1, -1):
             firsts = pieces[:: 2**height]
@@ -110,7 +111,9 @@ class Adviser:
             slope = np.divide(y[lasts] - y[firsts], run, out=np.zeros(len(run)), where=run > 0)
             owner = pieces >> height
             above = [y[knot] - slope[owner] * (x[knot] - x[firsts][owner]) for knot in (pieces, pieces + 1)]
-            tree.append(Roofs(x[firsts], x[lasts], slope, np.maximum.reduceat(np.maximum(*above), firsts)))
+            tree.append(
+                UpperLines(x[firsts], x[lasts], slope, np.maximum.reduceat(np.maximum(*above), firsts))
+            )
         return tree
 
     @cached_property

@@ -7,14 +7,14 @@ gain in quality beyond d r. Its squared cost is k d^2 + m t^2. The frontier is t
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
-
-# Sets of actions that are best over a smaller angle of prices change the cost by about its square.
-_FINEST_ANGLE = 1e-7
+from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.tolerances_variants import CANCELLED, FINEST_ANGLE, NEGLIGIBLE_TERM, TINY_RADICAND
 
 
 class Sector(NamedTuple):
@@ -22,9 +22,9 @@ class Sector(NamedTuple):
     swap: Floats  # v
     rise: float  # r
     level: float  # k
-    bend: float  # m
-    low: float  # the range of t / d in which no action is negative
-    high: float
+    bend: float = 1.0  # m
+    low: float = 0.0  # the range of t / d in which no action is negative
+    high: float = 0.0
 
 
 class Purchase(NamedTuple):
@@ -34,7 +34,7 @@ class Purchase(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Frontier:
+class CostFrontier:
     """The first sector holds the unaided purchase. Under `power` 2 the cost is a' C a / 2."""
 
     matrix: Floats
@@ -42,15 +42,15 @@ class Frontier:
     sectors: tuple[Sector, ...]
 
     @classmethod
-    def of(cls, matrix: Floats, power: int, score: Floats, quality: Floats) -> "Frontier":
-        found = (_sector(matrix, score, quality, used) for used in _supports(matrix, score, quality))
+    def of(cls, matrix: Floats, power: int, score: Floats, quality: Floats) -> "CostFrontier":
+        found = (_sector(matrix, score, quality, list(used)) for used in _supports(matrix, score, quality))
         return cls(matrix, power, tuple(filter(None, found)))
 
-    @classmethod
-    def of_mix(cls, matrix: Floats, power: int, mix: Floats, quality: Floats) -> "Frontier":
-        """Only multiples of one mix, which gains 1 in score."""
-        rise, level = float(quality @ mix), float(mix @ matrix @ mix)
-        return cls(matrix, power, (Sector(mix, 0 * mix, rise, level, 1.0, 0.0, 0.0),))
+    def only_cheapest(self, allowed: Flags, score: Floats, quality: Floats) -> "CostFrontier":
+        """Only multiples of one mix: the cheapest way to raise the score with the allowed actions."""
+        mix = np.zeros(len(allowed))
+        mix[allowed] = _cheapest_mix(self.matrix[np.ix_(allowed, allowed)], score[allowed])
+        return CostFrontier(self.matrix, self.power, (_ray(self.matrix, mix / (score @ mix), quality),))
 
     @property
     def unaided(self) -> Sector:
@@ -59,9 +59,8 @@ class Frontier:
     @cached_property
     def rises(self) -> Floats:
         """The least and the most gain in quality that can come with a gain of 1 in score."""
-        return np.array(
-            [min(s.rise + s.low for s in self.sectors), max(s.rise + s.high for s in self.sectors)]
-        )
+        least = min(s.rise + s.low for s in self.sectors)
+        return np.array([least, max(s.rise + s.high for s in self.sectors)])
 
     @cached_property
     def dearest(self) -> float:
@@ -78,42 +77,40 @@ class Frontier:
         """Maximise `slope` times the gain in quality, less the cost, over gains from `least` to `most`."""
         value, gain = np.full(len(distance), -np.inf), np.zeros(len(distance))
         chosen = np.zeros(len(distance), np.intp)
-        for number, own in enumerate(self.sectors):
-            plain = distance * own.rise
-            low = np.maximum(least - plain, distance * own.low)
-            high = np.minimum(most - plain, distance * own.high)
-            extra = np.clip(self._wanted(own, distance, slope), low, high)
-            found = slope * (plain + extra) - self.cost_of(own.level * distance**2 + own.bend * extra**2)
+        for number, sector in enumerate(self.sectors):
+            plain = distance * sector.rise
+            low = np.maximum(least - plain, distance * sector.low)
+            high = np.minimum(most - plain, distance * sector.high)
+            extra = np.clip(self._stationary(sector, distance, slope), low, high)
+            cost = self.cost_of(sector.level * distance**2 + sector.bend * extra**2)
+            found = slope * (plain + extra) - cost
             better = (low <= high) & (found > value)
             value[better], gain[better], chosen[better] = found[better], (plain + extra)[better], number
         return Purchase(value, gain, chosen)
 
-    def _wanted(self, own: Sector, distance: Floats, slope: Floats) -> Floats:
+    def _stationary(self, sector: Sector, distance: Floats, slope: Floats) -> Floats:
+        """The t at which the marginal cost is `slope`."""
         if self.power == 2:
-            return slope / own.bend
-        return (
-            slope
-            * distance
-            * math.sqrt(own.level)
-            / own.bend
-            / np.sqrt(np.maximum(1 - slope**2 / own.bend, 1e-100))
-        )
+            return slope / sector.bend
+        root = np.sqrt(np.maximum(1 - slope**2 / sector.bend, TINY_RADICAND))
+        return slope * distance * math.sqrt(sector.level) / sector.bend / root
 
     def units(self, distance: Floats, gain: Floats, sector: Indices) -> Floats:
-        mix, swap, rise = (np.array(column)[sector] for column in list(zip(*self.sectors, strict=True))[:3])
+        mix, swap, rise, *_ = (np.array(column)[sector] for column in zip(*self.sectors, strict=True))
         units = distance[:, None] * mix + (gain - distance * rise)[:, None] * swap
         money = units * np.sqrt(np.diag(self.matrix))
-        return np.where(money > 1e-13 * money.max(axis=1, keepdims=True), units, 0.0)
+        return np.where(money > NEGLIGIBLE_TERM * money.max(axis=1, keepdims=True), units, 0.0)
 
 
-def cheapest_mix(matrix: Floats, worth: Floats) -> Floats:
+def _cheapest_mix(matrix: Floats, worth: Floats) -> Floats:
     """The a >= 0 that minimises a' C a / 2 - worth.a. No purchase is worth as much for less."""
     size = np.sqrt(np.diag(matrix))
     if np.count_nonzero(matrix) == len(matrix):
         return np.maximum(worth, 0) / size**2
     from scipy.optimize import nnls
 
-    root, scale = np.linalg.cholesky(matrix / np.outer(size, size)), np.abs(worth / size).max() or 1.0
+    root = np.linalg.cholesky(matrix / np.outer(size, size))
+    scale = np.abs(worth / size).max() or 1.0
     return scale * nnls(root.T, np.linalg.solve(root, worth / size / scale))[0] / size
 
 
@@ -123,14 +120,14 @@ def _supports(matrix: Floats, score: Floats, quality: Floats) -> list[tuple[int,
     axes = [effect / (np.linalg.norm(effect / size) or 1.0) for effect in (score, quality)]
 
     def used(angle: float) -> tuple[int, ...]:
-        money = size * cheapest_mix(matrix, math.cos(angle) * axes[0] + math.sin(angle) * axes[1])
-        return tuple(np.flatnonzero(money > 1e-12).tolist())
+        money = size * _cheapest_mix(matrix, math.cos(angle) * axes[0] + math.sin(angle) * axes[1])
+        return tuple(np.flatnonzero(money > ROUNDING).tolist())
 
     found = {angle: used(angle) for angle in np.linspace(0, 2 * math.pi, 9).tolist()}
-    arcs = [(angle, following) for angle, following in zip(found, list(found)[1:], strict=False)]
+    arcs = list(pairwise(found))
     while arcs:
         start, end = arcs.pop()
-        if found[start] != found[end] and end - start > _FINEST_ANGLE:
+        if found[start] != found[end] and end - start > FINEST_ANGLE:
             middle = (start + end) / 2
             found[middle] = used(middle)
             arcs += [(start, middle), (middle, end)]
@@ -138,26 +135,32 @@ def _supports(matrix: Floats, score: Floats, quality: Floats) -> list[tuple[int,
     return list(dict.fromkeys([*found.values(), *((j,) for j in range(len(score)))]))
 
 
-def _sector(matrix: Floats, score: Floats, quality: Floats, used: tuple[int, ...]) -> Sector | None:
-    own = list(used)
-    if not score[own].any():
+def _ray(matrix: Floats, mix: Floats, quality: Floats) -> Sector:
+    """The multiples of a mix that gains 1 in score."""
+    return Sector(mix, 0 * mix, float(quality @ mix), float(mix @ matrix @ mix))
+
+
+def _sector(matrix: Floats, score: Floats, quality: Floats, used: list[int]) -> Sector | None:
+    if not score[used].any():
         return None
 
     def least(effect: Floats) -> Floats:
         units = np.zeros(len(score))
-        units[own] = np.linalg.solve(matrix[np.ix_(own, own)], effect[own])
+        units[used] = np.linalg.solve(matrix[np.ix_(used, used)], effect[used])
         return units / (effect @ units)
 
     mix = least(score)
-    rise, level = float(quality @ mix), float(mix @ matrix @ mix)
-    beyond = quality - rise * score
-    if (np.abs(beyond) <= 1e-9 * np.abs(quality))[own].all():
-        return Sector(mix, 0 * mix, rise, level, 1.0, 0.0, 0.0) if (mix >= 0).all() else None
+    ray = _ray(matrix, mix, quality)
+    beyond = quality - ray.rise * score
+    if (np.abs(beyond) <= TIE * np.abs(quality))[used].all():
+        return ray if (mix >= 0).all() else None
     swap = least(beyond)
     swap -= (score @ swap) * mix
     money = np.abs(swap) * np.sqrt(np.diag(matrix))
-    swap[money < 1e-14 * money.max()] = 0.0
+    swap[money < CANCELLED * money.max()] = 0.0
     low = float(np.max(-mix[swap > 0] / swap[swap > 0], initial=-np.inf))
     high = float(np.min(-mix[swap < 0] / swap[swap < 0], initial=np.inf))
     feasible = low <= high and (mix[swap == 0] >= 0).all()
-    return Sector(mix, swap, rise, level, float(swap @ matrix @ swap), low, high) if feasible else None
+    return (
+        Sector(mix, swap, ray.rise, ray.level, float(swap @ matrix @ swap), low, high) if feasible else None
+    )

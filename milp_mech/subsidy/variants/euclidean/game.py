@@ -7,11 +7,10 @@ advice.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
+from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.figures import Figures
@@ -20,8 +19,8 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.game.classification.game import Game, Sums
 from milp_mech.subsidy.game.classification.responses import Terms
-from milp_mech.subsidy.variants.euclidean.advice import Advice, Bands, Types
-from milp_mech.subsidy.variants.euclidean.frontier import Frontier
+from milp_mech.subsidy.variants.euclidean.advice import BandAdvice, GroupAdvice, TypeAdvice
+from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
 from milp_mech.subsidy.variants.euclidean.instance import EuclideanInstance
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
@@ -33,11 +32,11 @@ class EuclideanGame:
 
     base: SubsidyInstance
     linear: Game
-    frontier: Frontier
+    frontier: CostFrontier
 
     @classmethod
     def all_of(cls, instance: EuclideanInstance) -> list["EuclideanGame"]:
-        unaided, threshold = instance.unaided, cast(float, instance.base.threshold)
+        unaided, threshold = instance.unaided, instance.base.fixed_threshold
         pairs = zip(unaided.groups, instance.frontiers, strict=True)
         return [cls(instance.base, Game(unaided, group, threshold), frontier) for group, frontier in pairs]
 
@@ -49,40 +48,49 @@ class EuclideanGame:
     def atoms(self) -> Population:
         """Those below the threshold."""
         whole = self.population
-        kept = whole.is_atom & (whole.score[:, 0] < self.linear.threshold - self.linear.score_tie)
-        return Population(whole.score[kept], whole.quality[kept], whole.mass[kept])
+        below = whole.score[:, 0] < self.linear.threshold - self.linear.score_tie
+        return _take(whole, whole.is_atom & below)
+
+    @cached_property
+    def density(self) -> Population:
+        return _take(self.population, ~self.population.is_atom)
+
+    def distance(self, score: Floats) -> Floats:
+        return self.linear.threshold - score
 
     def unaided_cost(self, distance: Floats) -> Floats:
         return self.frontier.cost_of(self.frontier.unaided.level * distance**2)
 
     def given_up(self, distance: Floats) -> Floats:
+        """Without advice: the cost of acceptance, or the reward."""
         return np.minimum(self.unaided_cost(distance), self.base.reward)
 
-    def acts_unaided(self, distance: Floats) -> np.ndarray:
+    def acts_unaided(self, distance: Floats) -> Flags:
         return self.unaided_cost(distance) <= self.base.reward * (1 + TIE)
 
-    def play(self, advice: Advice, key: str, *, forgive: bool = False) -> Figures:
-        """Advice that does not end on the threshold is an InputError or, with `forgive`, is ignored."""
-        types, bands = advice.types, advice.bands
-        fits = self._lands(types.score, types.units), self._lands(bands.score, bands.units).min(axis=1)
-        for name, own in zip(("types", "bands"), fits, strict=True):
-            if not own.all() and not forgive:
-                raise InputError(f"{key}.{name}.{own.argmin()}: the purchase does not end on the threshold")
-        types = Types(*(column[fits[0]] for column in types))
+    def play(self, advice: GroupAdvice, *, forgive: bool = False) -> Figures:
+        """GroupAdvice that does not end on the threshold is an InputError or, with `forgive`, is ignored."""
+        types, bands = advice
+        sound_types = self._ends_on_threshold(types.score, types.units)
+        sound_bands = self._ends_on_threshold(bands.score, bands.units).min(axis=1)
+        for name, sound in ("types", sound_types), ("bands", sound_bands):
+            if not sound.all() and not forgive:
+                key = f"mechanism.{self.linear.group.name}.{name}.{sound.argmin()}"
+                raise InputError(f"{key}: the purchase does not end on the threshold")
+        types = TypeAdvice(*(column[sound_types] for column in types))
         told, number = self._match(types)
-        atoms = Population(self.atoms.score[told], self.atoms.quality[told], self.atoms.mass[told])
+        atoms = _take(self.atoms, told)
         change = self.change(atoms, np.repeat(types.units[number, None], 2, axis=1)).sum(axis=1)
-        change += self.band_changes(bands.take(fits[1]), atoms).sum(axis=1)
+        change += self.band_changes(bands.take(sound_bands), atoms).sum(axis=1)
         unaided = self.linear.unadvised(self.linear.stretches(Terms.of(self.linear.instance, Offer())))
         return self.linear.figures_of(unaided.sum(axis=1) + change)
 
-    def _lands(self, score: Floats, units: Floats) -> np.ndarray:
-        distance = self.linear.threshold - score
-        return (
-            np.abs(units @ self.base.score_effects - distance) <= 2 * self.linear.score_tie + TIE * distance
-        )
+    def _ends_on_threshold(self, score: Floats, units: Floats) -> Flags:
+        distance = self.distance(score)
+        miss = np.abs(units @ self.base.score_effects - distance)
+        return miss <= 2 * self.linear.score_tie + TIE * distance
 
-    def _match(self, types: Types) -> tuple[Indices, Indices]:
+    def _match(self, types: TypeAdvice) -> tuple[Indices, Indices]:
         """The atoms that are told something, and the type of each. Rounding may have moved them a little."""
         if not len(types.score) or not len(self.atoms.mass):
             return np.zeros(0, np.intp), np.zeros(0, np.intp)
@@ -93,7 +101,7 @@ class EuclideanGame:
         miss, number = KDTree(np.column_stack(types[:2]) / unit).query(places, distance_upper_bound=1)
         return np.flatnonzero(np.isfinite(miss)), number[np.isfinite(miss)]
 
-    def band_changes(self, bands: Bands, told: Population) -> Floats:
+    def band_changes(self, bands: BandAdvice, told: Population) -> Floats:
         """How the sums change under each band, one column a band. The atoms in `told` follow no band."""
         linear = self.linear
         low, high = np.minimum(bands.score, linear.threshold - linear.score_tie).T
@@ -101,47 +109,55 @@ class EuclideanGame:
         number, pieces = self.population.within(np.r_[low, edge], np.r_[edge, high])
         number %= max(len(low), 1)
         kept, pieces = _with_qualities(pieces, bands.quality[number])
-        own = bands.take(number[kept])
-        along = (pieces.score - own.score[:, :1]) / np.diff(own.score)
-        sums = self.change(pieces, own.units[:, :1] + along[:, :, None] * np.diff(own.units, axis=1))
+        followed = bands.take(number[kept])
+        along = (pieces.score - followed.score[:, :1]) / np.diff(followed.score)
+        sums = self.change(pieces, followed.units_at(along))
         sums[:, pieces.is_atom & np.isin(_places(pieces), _places(told))] = 0
         return np.array([np.bincount(number[kept], row, len(low)) for row in sums])
 
+    def unaided(self, pieces: Population) -> tuple[Flags, Floats]:
+        """Whether each piece acts without advice, and its share of positives afterwards."""
+        distance = self.distance(pieces.score)
+        acts = self.acts_unaided(distance.mean(axis=1))
+        gain = acts[:, None] * self.frontier.unaided.rise * distance
+        return acts, self.linear.labels(pieces.quality + gain)
+
     def change(self, pieces: Population, units: Floats) -> Floats:
         """The sums of pieces that buy `units` (at their two ends), less their sums when unaided."""
-        linear, distance = self.linear, self.linear.threshold - pieces.score
-        acts = self.acts_unaided(distance.mean(axis=1))
-        alone = linear.labels(pieces.quality + acts[:, None] * self.frontier.unaided.rise * distance)
-        advised = linear.labels(pieces.quality + units @ self.base.quality_effects)
+        distance = self.distance(pieces.score)
+        acts, alone = self.unaided(pieces)
+        advised = self.linear.labels(pieces.quality + units @ self.base.quality_effects)
         paid, cost = np.zeros(len(acts)), np.zeros(len(acts))
         nodes = [(0.5, 1.0)] if pieces.is_atom.all() else zip((_NODES + 1) / 2, _WEIGHTS / 2, strict=True)
         for along, weight in nodes:
             cost += weight * self.frontier.cost((1 - along) * units[:, 0] + along * units[:, 1])
             paid -= weight * self.given_up(distance @ [1 - along, along])
         paid = np.maximum(paid + cost, 0)
-        sums = Sums(
-            ~acts, advised - acts * alone, advised - alone, paid, paid > TIE * cost, ~acts * self.base.reward
-        )
+        take_up, spent = paid > TIE * cost, ~acts * self.base.reward
+        sums = Sums(~acts, advised - acts * alone, advised - alone, paid, take_up, spent)
         return pieces.mass * np.array(sums)
 
     def surplus(self, changes: Floats) -> Floats:
         """Of each column of changes in the sums."""
-        payoffs = [
-            self.linear.figures(Sums(*sums), with_ratio=False).payoff for sums in (changes, 0 * changes)
-        ]
-        return payoffs[0] - payoffs[1] - Sums(*changes).subsidy
+        after = self.linear.figures(Sums(*changes), with_ratio=False)
+        before = self.linear.figures(Sums(*(0 * changes)), with_ratio=False)
+        return after.payoff - before.payoff - after.subsidy
+
+
+def _take(pieces: Population, kept: Flags | Indices) -> Population:
+    return Population(pieces.score[kept], pieces.quality[kept], pieces.mass[kept])
 
 
 def _places(pieces: Population) -> np.ndarray:
     return pieces.score[:, 0] + 1j * pieces.quality[:, 0]
 
 
-def _with_qualities(pieces: Population, ranges: Floats) -> tuple[np.ndarray, Population]:
-    """The part of each piece that lies in its own range of qualities, after which pieces have one."""
+def _with_qualities(pieces: Population, ranges: Floats) -> tuple[Flags, Population]:
+    """The part of each piece that lies in its range of qualities, after which pieces have such a part."""
     start, rise = pieces.quality[:, :1], np.diff(pieces.quality)
     inside = (start >= ranges[:, :1]) & (start < ranges[:, 1:])
     along = np.divide(ranges - start, rise, out=inside * np.array([0.0, 1.0]), where=rise != 0)
     along = np.sort(np.clip(along, 0, 1), axis=1)
     mass = pieces.mass * np.diff(along)[:, 0]
-    score, quality = pieces.score[:, :1] + along * np.diff(pieces.score), start + along * rise
-    return mass > 0, Population(score[mass > 0], quality[mass > 0], mass[mass > 0])
+    score = pieces.score[:, :1] + along * np.diff(pieces.score)
+    return mass > 0, _take(Population(score, start + along * rise, mass), mass > 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Table, exact
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, percent
 from milp_mech.subsidy.analysis.reports import draw_bars
-from milp_mech.subsidy.variants.base import describe_with, printed_figures
+from milp_mech.subsidy.variants.base import describe_with, group_figures, printed_figures
 from milp_mech.subsidy.variants.euclidean import regression
-from milp_mech.subsidy.variants.euclidean.instance import EuclideanInstance
+from milp_mech.subsidy.variants.euclidean.instance import EuclideanResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,9 +23,9 @@ _MOST_ROWS = 8
 _MOST_ACTIONS = 6
 
 
-def stated(result: AnyScored, cautious: bool) -> AnyScored:
+def stated(result: EuclideanResult, cautious: bool) -> AnyScored:
     """Only regression has advice short enough to print."""
-    instance = cast(EuclideanInstance, result.instance)
+    instance = result.instance
     if instance.base.classifies:
         return result
     return Shortener(printed_figures, cautious).shorten(
@@ -36,9 +36,9 @@ def stated(result: AnyScored, cautious: bool) -> AnyScored:
     )
 
 
-def describe(result: AnyScored) -> list[Block]:
+def describe(result: EuclideanResult) -> list[Block]:
     blocks: list[Block] = []
-    for name, offer in result.details["mechanism"].items():
+    for name, offer in (result.details["mechanism"] or {}).items():
         if not offer:
             continue
         mix = amounts(result.details["unaided_mix"][name], _MOST_ACTIONS)
@@ -47,7 +47,7 @@ def describe(result: AnyScored) -> list[Block]:
             bought = amounts(offer["buy"], number=exact)
             blocks.append(f"{unaided} Advise it to buy {bought}, and pay the difference in cost.")
             continue
-        paid, rows = percent(result.details["outcome"]["groups"][name]["take_up"]), _advice_rows(offer)
+        paid, rows = percent(group_figures(result)[name]["take_up"]), _advice_rows(offer)
         advice = f"{unaided} Advise {paid} of it to reach the threshold another way, "
         advice += "and pay the difference in cost."
         if _is_withheld(result, offer):
@@ -63,39 +63,34 @@ def describe(result: AnyScored) -> list[Block]:
     return describe_with(result, blocks, "Give no advice, and pay nothing", "subsidy")
 
 
-def _is_withheld(result: AnyScored, offer: Mapping[str, Any]) -> bool:
+def _is_withheld(result: EuclideanResult, offer: Mapping[str, Any]) -> bool:
     """An instruction to a type gives the score and the quality of someone in the data."""
     return "types" in offer and not result.shows_people
 
 
 def _advice_rows(offer: Mapping[str, Any]) -> list[tuple[float, float | None, dict[str, float]]]:
     """Each type, and the middle of each band, by score."""
-    rows = [(own["score"], own["quality"], own["buy"]) for own in offer.get("types", [])]
+    rows = [(row["score"], row["quality"], row["buy"]) for row in offer.get("types", [])]
     for band in offer.get("bands", []):
         quality = sum(band["quality"]) / 2 if "quality" in band else None
-        rows.append(
-            (sum(band["score"]) / 2, quality, {name: sum(ends) / 2 for name, ends in band["buy"].items()})
-        )
+        buy = {name: sum(ends) / 2 for name, ends in band["buy"].items()}
+        rows.append((sum(band["score"]) / 2, quality, buy))
     return sorted(rows, key=lambda row: row[0])
 
 
-def draw(result: AnyScored, figure: Figure) -> None:
+def draw(result: EuclideanResult, figure: Figure) -> None:
     """What is advised at each score; in regression, each group's gain in quality."""
     from milp_mech.core.plotting import plain_axes, short
 
-    base = cast(EuclideanInstance, result.instance).base
-    offers = [offer for offer in result.details["mechanism"].values() if not _is_withheld(result, offer)]
-    rows = [row for offer in offers for row in _advice_rows(offer)]
+    offers = (result.details["mechanism"] or {}).values()
+    rows = [row for offer in offers if not _is_withheld(result, offer) for row in _advice_rows(offer)]
     if not rows:
-        bars = [
-            {"group": name, "case": case, **own}
-            for case in ("baseline", "outcome")
-            for name, own in result.details[case]["groups"].items()
-        ]
+        cases = {"baseline": result.details["baseline"]["groups"], "outcome": group_figures(result)}
+        bars = [{"group": name, "case": case, **cases[case][name]} for case in cases for name in cases[case]]
         draw_bars(figure, bars, ("group", "case"), "quality_gain")
         return
     axes = plain_axes(figure.subplots())
-    for action in base.action_names:
+    for action in result.instance.base.action_names:
         axes.plot([row[0] for row in rows], [row[2].get(action, 0) for row in rows], ".", label=short(action))
     axes.set(xlabel="score before acting", ylabel="units advised")
     axes.legend(frameon=False)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Problems, Schema, parse
 from milp_mech.core.source import Source, suggestion
+from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.reading import generate
 from milp_mech.subsidy.reading.populations import distinct
 from milp_mech.subsidy.reading.schemas import Number
 from milp_mech.subsidy.variants.base import Variant, load_base, shared_fields
-from milp_mech.subsidy.variants.transfers.options import Options, Target, options_of
+from milp_mech.subsidy.variants.transfers.options import BonusTarget, TargetOptions, options_of
 
 MAX_TARGETS = 200
 MAX_PAIRS = 20_000  # of a type and a target
@@ -25,7 +27,7 @@ _DESIGN_KEYS = ("objective", "fairness", "max_gap", "max_subsidy", "funds", "off
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TransferInstance(Variant):
-    targets: tuple[Target, ...]
+    targets: tuple[BonusTarget, ...]
     types: tuple[tuple[Floats, Floats], ...]  # each group's distinct points, and their masses
 
     @cached_property
@@ -33,12 +35,21 @@ class TransferInstance(Variant):
         return [target.name for target in self.targets]
 
     @cached_property
-    def options(self) -> list[Options]:
+    def options(self) -> list[TargetOptions]:
         pairs = zip(self.base.groups, self.types, strict=True)
         return [options_of(self.base, group, *types, self.targets) for group, types in pairs]
 
+    @cached_property
+    def baseline(self) -> list[Figures]:
+        return [options.figures(options.no_bonus) for options in self.options]
 
-class _Limits(Schema):
+    @property
+    def rewards_rent(self) -> bool:
+        """Whether an objective gains from paying more than the least that supports the agents' choices."""
+        return "welfare" in self.base.design.objective.reads
+
+
+class _TargetRange(Schema):
     min: Number | None = None
     max: Number | None = None
 
@@ -53,49 +64,73 @@ def load(source: Source) -> TransferInstance:
     for key in ("fairness", "max_gap"):
         if "eo" in getattr(base.design, key):
             problems.add(f"design.{key}.eo", "is not linear in the agents' choices, so bonuses cannot use it")
+    types = []
     for group in base.groups:
-        if group.points is None:
+        if group.points is None or group.point_weights is None:
             problems.add(f"groups.{group.name}.population", "must be points or rows for bonuses")
+        else:
+            types.append(distinct(group.points, group.point_weights))
     problems.raise_any()
-    types = tuple(distinct(cast(Floats, own.points), cast(Floats, own.point_weights)) for own in base.groups)
     if (pairs := len(targets) * sum(len(mass) for _, mass in types)) > MAX_PAIRS:
         raise InputError(
             f"targets: make {pairs:,} pairs with the distinct types, and the limit is {MAX_PAIRS:,}; "
             "round the attributes or state fewer targets"
         )
     return TransferInstance(
-        **shared_fields(source, base), base=with_threshold(base), targets=targets, types=types
+        **shared_fields(source, base), base=with_threshold(base), targets=targets, types=tuple(types)
     )
 
 
-def _read_targets(stated: Any, base: SubsidyInstance, problems: Problems) -> tuple[Target, ...]:
+def _read_targets(stated: object, base: SubsidyInstance, problems: Problems) -> tuple[BonusTarget, ...]:
     if not isinstance(stated, Mapping) or not stated:
         problems.add("targets", f"should name at least one, such as high = {{ {base.attributes[0]} = 1 }}")
         return ()
     if len(stated) > MAX_TARGETS:
         problems.add("targets", f"has {len(stated):,} entries; the limit is {MAX_TARGETS}")
         return ()
-    return tuple(
-        _read_target(name, levels, list(base.attributes), problems) for name, levels in stated.items()
-    )
+    return tuple(_read_target(name, levels, base, problems) for name, levels in stated.items())
 
 
-def _read_target(name: Any, levels: Any, attributes: list[str], problems: Problems) -> Target:
-    key, limits = f"targets.{name}", np.tile([-np.inf, np.inf], (len(attributes), 1))
+def _read_target(name: object, levels: object, base: SubsidyInstance, problems: Problems) -> BonusTarget:
+    attributes = list(base.attributes)
+    limits = np.tile([-np.inf, np.inf], (len(attributes), 1))
     if not isinstance(name, str) or not isinstance(levels, Mapping) or not levels:
-        problems.add(key, "should be a named table that gives the least value of one or more attributes")
+        wanted = "should be a named table that gives the least value of one or more attributes"
+        problems.add(f"targets.{name}", wanted)
         levels = {}
     for attribute, level in levels.items():
+        key = f"targets.{name}.{attribute}"
         with problems.under():
             if attribute not in attributes:
-                raise InputError(
-                    f"{key}.{attribute}: unknown attribute{suggestion(str(attribute), attributes)}"
-                )
-            own = parse(
-                _Limits, level if isinstance(level, Mapping) else {"min": level}, f"{key}.{attribute}"
-            )
-            low, high = -np.inf if own.min is None else own.min, np.inf if own.max is None else own.max
-            if low > high or (own.min is None and own.max is None):
-                raise InputError(f"{key}.{attribute}: needs a min or a max, and min may not exceed max")
+                raise InputError(f"{key}: unknown attribute{suggestion(str(attribute), attributes)}")
+            given = parse(_TargetRange, level if isinstance(level, Mapping) else {"min": level}, key)
+            low = -np.inf if given.min is None else given.min
+            high = np.inf if given.max is None else given.max
+            if low > high or (given.min is None and given.max is None):
+                raise InputError(f"{key}: needs a min or a max, and min may not exceed max")
             limits[attributes.index(attribute)] = low, high
-    return Target(name, *limits.T)
+    return BonusTarget(str(name), *limits.T)
+
+
+def random_spec(problem: str, seed: int, targets: int = 6, **options: Any) -> dict[str, Any]:
+    """A random classification instance with points. Each target asks for more of one or two attributes."""
+    if not isinstance(targets, int) or not 1 <= targets <= MAX_TARGETS:
+        raise InputError(f"targets: should be a whole number from 1 to {MAX_TARGETS}, not {targets!r}")
+    options = {"types": 12, "attributes": 2, "improvements": 2, **options}
+    spec = generate.random_spec("classification", seed, **options)
+    rng = np.random.default_rng(seed)
+    points = np.vstack([group["population"]["points"] for group in spec["groups"].values()])
+    # Gaming moves one attribute, so that a target on another can tell it from improvement.
+    for action in spec["actions"].values():
+        if action["kind"] == "gaming":
+            action["effect"] = [sum(action["effect"]), *[0.0] * (points.shape[1] - 1)]
+    named = {}
+    for number in range(targets):
+        asked = rng.choice(points.shape[1], min(rng.integers(1, 3), points.shape[1]), replace=False)
+        named[f"target{number + 1}"] = {
+            f"x{j + 1}": float(np.quantile(points[:, j], rng.uniform(0.4, 1)) + 0.1 * rng.random())
+            for j in asked
+        }
+    # Under accuracy alone, a bonus seldom pays.
+    payoffs = {"true_positive": 4, "false_positive": -2}
+    return spec | {"problem": problem, "targets": named, "payoffs": payoffs}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Table, exact, show
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.reports import draw_bars
-from milp_mech.subsidy.variants.base import describe_with, printed_figures
-from milp_mech.subsidy.variants.transfers import game
+from milp_mech.subsidy.variants.base import describe_with, group_figures, printed_figures
+from milp_mech.subsidy.variants.transfers.game import TransferResult, evaluate
 from milp_mech.subsidy.variants.transfers.instance import TransferInstance
-from milp_mech.subsidy.variants.transfers.options import Target
+from milp_mech.subsidy.variants.transfers.options import BonusTarget
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,51 +24,49 @@ if TYPE_CHECKING:
 _PAIRS = 2_000
 
 
-def stated(result: AnyScored, cautious: bool) -> AnyScored:
+def stated(result: TransferResult, cautious: bool) -> AnyScored:
     """The advice stays as the JSON has it."""
-    instance, offers = cast(TransferInstance, result.instance), result.details["mechanism"]
+    instance, offers = result.instance, result.details["mechanism"]
     if offers is None:
         return result
 
-    def score(bonuses: Mapping[str, Any]) -> AnyScored:
+    def score(bonuses: Mapping[str, object]) -> TransferResult:
         mechanism = {name: offer | {"bonus": bonuses[name]} for name, offer in offers.items()}
-        return game.evaluate(instance, {"mechanism": mechanism})
+        return evaluate(instance, {"mechanism": mechanism})
 
     work = sum(1 + options.cost.size / _PAIRS for options in instance.options)
     bonuses = {name: offer["bonus"] for name, offer in offers.items()}
     return Shortener(printed_figures, cautious).shorten(result, bonuses, score, EFFORT / work)
 
 
-def describe(result: AnyScored) -> list[Block]:
-    instance, offers = cast(TransferInstance, result.instance), result.details["mechanism"] or {}
+def describe(result: TransferResult) -> list[Block]:
+    instance, offers = result.instance, result.details["mechanism"] or {}
     targets = {target.name: _criteria(instance, target) for target in instance.targets}
-    takers = {(own["group"], own["target"]): own for own in result.details["takers"]}
+    takers = {(row["group"], row["target"]): row for row in result.details["takers"]}
     rows = []
     # A bonus that nobody in a group collects is still a term: uniform offers need it.
     for group, offer in offers.items():
         for target, bonus in offer["bonus"].items():
-            own = takers.get((group, target), {"share": 0.0, "buy": {}})
+            row = takers.get((group, target))
+            share, buy = (row["share"], row["buy"]) if row else (0.0, {})
+            bought = [f"{show(units, 3)} {name}" for name, units in buy.items()] or ["nothing"]
             rows.append(
-                [group, target, targets[target], exact(bonus), percent(own["share"]), _bought(own["buy"])]
+                [group, target, targets[target], exact(bonus), percent(share), listed(bought, most=4)]
             )
     table = Table(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows)
     blocks: list[Block] = ["Pay each agent the largest bonus whose target it meets.", table] if rows else []
-    told = sum(len(own.get("recommendation", ())) for own in offers.values())
+    told = sum(len(offer.get("recommendation", ())) for offer in offers.values())
     # Advice alone is worth a word only if it changes something.
-    if told and (rows or result.details["outcome"]["groups"] != result.details["baseline"]["groups"]):
+    if told and (rows or group_figures(result) != result.details["baseline"]["groups"]):
         blocks.append(f"Indifferent types that are told which target to go for: {told}. {IN_JSON}")
     return describe_with(result, blocks, "Pay no bonus", "bonus")
 
 
-def _criteria(instance: TransferInstance, target: Target) -> str:
+def _criteria(instance: TransferInstance, target: BonusTarget) -> str:
     limits = zip(instance.base.attributes, target.low, target.high, strict=True)
     sides = ((name, sign, end) for name, low, high in limits for sign, end in ((">=", low), ("<=", high)))
     return ", ".join(f"{name} {sign} {exact(end)}" for name, sign, end in sides if np.isfinite(end))
 
 
-def _bought(units: Mapping[str, float]) -> str:
-    return listed([f"{show(amount, 3)} {name}" for name, amount in units.items()] or ["nothing"], most=4)
-
-
-def draw(result: AnyScored, figure: Figure) -> None:
-    draw_bars(figure, result.details["takers"], ("group", "target"), "bonus")
+def draw(result: TransferResult, figure: Figure) -> None:
+    draw_bars(figure, [dict(row) for row in result.details["takers"]], ("group", "target"), "bonus")
