@@ -24,6 +24,7 @@ Products of the rate with `bought`, `floor` and `cap` are exact, bit by bit. Eac
 """
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
@@ -220,14 +221,15 @@ def optimise(instance: SubsidyInstance, settings: Settings, bits: int = BITS) ->
     added = Extended(model, extend(model, settings.extend))
     # The size of a user's objective is not known.
     gap = Tolerance.of(instance, settings).sought(None) / 10 if added.changes.objective is None else 0.0
-    stage = AgentsStage(added, settings.clock, gap, {"mip_feasibility_tolerance": TIE})
-    if found := lexicographic.optimise(stage, GIVE)[0]:
+    if found := lexicographic.optimise(AgentsStage(added, settings.clock, gap), GIVE)[0]:
         return found
     idle = unaided(instance)
     return Found(idle.mechanism if added.keeps_proof and not any(added.violations(idle)) else None)
 
 
 class AgentsStage(ModelStage[Found]):
+    options: ClassVar[dict[str, object]] = {"mip_feasibility_tolerance": TIE}
+
     def confirm(self) -> bool:
         instance = attached(self.model, designer.Books).instance
         play = unaided(instance).under(read(instance, self.extended))

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Self
 
@@ -23,6 +22,7 @@ GIVE = 0.1
 class ModelStage(ABC, Generic[Solution]):
     """The second objective is set on a clone, so the model stays as its user left it, but for valid cuts."""
 
+    options: ClassVar[dict[str, object]]  # for HiGHS
     # The second objective's shares of the time that is left, and of the gap.
     second_time: ClassVar[float] = 1.0
     second_gap: ClassVar[float] = 1.0
@@ -30,7 +30,6 @@ class ModelStage(ABC, Generic[Solution]):
     extended: Extended
     clock: Clock
     gap: float  # for HiGHS
-    options: Mapping[str, object]  # for HiGHS
     least_first: float | None = None  # set for the second objective: what the game must confirm of the first
 
     def __post_init__(self) -> None:

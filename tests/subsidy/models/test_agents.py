@@ -161,6 +161,17 @@ def test_it_never_beats_the_default_bound(options):
     assert (textbook.objective - proved.bound) * (1 if proved.maximise else -1) <= 1e-7
 
 
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+def test_the_objectives_on_welfare_come_close_to_the_default_bound(objective):
+    spec = random_spec(1, groups=2, objective=objective, funds=0.05, **UNADVISED)
+    for group, points in zip(spec["groups"].values(), ([0.4, 0.5], [0.45]), strict=True):
+        group["population"] = {"points": points}
+    instance = mm.load(spec)
+    proved, textbook = mm.solve(instance, gap=1e-4), mm.solve(instance, formulation="agents")
+    assert proved.status == "optimal" and textbook.improvement > 0.01 and not textbook.violations
+    assert proved.bound - 5e-3 <= textbook.objective <= proved.bound + 1e-7
+
+
 def test_the_result_claims_no_bound():
     result = mm.solve(random_instance(1), formulation="agents")
     assert (result.status, result.bound) == ("grid-optimal", None)

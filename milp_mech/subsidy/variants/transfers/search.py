@@ -11,7 +11,7 @@ stay below HiGHS's. All bonuses between those and the least support the same cho
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pyomo.core import ConcreteModel
@@ -32,14 +32,6 @@ from milp_mech.subsidy.variants.transfers.instance import TransferInstance
 from milp_mech.subsidy.variants.transfers.model import TypeTable
 from milp_mech.subsidy.variants.transfers.options import Bonuses
 
-# Strong branching, restarts and sub-MIPs cost more here than they save.
-_OPTIONS: dict[str, object] = {
-    "mip_pscost_minreliable": 1,
-    "mip_allow_restart": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_rens": False,
-    "mip_allow_cut_separation_at_nodes": False,
-}
 # The shares of the way back to the least bonuses that are tried, where HiGHS's just pass a limit.
 _RETREATS = (0.0, *4.0 ** np.arange(-18, 1))
 
@@ -49,9 +41,7 @@ def solve_model(
 ) -> TransferResult:
     tolerance = Tolerance.of(instance.base, settings, instance.baseline)
     gap = min(tolerance.sought(None), tolerance.of_parts) if changes.objective is None else 0.0
-    # Where rent is rewarded, HiGHS would spend the slack of every big M on it.
-    options = _OPTIONS | {"mip_feasibility_tolerance": TIE} if instance.rewards_rent else _OPTIONS
-    stage = BonusStage(Extended(model, changes), settings.clock, gap / 2, options, instance=instance)
+    stage = BonusStage(Extended(model, changes), settings.clock, gap / 2, instance=instance)
     cuts.tighten(model, settings.clock)
     best, bound = lexicographic.optimise(stage, GIVE)
     if stage.broken is not None:
@@ -73,6 +63,14 @@ def solve_model(
 
 @dataclass(eq=False, kw_only=True)
 class BonusStage(ModelStage[TransferResult]):
+    # Strong branching, restarts and sub-MIPs cost more here than they save.
+    options: ClassVar[dict[str, object]] = {
+        "mip_pscost_minreliable": 1,
+        "mip_allow_restart": False,
+        "mip_heuristic_run_rins": False,
+        "mip_heuristic_run_rens": False,
+        "mip_allow_cut_separation_at_nodes": False,
+    }
     second_time = 1 / 4
     second_gap = 1 / 5
 

@@ -45,6 +45,15 @@ def test_the_model_holds_an_optimum_that_needs_advice():
     assert mm.solve_model(mm.build_model(instance)).objective >= proved.objective - 1e-9
 
 
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+def test_the_model_holds_the_proved_optimum_of_the_objectives_on_welfare(objective):
+    groups = {"a": {"population": {"points": [0.4, 0.5]}}, "b": {"population": {"points": [0.3, 0.45]}}}
+    instance = cases.with_groups(groups, costs=(4.6, 4), design={"objective": objective})
+    proved, listed = mm.solve(instance), mm.solve_model(mm.build_model(instance))
+    assert proved.status == "optimal" and proved.improvement > 1e-3 and not listed.violations
+    assert proved.objective - 1e-6 <= listed.objective <= proved.bound + 1e-9
+
+
 @pytest.mark.parametrize("name", ROWS)
 def test_the_menu_stays_useful_under_an_added_row(fico, optimum, name):
     model = fico.clone()

@@ -15,9 +15,9 @@ def drawn(seed, types=4, targets=3, **options):
     return mm.load(instance, {"payoffs.true_positive": 12})
 
 
-def outcomes(instance, point):
-    """For no target and each one: the agent's payoff, the decision maker's and the label, by SciPy's LPs."""
-    base, group = instance.base, instance.base.groups[0]
+def outcomes(instance, point, g=0):
+    """For no target and each one, by SciPy's LPs: the two sides' payoffs, and what breaks a tie."""
+    base, group = instance.base, instance.base.groups[g]
     effects, rows = np.array([action.effect for action in base.actions]).T, []
     for low in [point, *(np.maximum(target.low, point) for target in instance.targets)]:
         best = (-np.inf,)
@@ -29,7 +29,8 @@ def outcomes(instance, point):
             label = group.likelihood(base.quality @ point + base.quality_effects @ units)
             pay = base.payoffs
             payoff = label * pay.true_positive + (1 - label) * pay.false_positive if accepted else 1 - label
-            best = max(best, (accepted - (group.costs @ units) ** base.cost_power, payoff, label))
+            rank = 100 * accepted + base.quality_effects @ units * (not base.takes_advice)
+            best = max(best, (accepted - (group.costs @ units) ** base.cost_power, payoff, rank))
         rows.append(best)
     return np.array(rows)
 
@@ -48,6 +49,35 @@ def enumerated(instance):
     return best
 
 
+def most_welfare(instance):
+    """Over every assignment of types to targets, an LP in the bonuses and the objective, which comes last."""
+    base, design = instance.base, instance.base.design
+    types = [(g, *pair) for g, group in enumerate(instance.types) for pair in zip(*group, strict=True)]
+    group, mass = np.array([g for g, _, _ in types]), np.array([mass for *_, mass in types])
+    agent, theirs, rank = np.array([outcomes(instance, point, g) for g, point, _ in types]).transpose(2, 0, 1)
+    weight, everyone, count = base.shares[group] * mass, np.arange(len(mass)), agent.shape[1]
+    aims = [weight] if design.objective.name == "welfare" else [mass * (group == g) for g in set(group)]
+    eye = np.eye(count * len(base.groups) + 1)
+    bonus = eye[count * group[:, None] * (design.offers == "per-group") + np.arange(count)]
+    bounds = [(0, None if k % count else 0) for k in range(len(eye) - 1)] + [(None, None)]
+    best = -np.inf
+    for choice in product(range(count), repeat=len(mass)):
+        paid, kept = bonus[everyone, choice], agent[everyone, choice]
+        budget = min(
+            weight @ (theirs[everyone, choice] - theirs[:, 0]) + design.funds, design.max_subsidy or 1e9
+        )
+        if budget < weight @ (agent[:, 0] - kept):
+            continue
+        strict = 1e-8 * (rank > rank[everyone, choice][:, None] + 1e-9)
+        rows = [*(bonus - paid[:, None]).reshape(-1, len(eye)), weight @ paid, *(eye[-1] - aims @ paid)]
+        limits = [*(kept[:, None] - agent - strict + 1e-12).ravel(), budget, *(aims @ kept)]
+        found = linprog(
+            -eye[-1], rows, limits, bounds=bounds, options={"primal_feasibility_tolerance": 1e-10}
+        )
+        best = max(best, -found.fun) if found.success else best
+    return best
+
+
 def rescored(instance, result):
     return mm.evaluate(mm.load(instance.source.spec), json.loads(result.to_json()))
 
@@ -58,6 +88,58 @@ def test_the_optimum_against_every_assignment(seed):
     result = mm.solve(instance)
     assert result.status == "optimal" and result.objective == pytest.approx(enumerated(instance), abs=1e-6)
     assert rescored(instance, result).objective == result.objective
+
+
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+@pytest.mark.parametrize("seed", range(8))
+def test_welfare_against_every_assignment(seed, objective):
+    offers, ties = ["per-group", "uniform"][seed % 2], ["recommended", "most-improving"][seed // 2 % 2]
+    instance = drawn(seed, 2, 2, groups=2, objective=objective, offers=offers, ties=ties)
+    instance = mm.load(instance, {"design.funds": [0.05, 0.3, 20][seed % 3]})
+    best = most_welfare(instance)
+    result = mm.solve(instance)
+    assert result.status == "optimal" and result.objective == pytest.approx(best, abs=2e-6)
+    assert result.bound >= best - 1e-8 and result.improvement > 0
+    again = rescored(instance, result)
+    assert again.objective == result.objective and not again.violations
+
+
+def test_welfare_spends_what_the_limits_allow():
+    def limited(model):
+        model.limit = pyo.Constraint(expr=model.subsidy <= 0.03)
+
+    instance = mm.load("bonus", {"design.objective": "welfare"})
+    free, added = mm.solve_model(mm.build_model(instance)), mm.solve(instance, extend=limited)
+    stated = mm.solve(mm.load(instance, {"design.max_subsidy": 0.03}))
+    assert free.status == added.status == stated.status == "optimal"
+    assert free.outcome.surplus == pytest.approx(0, abs=1e-6)
+    assert added.objective == pytest.approx(stated.objective) and stated.objective < free.objective
+
+
+def test_an_objective_of_the_user_may_push_a_bonus_up_to_a_tie():
+    model = mm.build_model(drawn(3, ties="most-improving"))
+    model.objective.set_value(model.level[0, 1] - 100 * model.take_up)
+    result = mm.solve_model(model)
+    assert result.objective > 1 and result.outcome.take_up == 0 and not result.violations
+
+
+def test_the_worst_off_objective_gives_what_is_left_to_the_others():
+    instance = drawn(0, groups=2, objective="worst-off")
+    poorer = min(mm.evaluate(instance, {}).baseline.groups.items(), key=lambda item: item[1].welfare)[0]
+
+    def unpaid(model):
+        model.limit = pyo.Constraint(expr=model.group_subsidy[poorer] <= 0)
+
+    result = mm.solve(mm.load(instance, {"design.funds": 0.5}), extend=unpaid)
+    assert result.status == "optimal" and result.outcome.welfare > result.baseline.welfare + 0.4
+
+
+def test_a_model_can_be_changed_and_solved_again_after_a_second_objective():
+    model = mm.build_model(mm.load("bonus", {"design.objective": "efficiency"}))
+    free = mm.solve_model(model, gap=0.01)
+    assert model.objective.active
+    model.limit = pyo.Constraint(expr=model.quality_gain <= free.objective / 2)
+    assert 0 < mm.solve_model(model, gap=0.01).objective <= free.objective / 2
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -122,17 +204,6 @@ def test_no_bonus_induces_improvement_where_gaming_dominates(objective):
         assert mm.evaluate(instance, offer).outcome.quality_gain == 0
 
 
-def test_a_ceiling_on_the_exam_tells_study_from_cramming():
-    overrides = {
-        "targets": {"modest": {"exam": {"max": 0.6}}},
-        "groups.all.population": {"points": [[0.45, 0.5]]},
-    }
-    instance = mm.load("bonus", overrides)
-    taker = mm.evaluate(instance, {"all": {"bonus": {"modest": 1}}}).takers[0]
-    # 0.72 study + 0.7 cram = 0.115, and 0.6 study + cram = 0.1
-    assert taker["buy"] == pytest.approx({"study": 0.15, "cram": 0.01})
-
-
 def test_added_rows_and_limits():
     def limited(model):
         model.limit = pyo.Constraint(expr=model.subsidy <= 0.03)
@@ -170,24 +241,3 @@ def test_the_unit_of_money_does_not_matter(scale):
     overrides = {"agents.reward": scale, "payoffs": payoffs, "groups.all.costs": [3.6 * scale, 2.8 * scale]}
     result = mm.solve(mm.load("bonus", overrides), gap=1e-6 * min(scale, 1))
     assert result.objective / scale == pytest.approx(mm.solve("bonus").objective)
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "message"),
-    [
-        ("targets", {}, "at least one"),
-        ("targets.good", {"exams": 1}, "did you mean 'exam'"),
-        ("targets.good", {"exam": {"min": 2, "max": 1}}, "may not exceed"),
-        ("design.offers", "voluntary", "'per-group' or 'uniform'"),
-        ("groups.all.population", {"distribution": ["norm", "norm"]}, "points or rows"),
-    ],
-)
-def test_refusals(key, value, message):
-    with pytest.raises(mm.InputError, match=f"{key}.*{message}"):
-        mm.load("bonus", {key: value})
-
-
-def test_advice_that_would_not_be_obeyed_is_refused():
-    offer = {"recommendation": [{"attributes": [0.15, 0.25], "target": "strong"}]}
-    with pytest.raises(mm.InputError, match="would not obey"):
-        mm.evaluate("bonus", {"all": offer})

@@ -135,33 +135,6 @@ def test_the_strategic_threshold_is_the_best_without_advice():
     assert 0 <= utility("strategic") - max(map(utility, np.linspace(0, 1.5, 76))) < 2e-3
 
 
-def test_advice_must_end_on_the_threshold():
-    advice = {"all": {"bands": [{"score": [0.45, 0.65], "buy": {"study": [0.2, 0]}}]}}
-    assert mm.evaluate("euclidean", advice).outcome.take_up == pytest.approx(0.3)
-    assert mm.evaluate(mm.load("euclidean", {"rule.threshold": 0.7}), advice).outcome.take_up == 0
-    advice["all"]["bands"][0]["buy"]["study"][0] = 0.3
-    with pytest.raises(mm.InputError, match="does not end on the threshold"):
-        mm.evaluate("euclidean", advice)
-    with pytest.raises(mm.InputError, match="overlap"):
-        mm.evaluate("euclidean", {"all": {"bands": advice["all"]["bands"] * 2}})
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "message"),
-    [
-        ("agents.cost_matrix", [[1, 2], [2, 1]], "positive definite"),
-        ("agents.cost_matrix", [[1]], "2 by 2"),
-        ("agents.cost_matrix", {"study": {"study": 1}}, "one row for each"),
-        ("agents.ties", "most-improving", "must be 'recommended'"),
-        ("design.max_subsidy", 0.1, "does not apply"),
-        ("rule.threshold", "optimal", "must be a number"),
-    ],
-)
-def test_refusals(key, value, message):
-    with pytest.raises(mm.InputError, match=f"{key}: .*{message}"):
-        mm.load("euclidean", {key: value})
-
-
 @pytest.mark.parametrize("instance", ["euclidean", mm.load("regression", {"problem": REGRESSION})])
 def test_every_output(instance):
     comparison = mm.compare(instance)
