@@ -4,6 +4,8 @@ import pyomo.environ as pyo
 import pytest
 
 import milp_mech as mm
+from milp_mech.search.attached import attached
+from milp_mech.subsidy.models.menu.model import AdviceIndex
 from tests.subsidy import builders as cases
 
 ROWS = {
@@ -41,6 +43,15 @@ def test_the_model_holds_an_optimum_that_needs_advice():
     proved = mm.solve(instance)
     assert proved.details["mechanism"]["white"]["recommendation"]
     assert mm.solve_model(mm.build_model(instance)).objective >= proved.objective - 1e-9
+
+
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+def test_the_model_holds_the_proved_optimum_of_the_objectives_on_welfare(objective):
+    groups = {"a": {"population": {"points": [0.4, 0.5]}}, "b": {"population": {"points": [0.3, 0.45]}}}
+    instance = cases.with_groups(groups, costs=(4.6, 4), design={"objective": objective})
+    proved, listed = mm.solve(instance), mm.solve_model(mm.build_model(instance))
+    assert proved.status == "optimal" and proved.improvement > 1e-3 and not listed.violations
+    assert proved.objective - 1e-6 <= listed.objective <= proved.bound + 1e-9
 
 
 @pytest.mark.parametrize("name", ROWS)
@@ -82,7 +93,7 @@ def test_added_rows_are_checked_again_on_the_games_figures(fico):
     model = fico.clone()
     model.mine = pyo.Constraint(expr=model.surplus >= 0.01)
     model.offers[0][:] = [mm.Offer()] * len(model.offers[0])  # as if the solution were read wrongly
-    model.advice = dict.fromkeys(model.advice, tuple)
+    attached(model, AdviceIndex).clear()
     assert any("mine" in violation for violation in mm.solve_model(model).violations)
 
 
