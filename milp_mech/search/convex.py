@@ -1,4 +1,4 @@
-"""Small QPs with variables in [-1, 1], solved with a bound that does not rest on the solver's tolerances."""
+"""Bounds on LPs and small convex QPs that do not rest on the solver's tolerances."""
 
 import math
 from dataclasses import replace
@@ -6,76 +6,76 @@ from dataclasses import replace
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
-from milp_mech.search.highs import Answer, solve_program
+from milp_mech.core.tolerances import TINY
+from milp_mech.core.tolerances_regression import QP_REGULARISATION
+from milp_mech.search.dense import TIGHT, attempt
+from milp_mech.search.products import Planes, Products
 from milp_mech.search.program import Program
 
 _OFFSETS = np.r_[0, np.outer([-1, 1], 4.0 ** -np.arange(8)).ravel()]
 _ROUNDS = 8
 
 
+def lagrangian(program: Program, duals: Floats, point: Floats | None = None) -> tuple[float, Floats, Floats]:
+    """A bound, which holds however poor the duals are; the duals that it uses; and the reduced costs.
+
+    A variable with no range is taken at `point`.
+    """
+    sense = 1 if program.maximise else -1
+    limits = np.where(sense * duals > 0, program.row_upper, program.row_lower)
+    duals = np.where(np.isfinite(limits), duals, 0.0)
+    prices = np.bincount(program.columns, program.values * duals[program.rows], len(program.cost))
+    reduced = program.cost - prices
+    bound = program.offset + duals[duals != 0] @ limits[duals != 0]
+    if program.squares is None:
+        best = np.where(sense * reduced > 0, program.upper, program.lower)
+        best = best if point is None else np.where(np.isfinite(best), best, point)
+        return float(bound + reduced[reduced != 0] @ best[reduced != 0]), duals, reduced
+    with np.errstate(over="ignore"):
+        best = np.clip(-reduced / np.maximum(2 * program.squares, TINY), program.lower, program.upper)
+    return float(bound + reduced @ best + program.squares @ best**2), duals, reduced
+
+
 def minimise(program: Program, tolerance: float, clock: Clock) -> tuple[float, Floats | None]:
-    """A bound, which is infinite if there is no solution; and a near-optimum, unless HiGHS found none."""
+    """A bound, which is infinite if there is no solution; and a near-optimum, unless HiGHS found none.
+
+    The variables must lie in [-1, 1].
+    """
     assert program.squares is not None
     least, best, count = -math.inf, None, len(program.cost)
-    touches = np.zeros((count, 0))
-    for round_ in range(_ROUNDS):
-        # HiGHS's active-set method can cycle on degenerate rows. Tangents turn the QP into an LP.
-        answer = _attempt(_with_tangents(program, touches) if round_ else program, clock)
+    options = {"qp_iteration_limit": 20 * count, "qp_regularization_value": QP_REGULARISATION, **TIGHT}
+    points: list[Floats] = []
+    for _ in range(_ROUNDS):
+        # HiGHS's active-set method can cycle on degenerate rows. Later rounds are LPs.
+        answer = attempt(_outer_approximation(program, points) if points else program, clock, **options)
         if answer.status == Status.INFEASIBLE:
             return math.inf, None
         if answer.values is not None and answer.duals is not None:
             best = answer.values[:count]
-            least = max(least, _dual_bound(program, answer.duals[: len(program.row_lower)]))
+            least = max(least, lagrangian(program, answer.duals[: len(program.row_lower)])[0])
             if program.cost @ best + program.squares @ best**2 <= least + tolerance:
                 break
-        elif round_:
+        elif points:
             break
-        touches = np.hstack([touches, np.zeros((count, 1)) if best is None else best[:, None]])
+        points.append(np.zeros(count) if best is None else best)
     return least, best
 
 
-def _attempt(program: Program, clock: Clock) -> Answer:
-    try:
-        return solve_program(
-            program, clock, qp_iteration_limit=20 * len(program.cost), qp_regularization_value=1e-10,
-            primal_feasibility_tolerance=1e-9, dual_feasibility_tolerance=1e-9,
-        )  # fmt: skip
-    except SolverError:
-        return Answer(Status.GRID_OPTIMAL)
-
-
-def _with_tangents(program: Program, touches: Floats) -> Program:
+def _outer_approximation(program: Program, points: list[Floats]) -> Program:
     """Each square becomes a variable above its tangents at and around these points."""
     assert program.squares is not None
     squared = np.flatnonzero(program.squares)
-    points = (touches[squared, :, None] + _OFFSETS).reshape(len(squared), -1)
-    own, at = np.repeat(np.arange(len(squared)), points.shape[1]), points.ravel()
-    rows, ones = len(program.row_lower) + np.arange(len(at)), np.ones(len(squared))
-    return replace(
+    each = np.arange(len(squared))
+    linear = replace(
         program,
         cost=np.r_[program.cost, program.squares[squared]],
-        lower=np.r_[program.lower, 0 * ones],
-        upper=np.r_[program.upper, ones],
-        integer=np.r_[program.integer, ones < 0],
-        rows=np.r_[program.rows, rows, rows],
-        columns=np.r_[program.columns, squared[own], len(program.cost) + own],
-        values=np.r_[program.values, -2 * at, np.ones(len(at))],
-        row_lower=np.r_[program.row_lower, -(at**2)],
-        row_upper=np.r_[program.row_upper, np.full(len(at), np.inf)],
+        lower=np.r_[program.lower, np.zeros(len(each))],
+        upper=np.r_[program.upper, np.ones(len(each))],
+        integer=np.r_[program.integer, np.zeros(len(each), bool)],
         squares=None,
     )
-
-
-def _dual_bound(program: Program, duals: Floats) -> float:
-    """The Lagrangian's least value over the box, which is a bound however poor the duals are."""
-    assert program.squares is not None
-    limit = np.where(duals > 0, program.row_lower, program.row_upper)
-    duals, limit = (np.where(np.isfinite(limit), values, 0.0) for values in (duals, limit))
-    slope = program.cost - np.bincount(
-        program.columns, program.values * duals[program.rows], len(program.cost)
-    )
-    best = np.clip(-slope / np.maximum(2 * program.squares, 1e-200), -1, 1)
-    return float(duals @ limit + slope @ best + program.squares @ best**2)
+    at = (np.column_stack(points)[squared, :, None] + _OFFSETS).ravel()
+    cuts = Planes(np.repeat(each, len(points) * len(_OFFSETS)), at, at)
+    return Products(len(program.cost) + each, squared, squared).near_planes(linear, cuts, 0, np.inf)

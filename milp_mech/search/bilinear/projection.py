@@ -1,103 +1,95 @@
 """From a point of a relaxation to a solution nearby, by Newton's method with an LP for each step."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
-from milp_mech.search import highs
-from milp_mech.search.bilinear.relaxation import Bilinear, Box, Planes
+from milp_mech.core.tolerances_regression import LOOSE_FEASIBILITY, PROJECTED
+from milp_mech.search.bilinear.relaxation import Bilinear
+from milp_mech.search.bilinear.tightening import fbbt
+from milp_mech.search.dense import attempt
 from milp_mech.search.program import Program
 
 _STEPS = 12
-# A solution misses no row by more than this share of the row's terms, which is well inside the game's ties.
-_PRECISION = 2e-12
 # Above this miss the linearisation is a guess, so what it did to the outcome is undone in the next step.
 _ROUGH = 1e-2
 # The price of moving any other variable across its range, if that of an outcome is 1.
 _CHEAP = 1e-4
 # The prices of missing a row. Linearised products can contradict each other, until the miss is fine.
 _SOFT, _FIRM, _FINE = 1e2, 1e6, 1e-6
+# A variable's size is at least this share of its size in the whole box, and its unit this share of its size.
+_LEAST_SIZE, _LEAST_UNIT = 1e-4, 1e-2
 
 
 def project(problem: Bilinear, start: Floats, outcome: Flags, clock: Clock) -> Floats | None:
     """A solution with the integers of `start`, which moves the `outcome` variables as little as it can."""
-    integer = problem.program.integer
-    whole = np.round(start[integer])
-    box = problem.box.narrowed(integer, whole, whole)
-    implied = problem.propagate(box, -np.inf)
+    program, products = problem.program, problem.products
+    whole = np.round(start[program.integer])
+    box = problem.box.narrowed(program.integer, whole, whole)
+    implied = fbbt(problem, box, -np.inf)
     if implied is None:
         return None
-    size = np.maximum(np.minimum(implied.size, box.size), 1e-4 * box.size)
-    newton = Newton(problem, box, size, np.where(outcome, 1.0, _CHEAP), clock)
+    size = np.maximum(np.minimum(implied.size, box.size), _LEAST_SIZE * box.size)
+    program = replace(program, cost=np.where(outcome, 1.0, _CHEAP), lower=box.lower, upper=box.upper)
     start = point = np.clip(start, *box)
-    misses = [np.inf] * 3
+    misses: list[float] = []
     for _ in range(_STEPS):
-        rows = newton.linearised(point)
-        miss = newton.miss(rows, point)
-        if miss <= _PRECISION:
+        linearised = products.near_planes(program, products.tangents(point, point), 0, 0)
+        miss = _miss(_around(linearised, point, size)[0])
+        if miss <= PROJECTED:
             return point
-        origin = np.where(outcome, start, point) if miss > _ROUGH and len(misses) < 7 else point
-        step = newton.step(rows, origin) if miss < misses[-3] * 0.9 else None
+        earlier = misses[-3] if len(misses) >= 3 else np.inf
+        if not miss < 0.9 * earlier:
+            return None
+        origin = np.where(outcome, start, point) if miss > _ROUGH and len(misses) < 4 else point
+        local, unit = _around(linearised, origin, size)
+        zoom = max(_miss(local), _FINE)  # the solver's tolerance is then a share of the miss
+        firm = (np.arange(len(local.row_lower)) < len(program.row_lower)) | (zoom == _FINE)
+        step = _cheapest_step(local, zoom, np.where(firm, _FIRM, _SOFT), clock)
         if step is None:
             return None
-        point = np.clip(origin + step, *box)
+        point = np.clip(origin + step * unit * zoom, *box)
         misses.append(miss)
     return None
 
 
-@dataclass(frozen=True, eq=False)
-class Newton:
-    problem: Bilinear
-    box: Box
-    size: Floats  # of each variable
-    prices: Floats
-    clock: Clock
+def _around(program: Program, point: Floats, size: Floats) -> tuple[Program, Floats]:
+    """The program of a step from `point`, with entries near 1; and the unit of each variable."""
+    unit = np.maximum(np.abs(point), _LEAST_UNIT * size)
+    level = np.bincount(program.rows, program.values * point[program.columns], len(program.row_lower))
+    step = replace(program, lower=program.lower - point, upper=program.upper - point)
+    local = replace(step, row_lower=step.row_lower - level, row_upper=step.row_upper - level).in_units(unit)
+    return replace(local, cost=local.cost / size), unit
 
-    def linearised(self, point: Floats) -> Program:
-        """The linear rows, and last the tangent plane of each product."""
-        first, second = self.problem.first, self.problem.second
-        return self.problem.with_planes(Planes(np.arange(len(first)), point[first], point[second]), 0, 0)
 
-    def scaled(self, rows: Program, point: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each variable's scale, then the rows' entries and limits for a step from `point`, all near 1."""
-        scale, count = np.maximum(np.abs(point), 1e-2 * self.size), len(rows.row_lower)
-        level = np.bincount(rows.rows, rows.values * point[rows.columns], count)
-        values, norm = rows.values * scale[rows.columns], np.full(count, 1e-300)
-        np.maximum.at(norm, rows.rows, np.abs(values))
-        return (
-            scale,
-            values / norm[rows.rows],
-            (rows.row_lower - level) / norm,
-            (rows.row_upper - level) / norm,
-        )
+def _miss(local: Program) -> float:
+    """By how much a step of 0 misses the rows."""
+    return float(max(local.row_lower.max(), -local.row_upper.min()))
 
-    def miss(self, rows: Program, point: Floats) -> float:
-        *_, lower, upper = self.scaled(rows, point)
-        return float(max(lower.max(), -upper.min()))
 
-    def step(self, rows: Program, point: Floats) -> Floats | None:
-        """The cheapest step onto the rows. Each variable and each row's slack can rise or fall."""
-        scale, values, lower, upper = self.scaled(rows, point)
-        zoom = max(self.miss(rows, point), _FINE)  # the solver's tolerance is then a share of the miss
-        each, width = np.arange(len(lower)), len(point)
-        firm = (each < len(self.problem.program.row_lower)) | (zoom == _FINE)
-        cost = np.tile(np.append(self.prices * scale / self.size, np.where(firm, _FIRM, _SOFT)), 2)
-        gaps = self.box.upper - point, point - self.box.lower
-        room = np.concatenate([np.append(gap / scale / zoom, each + np.inf) for gap in gaps])
-        columns, values = np.append(rows.columns, width + each), np.append(values, np.ones(len(each)))
-        program = Program(
-            False, cost, 0 * cost, room, np.zeros(len(cost), bool),
-            np.tile(np.append(rows.rows, each), 2), np.append(columns, columns + width + len(each)),
-            np.append(values, -values), lower / zoom, upper / zoom,
-        )  # fmt: skip
-        try:
-            moves = highs.solve_program(program, self.clock, size=1.0, dual_feasibility_tolerance=1e-8).values
-        except SolverError:
-            moves = None
-        if moves is None:
-            return None
-        up, down = moves.reshape(2, -1)[:, :width]
-        return (up - down) * scale * zoom
+def _cheapest_step(local: Program, zoom: float, penalties: Floats, clock: Clock) -> Floats | None:
+    """In units of `zoom`. Each variable and each row's slack has one column to rise and one to fall."""
+    each, width = np.arange(len(penalties)), len(local.cost)
+    cost = np.tile(np.append(local.cost, penalties), 2)
+    columns = np.append(local.columns, width + each)
+    values = np.append(local.values, np.ones(len(each)))
+    unlimited = np.full(len(each), np.inf)
+    elastic = Program(
+        maximise=False,
+        cost=cost,
+        lower=np.zeros(len(cost)),
+        upper=np.concatenate([local.upper, unlimited, -local.lower, unlimited]) / zoom,
+        integer=np.zeros(len(cost), bool),
+        rows=np.tile(np.append(local.rows, each), 2),
+        columns=np.append(columns, columns + width + len(each)),
+        values=np.append(values, -values),
+        row_lower=local.row_lower / zoom,
+        row_upper=local.row_upper / zoom,
+    )
+    moves = attempt(elastic, clock, size=1.0, dual_feasibility_tolerance=LOOSE_FEASIBILITY).values
+    if moves is None:
+        return None
+    up, down = moves.reshape(2, -1)[:, :width]
+    return up - down

@@ -1,27 +1,29 @@
 """Branch and bound on a bilinear program: HiGHS on the whole box first, then LPs on ever smaller ones."""
 
-import heapq
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
-from milp_mech.search.bilinear import branching
+from milp_mech.core.tolerances_regression import EXACT_PRODUCT, FRACTIONAL, LEAST_VIOLATION, NARROWEST_FACTOR
+from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
 from milp_mech.search.bilinear.projection import project
-from milp_mech.search.bilinear.relaxation import NO_PLANES, Bilinear, Box, Planes, Relaxed, solve_scaled
+from milp_mech.search.bilinear.relaxation import Bilinear, Relaxed, solve_scaled
+from milp_mech.search.bilinear.tightening import cuts_inside, fbbt, obbt, reduced_cost_fixing
+from milp_mech.search.products import NO_PLANES, Box, Planes
 
 _CUT_ROUNDS = 40
 _MILP_ROUNDS = 30
 # A dive confines the decisions to within these shares of their last values, one after another.
 _RADII = (0.5, 0.25, 0.1, 0.03, 0.003)
 _FIRST_DIVE = 50  # nodes; each later one waits twice as long
-_NEARLY, _PATIENCE = 200, 300  # within so many tolerances, give up after so many nodes without progress
-_SQUEEZE_EVERY = 8  # levels of the tree
+_NEARLY, _PATIENCE = 200, 300  # within so many times the gap, give up after so many nodes without progress
+_OBBT_EVERY = 8  # levels of the tree
+_LEAST_PRICE = 1e-6  # of a fractional integer, as a share of the highest
 
 
 class Roles(NamedTuple):
@@ -32,173 +34,185 @@ class Roles(NamedTuple):
     plain: Flags  # binaries at whose value 1 a point is easier to repair
 
 
-@dataclass(order=True)
-class Node:
-    rank: tuple[float, int]  # the highest bound first, and then the newest
-    box: Box = field(compare=False)
-    tangents: Planes = field(compare=False)
-    depth: int = field(compare=False, default=0)
-
-    @property
-    def bound(self) -> float:
-        return -self.rank[0]
+class SpatialNode(NamedTuple):
+    bound: float
+    box: Box
+    cuts: Planes
+    depth: int = 0
 
 
 @dataclass
-class Search:
+class SpatialSearch:
     problem: Bilinear
     roles: Roles
-    tolerance: Callable[[float], float]  # the gap that is enough, at each value
-    found: Callable[[Floats], bool]  # is told of each better solution, and says whether to stop
-    report: Callable[[float], object]  # is told of the bound
+    incumbent: Incumbent[Floats]
     clock: Clock
-    best: float = -math.inf
-    nodes: int = 0
+    found: Callable[[Floats], bool] = lambda solution: False  # sees each incumbent, and says whether to stop
+    progress: Callable[[float], object] = lambda bound: None
     stopped: bool = False
-    _progress: tuple[int, float] = (0, math.inf)  # the node and gap of the last real step
+    _last_gain: tuple[int, float] = (0, math.inf)  # the node and the gap, when that last fell by a tenth
     _since_repair: int = 0
     _next_dive: int = _FIRST_DIVE
 
+    def __post_init__(self) -> None:
+        self.tree = BestFirst(self._expand, self.incumbent, self.clock, self.progress, newest_first=True)
+
     def run(self, node_limit: float = math.inf, hint: Floats | None = None) -> float:
         """A bound on every solution, or -inf if there is none. `hint` holds good decisions, or NaN."""
-        root = self.problem.propagate(self.problem.box, self.best)
+        root = fbbt(self.problem, self.problem.box, self.incumbent.value)
         if root is None:
-            return self.best
-        self.root, self.order = root, count(1)
-        queue, settled = [self.outer_approximation()], -math.inf
+            return self.incumbent.value
+        self.root = root
+        node = self._outer_approximation()
         if hint is not None:
-            self.dive(hint, queue[0].tangents, queue[0].bound, _RADII[2:])
-        while queue and not self.closes(queue[0].bound) and self.nodes < node_limit and self.going:
-            self.report(max(queue[0].bound, settled))
-            if self.is_stalled(queue[0].bound):
-                break
-            bound, children = self.explore(heapq.heappop(queue))
-            settled = settled if children else max(settled, bound)
-            for child in children:
-                heapq.heappush(queue, child)
-        return max(self.best, settled, *(node.bound for node in queue[:1]))
+            self._dive(hint, node.cuts, node.bound, _RADII[2:])
+        self.tree.add([node])
+        if self.tree.is_open:
+            self.progress(node.bound)
+        return self.tree.run(node_limit, until=lambda: self.stopped or self._is_stalled())
 
     @property
-    def going(self) -> bool:
+    def _is_running(self) -> bool:
         return not self.stopped and not self.clock.expired
 
-    def is_stalled(self, bound: float) -> bool:
+    def _closes(self, bound: float) -> bool:
+        return bound <= self.incumbent.cutoff
+
+    def _gap_left(self, bound: float) -> float:
+        """How far the bound has yet to fall, or a guess while there is no solution."""
+        return min(bound - self.incumbent.value, abs(bound) + 100 * self.incumbent.gap_at(bound))
+
+    def _is_stalled(self) -> bool:
         """Where a square pins a solution, the bound stops at the root of the solver's tolerance."""
-        gap, (since, before) = bound - self.best, self._progress
-        if gap < 0.9 * before or gap > _NEARLY * self.tolerance(bound):
-            self._progress = self.nodes, gap
-        return self.nodes > since + _PATIENCE
+        since, before = self._last_gain
+        bound = self.tree.best_node.bound
+        gap = bound - self.incumbent.value
+        if gap < 0.9 * before or gap > _NEARLY * self.incumbent.gap_at(bound):
+            self._last_gain = self.tree.steps, gap
+        return self.tree.steps > since + _PATIENCE
 
-    def closes(self, bound: float) -> bool:
-        return bound <= (self.best + self.tolerance(self.best) if self.best > -math.inf else self.best)
-
-    def repair(self, point: Floats) -> None:
-        solution = project(self.problem, point, self.roles.outcome, self.clock) if self.going else None
-        if solution is not None and self.problem.value(solution) > self.best:
-            self.best = self.problem.value(solution)
-            self.stopped = self.found(solution)
-
-    def outer_approximation(self) -> Node:
-        """Solve the MILP on the whole box, adding tangents for as long as they are what it lacks."""
-        relaxed, tangents = self.cut(self.root, NO_PLANES, 0.0)
-        bound, point = -math.inf if relaxed is None else relaxed.bound, None
-        last = math.inf
+    def _outer_approximation(self) -> SpatialNode:
+        """Solve the MILP on the whole box, adding tangent cuts for as long as they are what it lacks."""
+        best = self.incumbent
+        relaxed, cuts = self._cut_loop(self.root, NO_PLANES)
+        bound = -math.inf if relaxed is None else relaxed.bound
+        point, last = None, math.inf
         for _ in range(_MILP_ROUNDS):
-            if self.closes(bound) or not self.going:
+            if self._closes(bound) or not self._is_running:
                 break
-            proved, relaxed, tangents = self.solve_whole(self.root, tangents, self.tolerance(bound) / 4)
-            bound = min(bound, max(proved, self.best))
+            proved, relaxed, cuts = self._solve_milp(self.root, cuts, best.gap_at(bound) / 4)
+            bound = min(bound, max(proved, best.value))
             if relaxed is None or relaxed.point is None:
                 break
-            self.repair(point := relaxed.point)
-            if bound - relaxed.bound <= (bound - self.best) / 10 or proved >= last:
+            self._repair(point := relaxed.point)
+            if bound - relaxed.bound <= (bound - best.value) / 10 or proved >= last:
                 break
             last = proved
         if point is not None:
-            self.dive(point, tangents, bound)
-        return Node((-bound, 0), self.root, tangents)
+            self._dive(point, cuts, bound)
+        return SpatialNode(bound, self.root, cuts)
 
-    def solve_whole(
-        self, box: Box, tangents: Planes, gap: float, bonus: float = 0.0
+    def _solve_milp(
+        self, box: Box, cuts: Planes, gap: float, bonus: float = 0.0
     ) -> tuple[float, Relaxed | None, Planes]:
         """The MILP's bound, or inf if it gave none, and the relaxation with the integers that it chose."""
-        problem, integer = self.problem, self.problem.program.integer
-        kept = problem.propagate(box, self.best)
-        if kept is None:
-            return -math.inf, None, tangents
-        program, _ = problem.envelope(kept, tangents)
+        tight = fbbt(self.problem, box, self.incumbent.value)
+        if tight is None:
+            return -math.inf, None, cuts
+        program, _ = self.problem.envelope(tight, cuts)
         answer = solve_scaled(replace(program, cost=program.cost + bonus * self.roles.plain), self.clock, gap)
         if answer.values is None or answer.bound is None:
-            return math.inf, None, tangents
-        whole = answer.values[integer]
-        return answer.bound, *self.cut(kept.narrowed(integer, whole, whole), tangents, 0.0)
+            return math.inf, None, cuts
+        whole = answer.values[program.integer]
+        return answer.bound, *self._cut_loop(tight.narrowed(program.integer, whole, whole), cuts)
 
-    def dive(self, point: Floats, tangents: Planes, bound: float, radii: Sequence[float] = _RADII) -> None:
-        """Look for a better solution in ever smaller boxes that follow the relaxation from `point`."""
-        free, (lower, upper) = self.roles.decisions & np.isfinite(point), self.root
-        gap = self.tolerance(bound) / 4
-        for radius in radii:
-            if self.closes(bound) or not self.going:
-                return
-            ends = (np.clip(point * (1 + side * radius), lower, upper)[free] for side in (-1, 1))
-            _, relaxed, tangents = self.solve_whole(self.root.narrowed(free, *ends), tangents, gap, 2 * gap)
-            if relaxed is None or relaxed.point is None or self.closes(relaxed.bound):
-                return
-            self.repair(point := relaxed.point)
-
-    def cut(self, box: Box, tangents: Planes, patience: float) -> tuple[Relaxed | None, Planes]:
-        """Relax, adding tangents until they could gain less than the share `patience` of the gap."""
-        problem, squares = self.problem, self.problem.squares
+    def _cut_loop(self, box: Box, cuts: Planes, share: float = 0.0) -> tuple[Relaxed | None, Planes]:
+        """Relax, adding tangent cuts until they could gain less than this share of the gap that is left."""
+        products, squares = self.problem.products, self.problem.products.squares
         for _ in range(_CUT_ROUNDS):
-            relaxed = problem.relax(box, tangents, self.clock)
-            if relaxed is None or relaxed.point is None or (patience and self.closes(relaxed.bound)):
+            relaxed = self.problem.relax(box, cuts, self.clock)
+            if relaxed is None or relaxed.point is None or (share and self._closes(relaxed.bound)):
                 break
-            errors = problem.errors(relaxed.point)[squares]
-            missed = errors > 1e-11 * box.size[problem.result[squares]]
-            at = relaxed.point[problem.first[squares]]
-            tangents = tangents.joined(Planes(squares, at, at).where(missed))
-            enough = max(self.tolerance(relaxed.bound) / 100, patience * self.gap(relaxed.bound))
-            if (relaxed.pressure[squares] * errors) @ missed <= enough:
+            errors = products.errors(relaxed.point)[squares]
+            missed = errors > LEAST_VIOLATION * box.size[products.result[squares]]
+            cuts = cuts.joined(products.tangents(relaxed.point, relaxed.point).take(squares[missed]))
+            enough = max(self.incumbent.gap_at(relaxed.bound) / 100, share * self._gap_left(relaxed.bound))
+            if (relaxed.product_duals[squares] * errors) @ missed <= enough:
                 break
-        return relaxed, tangents
+        return relaxed, cuts
 
-    def gap(self, bound: float) -> float:
-        """How far the bound has yet to fall, or a guess while there is no solution."""
-        return min(bound - self.best, abs(bound) + 100 * self.tolerance(bound))
+    def _repair(self, point: Floats) -> None:
+        solution = project(self.problem, point, self.roles.outcome, self.clock) if self._is_running else None
+        if solution is not None and self.incumbent.offer(solution, self.problem.value(solution)):
+            self.stopped = self.found(solution)
 
-    def explore(self, node: Node) -> tuple[float, list[Node]]:
-        """The node's bound, and its halves unless it is settled."""
-        self.nodes += 1
-        box, tangents = (
-            self.problem.propagate(node.box, self.best),
-            branching.relevant(self.problem, node.box, node.tangents),
-        )
-        if box is not None and node.depth % _SQUEEZE_EVERY == 0:
-            box = branching.squeezed(self.problem, box, tangents, self.best, self.clock)
-        relaxed, tangents = (None, tangents) if box is None else self.cut(box, tangents, 0.2)
-        if box is None or relaxed is None:
-            return -math.inf, []
+    def _dive(self, point: Floats, cuts: Planes, bound: float, radii: Sequence[float] = _RADII) -> None:
+        """Look for a better solution in ever smaller boxes that follow the relaxation from `point`."""
+        known = self.roles.decisions & np.isfinite(point)
+        gap = self.incumbent.gap_at(bound) / 4
+        for radius in radii:
+            if self._closes(bound) or not self._is_running:
+                return
+            ends = (np.clip(point * (1 + side * radius), *self.root)[known] for side in (-1, 1))
+            _, relaxed, cuts = self._solve_milp(self.root.narrowed(known, *ends), cuts, gap, 2 * gap)
+            if relaxed is None or relaxed.point is None or self._closes(relaxed.bound):
+                return
+            self._repair(point := relaxed.point)
+
+    def _expand(self, node: SpatialNode) -> Sequence[SpatialNode | Leaf]:
+        problem, least = self.problem, self.incumbent.value
+        cuts = cuts_inside(problem.products, node.box, node.cuts)
+        box = fbbt(problem, node.box, least)
+        if box is not None and node.depth % _OBBT_EVERY == 0:
+            box = obbt(problem, box, cuts, least, self.clock)
+        if box is None:
+            return []
+        relaxed, cuts = self._cut_loop(box, cuts, 0.2)
+        if relaxed is None:
+            return []
         bound = min(relaxed.bound, node.bound)
-        if self.closes(bound):
-            return bound, []
-        box = branching.priced_in(self.problem, box, relaxed, self.best)
-        split = self.split(relaxed, box, tangents)
-        if split is None or self.closes(bound):
-            return bound, []
-        return bound, [Node((-bound, -next(self.order)), half, tangents, node.depth + 1) for half in split]
+        if self._closes(bound):
+            return [Leaf(bound)]
+        box = reduced_cost_fixing(problem, box, relaxed, least)
+        point = np.nan_to_num(box.middle) if relaxed.point is None else relaxed.point
+        halves = self._branch_on_integer(box, relaxed, point)
+        if not halves:
+            halves = self._branch_on_factor(box, relaxed, point)
+            self._look_for_solution(point, cuts, relaxed.bound, is_leaf=not halves)
+        if not halves or self._closes(bound):
+            return [Leaf(bound)]
+        return [SpatialNode(bound, half, cuts, node.depth + 1) for half in halves]
 
-    def split(self, relaxed: Relaxed, box: Box, tangents: Planes) -> tuple[Box, Box] | None:
-        """Branch on an integer if one is fractional. Now and then, look for a solution here too."""
-        problem, gap = self.problem, self.gap(relaxed.bound)
-        point = np.nan_to_num((box.lower + box.upper) / 2) if relaxed.point is None else relaxed.point
-        if halves := branching.on_integer(problem, box, relaxed, point):
-            return halves
-        halves = branching.on_factor(problem, box, self.root, relaxed, point, gap)
+    def _branch_on_integer(self, box: Box, relaxed: Relaxed, point: Floats) -> list[Box]:
+        """At the fractional integer whose rounding the duals price highest, if there is one."""
+        program, point = self.problem.program, np.clip(point, *box)
+        distance = np.abs(point - np.round(point)) * program.integer
+        if distance.max() <= FRACTIONAL:
+            return []
+        terms = np.abs(program.values * relaxed.duals[program.rows])
+        prices = np.bincount(program.columns, terms, len(point))
+        prices = prices + (_LEAST_PRICE * prices.max() or 1.0)
+        column = int(np.argmax((distance > FRACTIONAL) * (distance + 0.1) * prices))
+        return box.halves(column, math.floor(point[column]), math.ceil(point[column]))
+
+    def _branch_on_factor(self, box: Box, relaxed: Relaxed, point: Floats) -> list[Box]:
+        """In the product whose error costs most, or else is largest, unless all are exact."""
+        products = self.problem.products
+        splittable = products.widths(box, self.root).max(axis=0) > NARROWEST_FACTOR
+        errors = np.abs(products.errors(point)) * splittable
+        relative = errors / self.root.size[products.result]
+        if relative.max() <= EXACT_PRODUCT:
+            return []
+        priced = errors * relaxed.product_duals
+        scores = priced if priced.sum() > self._gap_left(relaxed.bound) / 20 else relative
+        return products.branch(int(scores.argmax()), box, self.root, point)
+
+    def _look_for_solution(self, point: Floats, cuts: Planes, bound: float, *, is_leaf: bool) -> None:
+        """Repair the point of every leaf and of some other nodes, and dive from a few."""
         self._since_repair += 1
-        if halves is None or self._since_repair > min(self.nodes / 8, 20):
+        if is_leaf or self._since_repair > min(self.tree.steps / 8, 20):
             self._since_repair = 0
-            self.repair(point)
-        if self.nodes >= self._next_dive:
+            self._repair(point)
+        if self.tree.steps >= self._next_dive:
             self._next_dive *= 2
-            self.dive(point, tangents, relaxed.bound)
-        return halves
+            self._dive(point, cuts, bound)

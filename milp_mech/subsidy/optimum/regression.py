@@ -8,8 +8,7 @@ from pyomo.core import ConcreteModel
 from milp_mech.core.settings import Settings, share_of
 from milp_mech.core.tolerances import TIE
 from milp_mech.search import lexicographic
-from milp_mech.subsidy.bounds.regression.stage import Stage
-from milp_mech.subsidy.bounds.regression.starts import starts
+from milp_mech.subsidy.bounds.regression.stage import RegressionStage
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.play import unaided
@@ -27,9 +26,9 @@ _MENU_STEPS = 40
 
 def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
     goal = Goal(instance, unaided(instance).baseline, rounding=TIE)
-    first = Stage(goal, settings, Tolerance.of(instance, settings, goal.baseline), goal.unaided, starts)
+    first = RegressionStage(goal, settings, Tolerance.of(instance, settings, goal.baseline), goal.unaided)
     play, bound = lexicographic.optimise(first, _GIVE)
-    best, added = first.incumbent, first.posed().added
+    best, added = first.incumbent, first.compiled().added
     if not added.keeps_proof:
         return Found(None if play is None else play.mechanism, aim=first.aim)
     if play is None:
@@ -44,4 +43,4 @@ def build(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
 
 
 def read(instance: SubsidyInstance, solved: Extended) -> Mechanism:
-    return menu.chosen(solved.model)
+    return menu.chosen(instance, solved.model)

@@ -6,6 +6,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import ROUNDING
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.reading.reweighting import admissible_rows, effects
 
@@ -32,12 +33,12 @@ def substitute(instance: SubsidyInstance, group: Group, action: int) -> Substitu
     """Equation 10, through its dual: the action's best return under weights that hold all returns to 1."""
     from milp_mech.search.dense import maximise
 
-    unit, count = reach(instance, group), len(instance.actions)
-    returns, signs = return_rows(instance, group) / unit, _normalised(admissible_rows(instance) / unit)
+    returns, signs, _ = _scaled_rows(instance, group)
+    count = len(returns)
     limits = np.r_[np.ones(count), np.zeros(len(signs))]
     answer = maximise(returns[action], np.vstack([returns, -signs]), limits, Clock())
     assert answer.objective is not None and answer.duals is not None
-    money = np.where(answer.duals[:count] > 1e-12, answer.duals[:count], 0.0)
+    money = np.where(answer.duals[:count] > ROUNDING, answer.duals[:count], 0.0)
     return Substitute(min(max(answer.objective, 0.0), 1.0), money * group.costs[action] / group.costs)
 
 
@@ -45,8 +46,7 @@ def incentivising(instance: SubsidyInstance, group: Group, action: int) -> tuple
     """Weights that give the action a return of 1 and the largest lead over the next; and that lead."""
     from milp_mech.search.dense import maximise
 
-    unit = reach(instance, group)
-    returns, signs = return_rows(instance, group) / unit, _normalised(admissible_rows(instance) / unit)
+    returns, signs, unit = _scaled_rows(instance, group)
     others = np.delete(returns, action, axis=0)
     rows = np.vstack([others, -signs, returns[action], -returns[action]])
     leads = np.arange(len(rows)) < len(others)
@@ -56,10 +56,13 @@ def incentivising(instance: SubsidyInstance, group: Group, action: int) -> tuple
     answer = maximise(np.r_[0 * unit, 1], np.column_stack([rows, leads]), limits, Clock(), bounds)
     if answer.values is None:
         return None
-    weights = np.where(np.abs(answer.values[:-1]) > 1e-12, answer.values[:-1], 0.0) / unit
+    weights = np.where(np.abs(answer.values[:-1]) > ROUNDING, answer.values[:-1], 0.0) / unit
     return weights, max(float(answer.values[-1]), 0.0)
 
 
-def _normalised(rows: Floats) -> Floats:
-    rows = rows[rows.any(axis=1)]
-    return rows / np.abs(rows).max(axis=1, keepdims=True)
+def _scaled_rows(instance: SubsidyInstance, group: Group) -> tuple[Floats, Floats, Floats]:
+    """The rows of the returns and of admissibility, and the unit of each attribute that they are in."""
+    unit = reach(instance, group)
+    signs = admissible_rows(instance) / unit
+    signs = signs[signs.any(axis=1)]
+    return return_rows(instance, group) / unit, signs / np.abs(signs).max(axis=1, keepdims=True), unit

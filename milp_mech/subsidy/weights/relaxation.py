@@ -15,30 +15,28 @@ An affine form is an array: its coefficients on the variables, then its constant
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
+from milp_mech.core.tolerances import TIE, TINY
+from milp_mech.core.tolerances_regression import SUM_ROUNDING
+from milp_mech.search import dense
+from milp_mech.search.products import NO_PLANES, Box, Products
+from milp_mech.search.program import Program
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.models.regression.market import dearest_squared_cost
 from milp_mech.subsidy.reading.reweighting import admissible_rows, effects
 from milp_mech.subsidy.weights import cones
 
-# A variance below this share of the largest, in standard units, leaves a direction of weights unbounded.
-_SINGULAR = 1e-9
-
-
-class Product(NamedTuple):
-    value: Floats
-    first: int  # the positions of its factors
-    second: int
-    share: float  # of its group
+# A direction of weights that no variance limits is searched as if it had this one, in standard units.
+_STAND_IN_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Regime:
+class WeightRegime:
     """Forms that are at least 0, and above 0 where a tie would go elsewhere; and factors that are fixed."""
 
     weak: list[Floats] = field(default_factory=list)
@@ -52,17 +50,21 @@ class Relaxation:
     def __init__(self, instance: SubsidyInstance, worst: float, with_mechanism: bool) -> None:
         self.instance, self.worst, self.with_mechanism = instance, worst, with_mechanism
         self.worst_error = worst / instance.error_cost
-        self.power, count = instance.cost_power, len(instance.quality)
-        hurdles = (self.power == 2 and with_mechanism) * int(1 + (~instance.improves).sum())
+        self.power, self.budget = instance.cost_power, instance.budget or math.inf
+        count = len(instance.quality)
+        hurdles = 1 + int((~instance.improves).sum()) if self.power == 2 and with_mechanism else 0
         size = count + len(instance.groups) * (2 * len(instance.actions) + 2 * self.power + hurdles)
         self._unused = iter(range(count, size))
-        self.one, self.linear, self.squares = np.eye(1, size + 1, size)[0], np.zeros(size + 1), np.zeros(size)
+        self.one = np.eye(1, size + 1, size)[0]
+        self.linear, self.squares = np.zeros(size + 1), np.zeros(size)  # of the objective
         self.factors: list[Floats] = []
         self.ranges: list[tuple[float, float]] = []
-        self.products: list[Product] = []
+        self.results: list[Floats] = []  # of the products
+        self.pairs: list[tuple[int, int]] = []  # the positions of each product's factors
+        self.stakes: list[float] = []  # what a unit of error in each product is in the mean score or cost
         self.rows: list[Floats] = []
         self.equalities: list[Floats] = []
-        self.regimes: list[list[Regime]] = []
+        self.regimes: list[list[WeightRegime]] = []
         self._payoffs: list[Floats] = []
 
         axes, variances, self.complete = self._ellipsoid()
@@ -72,14 +74,32 @@ class Relaxation:
         for form in effects(instance) @ self.weights:
             radius = float(np.linalg.norm(form[:-1]))
             self._factor(form, max(form[-1] - radius, 0.0), max(form[-1] + radius, 0.0))
-        self._add_limits(*np.array([self._add_group(group) for group in instance.groups]).transpose(1, 0, 2))
+        paid, quality = zip(*map(self._add_group, instance.groups), strict=True)
+        self._add_limits(np.array(paid), np.array(quality))
+
+        self.root = Box(*np.transpose(self.ranges))
+        self.terms = np.array(self.factors + self.results)  # the forms that `products` refers to by position
+        self.products = Products(np.arange(len(self.factors), len(self.terms)), *np.transpose(self.pairs))
+
+    def program(self, box: Box, regimes: Sequence[WeightRegime]) -> Program:
+        """The QP on a box of factors, with a regime for each of the first groups."""
+        signed = [*self.rows, *self._envelopes(box), *self._ir_rows(box)]
+        signed += [form for regime in regimes for form in (*regime.weak, *regime.strict)]
+        limits = np.vstack([np.transpose(box), [[0, 0]] * len(self.equalities), [[0, np.inf]] * len(signed)])
+        forms = np.array([*self.factors, *self.equalities, *signed])
+        size = np.abs(forms).max(axis=1, keepdims=True)
+        size[size == 0] = 1.0
+        rows, limits = forms[:, :-1] / size, (limits - forms[:, -1:]) / size
+        ones = np.ones(len(self.squares))
+        program = dense.program(self.linear[:-1], rows, limits[:, 1], (-ones, ones), self.squares)
+        return replace(program, row_lower=limits[:, 0])
 
     def _ellipsoid(self) -> tuple[Floats, Floats, bool]:
         """Axes that span all weights worth trying, the variance along each, and whether that is proved."""
         instance, moves, error = self.instance, effects(self.instance), self.worst_error
         spread = sum(group.share * group.covariance for group in instance.groups) + np.zeros((1, 1))
         means = sum(group.share * np.outer(group.mean, group.mean) for group in instance.groups)
-        unit = np.sqrt(np.where(np.diag(spread) > 1e-18 * np.diag(means), np.diag(spread), np.diag(means)))
+        unit = np.sqrt(np.where(np.diag(spread) > TIE**2 * np.diag(means), np.diag(spread), np.diag(means)))
         unit = np.where(unit > 0, unit, cones.reach(instance, instance.groups[0]))
         root, unbounded = _inverse_root(spread, unit)
         # The bias of a group is at most its error and the most that responses add to it.
@@ -89,7 +109,7 @@ class Relaxation:
             * ((abs(scores) + abs(instance.quality_effects)) / group.costs).max()
             for group in instance.groups
         )
-        acts_on_unbounded = (np.abs(moves / unit @ unbounded) > _SINGULAR * np.abs(moves / unit).max()).any()
+        acts_on_unbounded = (np.abs(moves / unit @ unbounded) > TIE * np.abs(moves / unit).max()).any()
         metric = spread + means * error / (math.sqrt(error) + shift) ** 2
         root, unbounded = _inverse_root(metric / (2 * error), unit, 2 * error)
         variances, turn = np.linalg.eigh(root.T @ spread @ root)
@@ -97,14 +117,13 @@ class Relaxation:
 
     def _most_spent(self, group: Group, scores: Floats) -> tuple[float, float]:
         """Limits on `net` and `gross`, given limits on the actions' scores."""
-        design, budget, power = self.instance.design, self.instance.budget or math.inf, self.power
+        design, budget, power = self.instance.design, self.budget, self.power
         best = max(float((scores / group.costs).max()), 0.0)
         if not self.with_mechanism or not self.instance.improves.any():
-            return (budget, budget) if power == 1 else (min(best / 2, math.sqrt(budget)),) * 2
+            net = budget if power == 1 else min(best / 2, math.sqrt(budget))
+            return net, net
         paid = min(self.worst, math.inf if design.max_subsidy is None else design.max_subsidy) / group.share
-        # No agent spends more than the score that it gains: net^2 <= best sqrt(net^2 + paid).
-        worth = math.sqrt(best**2 / 2 + math.sqrt(best**4 / 4 + best**2 * paid))
-        net = budget if power == 1 else min(math.sqrt(budget), worth)
+        net = budget if power == 1 else math.sqrt(min(budget, dearest_squared_cost(best, paid)))
         return net, min((net**power + paid) ** (1 / power), net / (1 - design.max_discount))
 
     def _variable(self, size: float) -> Floats:
@@ -115,26 +134,27 @@ class Relaxation:
         self.ranges.append((low, high))
         return len(self.factors) - 1
 
-    def _product(self, first: int, second: int, share: float) -> Floats:
-        value = self._variable(self.ranges[first][1] * self.ranges[second][1])
-        self.products.append(Product(value, first, second, share))
-        return value
+    def _product(self, first: int, second: int, stake: float) -> Floats:
+        self.results.append(self._variable(self.ranges[first][1] * self.ranges[second][1]))
+        self.pairs.append((first, second))
+        self.stakes.append(stake)
+        return self.results[-1]
 
     def _add_group(self, group: Group) -> tuple[Floats, Floats]:
         """Returns the group's subsidy and its gain in quality."""
-        instance, count = self.instance, len(self.instance.actions)
-        most_net, most_gross = self._most_spent(group, np.array(self.ranges[:count])[:, 1])
+        instance = self.instance
+        most_net, most_gross = self._most_spent(group, np.array(self.ranges)[: len(group.costs), 1])
         limits = np.where(instance.improves, most_gross, most_net)
-        own = [self._factor(self._variable(limit), 0.0, limit) for limit in limits]
-        spent = np.array([self.factors[position] for position in own])
-        score = sum(
-            self._product(j, own[j], group.share / group.costs[j]) / group.costs[j] for j in range(count)
-        )
+        spending = [self._factor(self._variable(limit), 0.0, limit) for limit in limits]  # as positions
+        spent = np.array([self.factors[position] for position in spending])
+        bought = [self._product(j, spending[j], group.share / c) / c for j, c in enumerate(group.costs)]
+        score = np.sum(bought, axis=0)
         gross = spent.sum(axis=0)
         net = self._variable(most_net) if self.with_mechanism else gross
         outlays = [self._factor(net, 0.0, most_net), self._factor(gross, 0.0, most_gross)]
         cost, price = (self._product(i, i, group.share) for i in outlays) if self.power == 2 else (net, gross)
-        paid, quality = (price - cost) * self.with_mechanism, instance.quality_effects / group.costs @ spent
+        paid = price - cost if self.with_mechanism else np.zeros_like(cost)
+        quality = instance.quality_effects / group.costs @ spent
         deepest = instance.design.max_discount * instance.improves @ spent
         self.rows += [gross - net, deepest - (gross - net), paid]
         self.linear += group.share * paid
@@ -145,11 +165,11 @@ class Relaxation:
         self.squares[miss.argmax()] = self.worst
         self._payoffs.append(score - cost)
         if not self.with_mechanism:
-            regimes = self._unaided_regimes(group, own)
+            regimes = self._unaided_regimes(group, spending)
         elif self.power == 1:
-            regimes = self._linear_regimes(group, own, outlays[0])
+            regimes = self._linear_regimes(group, spending, outlays[0])
         else:
-            regimes = self._squared_regimes(group, own, outlays, np.asarray(score))
+            regimes = self._squared_regimes(group, spending, outlays, score)
         self.regimes.append(list(regimes))
         return paid, quality
 
@@ -164,84 +184,83 @@ class Relaxation:
     def _returns(self, group: Group) -> Floats:
         return np.array(self.factors[: len(group.costs)]) / group.costs[:, None]
 
-    def _unaided_regimes(self, group: Group, own: list[int]) -> Iterator[Regime]:
+    def _unaided_regimes(self, group: Group, spending: list[int]) -> Iterator[WeightRegime]:
         """Ties go to the most quality, and then to acting."""
         returns, quality = self._returns(group), self.instance.quality_effects / group.costs
-        budget, idle = self.instance.budget or math.inf, dict.fromkeys(own, 0.0)
+        budget, idle = self.budget, dict.fromkeys(spending, 0.0)
         if self.power == 1:
-            returns, quality = np.vstack([returns, self.one]), np.r_[quality, -1e-300]
+            returns, quality = np.vstack([returns, self.one]), np.r_[quality, -TINY]
         for j in range(len(returns)):
-            loses = quality > quality[j] + 1e-9 * abs(quality[j])
-            cone = Regime(list(returns[j] - returns[~loses]), list(returns[j] - returns[loses]), idle)
+            loses = quality > quality[j] + TIE * abs(quality[j])
+            cone = WeightRegime(list(returns[j] - returns[~loses]), list(returns[j] - returns[loses]), idle)
             if self.power == 1:
-                yield replace(cone, fixed=idle | dict.fromkeys(own[j : j + 1], budget))
+                yield replace(cone, fixed=idle | dict.fromkeys(spending[j : j + 1], budget))
                 continue
-            slack = returns[j] / 2 - self.factors[own[j]]
-            others = {position: 0.0 for position in own if position != own[j]}
+            slack = returns[j] / 2 - self.factors[spending[j]]
+            others = {position: 0.0 for position in spending if position != spending[j]}
             yield replace(cone, weak=[*cone.weak, slack, -slack], fixed=others)
-            if math.sqrt(budget) <= self.ranges[own[j]][1]:
-                yield replace(cone, weak=[*cone.weak, slack], fixed=idle | {own[j]: math.sqrt(budget)})
+            if math.sqrt(budget) <= self.ranges[spending[j]][1]:
+                yield replace(cone, weak=[*cone.weak, slack], fixed=idle | {spending[j]: math.sqrt(budget)})
 
     def _gaming_cones(
-        self, group: Group, own: list[int]
+        self, group: Group, spending: list[int]
     ) -> Iterator[tuple[int, list[Floats], dict[int, float]]]:
         """Only the best gaming is bought. Yields each, the cone where it is the best, and the others at 0."""
         returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves).tolist()
         for k in gaming:
-            yield k, list(returns[k] - returns[gaming]), {own[j]: 0.0 for j in gaming if j != k}
+            yield k, list(returns[k] - returns[gaming]), {spending[j]: 0.0 for j in gaming if j != k}
 
-    def _linear_regimes(self, group: Group, own: list[int], net: int) -> Iterator[Regime]:
+    def _linear_regimes(self, group: Group, spending: list[int], net: int) -> Iterator[WeightRegime]:
         """Gaming leaves the subsidy as it is, so it takes the rest of the budget if it repays its cost."""
         returns, gaming = self._returns(group), np.flatnonzero(~self.instance.improves)
-        yield Regime(list(self.one - returns[gaming]), fixed={own[k]: 0.0 for k in gaming})
-        for k, cone, others in self._gaming_cones(group, own):
-            yield Regime([*cone, returns[k] - self.one], fixed=others | {net: self.ranges[net][1]})
+        yield WeightRegime(list(self.one - returns[gaming]), fixed={spending[k]: 0.0 for k in gaming})
+        for k, cone, others in self._gaming_cones(group, spending):
+            yield WeightRegime([*cone, returns[k] - self.one], fixed=others | {net: self.ranges[net][1]})
 
     def _squared_regimes(
-        self, group: Group, own: list[int], outlays: list[int], score: Floats
-    ) -> Iterator[Regime]:
+        self, group: Group, spending: list[int], outlays: list[int], score: Floats
+    ) -> Iterator[WeightRegime]:
         """Gaming is bought until its return meets the hurdle, unless the budget runs out first."""
         net, gross = outlays
-        both = self._factor(
-            self.factors[net] + self.factors[gross], 0.0, self.ranges[net][1] + self.ranges[gross][1]
-        )
+        most_both = self.ranges[net][1] + self.ranges[gross][1]
+        both = self._factor(self.factors[net] + self.factors[gross], 0.0, most_both)
         hurdle = score + 2 * self._product(net, gross, group.share)
-        most = math.sqrt(self.instance.budget or math.inf)
+        most = math.sqrt(self.budget)
         spends_all = [{net: most}] if most <= self.ranges[net][1] else []
         idle, shortfalls = {}, []
-        for k, cone, others in self._gaming_cones(group, own):
+        for k, cone, others in self._gaming_cones(group, spending):
             lead = self._product(k, both, group.share / group.costs[k]) / group.costs[k] - hurdle
-            idle[own[k]] = 0.0
+            idle[spending[k]] = 0.0
             shortfalls.append(-lead)
-            yield Regime([*cone, lead, -lead], fixed=others)
-            yield from (Regime([*cone, lead], fixed=others | spent) for spent in spends_all)
-        yield Regime(shortfalls, fixed=idle)
-        yield from (Regime(fixed=idle | spent) for spent in spends_all if idle)
+            yield WeightRegime([*cone, lead, -lead], fixed=others)
+            yield from (WeightRegime([*cone, lead], fixed=others | spent) for spent in spends_all)
+        yield WeightRegime(shortfalls, fixed=idle)
+        yield from (WeightRegime(fixed=idle | spent) for spent in spends_all if idle)
 
-    def rows_on(self, box: Floats) -> Iterator[Floats]:
-        """The forms that are at least 0 only within a box, which has one row for each factor."""
-        for value, i, j, _ in self.products:
-            for a, b in (0, 0), (1, 1), (0, 1), (1, 0):
-                plane = (
-                    box[j, b] * self.factors[i]
-                    + box[i, a] * self.factors[j]
-                    - box[i, a] * box[j, b] * self.one
-                )
-                yield value - plane if a == b else plane - value
-        budget = self.instance.budget or math.inf
+    def _envelopes(self, box: Box) -> Floats:
+        """McCormick's planes, product by product, as forms that are at least 0."""
+        planes = NO_PLANES.joined(*self.products.mccormick(box))
+        rows, columns, values, levels = self.products.equations(planes)
+        heights = -np.outer(levels, self.one)
+        np.add.at(heights, rows, values[:, None] * self.terms[columns])
+        by_product = heights.reshape(4, -1, len(self.one)).swapaxes(0, 1)
+        return np.vstack(by_product * np.array([[1], [1], [-1], [-1]]))
+
+    def _ir_rows(self, box: Box) -> Iterator[Floats]:
+        """An agent does as well as by buying nothing, or what it might buy unaided in the box."""
         for group, payoff in zip(self.instance.groups, self._payoffs, strict=True):
             yield payoff
             for j, form in enumerate(self._returns(group)):
-                wanted = np.linspace(box[j, 0], box[j, 1], 3) / group.costs[j] / 2
-                for outlay in (
-                    [budget] if self.power == 1 else np.unique(np.minimum(wanted, math.sqrt(budget)))
-                ):
-                    yield payoff - outlay * form + outlay**self.power * self.one
+                wanted = np.linspace(box.lower[j], box.upper[j], 3) / group.costs[j] / 2
+                outlays = (
+                    {self.budget} if self.power == 1 else set(np.minimum(wanted, math.sqrt(self.budget)))
+                )
+                yield from (payoff - m * form + m**self.power * self.one for m in sorted(outlays))
 
 
 def _inverse_root(matrix: Floats, unit: Floats, scale: float = 1.0) -> tuple[Floats, Floats]:
     """R with R' matrix R = I, and the singular directions, along which R reaches a fixed way."""
     values, vectors = np.linalg.eigh(scale * matrix / np.outer(unit, unit))
-    singular = values <= 1e-13 * max(values.max(), 1.0)
-    values = np.where(singular, 1e-4, values) / scale
+    singular = values <= SUM_ROUNDING * max(values.max(), 1.0)
+    values = np.where(singular, _STAND_IN_VARIANCE, values) / scale
     return vectors / np.sqrt(values) / unit[:, None], vectors[:, singular]

@@ -1,239 +1,200 @@
 """The search for one objective: solve the bilinear model, and keep the mechanisms that the game confirms."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from itertools import chain
 
-import numpy as np
-from pyomo.core import ConcreteModel
-
-from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.arrays import Floats
+from milp_mech.core.errors import NotApplicable
 from milp_mech.core.scored import Aim
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.tolerances import TIE
 from milp_mech.search import edits, highs
 from milp_mech.search.best_first import Incumbent
 from milp_mech.search.bilinear.projection import project
-from milp_mech.search.bilinear.relaxation import Bilinear
-from milp_mech.search.bilinear.search import Roles, Search
+from milp_mech.search.bilinear.search import SpatialSearch
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
+from milp_mech.subsidy.heuristics import heuristics, theorem_6_1
 from milp_mech.subsidy.models import designer
-from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.regression import incentives, menu
-from milp_mech.subsidy.models.regression.best_response import Caution, Detour
-from milp_mech.subsidy.models.regression.solutions import (
-    mechanisms_of,
-    missed_detours,
-    release_unmoved,
-    suggest,
-)
+from milp_mech.subsidy.models.regression.best_response import Detour, Restriction
+from milp_mech.subsidy.models.regression.compiled import CompiledModel
+from milp_mech.subsidy.models.regression.market import Economy
 from milp_mech.subsidy.proof.goal import Goal
 
-EVERYTHING = Caution()
+UNRESTRICTED = Restriction()
 # Tried in turn, until a solution of the model becomes a mechanism that is worth as much.
-CAUTIONS = (
-    Caution(0.02),
-    Caution(1e-6),
-    Caution(1e-6, 5e-9, unique=True),
-    Caution(1e-6, 1e-8),
-    Caution(1e-6, 1e-7, unique=True),
-    Caution(1e-4, 1e-5, unique=True),
+_RESTRICTIONS = (
+    Restriction(0.02),
+    Restriction(1e-6),
+    Restriction(1e-6, 5e-9, unique=True),
+    Restriction(1e-6, 1e-8),
+    Restriction(1e-6, 1e-7, unique=True),
+    Restriction(1e-4, 1e-5, unique=True),
 )
+# Searched as a whole if the model's optimum is no mechanism, since that may have hidden good ones.
+_LAST_RESORT = Restriction(1e-4, 1e-7, unique=True)
 # A search that proves nothing stops after this many boxes, so that its result does not depend on the machine.
-UNPROVED_NODES = 150
+_UNPROVED_NODES = 150
 _TRIAL_NODES = (100, 5)  # before the menu is tried, with one group and with several
 _TRIAL_SHARE = 0.75  # of the time, so that some is left for the heuristics
-_MENU_STEPS = 8
+_GRACE_SECONDS = 1.0  # which the heuristics get even where the search has used up the time
+_MENU_STEPS, _MENU_NODES, _MENU_GAP = 8, 100, 1e-2
 # Where the first objective has one smooth peak, giving up next to none of it moves the second by about this.
 _SECOND_GAP = 1e-3
 _DETOURS = 10  # at most, for each group
-_FINEST_GAP = 1e-9  # of the objective's size
-
-
-@dataclass(frozen=True, eq=False)
-class Posed:
-    """A model with the user's rows, and its matrix."""
-
-    model: ConcreteModel
-    problem: Bilinear
-    variables: list[Any]
-    added: Extended
-
-    @cached_property
-    def sets_terms(self) -> bool:
-        """Whether the user's changes concern an offer's own terms."""
-        blocks = (variable.parent_block().parent_component() for variable in self.added.changes.variables)
-        return any(block is self.model.offer for block in blocks)
-
-    def columns(self, *names: str) -> Flags:
-        """Where these variables of each response are."""
-        parts = (response.component(name) for response in self.model.response.values() for name in names)
-        wanted = {id(variable) for part in parts for variable in part.values()}
-        return np.array([id(variable) in wanted for variable in self.variables])
-
-    @cached_property
-    def roles(self) -> Roles:
-        outcome = self.columns("score", "quality", "amount")
-        return Roles(self.columns("spent"), outcome, self.columns("broke", "falling"))
-
-    def hint(self, mechanism: Mechanism | None) -> Floats | None:
-        if mechanism is None or not any(offer.discount for offer in mechanism):
-            return None
-        suggest(self.model, mechanism)
-        return self.point()
-
-    def point(self) -> Floats:
-        return np.array([variable.value for variable in self.variables], dtype=float)
-
-    def load(self, point: Floats) -> None:
-        for variable, number in zip(self.variables, point.tolist(), strict=True):
-            variable.set_value(number, skip_validation=True)
 
 
 @dataclass
-class Stage:
+class RegressionStage:
     """Values are signed so that more is better."""
 
     goal: Goal
     settings: Settings
     accuracy: Tolerance
     start: Play
-    others: Callable[["Stage"], Iterable[Mechanism]] = lambda stage: ()  # tried if a short search fails
-    node_limit: float = math.inf
+    proves: bool = True  # otherwise the search is short, and takes no help from the heuristics
     detours: list[Detour] = field(default_factory=list)
     aim: Aim | None = None  # the user's objective at the mechanism
-    _posed: dict[Caution, Posed] = field(default_factory=dict)
+    _compiled: dict[Restriction, CompiledModel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.instance = self.goal.instance
-        self.incumbent: Incumbent[Play] = Incumbent(self.tolerance)
+        self.instance, self.economy = self.goal.instance, Economy.of(self.goal.instance)
+        self.incumbent: Incumbent[Play] = Incumbent(self._gap_at)
 
     @property
-    def best(self) -> float:
-        return self.incumbent.value
+    def _mechanism(self) -> Mechanism:
+        """The best so far, or else no offers."""
+        return (self.incumbent.solution or self.goal.unaided).mechanism
 
-    @property
-    def mechanism(self) -> Mechanism | None:
-        return None if self.incumbent.solution is None else self.incumbent.solution.mechanism
-
-    def among(self, least: float) -> "Stage | None":
-        if self.incumbent.solution is None or not self.posed().added.keeps_proof:
+    def among(self, least: float) -> "RegressionStage | None":
+        start = self.incumbent.solution
+        if start is None or not self.compiled().added.keeps_proof:
             return None
         goal = replace(self.goal, least_first=least, shortfall=self.incumbent.gap / 10)
         # A closed gap has a plateau of optima, on which the second objective is worth a close search.
-        accuracy = Tolerance(self.accuracy.gap if goal.sign < 0 else _SECOND_GAP, goal.size)
-        start = self.incumbent.solution
-        return Stage(goal, self.settings, accuracy, start, node_limit=UNPROVED_NODES, detours=self.detours)
+        # So has the lowest group's figure, which the other groups do not move.
+        has_plateau = goal.sign < 0 or self.instance.design.objective.reads_least
+        accuracy = Tolerance(self.accuracy.gap if has_plateau else _SECOND_GAP, goal.size)
+        return RegressionStage(goal, self.settings, accuracy, start, proves=False, detours=self.detours)
 
     def run(self) -> float:
         """Find the best mechanism, and return a bound on all."""
-        if self.posed().added.keeps_proof:
-            self.consider(self.start.mechanism, self.posed())
+        best, keeps_proof = self.incumbent, self.compiled().added.keeps_proof
+        if keeps_proof:
+            self._consider(self.start.mechanism, self.compiled())
         bound, promised = math.inf, -math.inf
         if self.goal.least_first is None:
             nodes = _TRIAL_NODES[len(self.instance.groups) > 1]
-            bound, promised = self.search(EVERYTHING, nodes, _TRIAL_SHARE)
-            if not self.closes(bound) and self.posed().added.keeps_proof:
-                for mechanism in self.others(self):
-                    self.consider(mechanism, self.posed())
-            if not self.closes(bound):
-                self.try_menu()
-        if not self.closes(bound):
-            again, promised = self.search(EVERYTHING, self.node_limit)
+            bound, promised = self.search(UNRESTRICTED, nodes, _TRIAL_SHARE)
+            if bound > best.cutoff and keeps_proof and self.proves:
+                for mechanism in chain(self._heuristics(), self._advice_alone()):
+                    self._consider(mechanism, self.compiled())
+            if bound > best.cutoff and keeps_proof and not self.settings.clock.expired:
+                self._try_menu()
+        if bound > best.cutoff:
+            again, promised = self.search(UNRESTRICTED, math.inf if self.proves else _UNPROVED_NODES)
             bound = min(bound, again)
-        if not self.delivers(promised):
-            # The model's optimum is no mechanism, and may have hidden good ones.
-            self.search(
-                Caution(1e-4, 1e-7, unique=True, concave=self.instance.cost_power == 2), UNPROVED_NODES
-            )
+        if not self._delivers(promised):
+            self.search(_LAST_RESORT._replace(concave=self.instance.cost_power == 2), _UNPROVED_NODES)
         return bound
 
-    def closes(self, bound: float) -> bool:
-        return bound == -math.inf or (
-            self.best > -math.inf and bound <= self.best + self.tolerance(self.best)
-        )
-
-    def try_menu(self) -> None:
-        """A good mechanism lets the search drop most of its box, and a short menu often holds one."""
-        clock = self.settings.clock
-        if self.posed().added.keeps_proof and not clock.expired:
-            model = menu.build(self.instance, self.mechanism, _MENU_STEPS, clock)
-            if highs.solve(model, clock, mip_rel_gap=1e-2, mip_max_nodes=100).values is not None:
-                self.consider(menu.chosen(model), self.posed())
-
-    def search(self, caution: Caution, node_limit: float, time_share: float = 1.0) -> tuple[float, float]:
+    def search(
+        self, restriction: Restriction, node_limit: float, time_share: float = 1.0
+    ) -> tuple[float, float]:
         """The model's bound and best value. The search starts again whenever the model gains a detour."""
         bound, clock = math.inf, share_of(self.settings.clock, time_share)
+        reports = restriction == UNRESTRICTED and self.goal.least_first is None
+        progress = self._report if reports else lambda bound: None
         while True:
-            posed = self.posed(caution)
-            report = (
-                self.report if caution == EVERYTHING and self.goal.least_first is None else lambda _: None
-            )
-            search = Search(
-                posed.problem, posed.roles,
-                lambda worth: self.tolerance(worth) / 2, self.learn, report, clock, self.best,
-            )  # fmt: skip
-            bound = min(bound, search.run(node_limit, posed.hint(self.mechanism)))
-            node_limit -= search.nodes
+            model = self.compiled(restriction)
+            best = Incumbent[Floats](lambda value: self._gap_at(value) / 2, value=self.incumbent.value)
+            search = SpatialSearch(model.problem, model.roles, best, clock, self._learn, progress)
+            bound = min(bound, search.run(node_limit, model.hint(self._mechanism)))
+            node_limit -= search.tree.steps
             if not search.stopped or clock.expired:
-                return bound, search.best
+                return bound, best.value
 
-    def posed(self, caution: Caution = EVERYTHING) -> Posed:
-        if caution not in self._posed:
-            model = incentives.build(self.instance, caution, self.detours)
+    def compiled(self, restriction: Restriction = UNRESTRICTED) -> CompiledModel:
+        if restriction not in self._compiled:
+            model = incentives.build(self.economy, restriction, self.detours)
             changes = edits.extend(model, self.settings.extend)
             if self.goal.least_first is not None:
                 designer.pursue_second(model, self.goal.least_first)
-            self._posed[caution] = Posed(model, *Bilinear.of(model), Extended(model, changes))
-        return self._posed[caution]
+            self._compiled[restriction] = CompiledModel(self.economy, model, changes)
+        return self._compiled[restriction]
 
-    def learn(self, point: Floats) -> bool:
+    def _heuristics(self) -> Iterator[Mechanism]:
+        instance, clock = self.instance, self.settings.clock
+        clock = clock if clock.remaining > _GRACE_SECONDS else Clock.lasting(_GRACE_SECONDS)
+        for method in heuristics(instance).values():
+            try:
+                proposal = theorem_6_1(instance, clock) if method is theorem_6_1 else method(instance)
+            except NotApplicable:
+                continue
+            yield tuple(proposal.solution[group.name] for group in instance.groups)
+
+    def _advice_alone(self) -> Iterator[Mechanism]:
+        """Advice moves indifferent agents for nothing, and strategic weights often leave them indifferent."""
+        choices = ({r.units.tobytes() for r in market.unaided_responses} for market in self.economy.markets)
+        if self.economy.deepest.any() and any(len(purchases) > 1 for purchases in choices):
+            design = replace(self.instance.design, max_discount=0.0)
+            goal = replace(self.goal, instance=replace(self.instance, design=design))
+            settings = Settings(self.settings.gap, clock=self.settings.clock)
+            unpaid = RegressionStage(goal, settings, self.accuracy, goal.unaided, proves=False)
+            unpaid.run()
+            if unpaid.incumbent.solution is not None:
+                yield unpaid.incumbent.solution.mechanism
+
+    def _try_menu(self) -> None:
+        """A good mechanism lets the search drop most of its box, and a short menu often holds one."""
+        clock = self.settings.clock
+        model = menu.build(self.instance, self._mechanism, _MENU_STEPS, clock)
+        if highs.solve(model, clock, mip_rel_gap=_MENU_GAP, mip_max_nodes=_MENU_NODES).values is not None:
+            self._consider(menu.chosen(self.instance, model), self.compiled())
+
+    def _learn(self, point: Floats) -> bool:
         """Take in a solution of the model. True if it showed that the model needs more rows."""
         missed = []
         if self.instance.cost_power == 2 and len(self.detours) < _DETOURS * len(self.instance.groups):
-            self.posed().load(point)
-            missed = [new for new in missed_detours(self.posed().model) if new not in self.detours]
-        self.realise(point, CAUTIONS[:1] if missed else CAUTIONS)
+            missed = [new for new in self.compiled().missed_detours(point) if new not in self.detours]
+        self._realise(point, _RESTRICTIONS[:1] if missed else _RESTRICTIONS)
         if missed:
             self.detours += missed
-            self._posed.clear()
+            self._compiled.clear()
         return bool(missed)
 
-    def realise(self, point: Floats, cautions: Iterable[Caution]) -> None:
+    def _realise(self, point: Floats, restrictions: Iterable[Restriction]) -> None:
         """Turn a solution of the model, which may be only a limit of mechanisms, into a mechanism."""
-        promised = self.posed().problem.value(point)
-        self.posed().load(point)
-        release_unmoved(self.posed().model)
-        point = self.posed().point()
-        for caution in cautions:
-            posed = self.posed(caution)
-            solution = project(posed.problem, point, posed.roles.outcome, self.settings.clock)
+        promised = self.compiled().problem.value(point)
+        point = self.compiled().release_unmoved(point)
+        for restriction in restrictions:
+            model = self.compiled(restriction)
+            solution = project(model.problem, point, model.roles.outcome, self.settings.clock)
             if solution is not None:
-                posed.load(solution)
-                for mechanism in list(mechanisms_of(posed.model, as_stated=posed.sets_terms)):
-                    posed.load(solution)
-                    self.consider(mechanism, posed)
-            if self.delivers(promised) or self.settings.clock.expired:
+                for mechanism in model.mechanisms(solution):
+                    model.load(solution)  # checking the user's rows overwrites its figures
+                    self._consider(mechanism, model)
+            if self._delivers(promised) or self.settings.clock.expired:
                 return
 
-    def delivers(self, promised: float) -> bool:
-        return promised == -math.inf or self.best >= promised - self.tolerance(promised) / 4
+    def _delivers(self, promised: float) -> bool:
+        return promised == -math.inf or self.incumbent.value >= promised - self._gap_at(promised) / 4
 
-    def consider(self, mechanism: Mechanism, posed: Posed) -> None:
-        play, added = self.goal.unaided.under(mechanism), posed.added
+    def _consider(self, mechanism: Mechanism, model: CompiledModel) -> None:
+        play, added = self.goal.unaided.under(mechanism), model.added
         if replace(self.goal, added=added).allows(play):
             worth = self.goal.worth(play) if added.keeps_proof else added.value
-            if self.incumbent.offer(play, worth, lead=self.tolerance(worth) / 100):
+            if self.incumbent.offer(play, worth, lead=self._gap_at(worth) / 100):
                 self.aim = added.changes.aim()
 
-    def tolerance(self, worth: float) -> float:
+    def _gap_at(self, worth: float) -> float:
         size = min(self.accuracy.size, max(abs(worth), 1.0))
-        return max(self.accuracy.sought(self.goal.stated(worth)), _FINEST_GAP * size)
+        return max(self.accuracy.sought(self.goal.stated(worth)), TIE * size)
 
-    def report(self, bound: float) -> None:
-        self.settings.progress(
-            self.goal.stated(self.best), self.goal.stated(bound) if self.posed().added.keeps_proof else None
-        )
+    def _report(self, bound: float) -> None:
+        proved = self.goal.stated(bound) if self.compiled().added.keeps_proof else None
+        self.settings.progress(self.goal.stated(self.incumbent.value), proved)

@@ -5,7 +5,7 @@ best response buys one action, or mixes two so that the subsidy is exactly the f
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -15,13 +15,13 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances_regression import LAST_STEP, ONE_PEAK
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 
 _NEWTON_STEPS = 100
-# Under squared costs, tied responses whose costs differ by a share between these are on one peak.
-_SAME_COST, _ONE_PEAK = 10 * TIE, 1e-3
+_SAME_COST = 10 * TIE  # responses whose costs differ by less than this share are at one height of a peak
 
 
 class Response(NamedTuple):
@@ -42,7 +42,7 @@ class Response(NamedTuple):
     def is_on_slope_of(self, peak: "Response") -> bool:
         """A squared cost is flat at an optimum, so a purchase beside one ties with it on payoff alone."""
         apart = abs(self.cost - peak.cost)
-        beside = _SAME_COST * peak.cost < apart < _ONE_PEAK * peak.cost
+        beside = _SAME_COST * peak.cost < apart < ONE_PEAK * peak.cost
         return beside and (self.paid > 0) == (peak.paid > 0) and self.payoff < peak.payoff
 
 
@@ -94,6 +94,13 @@ class Game:
         cost = (gross - saved * qualifies) ** instance.cost_power
         score, quality = float(instance.score_effects @ units), float(instance.quality_effects @ units)
         return Response(units, score, quality, cost, amount * qualifies)
+
+    def advised(self, offer: Offer) -> Response | None:
+        """What comes of following the offer's recommendation, if it has one."""
+        advice = offer.recommendation
+        if not isinstance(advice, Mapping):
+            return None
+        return self.buy(offer, np.array([advice.get(name, 0.0) for name in self.instance.action_names]))
 
     def options(self, offer: Offer) -> list[Response]:
         """Responses within the budget, among which are the best of all and the best that is paid."""
@@ -147,12 +154,12 @@ class Game:
     def _outlays_on_one(self, gain: float, rate: float, levels: list[float]) -> Iterator[float]:
         """Outlays at full price on an action whose score for each unit of money is `gain`."""
         power = self.instance.cost_power
-        yield self.own_outlay(gain)
+        yield self._net_outlay(gain)
         if rate > 0:
-            yield self.own_outlay(gain / (1 - rate)) / (1 - rate)
+            yield self._net_outlay(gain / (1 - rate)) / (1 - rate)
             yield from ((level / (rate * (2 - rate) ** (power - 1))) ** (1 / power) for level in levels)
 
-    def own_outlay(self, gain: float) -> float:
+    def _net_outlay(self, gain: float) -> float:
         """The most that the agent may want to spend of its own, at this score for each unit of money."""
         return self.budget if self.instance.cost_power == 1 else min(gain / 2, math.sqrt(self.budget))
 
@@ -161,12 +168,12 @@ class Game:
     ) -> Iterator[tuple[float, float]]:
         """Outlays on two actions that are paid exactly `level`, where the agent may stop."""
         power, spread = self.instance.cost_power, rates[0] - rates[1]
-        own = [self.budget ** (1 / power)] if self.budget < math.inf else []
+        nets = [self.budget ** (1 / power)] if self.budget < math.inf else []
         if power == 2:
             on_saving = (returns[0] - returns[1]) / spread
             on_gross = returns[0] - on_saving * rates[0]
-            own += _peak(-on_saving, on_gross + on_saving, level)
-        for net in own:
+            nets += _peak(-on_saving, on_gross + on_saving, level)
+        for net in nets:
             saved = level if power == 1 else level / (math.sqrt(net**2 + level) + net)
             first = (saved - rates[1] * (net + saved)) / spread
             if 0 <= first <= net + saved:
@@ -184,6 +191,6 @@ def _peak(on_net: float, on_gross: float, level: float) -> list[float]:
             return []
         step = (on_net + on_gross * net / gross - 2 * net) / curvature
         net -= step
-        if abs(step) <= 1e-15 * net:
+        if abs(step) <= LAST_STEP * net:
             break
     return [net] if net > 0 else []

@@ -1,9 +1,8 @@
 """Scoring whole offers: a recommendation is followed only where it is a best response."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
-import numpy as np
-
+from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
@@ -23,31 +22,39 @@ def response(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: 
 
 def play(game: Game, offer: Offer, *, forgive: bool = False) -> Response:
     """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored."""
-    instance, advice = game.instance, offer.recommendation
-    if not instance.takes_advice or not isinstance(advice, Mapping):
+    advised = game.advised(offer) if game.instance.takes_advice else None
+    if advised is None:
         return game.respond(offer)
-    advised = game.buy(offer, np.array([advice.get(name, 0.0) for name in instance.action_names]))
     if game.obeys(offer, advised):
         return advised
-    own = game.respond(offer)
+    best = game.respond(offer)
     if forgive:
-        return own
+        return best
     reason = (
         f"it costs {advised.cost:.9g}, above the budget of {game.budget:g}"
-        if advised.cost > game.budget and advised.matches(own)
-        else f"it gains them {advised.payoff:.9g}, and their best response gains {own.payoff:.9g}"
+        if advised.cost > game.budget and advised.matches(best)
+        else f"it gains them {advised.payoff:.9g}, and their best response gains {best.payoff:.9g}"
     )
     raise InputError(f"mechanism.{game.group.name}.recommendation: agents would not obey it: {reason}")
 
 
-def envy(instance: SubsidyInstance, group: Group, own: Offer, other: Offer) -> float:
+def advising(game: Game, offer: Offer, units: Floats) -> Offer:
+    """The offer with advice to buy these units, if agents listen and would obey."""
+    if not game.instance.takes_advice or not game.obeys(offer, game.buy(offer, units)):
+        return offer
+    pairs = zip(game.instance.action_names, units.tolist(), strict=True)
+    return replace(offer, recommendation={name: amount for name, amount in pairs if amount > 0})
+
+
+def envy(instance: SubsidyInstance, group: Group, offer: Offer, other: Offer) -> float:
     """What an agent of the group would gain by taking the other offer instead of its own."""
     game = Game(instance, group)
-    mine, theirs = game.respond(own), game.respond(other)
+    mine, theirs = game.respond(offer), game.respond(other)
     return 0.0 if mine.matches(theirs) else theirs.payoff - mine.payoff
 
 
 def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
     """What a group that takes the offer gains by it, over going unaided."""
-    own = score_group(instance, group, offer, forgive=True)
-    return own.welfare - score_group(instance, group, Offer()).welfare if own.take_up else float("inf")
+    game = Game(instance, group)
+    aided = game.figures(play(game, offer, forgive=True))
+    return aided.welfare - game.figures(game.unaided).welfare if aided.take_up else float("inf")

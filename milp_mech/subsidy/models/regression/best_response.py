@@ -19,15 +19,20 @@ A best response meets the Fritz John conditions, with multipliers scaled so that
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyomo.core import Binary, ConcreteModel, Var
+from pyomo.core.base.block import BlockData
+from pyomo.core.base.var import VarData
+from pyomo.core.expr import NumericValue
 from pyomo.repn import generate_standard_repn
 
 from milp_mech.core.tolerances import TIE
+from milp_mech.search.bilinear.relaxation import times
+from milp_mech.subsidy.models.regression.market import Economy
 
 
-class Caution(NamedTuple):
+class Restriction(NamedTuple):
     """How far a model keeps from solutions that are only limits of mechanisms. By default, not at all."""
 
     score_weight: float = 0.0  # the least t
@@ -37,7 +42,7 @@ class Caution(NamedTuple):
 
 
 class Detour(NamedTuple):
-    """A way for a group to be paid an offer's cap: with one action, or with two at a given net outlay."""
+    """A rival purchase that is paid an offer's cap: of one action, or of two at a given net outlay."""
 
     group: int
     offer: int
@@ -46,17 +51,7 @@ class Detour(NamedTuple):
     net: float
 
 
-def times(model: ConcreteModel, first: Any, second: Any) -> Any:
-    """A variable that equals the product of two others."""
-    product = model.product.add()
-    corners = [a * b for a in first.bounds for b in second.bounds]
-    product.bounds = (max(min(corners), 0) if first is second else min(corners), max(corners))
-    model.products[len(model.factors)] = product == first * second
-    model.factors.append((product, first, second))
-    return product
-
-
-def define(model: ConcreteModel, variable: Any, expression: Any) -> None:
+def define(model: ConcreteModel, variable: VarData, expression: NumericValue) -> None:
     """Tie a variable to a linear expression, and to the bounds that follow."""
     form = generate_standard_repn(expression)
     ends = [sorted((c * v.lb, c * v.ub)) for c, v in zip(form.linear_coefs, form.linear_vars, strict=True)]
@@ -66,40 +61,51 @@ def define(model: ConcreteModel, variable: Any, expression: Any) -> None:
     model.totals[len(model.totals)] = variable == expression
 
 
-def tie_margin(model: ConcreteModel) -> float:
-    return model.caution.margin * (not model.markets[0].game.instance.takes_advice)
+class ResponseBlock:
+    """The block `response[g, o]`, and what its rows are made from."""
+
+    def __init__(
+        self, model: ConcreteModel, economy: Economy, restriction: Restriction, g: int, o: int
+    ) -> None:
+        self.model, self.restriction, self.key = model, restriction, (g, o)
+        self.response, self.offer, self.market = model.response[g, o], model.offer[o], economy.markets[g]
+        rates, depth = economy.deepest[o] / self.market.game.group.costs, self.offer.depth
+        # For each discounted action: its deepest rate, and the variable share of that which is offered.
+        self.discounted = {k: (rates[j], depth[j]) for k, j in enumerate(self.market.actions) if j in depth}
+        # Advice settles a tie, so only agents who take none need a margin.
+        tie_margin = 0.0 if economy.instance.takes_advice else restriction.margin
+        self.payoff_margin = tie_margin * self.market.usual_score
+        self.unique_margin = tie_margin if restriction.unique else 0.0
 
 
-def add_response(model: ConcreteModel, g: int, o: int) -> Any:
+def add_response(
+    model: ConcreteModel, economy: Economy, restriction: Restriction, g: int, o: int
+) -> ResponseBlock:
     """Group g's best response among those that offer o pays for, or its nearest if none is within `reach`."""
-    response, market, offer = model.response[g, o], model.markets[g], model.offer[o]
-    actions = range(len(market.actions))
-    response.key, response.market = (g, o), market
+    block = ResponseBlock(model, economy, restriction, g, o)
+    response, actions = block.response, range(len(block.market.actions))
     response.buys = Var(actions, domain=Binary)
-    response.reach, response.takes = Var(domain=Binary), Var(domain=Binary)
-    response.broke, response.falling = Var(domain=Binary), Var(domain=Binary)
-    # Each discounted action's rate, as a multiple of the offer's depth.
-    rates = offer.deepest / market.game.group.costs
-    discounted = {k: (rates[j], offer.depth[j]) for k, j in enumerate(market.actions) if j in offer.depth}
-    response.discounted = discounted
-    response.takes.setub(int(bool(discounted and market.most_paid)))
-    add_purchase(model, response, actions, discounted)
-    add_best_actions(model, response, discounted)
-    add_best_outlay(model, response)
-    add_terms(model, response, offer)
-    return response
+    for name in ("reach", "takes", "broke", "falling"):
+        response.add_component(name, Var(domain=Binary))
+    response.takes.setub(int(bool(block.discounted and block.market.most_paid)))
+    add_purchase(block, response, actions)
+    add_best_actions(block)
+    add_best_outlay(block)
+    add_floor_and_cap(block)
+    if economy.uniform:
+        add_best_amount(block)
+    return block
 
 
-def add_purchase(
-    model: ConcreteModel, response: Any, actions: Sequence[int], discounted: dict[int, Any]
-) -> None:
-    """The totals of what is bought."""
-    market = response.market
+def add_purchase(block: ResponseBlock, response: BlockData, actions: Sequence[int]) -> None:
+    """The totals of what is bought, in the response itself or in a detour from it."""
+    model, market, discounted = block.model, block.market, block.discounted
     spent = response.spent = Var(actions, bounds=(0, market.most_gross))
     response.score, response.quality, response.saved = Var(), Var(), Var()
     response.gross = Var(bounds=(0, market.most_gross))
     response.net = Var(bounds=(0, market.budget ** (1 / market.power)))
-    response.cost, response.amount = Var(bounds=(0, market.budget)), Var(bounds=(0, market.most_paid))
+    response.cost = Var(bounds=(0, market.budget))
+    response.amount = Var(bounds=(0, market.most_paid))
     saved = sum(rate * times(model, depth, spent[k]) for k, (rate, depth) in discounted.items() if k in spent)
     define(model, response.gross, sum(spent.values()))
     define(model, response.saved, saved)
@@ -118,91 +124,97 @@ def add_purchase(
     define(model, response.amount, times(model, response.saved, response.both))
 
 
-def add_best_actions(model: ConcreteModel, response: Any, discounted: dict[int, Any]) -> None:
+def add_best_actions(block: ResponseBlock) -> None:
     """What is bought lies on a line that no action's point (rate, return) is above. s = down - up."""
-    market, key, caution = response.market, response.key, model.caution
+    model, key, response, market = block.model, block.key, block.response, block.market
+    restriction, discounted = block.restriction, block.discounted
     response.t, response.down, response.up, response.price = (Var(bounds=(0, 1)) for _ in range(4))
-    response.unit = max(market.returns.max(), 1.0 if market.power == 1 else 0.0) or 1.0
     model.ic[*key, "scale"] = response.t + response.down + response.up == 1
     model.ic[*key, "down"] = response.down <= response.falling
     model.ic[*key, "up"] = response.up <= 1 - response.falling
-    if caution.score_weight:
-        model.ic[*key, "proper"] = response.t >= caution.score_weight * response.reach
-    if market.games and (market.returns[:-1] < market.returns[-1] * (1 - TIE)).all():
+    if restriction.score_weight:
+        model.ic[*key, "proper"] = response.t >= restriction.score_weight * response.reach
+    if market.has_gaming and (market.returns[:-1] < market.returns[-1] * (1 - TIE)).all():
         response.falling.setlb(1)  # no discounted action is high enough to lie on a rising line
-    if caution.concave:
+    if restriction.concave:
         response.up.setub(0)
     for k, buys in response.buys.items():
-        worth = response.t * (market.returns[k] / response.unit)
+        worth = response.t * (market.returns[k] / market.return_unit)
         if k in discounted:
             rate, depth = discounted[k]
             worth += rate * (times(model, response.down, depth) - times(model, response.up, depth))
         model.ic[*key, "bought", k] = response.spent[k] <= market.most_gross * buys
         model.ic[*key, "no better", k] = worth <= response.price
         model.ic[*key, "as good", k] = worth >= response.price - (1 + (k in discounted)) * (1 - buys)
-        if margin := tie_margin(model) * caution.unique:
+        if margin := block.unique_margin:
             model.ic[*key, "worse", k] = worth <= response.price - margin * (response.takes - buys)
 
 
-def add_best_outlay(model: ConcreteModel, response: Any) -> None:
+def add_best_outlay(block: ResponseBlock) -> None:
     """More of the agent's own money, at the same subsidy, is not worth spending or is over budget."""
-    market, key, broke = response.market, response.key, response.broke
-    best, gaming = market.returns.max(), market.returns[-1]
+    model, key, response, market = block.model, block.key, block.response, block.market
+    broke, best, gaming = response.broke, market.returns.max(), market.returns[-1]
     response.hurdle = Var(bounds=(1, 1) if market.power == 1 else (0, best + 2 * response.net.ub))
     hurdle = response.hurdle
     if market.power == 2:
         marginal = response.score + 2 * times(model, response.net, response.gross)
         model.ic[*key, "hurdle"] = times(model, hurdle, response.both) == marginal
         model.ic[*key, "hurdle at rest"] = hurdle <= best + 2 * response.net
-    excess = response.price - times(model, response.t, hurdle) / response.unit
+    excess = response.price - times(model, response.t, hurdle) / market.return_unit
     model.ic[*key, "worth it"] = excess >= 0
     # Where gaming just pays for itself, the agent is indifferent whatever the offer, and takes the score.
-    indifferent = market.games and abs(gaming - 1) <= TIE
-    if market.power == 1 and not indifferent and (margin := tie_margin(model) * model.caution.unique):
+    indifferent = market.has_gaming and abs(gaming - 1) <= TIE
+    if market.power == 1 and not indifferent and (margin := block.unique_margin):
         model.ic[*key, "well worth it"] = excess >= margin * (broke + response.takes - 1)
     model.ic[*key, "no more"] = excess <= broke
     model.ic[*key, "broke"] = response.cost >= market.budget * broke
     # These follow from the rows above, and hold whatever the multipliers are, which tightens the envelopes.
     model.ic[*key, "no more of the best"] = hurdle >= best * (response.falling - broke)
-    if market.games:
+    if market.has_gaming:
         buys = response.buys[len(market.actions) - 1]
         model.ic[*key, "no more gaming"] = hurdle >= gaming * (1 - broke)
         model.ic[*key, "no less gaming"] = hurdle <= gaming + max(hurdle.ub - gaming, 0) * (1 - buys)
 
 
-def add_terms(model: ConcreteModel, response: Any, offer: Any) -> None:
-    """The floor and the cap. The floor is out of reach if the budget on the deepest discount misses it."""
-    key, amount, reach, most = response.key, response.amount, response.reach, offer.most.ub
-    shortfall = model.caution.margin * response.market.usual_score
+def add_floor_and_cap(block: ResponseBlock) -> None:
+    """The floor is out of reach if the budget on the deepest discount misses it."""
+    model, key, response, offer = block.model, block.key, block.response, block.offer
+    amount, reach, most = response.amount, response.reach, offer.most.ub
+    shortfall = block.restriction.margin * block.market.usual_score
     model.ic[*key, "takes"] = response.takes <= reach
     model.ic[*key, "above floor"] = amount >= offer.least - most * (1 - reach)
     model.ic[*key, "below cap"] = amount <= offer.most
     model.ic[*key, "short"] = amount <= offer.least - shortfall * (1 - reach) + most * reach
     model.ic[*key, "deepest"] = response.down >= 1 - reach
     model.ic[*key, "all in"] = response.broke >= 1 - reach
-    if offer.has_range:
-        response.at_floor, response.at_cap = Var(domain=Binary), Var(domain=Binary)
-        on_amount = response.price - response.down + response.up
-        model.ic[*key, "at floor"] = amount <= offer.least + most * (1 - response.at_floor)
-        model.ic[*key, "at cap"] = amount >= offer.most - most * (1 - response.at_cap)
-        model.ic[*key, "floor"] = -on_amount <= response.at_floor
-        model.ic[*key, "cap"] = on_amount <= 2 * response.at_cap
-        if margin := tie_margin(model) * model.caution.unique:
-            model.ic[*key, "held up"] = -on_amount >= margin - 3 * (2 - response.at_floor - response.takes)
 
 
-def add_detour(model: ConcreteModel, number: int, detour: Detour) -> None:
+def add_best_amount(block: ResponseBlock) -> None:
+    """Where the floor and the cap may differ, only they can keep an agent from an amount that it prefers."""
+    model, key, response, offer = block.model, block.key, block.response, block.offer
+    response.at_floor, response.at_cap = Var(domain=Binary), Var(domain=Binary)
+    on_amount = response.price - response.down + response.up
+    model.ic[*key, "at floor"] = response.amount <= offer.least + offer.most.ub * (1 - response.at_floor)
+    model.ic[*key, "at cap"] = response.amount >= offer.most - offer.most.ub * (1 - response.at_cap)
+    model.ic[*key, "floor"] = -on_amount <= response.at_floor
+    model.ic[*key, "cap"] = on_amount <= 2 * response.at_cap
+    if margin := block.unique_margin:
+        model.ic[*key, "held up"] = -on_amount >= margin - 3 * (2 - response.at_floor - response.takes)
+
+
+def add_detour(block: ResponseBlock, number: int, detour: Detour) -> None:
     """Under squared costs a cap can make a second local optimum. The response must be as good as this one.
 
     The detour is `short` if the deep action alone does not reach the cap. It `mixes` unless the shallow
     action alone reaches the cap for less.
     """
-    response, other, cap = model.response[detour[:2]], model.detour[number], model.offer[detour.offer].most
-    other.market = market = response.market
-    add_purchase(model, other, sorted({detour.deep, detour.shallow}), response.discounted)
+    model, response, market, cap = block.model, block.response, block.market, block.offer.most
+    other = model.detour[number]
+    add_purchase(block, other, sorted({detour.deep, detour.shallow}))
     other.short, other.mixes = Var(domain=Binary), Var(domain=Binary)
     differs = sum(1 - buys if k in other.spent else buys for k, buys in response.buys.items())
-    margin, most = tie_margin(model) * market.usual_score * differs, other.score.ub + 2 * market.budget
+    margin = block.payoff_margin * differs
+    most = other.score.ub + 2 * market.budget
     rows = [
         other.amount <= cap,
         other.amount >= cap - cap.ub * other.short,

@@ -11,167 +11,164 @@ With `payoff` its score less its cost, and `unaided` the best payoff without a s
 models/regression.md gives the argument that no mechanism is left out.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
 from pyomo.core import Block, ConcreteModel, Constraint, Var, VarList
+from pyomo.core.base.block import BlockData
+from pyomo.core.expr import NumericValue
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Flags
 from milp_mech.core.tolerances import TIE
+from milp_mech.search.bilinear.relaxation import times
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.data.offers import Offer
-from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import Game
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.best_response import (
-    Caution,
     Detour,
+    ResponseBlock,
+    Restriction,
     add_detour,
     add_response,
     define,
-    tie_margin,
-    times,
 )
-from milp_mech.subsidy.models.regression.market import Market, markets
+from milp_mech.subsidy.models.regression.market import Economy, RegressionMarket
 
 _EFFECTS = ("score", "quality", "cost", "amount")
 
 
-def build(instance: SubsidyInstance, caution: Caution, detours: Sequence[Detour] = ()) -> ConcreteModel:
-    games = [Game(instance, group) for group in instance.groups]
-    model = designer.new_model(instance, [game.figures(game.unaided) for game in games])
-    model.caution, model.factors = caution, []
+def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] = ()) -> ConcreteModel:
+    instance = economy.instance
+    model = designer.new_model(
+        instance, [market.game.figures(market.game.unaided) for market in economy.markets]
+    )
     model.product, model.products = VarList(), Constraint(AnyIndex)
     model.offer, model.response, model.detour = Block(AnyIndex), Block(AnyIndex), Block(AnyIndex)
-    model.markets = markets(instance, games)
-    discounts = deepest_discounts(instance)
-    # With nothing to offer, all decline one shared offer. The game then lists the responses that tie, where
-    # the `ic` rows could not tell a tie from a near one.
-    advice_only = not discounts.any()
-    uniform = advice_only or (instance.design.offers == "uniform" and len(games) > 1)
-    for g, deepest in enumerate(discounts[: 1 if uniform else None]):
-        add_offer(model, g, deepest, has_range=uniform)
-    for g in range(len(games)):
-        (add_shared_group if uniform else add_own_group)(model, g)
-        if advice_only:
-            model.response[g, 0].takes.bounds = (0, 0)
+    for o in range(len(economy.deepest)):
+        add_offer(model, economy, o)
+    blocks = {}
+    for g in range(len(instance.groups)):
+        o = economy.offer_to(g)
+        block = blocks[g, o] = add_response(model, economy, restriction, g, o)
+        if economy.uniform:
+            add_uniform_choice(block)
+            add_alike(model, instance, g)
+        else:
+            add_per_group_choice(block)
+        if not economy.deepest.any():
+            block.response.takes.bounds = (0, 0)
         elif g and instance.design.offers == "voluntary":
+            blocks[g, 0] = add_response(model, economy, restriction, g, 0)
             add_no_envy(model, g)
     for number, detour in enumerate(detours):
-        add_detour(model, number, detour)
+        add_detour(blocks[detour.group, detour.offer], number, detour)
     _bound_designer(model, instance)
     return seal(model)
 
 
-def add_offer(model: ConcreteModel, o: int, deepest: Floats, *, has_range: bool) -> None:
-    """An offer that one group takes loses nothing by a cap equal to its floor, so it has no range."""
-    offer, takers = model.offer[o], model.markets if has_range else model.markets[o : o + 1]
+def add_offer(model: ConcreteModel, economy: Economy, o: int) -> None:
+    """An offer that one group takes loses nothing by a cap equal to its floor."""
+    offer = model.offer[o]
+    takers = economy.markets if economy.uniform else [economy.markets[o]]
     most = max(min(market.most_paid, market.most_gross**market.power) for market in takers)
-    offer.deepest, offer.has_range = deepest, has_range
-    offer.depth = Var(np.flatnonzero(deepest).tolist(), bounds=(0, 1))  # as a share of the deepest discount
+    offer.depth = Var(np.flatnonzero(economy.deepest[o]).tolist(), bounds=(0, 1))  # a share of the deepest
     offer.least, offer.most = Var(bounds=(0, most)), Var(bounds=(0, most))
-    model.totals[len(model.totals)] = offer.least <= offer.most if has_range else offer.least == offer.most
+    model.totals[len(model.totals)] = (
+        offer.least <= offer.most if economy.uniform else offer.least == offer.most
+    )
 
 
-def _least_gain(model: ConcreteModel, market: Market) -> float:
-    """What an agent who takes an offer must gain by it."""
-    return max(tie_margin(model) * market.usual_score, market.game.instance.design.margin)
-
-
-def add_own_group(model: ConcreteModel, g: int) -> None:
-    """A group with an offer of its own. To decline it is the same as to take one that pays nothing."""
-    response, market = add_response(model, g, g), model.markets[g]
+def add_per_group_choice(block: ResponseBlock) -> None:
+    """To decline an offer made to this group alone is the same as to take one that pays nothing."""
+    model, response, game = block.model, block.response, block.market.game
+    g, takes = block.key[0], response.takes
     response.reach.bounds = (1, 1)
-    least = market.game.unaided.payoff + _least_gain(model, market) * response.takes
-    model.ir[g] = response.score - response.cost >= least
-    model.totals[len(model.totals)] = response.amount <= response.amount.ub * response.takes
-    add_figures(model, g, response.takes, response.score, response.quality, response.cost, response.amount)
-    add_tie_break(model, response, on_level=1)
-    if not market.game.instance.takes_advice:
-        for name in ("score", "quality"):
-            add_unmoved(model.tie_break, response, name)
-    elif (
-        market.power == 2
-    ):  # `ir` implies this, but pins the score only to the root of the solver's tolerance
-        add_unmoved(model.totals, response, "score")
+    least_gain = max(block.payoff_margin, game.instance.design.margin)
+    model.ir[g] = response.score - response.cost >= game.unaided.payoff + least_gain * takes
+    model.totals[len(model.totals)] = response.amount <= response.amount.ub * takes
+    add_figures(block, {name: response.component(name) for name in _EFFECTS})
+    if not game.instance.takes_advice:
+        add_tie_break(block, on_level=1)
+        add_unmoved(model.tie_break, response, "score", game.unaided.score)
+        add_unmoved(model.tie_break, response, "quality", game.unaided.quality)
+    elif block.market.power == 2:
+        # `ir` implies this, but pins the score only to the root of the solver's tolerance.
+        add_unmoved(model.totals, response, "score", game.unaided.score)
 
 
-def add_unmoved(rows: Any, response: Any, name: str) -> None:
+def add_unmoved(rows: Constraint, response: BlockData, name: str, unaided: float) -> None:
     """Unless the group takes the offer, this figure is what it is unaided."""
-    variable, unaided = response.component(name), getattr(response.market.game.unaided, name)
-    rows[response.key[0], name, "high"] = variable <= unaided + (variable.ub - unaided) * response.takes
-    rows[response.key[0], name, "low"] = variable >= unaided + (variable.lb - unaided) * response.takes
+    g, variable = response.index()[0], response.component(name)
+    rows[g, name, "high"] = variable <= unaided + (variable.ub - unaided) * response.takes
+    rows[g, name, "low"] = variable >= unaided + (variable.lb - unaided) * response.takes
 
 
-def add_shared_group(model: ConcreteModel, g: int) -> None:
-    """A group that takes the one offer, or else follows `advice` among its best responses unaided."""
-    response, market = add_response(model, g, 0), model.markets[g]
-    game, takes = market.game, response.takes
-    advised = game.instance.takes_advice
-    response.unaided = game.best_responses(Offer()) if advised else [game.unaided]
-    response.advice = Var(range(len(response.unaided)), bounds=(0, 1))
+def add_uniform_choice(block: ResponseBlock) -> None:
+    """The group takes the one offer, or else follows `advice` among its best responses unaided."""
+    model, response, market, game = block.model, block.response, block.market, block.market.game
+    g, takes, margin = block.key[0], response.takes, block.payoff_margin
+    response.advice = Var(range(len(market.unaided_responses)), bounds=(0, 1))
     model.tie_break[g, "advice"] = sum(response.advice.values()) == 1 - takes
-    taken = {name: times(model, takes, response.component(name)) for name in _EFFECTS}
-    gain, margin = taken["score"] - taken["cost"], tie_margin(model) * market.usual_score
-    model.ir[g] = gain >= (game.unaided.payoff + _least_gain(model, market)) * takes
-    model.ir[g, "declines"] = response.score - response.cost - gain <= (
+    effects = {name: times(model, takes, response.component(name)) for name in _EFFECTS}
+    payoff = effects["score"] - effects["cost"]
+    model.ir[g] = payoff >= (game.unaided.payoff + max(margin, game.instance.design.margin)) * takes
+    model.ir[g, "declines"] = response.score - response.cost - payoff <= (
         (game.unaided.payoff - margin) * (1 - takes) + (response.score.ub + margin) * (1 - response.reach)
     )
-    for weight, own in zip(response.advice.values(), response.unaided, strict=True):
-        taken |= {name: taken[name] + weight * getattr(own, name) for name in _EFFECTS[:3]}
-    add_figures(model, g, takes, *taken.values())
-    add_tie_break(model, response, on_level=response.at_floor + response.at_cap)
-    twins = [h for h in range(g) if (model.markets[h].game.group.costs == game.group.costs).all()]
-    for name in ("takes", *_EFFECTS) if twins and not advised else ():
-        model.tie_break[g, "alike", name] = response.component(name) == model.response[twins[0], 0].component(
-            name
-        )
+    for weight, unaided in zip(response.advice.values(), market.unaided_responses, strict=True):
+        effects |= {name: effects[name] + weight * getattr(unaided, name) for name in _EFFECTS[:3]}
+    add_figures(block, effects)
+    if not game.instance.takes_advice:
+        add_tie_break(block, on_level=response.at_floor + response.at_cap)
+
+
+def add_alike(model: ConcreteModel, instance: SubsidyInstance, g: int) -> None:
+    """Without advice, groups with equal costs respond alike to one offer."""
+    twins = [h for h in range(g) if (instance.groups[h].costs == instance.groups[g].costs).all()]
+    if twins and not instance.takes_advice:
+        response, twin = model.response[g, 0], model.response[twins[0], 0]
+        for name in ("takes", *_EFFECTS):
+            model.tie_break[g, "alike", name] = response.component(name) == twin.component(name)
 
 
 def add_no_envy(model: ConcreteModel, g: int) -> None:
-    own, other = model.response[g, g], add_response(model, g, 0)
-    other.takes.bounds = (0, 0)
-    tempting = other.score - other.cost - other.score.ub * (1 - other.reach)
-    model.ic[g, "envy"] = own.score - own.cost >= tempting
+    response, to_first = model.response[g, g], model.response[g, 0]
+    to_first.takes.bounds = (0, 0)
+    tempting = to_first.score - to_first.cost - to_first.score.ub * (1 - to_first.reach)
+    model.ic[g, "envy"] = response.score - response.cost >= tempting
 
 
-def add_tie_break(model: ConcreteModel, response: Any, on_level: Any) -> None:
+def add_tie_break(block: ResponseBlock, on_level: NumericValue) -> None:
     """What an agent without advice never does. With linear costs, money left over counts as an action."""
-    market, g = response.market, response.key[0]
-    if market.game.instance.takes_advice:
-        return
+    model, response, market, g = block.model, block.response, block.market, block.key[0]
     idle = 1 - response.broke if market.power == 1 else 0
     bought = sum(response.buys.values()) + idle
     model.tie_break[g, "vertex"] = bought <= 2
     model.tie_break[g, "mix"] = bought <= 1 + on_level
     # On a falling line, an action at the intercept's height has no discount, so the agent may swap to it.
-    if market.games and (market.quality[_tied(market, market.returns[-1])] > 0).any():
+    if market.has_gaming and (market.quality[_tied(market, market.returns[-1])] > 0).any():
         model.tie_break[g, "gaming"] = response.buys[len(market.actions) - 1] + response.falling <= 1
     if market.power == 1 and (market.quality[_tied(market, 1.0)] >= 0).any():
-        always = market.games and _tied(market, 1.0)[-1]
+        always = market.has_gaming and _tied(market, 1.0)[-1]
         model.tie_break[g, "idle"] = idle <= (0 if always else 1 - response.falling)
 
 
-def _tied(market: Market, value: float) -> Any:
+def _tied(market: RegressionMarket, value: float) -> Flags:
     return np.isclose(market.returns, value, rtol=TIE / 10, atol=0)
 
 
-def add_figures(
-    model: ConcreteModel, g: int, takes: Any, score: Any, quality: Any, cost: Any, paid: Any
-) -> None:
+def add_figures(block: ResponseBlock, effects: Mapping[str, NumericValue]) -> None:
     """The error is a constant plus the square of `miss`, the mean of score less quality."""
-    game = model.markets[g].game
-    response = model.response[g, g if g in model.offer else 0]
+    model, response, game, g = block.model, block.response, block.market.game, block.key[0]
+    score, quality, cost, paid = (effects[name] for name in _EFFECTS)
     response.miss = Var()
     define(model, response.miss, game.bias + score - quality)
     removable = game.instance.error_cost * times(model, response.miss, response.miss)
     define(model, model.figure[g, "payoff"], -game.least_loss - removable)
     define(model, model.figure[g, "subsidy"], paid)
     define(model, model.figure[g, "quality_gain"], quality)
-    define(model, model.figure[g, "take_up"], takes)
+    define(model, model.figure[g, "take_up"], response.takes)
     define(model, model.figure[g, "welfare"], game.mean_score + score - cost)
 
 
@@ -183,5 +180,5 @@ def _bound_designer(model: ConcreteModel, instance: SubsidyInstance) -> None:
     gains = [end for g in groups for end in model.figure[g, "quality_gain"].bounds]
     model.lowest["quality"].bounds = model.highest["quality"].bounds = (min(gains), max(gains))
     for name in instance.design.objective.reads_least:
-        own = [model.figure[g, name] for g in groups]
-        model.least[name].bounds = min(figure.lb for figure in own), min(figure.ub for figure in own)
+        figures = [model.figure[g, name] for g in groups]
+        model.least[name].bounds = min(figure.lb for figure in figures), min(figure.ub for figure in figures)

@@ -1,18 +1,22 @@
-"""What the bilinear model needs to know about a group, in money at full price."""
+"""What the bilinear model needs to know about each group, in money at full price."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.limits import deepest_discounts
+from milp_mech.subsidy.game.regression.game import Game, Response
 
 
 @dataclass(frozen=True, eq=False)
-class Market:
+class RegressionMarket:
     """What a unit of money buys a group, on the actions that it may want, and how much it may spend."""
 
     game: Game
@@ -23,16 +27,15 @@ class Market:
     most_paid: float
 
     @classmethod
-    def of(cls, game: Game, most_paid: float) -> "Market":
+    def of(cls, game: Game, most_paid: float) -> "RegressionMarket":
         instance, costs = game.instance, game.group.costs
         returns = instance.score_effects / costs
         gaming = sorted(np.flatnonzero(~instance.improves).tolist(), key=lambda j: -returns[j])
         actions = [*np.flatnonzero(instance.improves).tolist(), *gaming[:1]]
-        budget, best, kept = game.budget, returns.max(), 1 - instance.design.max_discount
+        budget, best = game.budget, returns.max()
         if instance.cost_power == 2:
-            # The score is at most best * sqrt(cost + paid), which beyond this is below the cost.
-            dearest = best**2 / 2 + best * math.sqrt(best**2 / 4 + most_paid)
-            budget = min(budget, 1.01 * min(dearest, (best / kept) ** 2) or 1.0)
+            at_deepest = (best / (1 - instance.design.max_discount)) ** 2
+            budget = min(budget, 1.01 * min(dearest_squared_cost(best, most_paid), at_deepest) or 1.0)
         quality = instance.quality_effects / costs
         return cls(game, actions, returns[actions], quality[actions], budget, most_paid)
 
@@ -41,7 +44,7 @@ class Market:
         return self.game.instance.cost_power
 
     @property
-    def games(self) -> bool:
+    def has_gaming(self) -> bool:
         """Whether the last action is gaming."""
         return not self.game.instance.improves[self.actions[-1]]
 
@@ -55,6 +58,42 @@ class Market:
         """The size of the payoffs among which the agent chooses."""
         return max(self.game.unaided.score, self.budget if self.power == 1 else 0.0)
 
+    @property
+    def return_unit(self) -> float:
+        """The best return, or that of keeping the money, which scales the multipliers to at most 1."""
+        return max(self.returns.max(), 1.0 if self.power == 1 else 0.0) or 1.0
+
+    @cached_property
+    def unaided_responses(self) -> list[Response]:
+        """Those among which advice can choose."""
+        return self.game.best_responses(Offer()) if self.game.instance.takes_advice else [self.game.unaided]
+
+
+class Economy(NamedTuple):
+    """Every group's market, and the offers that can be made to them."""
+
+    instance: SubsidyInstance
+    markets: list[RegressionMarket]
+    deepest: Floats  # the largest discount on each action, one row an offer
+    uniform: bool  # whether all groups face one offer
+
+    @classmethod
+    def of(cls, instance: SubsidyInstance) -> "Economy":
+        games = [Game(instance, group) for group in instance.groups]
+        design, money = instance.design, spare_money(instance, games)
+        most = (money if design.max_subsidy is None else min(money, design.max_subsidy)) / instance.shares
+        if design.offers != "per-group":
+            most = np.maximum(most, most.max() if design.offers == "uniform" else most[0])
+        markets = [RegressionMarket.of(game, float(paid)) for game, paid in zip(games, most, strict=True)]
+        deepest = deepest_discounts(instance)
+        # With nothing to offer, all decline one shared offer. The game then lists the responses that tie,
+        # where the `ic` rows could not tell a tie from a near one.
+        uniform = not deepest.any() or (design.offers == "uniform" and len(games) > 1)
+        return cls(instance, markets, deepest[:1] if uniform else deepest, uniform)
+
+    def offer_to(self, g: int) -> int:
+        return 0 if self.uniform else g
+
 
 def spare_money(instance: SubsidyInstance, games: Sequence[Game]) -> float:
     """The funds and all the loss that responses could remove. Budget balance allows no more subsidy."""
@@ -62,9 +101,6 @@ def spare_money(instance: SubsidyInstance, games: Sequence[Game]) -> float:
     return float(instance.shares @ removable) + instance.design.funds
 
 
-def markets(instance: SubsidyInstance, games: Sequence[Game]) -> list[Market]:
-    design, money = instance.design, spare_money(instance, games)
-    most = (money if design.max_subsidy is None else min(money, design.max_subsidy)) / instance.shares
-    if design.offers != "per-group":
-        most = np.maximum(most, most.max() if design.offers == "uniform" else most[0])
-    return [Market.of(game, float(paid)) for game, paid in zip(games, most, strict=True)]
+def dearest_squared_cost(best_return: float, most_paid: float) -> float:
+    """The score is at most best_return * sqrt(cost + paid), which is below any cost above this."""
+    return best_return**2 / 2 + best_return * math.sqrt(best_return**2 / 4 + most_paid)

@@ -12,13 +12,13 @@ and `picks[g, o, k]` the group's choice of that offer's option k:
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
-from pyomo.core import Binary, ConcreteModel, Var, quicksum
+from pyomo.core import Binary, ConcreteModel, Constraint, Var, quicksum
+from pyomo.core.base.var import VarData
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
 from milp_mech.search.edits import seal
@@ -27,9 +27,9 @@ from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import no_offers
 from milp_mech.subsidy.game.regression.game import Game, Response
+from milp_mech.subsidy.game.regression.scoring import advising
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.market import spare_money
-from milp_mech.subsidy.models.regression.solutions import advising
 
 
 def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, clock: Clock) -> ConcreteModel:
@@ -38,31 +38,30 @@ def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, cloc
     model = designer.new_model(instance, [game.figures(game.unaided) for game in games])
     known = optimum or no_offers(instance)
     deepest = deepest_discounts(instance)
-    menus = [list(_offers(*own, steps)) for own in zip(games, deepest, known, strict=True)]
+    menus = [list(_offers(game, deepest[g], known[g], steps)) for g, game in enumerate(games)]
     uniform = instance.design.offers == "uniform"
-    model.games, money = games, spare_money(instance, games)
+    money = spare_money(instance, games)
     for g, menu in enumerate(menus):
         takers = games if uniform else games[g : g + 1]
         menu[2:] = [offer for offer in menu[2:] if not clock.expired and _could_pay(takers, offer, money)]
     model.menus = [[offer for menu in menus for offer in menu]] * len(games) if uniform else menus
     model.makes, model.picks = (Var(AnyIndex, dense=False, domain=Binary) for _ in range(2))
     model.options = {}
-    for g in range(len(games)):
-        add_group(model, g, 0 if uniform else g, known[g], clock)
+    for g, game in enumerate(games):
+        add_group(model, game, g, 0 if uniform else g, known[g], clock)
         if g and instance.design.offers == "voluntary":
-            add_no_envy(model, g)
+            add_no_envy(model, game, g)
     return seal(model)
 
 
-def chosen(model: ConcreteModel) -> Mechanism:
+def chosen(instance: SubsidyInstance, model: ConcreteModel) -> Mechanism:
+    games = [Game(instance, group) for group in instance.groups]
     picked = sorted(key for key, picks in model.picks.items() if picks.value > 0.5)
-    return tuple(
-        advising(model.games[g], model.menus[g][o], model.options[g, o, k].units) for g, o, k in picked
-    )
+    return tuple(advising(games[g], model.menus[g][o], model.options[g, o, k].units) for g, o, k in picked)
 
 
-def add_group(model: ConcreteModel, g: int, owner: int, known: Offer, clock: Clock) -> None:
-    game, menu = model.games[g], model.menus[g]
+def add_group(model: ConcreteModel, game: Game, g: int, owner: int, known: Offer, clock: Clock) -> None:
+    menu = model.menus[g]
     if owner == g:
         model.totals[g, "one offer"] = quicksum(model.makes[g, o] for o in range(len(menu))) == 1
     for o, offer in enumerate(menu):
@@ -73,33 +72,36 @@ def add_group(model: ConcreteModel, g: int, owner: int, known: Offer, clock: Clo
         model.options |= {(g, o, k): option for k, option in enumerate(options)}
         picks = [model.picks[g, o, k] for k in range(len(options))]
         model.totals[g, "one option", o] = quicksum(picks) == model.makes[owner, o]
-        add_incentives(model, (g, o), options, picks)
+        add_incentives(model, game, (g, o), options, picks)
     figures = {key: game.figures(option) for key, option in model.options.items() if key[0] == g}
     for name in (name for h, name in model.figure if h == g):
-        mean = quicksum(getattr(own, name) * model.picks[key] for key, own in figures.items())
+        mean = quicksum(getattr(figures[key], name) * model.picks[key] for key in figures)
         model.totals[g, name] = model.figure[g, name] == mean
 
 
 def add_incentives(
-    model: ConcreteModel, key: tuple[int, int], options: Sequence[Response], picks: Any
+    model: ConcreteModel,
+    game: Game,
+    key: tuple[int, int],
+    options: Sequence[Response],
+    picks: Sequence[VarData],
 ) -> None:
-    game, offer = model.games[key[0]], model.menus[key[0]][key[1]]
+    offer = model.menus[key[0]][key[1]]
 
-    def forbid(rows: Any, refused: list[bool]) -> None:
+    def forbid(rows: Constraint, refused: Flags) -> None:
         if any(refused):
             rows[key] = quicksum(pick for pick, no in zip(picks, refused, strict=True) if no) == 0
 
-    declined = [not option.matches(game.unaided) for option in options]
+    declined = np.array([not option.matches(game.unaided) for option in options])
+    obeyed = np.array([game.obeys(offer, option) for option in options])
     forbid(model.ir, declined)
-    best, unadvised = [game.obeys(offer, option) for option in options], game.respond(offer)
-    forbid(model.ic, [not obeyed and not worse for obeyed, worse in zip(best, declined, strict=True)])
+    forbid(model.ic, ~obeyed & ~declined)
     if not game.instance.takes_advice:
-        other = [not np.array_equal(option.units, unadvised.units) for option in options]
-        forbid(model.tie_break, [obeyed and differs for obeyed, differs in zip(best, other, strict=True)])
+        unadvised = game.respond(offer).units
+        forbid(model.tie_break, obeyed & [(option.units != unadvised).any() for option in options])
 
 
-def add_no_envy(model: ConcreteModel, g: int) -> None:
-    game = model.games[g]
+def add_no_envy(model: ConcreteModel, game: Game, g: int) -> None:
     tempting = quicksum(
         game.respond(offer).payoff * model.makes[0, o] for o, offer in enumerate(model.menus[0])
     )
@@ -109,7 +111,7 @@ def add_no_envy(model: ConcreteModel, g: int) -> None:
 def _could_pay(games: Sequence[Game], offer: Offer, money: float) -> bool:
     """Whether the offer's subsidy and the loss that it leaves could fit into the designer's spare money."""
     return money >= sum(
-        game.group.share * min(own.paid + game.removable_loss(own) for own in game.best_responses(offer))
+        game.group.share * min(best.paid + game.removable_loss(best) for best in game.best_responses(offer))
         for game in games
     )
 
@@ -118,10 +120,9 @@ def _options(game: Game, offer: Offer, known: Offer) -> list[Response]:
     """The best responses, other extreme ones that are paid, going unaided, and the optimum's advice."""
     units = [option.units for option in game.options(offer) if option.paid]
     units += [option.units for option in (*game.best_responses(offer), game.unaided)]
-    if known.recommendation is not None and replace(known, recommendation=None) == offer:
-        advice = dict(known.recommendation)  # type: ignore[arg-type]
-        units.append(np.array([advice.get(name, 0.0) for name in game.instance.action_names]))
-    return [game.buy(offer, own) for own in np.unique(units, axis=0)]
+    if replace(known, recommendation=None) == offer and (advised := game.advised(known)):
+        units.append(advised.units)
+    return [game.buy(offer, bought) for bought in np.unique(units, axis=0)]
 
 
 def _offers(game: Game, deepest: Floats, known: Offer, steps: int) -> Iterator[Offer]:
@@ -146,7 +147,7 @@ def _offers(game: Game, deepest: Floats, known: Offer, steps: int) -> Iterator[O
 def _least_effective(game: Game, action: int) -> float:
     """The discount at which an action is just better than any other, and than doing nothing."""
     instance, costs = game.instance, game.group.costs
-    rival = max((instance.score_effects / costs).max(), instance.cost_power == 1) or 1.0
+    rival = max((instance.score_effects / costs).max(), 1.0 if instance.cost_power == 1 else 0.0) or 1.0
     nudge = 0 if instance.takes_advice else 100 * TIE
     return float(costs[action] - instance.score_effects[action] / rival * (1 - nudge))
 

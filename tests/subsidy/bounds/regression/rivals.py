@@ -56,7 +56,7 @@ def drawn(rng, game, deepest):
         *deepest * rng.random((2, len(costs))),
     ]
     rates = np.clip(np.choose(rng.integers(len(kinds), size=len(costs)), kinds), 0, deepest)
-    paid = max(own.paid for own in game.options(Offer.from_rates(instance, rates, 0, np.inf)))
+    paid = max(option.paid for option in game.options(Offer.from_rates(instance, rates, 0, np.inf)))
     low, high = np.sort(paid * rng.choice([0.05, 1, 2]) * rng.random(2))
     floor, cap = [(0, np.inf), (0, high), (high, high), (low, high), (low, np.inf)][rng.integers(5)]
     return Offer.from_rates(instance, rates, floor, cap)

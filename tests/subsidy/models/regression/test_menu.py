@@ -14,6 +14,7 @@ from tests.subsidy.bounds.regression.instances import random_instance, two_actio
     "options",
     [
         {"improvements": 2, "objective": "efficiency"},
+        {"groups": 2, "objective": "worst-off"},
         {"power": 2, "ties": "most-improving"},
         {"groups": 2, "offers": "uniform"},
         {"groups": 2, "offers": "voluntary"},
@@ -53,7 +54,7 @@ def test_each_block_of_rows_bears_load(rows):
     options = {"improvements": 2, "round_numbers": True, "ties": "most-improving"}
     options |= {"objective": "efficiency", "groups": 2} if rows == "bb" else {}
     instances = (random_instance(seed, **options) for seed in range(40))
-    assert any(best(own, rows) > best(own, None) + 1e-3 for own in instances)
+    assert any(best(case, rows) > best(case, None) + 1e-3 for case in instances)
 
 
 def test_it_can_be_exported(tmp_path):

@@ -1,11 +1,12 @@
-"""Instances under other weights, and the best result among the weights that a search has tried."""
+"""The incumbent of a search over weights: the best result among those that it has tried."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Settings, share_of
+from milp_mech.search.best_first import Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
@@ -19,41 +20,39 @@ from milp_mech.subsidy.reading.reweighting import is_rule, with_weights
 _SOLVE_SHARE = 0.2
 
 
-def utility_of(result: SubsidyResult | None) -> float:
-    return -math.inf if result is None or result.objective is None else result.details["outcome"]["utility"]
+def utility_of(result: SubsidyResult | None) -> float | None:
+    figures = None if result is None else result.details["outcome"]
+    return None if figures is None else figures["utility"]
 
 
-@dataclass
-class Trials:
-    """Every value here is the decision maker's utility, as the game gives it."""
+class BestWeights(Incumbent[SubsidyResult]):
+    """Values are the decision maker's utility. Until one meets the limits, it holds the first result."""
 
-    instance: SubsidyInstance
-    settings: Settings
-    with_mechanism: bool
-    accuracy: Tolerance
-    best: SubsidyResult | None = None
-    timed_out: bool = False  # a search used up its share of the time
-    _seen: dict[tuple[bytes, float | None], SubsidyResult] = field(default_factory=dict)
-
-    @property
-    def value(self) -> float:
-        return utility_of(self.best)
+    def __init__(
+        self, instance: SubsidyInstance, settings: Settings, accuracy: Tolerance, *, with_mechanism: bool
+    ) -> None:
+        super().__init__(accuracy.sought)
+        self.instance, self.settings, self.with_mechanism = instance, settings, with_mechanism
+        self.timed_out = False  # a search used up its share of the time
+        self._seen: dict[tuple[bytes, float | None], SubsidyResult] = {}
 
     @property
-    def tolerance(self) -> float:
-        return self.accuracy.sought(self.value)
+    def cutoff(self) -> float:
+        """A tenth of the gap is left for scoring the result again."""
+        return self.value + 0.9 * self.gap
 
     def consider(self, weights: Floats, threshold: float | None = None) -> SubsidyResult | None:
         """The result under these weights. The threshold is the best one, unless a mechanism is given one."""
         key = weights.tobytes(), threshold
-        if not is_rule(self.instance, weights) or (self.best is not None and self.settings.clock.expired):
+        if not is_rule(self.instance, weights) or (self.solution and self.settings.clock.expired):
             return None
         result = self._seen.get(key) or self._play(weights, threshold)
         if self.with_mechanism:
             self._seen[key] = result
-        # A later rule must be clearly better, so that theta wins its ties.
-        if self.best is None or utility_of(result) > self.value + self.tolerance / 100:
-            self.best = result
+        self.solution = self.solution or result
+        if (utility := utility_of(result)) is not None:
+            # A later rule must be clearly better, so that theta wins its ties.
+            self.offer(result, utility, lead=self.gap / 100)
         return result
 
     def _play(self, weights: Floats, threshold: float | None) -> SubsidyResult:
@@ -65,8 +64,10 @@ class Trials:
         alone = ruled.classifies and len(weights) == 1
         clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
-        own = Settings(settings.gap, settings.formulation, settings.extend, clock=clock)
-        result = optimum.find_best(ruled, replace(own, within=self.tolerance / 2))
+        inner = Settings(
+            settings.gap, settings.formulation, settings.extend, clock=clock, within=self.gap / 2
+        )
+        result = optimum.find_best(ruled, inner)
         if result.replaced:
             raise InputError(
                 f"{result.replaced.by}: cannot replace the objective while rule.weights is 'optimal', "

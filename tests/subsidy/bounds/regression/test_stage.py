@@ -10,7 +10,7 @@ import milp_mech as mm
 from milp_mech.core.comparison import run_heuristics
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.subsidy import solving
-from milp_mech.subsidy.bounds.regression.stage import EVERYTHING, Stage
+from milp_mech.subsidy.bounds.regression.stage import UNRESTRICTED, RegressionStage
 from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
@@ -39,6 +39,11 @@ KINDS = [
     {"groups": 2, "offers": "uniform", "objective": "efficiency", **UNADVISED},
     {"groups": 2, "offers": "voluntary"},
     {"groups": 2, "offers": "voluntary", "objective": "fairness", **UNADVISED},
+    {"improvements": 2, "objective": "welfare", "funds": 0.5, **UNADVISED},
+    {"power": 2, "objective": "welfare"},
+    {"groups": 2, "offers": "uniform", "objective": "welfare"},
+    {"groups": 3, "objective": "worst-off", "funds": 1, "max_discount": 0.5},
+    {"groups": 2, "offers": "voluntary", "objective": "worst-off", **UNADVISED},
 ]
 # Seeds on which squared costs have rival local optima, shared offers branch, or every return ties.
 HARD = [
@@ -46,12 +51,15 @@ HARD = [
     (1, {"power": 2, "groups": 2, **UNADVISED}),
     (1, {"power": 2, "groups": 2, "offers": "uniform"}),
     (1, {"power": 2, "groups": 2, "offers": "voluntary"}),
+    (3, {"power": 2, "groups": 2, "objective": "worst-off"}),
     (2, {"groups": 12, "objective": "efficiency"}),
     *((seed, KINDS[3]) for seed in (8, 21, 30, 44, 47, 58)),
 ]
 
 
-@pytest.mark.parametrize(("seed", "options"), [*((seed, own) for own in KINDS for seed in (2, 3, 6)), *HARD])
+@pytest.mark.parametrize(
+    ("seed", "options"), [*((seed, kind) for kind in KINDS for seed in (2, 3, 6)), *HARD]
+)
 def test_the_gap_closes_and_nothing_beats_the_bound(seed, options):
     instance = random_instance(seed, **options)
     result = mm.solve(instance)
@@ -123,6 +131,21 @@ def test_fairness_then_raises_quality_as_far_as_the_budget_allows():
     assert fair.objective == pytest.approx(0, abs=1e-7)
     assert fair.outcome.quality_gain == pytest.approx(equal.objective, rel=1e-4)
     assert equal.objective > 1
+
+
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+def test_the_most_welfare_leaves_a_little_gaming(objective):
+    """Gaming with x of the budget leaves 4 - 4 x^2 to pay out, and a score of 6.25 + 0.75 x - 5 x^2."""
+    result = mm.solve({**two_actions(), "design": {"objective": objective}})
+    assert result.status == "optimal"
+    assert result.improvement == pytest.approx(6.25 + 0.75**2 / 20 - 2, rel=1e-6)
+
+
+def test_what_the_worst_off_cannot_use_goes_to_the_others():
+    limits = {"max_discount": 0.7, "funds": 20}
+    worst, mean = (mm.solve(two_groups(objective=name, **limits)) for name in ("worst-off", "welfare"))
+    assert worst.status == "optimal" and worst.improvement > 0.1
+    assert worst.outcome.welfare == pytest.approx(mean.objective, rel=1e-5)
 
 
 def test_efficiency_then_raises_surplus():
@@ -207,12 +230,11 @@ def test_each_block_of_rows_bears_load(rows, options, monkeypatch):
     def bound(instance, build):
         monkeypatch.setattr(incentives, "build", build)
         idle = unaided(instance)
-        return Stage(Goal(instance, idle.baseline), Settings(), Tolerance(1e-3, 1.0), idle).search(
-            EVERYTHING, math.inf
-        )[0]
+        stage = RegressionStage(Goal(instance, idle.baseline), Settings(), Tolerance(1e-3, 1.0), idle)
+        return stage.search(UNRESTRICTED, math.inf)[0]
 
     instances, whole = (random_instance(seed, **options) for seed in range(30)), incentives.build
-    assert any(bound(own, without_rows) > bound(own, whole) + 0.05 for own in instances)
+    assert any(bound(case, without_rows) > bound(case, whole) + 0.05 for case in instances)
 
 
 def test_a_stopped_search_returns_a_mechanism_and_a_valid_bound():
@@ -237,7 +259,7 @@ def test_with_no_discount_advice_mixes_the_tied_responses(seed, offers):
     error = 0
     for group in instance.groups:
         game = Game(instance, group)
-        misses = [game.bias + own.score - own.quality for own in game.best_responses(mm.Offer())]
+        misses = [game.bias + best.score - best.quality for best in game.best_responses(mm.Offer())]
         error += group.share * (game.least_loss + max(min(misses), min(max(misses), 0)) ** 2)
     result = mm.solve(instance)
     assert result.status == "optimal" and result.objective == pytest.approx(-error, rel=1e-5, abs=1e-5)
