@@ -40,9 +40,8 @@ _EFFECTS = ("score", "quality", "cost", "amount")
 
 def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] = ()) -> ConcreteModel:
     instance = economy.instance
-    model = designer.new_model(
-        instance, [market.game.figures(market.game.unaided) for market in economy.markets]
-    )
+    baseline = [market.game.figures(market.game.unaided) for market in economy.markets]
+    model = designer.new_model(instance, baseline)
     model.product, model.products = VarList(), Constraint(AnyIndex)
     model.offer, model.response, model.detour = Block(AnyIndex), Block(AnyIndex), Block(AnyIndex)
     for o in range(len(economy.deepest)):
@@ -74,9 +73,8 @@ def add_offer(model: ConcreteModel, economy: Economy, o: int) -> None:
     most = max(min(market.most_paid, market.most_gross**market.power) for market in takers)
     offer.depth = Var(np.flatnonzero(economy.deepest[o]).tolist(), bounds=(0, 1))  # a share of the deepest
     offer.least, offer.most = Var(bounds=(0, most)), Var(bounds=(0, most))
-    model.totals[len(model.totals)] = (
-        offer.least <= offer.most if economy.uniform else offer.least == offer.most
-    )
+    in_order = offer.least <= offer.most if economy.uniform else offer.least == offer.most
+    model.totals[len(model.totals)] = in_order
 
 
 def add_per_group_choice(block: ResponseBlock) -> None:
