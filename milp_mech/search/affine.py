@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
+from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.tolerances import ROUNDING, TINY
+from milp_mech.core.tolerances_cutoffs import LAST_DIGITS
 
-# Denominators are taken to be at least this, far below the game's tolerance for ties.
-SMALLEST = 1e-12
+Affine: TypeAlias = Any  # a Form, or a plain number where nothing varies
 
 
 class Form:
@@ -42,51 +43,49 @@ class Form:
 
     @property
     def range(self) -> tuple[Floats, Floats]:
-        radius = self.spread.sum(axis=0) * (1 + 1e-14)
+        radius = self.spread.sum(axis=0) * (1 + LAST_DIGITS)
         return self.center - radius, self.center + radius
 
     def take(self, items: Indices) -> Form:
         return Form(self.center[items], self.slope.take(items, axis=1), self.error.take(items, axis=1))
 
-    def where(self, keep: Any, other: Form) -> Form:
-        parts = zip(
-            (self.center, self.slope, self.error), (other.center, other.slope, other.error), strict=True
-        )
-        return Form(*(np.where(keep, mine, theirs) for mine, theirs in parts))
+    def put(self, items: Indices, other: Form) -> None:
+        self.center[items] = other.center
+        self.slope[:, items] = other.slope
+        self.error[:, items] = other.error
 
-    def __add__(self, other: Any) -> Form:
+    def where(self, keep: Flags, other: Form) -> Form:
+        center = np.where(keep, self.center, other.center)
+        return Form(center, np.where(keep, self.slope, other.slope), np.where(keep, self.error, other.error))
+
+    def __add__(self, other: Form | Floats | float) -> Form:
         if isinstance(other, Form):
             return Form(self.center + other.center, self.slope + other.slope, self.error + other.error)
         return Form(self.center + other, self.slope, self.error)
 
-    def __sub__(self, other: Any) -> Form:
+    def __sub__(self, other: Form | Floats | float) -> Form:
         if isinstance(other, Form):
             return Form(self.center - other.center, self.slope - other.slope, self.error + other.error)
         return Form(self.center - other, self.slope, self.error)
 
-    def __rsub__(self, other: Any) -> Form:
+    def __rsub__(self, other: Floats | float) -> Form:
         return Form(other - self.center, -self.slope, self.error)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Form | Floats | float) -> Affine:
         """A product with the number 0 is the number 0, which spares all later work on it."""
-        if isinstance(other, Form):
-            mine, theirs = self.spread, other.spread
-            error = np.abs(self.center) * other.error + np.abs(other.center) * self.error
-            own, others = mine.sum(axis=0), theirs.sum(axis=0)
-            # Narrowing either factor helps, but a vague one cannot be made up for by an exact one.
-            vague = np.sqrt(
-                np.sqrt(
-                    [r / (np.abs(c) + r + 1e-300) for c, r in ((self.center, own), (other.center, others))]
-                )
-            )
-            part = vague[0] / (vague[0] + vague[1] + 1e-300)
-            error += mine * (others * part) + theirs * (own * (1 - part))
-            return Form(
-                self.center * other.center, self.center * other.slope + other.center * self.slope, error
-            )
         if isinstance(other, float | int) and other in (0, 1):
             return self if other else 0.0
-        return Form(self.center * other, self.slope * other, self.error * np.abs(other))
+        if not isinstance(other, Form):
+            return Form(self.center * other, self.slope * other, self.error * np.abs(other))
+        mine, theirs = self.spread, other.spread
+        my_radius, their_radius = mine.sum(axis=0), theirs.sum(axis=0)
+        # The two factors share the quadratic error. The vaguer takes more, since narrowing it helps more.
+        my_vagueness = np.sqrt(np.sqrt(my_radius / (np.abs(self.center) + my_radius + TINY)))
+        their_vagueness = np.sqrt(np.sqrt(their_radius / (np.abs(other.center) + their_radius + TINY)))
+        part = my_vagueness / (my_vagueness + their_vagueness + TINY)
+        error = np.abs(self.center) * other.error + np.abs(other.center) * self.error
+        error += mine * (their_radius * part) + theirs * (my_radius * (1 - part))
+        return Form(self.center * other.center, self.center * other.slope + other.center * self.slope, error)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -99,47 +98,45 @@ class Form:
             sag = (high - low) ** 2 / 8
             return self.mapped(self.center, self.center**2 + sag, 2 * self.center, sag)
         low = np.sqrt(np.maximum(low, 0))
-        high = np.sqrt(np.maximum(high, low**2 + SMALLEST**2))
+        high = np.sqrt(np.maximum(high, low**2 + ROUNDING**2))
         bulge = (high - low) ** 2 / (8 * (low + high))
         return self.mapped(low**2, low + bulge, 1 / (low + high), bulge)
 
     def mapped(self, at: Floats, value: Floats, slope: Floats, error: Floats) -> Form:
         """Apply a function that is within `error` of the line through (`at`, `value`) with this slope."""
         spread = self.spread
-        spread[-1] += 1e-300
-        blame = spread * (error / spread.sum(axis=0))
-        return Form(
-            value + slope * (self.center - at), self.slope * slope, self.error * np.abs(slope) + blame
-        )
+        spread[-1] += TINY
+        by_row = self.error * np.abs(slope) + spread * (error / spread.sum(axis=0))
+        return Form(value + slope * (self.center - at), self.slope * slope, by_row)
 
-    def within(self, low: Any, high: Any, *, thin: bool = False) -> Form:
+    def within(self, low: Floats | float, high: Floats | float, *, thin: bool = False) -> Form:
         """Use a range that is known from elsewhere, for the items where it says more than the slopes do.
 
         For a `thin` quantity, use it also where the slopes carry the form far outside that range.
         """
-        own_low, own_high = self.range
-        start = np.clip(own_low, low, high)
-        half = (np.clip(own_high, low, high) - start) / 2
-        loose = (self.error.sum(axis=0) > half) & (half > 0) | thin & (
-            own_high - own_low > np.subtract(high, low)
-        )
+        least, most = self.range
+        start = np.clip(least, low, high)
+        half = (np.clip(most, low, high) - start) / 2
+        loose = (self.error.sum(axis=0) > half) & (half > 0)
+        if thin:
+            loose |= most - least > high - low
         return self.mapped(start, start + half, 0 * half, half).where(loose, self) if loose.any() else self
 
 
-def ratio(top: Any, bottom: Any, most: float = np.inf, least_bottom: float = 0.0) -> Any:
+def ratio(top: Affine, bottom: Affine, most: float = np.inf, least_bottom: float = 0.0) -> Affine:
     """A quotient of quantities that are not negative, and that is at most `most`."""
     if not isinstance(bottom, Form):
-        return top * (1 / max(bottom, SMALLEST))
+        return top * (1 / max(bottom, ROUNDING))
     low, high = bottom.range
-    low = np.maximum(low, max(least_bottom, SMALLEST))
+    low = np.maximum(low, max(least_bottom, ROUNDING))
     high = np.maximum(high, low)
     sag = (low**-0.5 - high**-0.5) ** 2 / 2
-    quotient = top * bottom.mapped(low, 1 / low - sag, -1 / (low * high), sag * (1 + 1e-14))
+    quotient = top * bottom.mapped(low, 1 / low - sag, -1 / (low * high), sag * (1 + LAST_DIGITS))
     if not isinstance(quotient, Form):
         return quotient
     least, largest = top.range if isinstance(top, Form) else (top, top)
     return quotient.within(np.maximum(least, 0) / high, np.minimum(np.maximum(largest, 0) / low, most))
 
 
-def take(value: Any, items: Indices) -> Any:
+def take(value: Affine, items: Indices) -> Affine:
     return value.take(items) if isinstance(value, Form) else value

@@ -13,8 +13,9 @@ The designer's rows (`bb`, its own `ir`, the limits and the user's rows) come fr
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
@@ -25,8 +26,9 @@ from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.search import highs
-from milp_mech.subsidy.bounds.cutoffs.blocks import Block
-from milp_mech.subsidy.bounds.cutoffs.conditions import Row
+from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock
+from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells, RowKind
+from milp_mech.subsidy.bounds.cutoffs.pricing import support_points
 from milp_mech.subsidy.proof.goal import Goal
 from milp_mech.subsidy.proof.master import TIGHT
 
@@ -42,35 +44,49 @@ class Patch:
     rows: Floats
     slack: Floats
     kind: Indices
-    # By the first of a member's two advice coordinates: the steps that real recommendations take in them.
-    advice: Mapping[int, Floats] = field(default_factory=dict)
+    # By the first of a group's two advice coordinates: the steps that real recommendations take in them.
+    advice: Mapping[int, Floats]
+
+    @cached_property
+    def moving(self) -> list[int]:
+        return np.flatnonzero(self.high > self.low).tolist()
 
 
-class Choice(NamedTuple):
+class PatchChoice(NamedTuple):
     patch: int
     step: Floats
     shares: dict[int, Floats]  # of each recommendation in `Patch.advice`
 
 
+def cell_patch(block: OfferBlock, cell: OfferCells) -> Patch:
+    """One cell as it is enclosed. If its offer is fixed, its advice mixes the points known to exist."""
+    moving, mixed = (cell.half[0] > 0) * 1.0, {}
+    for advice in block.advice.values():
+        if cell.is_one_offer[0] and moving[advice].all():
+            supports = support_points(cell, advice, 0 * cell.low)[0][0]
+            if not np.isnan(supports).all():
+                mixed[advice.start] = supports[~np.isnan(supports[:, 0])]
+    rows, slack, _, kind, _ = cell.conditions.flat
+    kept = (kind != RowKind.tie_break) | (not mixed)
+    reach = moving * (2 if mixed else 1)
+    return Patch(cell.center[0], cell.slope[0], -reach, reach, rows[kept], slack[kept], kind[kept], mixed)
+
+
 def choose(
-    goal: Goal, blocks: Sequence[Block], patches: Sequence[Sequence[Patch]], clock: Clock
-) -> tuple[float, list[Choice]] | None:
+    goal: Goal, blocks: Sequence[OfferBlock], patches: Sequence[Sequence[Patch]], clock: Clock
+) -> tuple[float, list[PatchChoice]] | None:
     """The best choice for each block and what it promises, or None if none meets the rows."""
     linked = goal.rows()
     model = linked.model
-    model.pick = Var([(b, c) for b, own in enumerate(patches) for c in range(len(own))], domain=Binary)
-    model.step, model.share = (
-        Var(AnyIndex, dense=False, domain=Reals),
-        Var(AnyIndex, dense=False, domain=NonNegativeReals),
-    )
+    model.pick = Var([(b, c) for b in range(len(blocks)) for c in range(len(patches[b]))], domain=Binary)
+    model.step = Var(AnyIndex, dense=False, domain=Reals)
+    model.share = Var(AnyIndex, dense=False, domain=NonNegativeReals)
     model.choice, model.box = Constraint(AnyIndex), Constraint(AnyIndex)
-    for b, (block, own) in enumerate(zip(blocks, patches, strict=True)):
-        add_block(model, b, own)
+    for b, block in enumerate(blocks):
+        _add_block(model, b, patches[b])
         for f, key in enumerate(block.keys):
-            parts = sum(
-                _affine(model, (b, c), patch, patch.value[f], patch.slope[f]) for c, patch in enumerate(own)
-            )
-            model.totals[b, f] = linked.link[key] == goal.unit(key) * parts
+            parts = (_affine(model, b, c, p, p.value[f], p.slope[f]) for c, p in enumerate(patches[b]))
+            model.totals[b, f] = linked.link[key] == goal.unit(key) * sum(parts)
     program, variables = goal.compile(linked)
     options = {"mip_max_nodes": 200, "mip_heuristic_effort": 0.0} if program.integer.any() else TIGHT
     try:
@@ -81,17 +97,17 @@ def choose(
         return None
     for variable, value in zip(variables, answer.values.tolist(), strict=True):
         variable.set_value(value, skip_validation=True)
-    return answer.objective, [_read(model, b, own) for b, own in enumerate(patches)]
+    return answer.objective, [_read(model, b, patches[b]) for b in range(len(blocks))]
 
 
-def add_block(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> None:
+def _add_block(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> None:
     if len(patches) == 1:
         model.pick[b, 0].fix(1)
     else:
         model.choice[b] = sum(model.pick[b, c] for c in range(len(patches))) == 1
     for c, patch in enumerate(patches):
         pick = model.pick[b, c]
-        for d in _moving(patch):
+        for d in patch.moving:
             step = model.step[b, c, d]
             if pick.fixed:
                 step.bounds = float(patch.low[d]), float(patch.high[d])
@@ -99,35 +115,32 @@ def add_block(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> None:
                 model.box[b, c, d, "low"] = step >= float(patch.low[d]) * pick
                 model.box[b, c, d, "high"] = step <= float(patch.high[d]) * pick
         for number, (row, slack, kind) in enumerate(zip(patch.rows, patch.slack, patch.kind, strict=True)):
-            if kind != Row.limit and row[_moving(patch)].any():
-                model.component(Row(kind).name)[b, c, number] = _affine(model, (b, c), patch, slack, row) >= 0
+            if kind != RowKind.limit and row[patch.moving].any():
+                model.component(RowKind(kind).name)[b, c, number] = (
+                    _affine(model, b, c, patch, slack, row) >= 0
+                )
         for start, steps in patch.advice.items():
             shares = [model.share[b, c, start, k] for k in range(len(steps))]
             model.tie_break[b, c, start, "shares"] = sum(shares) == pick
             for d, column in enumerate(steps.T.tolist(), start):
-                model.tie_break[b, c, d, "mix"] = model.step[b, c, d] == sum(
-                    x * share for x, share in zip(column, shares, strict=True)
-                )
+                mixed = sum(x * share for x, share in zip(column, shares, strict=True))
+                model.tie_break[b, c, d, "mix"] = model.step[b, c, d] == mixed
 
 
-def _moving(patch: Patch) -> list[int]:
-    return np.flatnonzero(patch.high > patch.low).tolist()
-
-
-def _affine(model: ConcreteModel, cell: tuple[int, int], patch: Patch, value: float, slope: Floats) -> Any:
-    terms = [
-        (float(value), model.pick[cell]),
-        *((float(slope[d]), model.step[*cell, d]) for d in _moving(patch)),
-    ]
+def _affine(
+    model: ConcreteModel, b: int, c: int, patch: Patch, value: float, slope: Floats
+) -> LinearExpression:
+    steps = [(float(slope[d]), model.step[b, c, d]) for d in patch.moving]
+    terms = [(float(value), model.pick[b, c]), *steps]
     return LinearExpression([MonomialTermExpression(term) for term in terms])
 
 
-def _read(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> Choice:
+def _read(model: ConcreteModel, b: int, patches: Sequence[Patch]) -> PatchChoice:
     c = max(range(len(patches)), key=lambda c: model.pick[b, c].value)
-    step = np.zeros(len(patches[c].low))
-    step[_moving(patches[c])] = [model.step[b, c, d].value or 0.0 for d in _moving(patches[c])]
+    patch, step = patches[c], np.zeros(len(patches[c].low))
+    step[patch.moving] = [model.step[b, c, d].value or 0.0 for d in patch.moving]
     shares = {
         start: np.array([model.share[b, c, start, k].value for k in range(len(steps))])
-        for start, steps in patches[c].advice.items()
+        for start, steps in patch.advice.items()
     }
-    return Choice(c, np.clip(step, patches[c].low, patches[c].high), shares)
+    return PatchChoice(c, np.clip(step, patch.low, patch.high), shares)

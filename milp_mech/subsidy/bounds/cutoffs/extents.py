@@ -1,90 +1,109 @@
-"""Plain ranges for a group's figures.
+"""Interval bounds on figures: each bin does the best, and the worst, that any band open to it allows.
 
-Each slab does the best, and the worst, that any band open to it allows.
-
-Forms are far closer on small boxes. On wide ones their errors pile up, and these ranges prune sooner.
+Forms are far closer on small boxes. On wide ones their errors pile up, and these bounds prune sooner.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
+from milp_mech.core.tolerances_cutoffs import CELL_ROUNDING
 from milp_mech.search.affine import Form
-from milp_mech.subsidy.bounds.cutoffs import steps
-from milp_mech.subsidy.bounds.cutoffs.agents import Agents, agents_between
-from milp_mech.subsidy.bounds.cutoffs.blocks import Member
-from milp_mech.subsidy.bounds.cutoffs.outline import Boxes, View
-from milp_mech.subsidy.bounds.cutoffs.regimes import Level, Move
+from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup, OfferBlock
+from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells
+from milp_mech.subsidy.bounds.cutoffs.forms import BinnedAgents, MarketForms, OfferForms
+from milp_mech.subsidy.bounds.cutoffs.integrals import GAIN, PRIOR, figure_weights
+from milp_mech.subsidy.bounds.cutoffs.patterns import Move
+from milp_mech.subsidy.proof.goal import Key
+
+# A form with more error than this may say less than an interval.
+VAGUE = 0.02
 
 
-def extents(boxes: Boxes, member: Member, levels: Indices, spans: Floats, weights: Floats) -> Floats:
+def with_extents(block: OfferBlock, cells: OfferCells) -> OfferCells:
+    """Narrow the extents of the figures, for the cells of one regime whose forms are still vague."""
+    error = cells.error[..., : block.sources.cutoff_bins].sum(axis=2)
+    wide = np.flatnonzero(error.max(axis=1, initial=0) > VAGUE)
+    if not len(wide):
+        return cells
+    offers = OfferForms(block, block.regimes[cells.regime[0]], cells.low[wide], cells.high[wide])
+    extent = cells.extent.copy()
+    for number, group in enumerate(block.groups):
+        names = [name for name in group.names if name != "true_positive_rate"]
+        if names and not group.unaided:
+            constants, weights = figure_weights(group, names, block.space.money)
+            ranges = cells.cutoff_range[wide, block.cutoffs(offers.regime, number)].transpose(1, 2, 0)
+            ends = _extents(offers, group, cells.level[wide, 1], ranges, weights) + constants[:, None]
+            for name, least, most in zip(names, *ends, strict=True):
+                figure = block.keys.index(Key(group.index, name))
+                spare = cells.error[wide, figure, block.sources.data] + CELL_ROUNDING
+                extent[wide, figure, 0] = np.maximum(extent[wide, figure, 0], least - spare)
+                extent[wide, figure, 1] = np.minimum(extent[wide, figure, 1], most + spare)
+    return replace(cells, extent=extent)
+
+
+def _extents(
+    offers: OfferForms, group: BlockGroup, levels: Indices, ranges: Floats, weights: Floats
+) -> Floats:
     """The least and most of each weighted sum of the integrals: (end, figure, box)."""
-    slabs, view = member.slabs, boxes.views[member.view]
-    first, _ = slabs.zone(levels, spans[-1, 0], spans[-1, 1])
-    stop = np.maximum(*slabs.zone(levels, spans[0, 0], spans[0, 1]))
-    agents = agents_between(boxes, slabs, first, stop)
-    owner, label = agents.owner, agents.slabs.label
-    least = [slabs.columns.least_below(agents.slabs, low[owner]) for low in spans[:, 0]]
-    most = [slabs.columns.most_below(agents.slabs, high[owner]) for high in spans[:, 1]]
-    # An atom that a cutoff is pinned to is on both sides.
-    least, most = list(np.minimum(least, most)), list(np.maximum(least, most))
-    # A slab can be shared among bands, so its agents count by the range of their labels, and not by the mean.
-    before = np.array(member.likelihood.extremes(*agents.quality.range))
-    is_whole = np.array([(least[k] == 1) | (most[k] == 0) for k in range(len(spans))]).all(axis=0)
-    before = np.where(is_whole, label, before)
+    binning, likelihood, market = group.binning, group.likelihood, offers.markets[group.market]
+    first, _ = binning.covering(levels, *ranges[-1])
+    stop = np.maximum(*binning.covering(levels, *ranges[0]))
+    agents = offers.agents(binning, first, stop)
+    # The share of each bin below each cutoff. An atom that a cutoff is pinned to is on both sides.
+    shares = np.array([binning.below(agents.bins, *ends[:, agents.box]) for ends in ranges])
+    least, most = shares.min(axis=1), shares.max(axis=1)
+    # A bin that is shared among bands counts by the range of its agents' labels, and not by their mean.
+    is_whole = ((least == 1) | (most == 0)).all(axis=0)
+    before = np.where(is_whole, agents.bins.label, likelihood.extremes(*agents.quality.range))
+    lowest = np.full((len(weights), len(agents.box)), np.inf)
+    highest = -lowest
 
-    ends = np.array([np.inf, -np.inf])[:, None, None] + np.zeros((2, len(weights), len(owner)))
+    def allow(
+        chosen: Indices, accepted: bool, after: Floats | None = None, paid: Floats | float = 0.0
+    ) -> None:
+        """Let these bins have an outcome. `after` and `paid` are ranges; without `after`, labels stay."""
+        nothing, weighted = np.zeros((2, len(chosen))), weights.copy()
+        weighted[:, PRIOR] *= accepted
+        if after is not None:
+            weighted[:, PRIOR] -= weights[:, GAIN]
+        # An accepted agent may or may not be a taker, and pays anything up to the reward.
+        unknown = np.array([[0.0], [accepted]]) + nothing
+        label = nothing if after is None else after
+        integrands = accepted + nothing, before[:, chosen], label, paid + nothing, unknown, unknown
+        total = np.zeros((2, len(weights), len(chosen)))
+        for weight, ends in zip(weighted.T, integrands, strict=True):
+            if weight.any():
+                total += np.sort(weight[:, None] * ends[:, None], axis=0)
+        lowest[:, chosen] = np.minimum(lowest[:, chosen], total[0])
+        highest[:, chosen] = np.maximum(highest[:, chosen], total[1])
 
-    def allow(chosen: np.ndarray, after: Floats | None, paid: Floats | float, accepted: bool) -> None:
-        prior, nothing = before[:, chosen], np.zeros((2, len(chosen)))
-        on_prior = weights[:, 1] * accepted - weights[:, 2] * (after is not None)
-        unknown = np.array([[0.0], [float(accepted)]]) + nothing
-        parts = [
-            (weights[:, 0], accepted + nothing),
-            (on_prior, prior),
-            (weights[:, 2], nothing if after is None else after),
-        ]
-        parts += [(weights[:, 3], paid + nothing), (weights[:, 4], unknown), (weights[:, 5], unknown)]
-        low, high = (
-            sum(
-                np.sort(weight[:, None] * values[:, None], axis=0) for weight, values in parts if weight.any()
-            )
-            + nothing[:, None]
-        )
-        ends[0][:, chosen], ends[1][:, chosen] = (
-            np.minimum(ends[0][:, chosen], low),
-            np.maximum(ends[1][:, chosen], high),
-        )
-
-    allow(np.flatnonzero(least[0] < 1), None, 0.0, True)
-    allow(np.flatnonzero(most[-1] > 0), None, 0.0, False)
-    for number, band in enumerate(boxes.block.pattern(boxes.regime, member).bands):
+    allow(np.flatnonzero(least[0] < 1), True)
+    allow(np.flatnonzero(most[-1] > 0), False)
+    for number, band in enumerate(offers.block.pattern(offers.regime, group).bands):
         chosen = np.flatnonzero((most[number] > 0) & (least[number + 1] < 1))
-        if band.moves[0].level == "unpaid" and not any(view.gain[move.first] for move in band.moves):
-            allow(chosen, None, 0.0, True)
+        if band.moves[0].level == "unpaid" and not any(market.gain[move.first] for move in band.moves):
+            allow(chosen, True)
         elif len(chosen):
-            ranges = np.array([_outcomes(view, member, move, agents.take(chosen)) for move in band.moves])
-            quality, paid = np.stack([ranges[:, :, 0].min(axis=0), ranges[:, :, 1].max(axis=0)], axis=1)
-            allow(chosen, np.array(member.likelihood.extremes(*quality)), paid, True)
-    above = weights[:, :2] @ [slabs.columns.mass_above[stop], slabs.columns.positives_above[stop]]
-    ends = np.where(np.isfinite(ends), ends, 0) * agents.slabs.mass
-    return above + np.array([[np.bincount(owner, row, boxes.count) for row in end] for end in ends])
+            found = np.array([_outcomes(market, m, agents.take(chosen), likelihood.tie) for m in band.moves])
+            quality, paid = np.stack([found[:, :, 0].min(axis=0), found[:, :, 1].max(axis=0)], axis=1)
+            allow(chosen, True, likelihood.extremes(*quality), paid)
+    ends = np.nan_to_num([lowest, highest], posinf=0, neginf=0) * agents.bins.mass
+    totals = np.array([[np.bincount(agents.box, row, offers.count) for row in end] for end in ends])
+    return weights[:, :GAIN] @ binning.above(stop) + totals
 
 
-def _outcomes(view: View, member: Member, move: Move, agents: Agents) -> Floats:
+def _outcomes(market: MarketForms, move: Move, agents: BinnedAgents, tie: float) -> Floats:
     """The range of the final quality and of the subsidy, for agents in a move's band."""
-    effect = view.effect(move, agents.distance, agents.owner, with_costs=False)
-    limits = steps.reachable(view, move, agents.distance, agents.quality, member.likelihood.tie)
-    quality = np.clip((agents.quality + effect.gain).range, *limits)
+    effect, regime = market.effect(move, agents.distance, agents.box), market.offers.regime
+    quality = np.clip((agents.quality + effect.gain).range, *market.reachable(move, agents, tie))
     if not isinstance(effect.paid, Form):
         return np.array([quality, np.zeros_like(quality)])
     paid = np.maximum(effect.paid.range, 0)
-    if view.boxes.regime.reference is not None:
-        capped = move.level != "exact" or view.boxes.regime.patterns[0].capped
-        least: Level = "floor" if move.level == "exact" else move.level
-        most: Level = "cap" if move.level == "exact" else move.level
-        paid = np.clip(
-            paid,
-            view.level_range(least)[0, agents.owner],
-            view.level_range(most)[1, agents.owner] if capped else np.inf,
-        )
+    if move.level != "exact":
+        paid = np.clip(paid, *market.amount_range(move.level)[:, agents.box])
+    elif regime.reference is not None:
+        cap = market.amount_range("cap")[1, agents.box] if regime.capped else np.inf
+        paid = np.clip(paid, market.amount_range("floor")[0, agents.box], cap)
     return np.array([quality, paid])

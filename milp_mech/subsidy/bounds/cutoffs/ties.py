@@ -1,4 +1,8 @@
-"""A bound on what advice can add, for agents who are indifferent between several moves."""
+"""A bound on what advice can add, for agents who are indifferent between several moves.
+
+At any prices of quality and subsidy, the best advice is each agent's best tied response. Its worth is the
+support function, in that direction, of the set of all that advice can do.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -7,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
+from milp_mech.core.tolerances import ROUNDING, TINY
 from milp_mech.search.affine import Form
-from milp_mech.subsidy.bounds.cutoffs.outline import Effect
-from milp_mech.subsidy.bounds.cutoffs.regimes import Move
+from milp_mech.subsidy.bounds.cutoffs.bins import QUALITY_ROW
+from milp_mech.subsidy.bounds.cutoffs.forms import Effect
+from milp_mech.subsidy.bounds.cutoffs.patterns import Move
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.game.classification.advice import Mixing, outlay_for_quality, peaks
 from milp_mech.subsidy.game.classification.responses import Market
 
 
-class Option(NamedTuple):
+class TiedMove(NamedTuple):
     """A move, as some agents would make it."""
 
     move: Move
@@ -25,107 +31,95 @@ class Option(NamedTuple):
     high: Floats
     label: Form
 
+    def worth(self, gain_price: Floats, pay_price: Floats) -> Form:
+        return self.label * gain_price - self.effect.paid * pay_price
 
-def worth(option: Option, gain_price: Floats, pay_price: Floats) -> Form:
-    return option.label * gain_price - option.effect.paid * pay_price
+    @property
+    def outcome(self) -> Floats:
+        """The label and the subsidy, at the center."""
+        paid = self.effect.paid
+        return np.array([self.label.center, paid.center if isinstance(paid, Form) else 0 * self.low])
 
 
-class Best(NamedTuple):
+class Advised(NamedTuple):
     worth: Form  # its upper side is at least the worth of every option, and of every mix that is as cheap
-    outcome: Floats  # the label and the subsidy of the best choice, at the center
+    outcome: Floats  # of the best choice
 
 
 def best(
-    options: Sequence[Option], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats
-) -> Best:
-    choices = [Best(worth(option, gain_price, pay_price), outcome(option)) for option in options]
+    options: Sequence[TiedMove], market: Market, curve: Curve, gain_price: Floats, pay_price: Floats
+) -> Advised:
+    """`curve` may be a thinned likelihood."""
+    choices = [Advised(option.worth(gain_price, pay_price), option.outcome) for option in options]
     for one, other, slope in _mixes(options, market):
         choices.append(_peak(one, other, slope, market.power, curve, gain_price, pay_price, choices[0]))
-    upper, chosen = best_of(choices)
+    chosen = best_of(choices)
     if curve.error:
-        # `curve` is a thinned likelihood. Finer slabs get a finer one, so they take the blame.
+        # Finer bins get a finer curve, so they are the source of its error.
         slack = np.abs(gain_price) * curve.error
-        upper = Form(
-            upper.center + slack, upper.slope, upper.error + np.eye(len(upper.error))[:, -1:] * slack
-        )
-    return Best(upper, chosen)
+        chosen.worth.center += slack
+        chosen.worth.error[QUALITY_ROW] += slack
+    return chosen
 
 
-def outcome(option: Option) -> Floats:
-    paid = option.effect.paid
-    return np.array([option.label.center, paid.center if isinstance(paid, Form) else 0 * option.label.center])
-
-
-def best_of(choices: Sequence[Best]) -> Best:
-    winner = np.argmax([choice.worth.center for choice in choices], axis=0)
-    outcomes = np.array([choice.outcome for choice in choices])
-    return Best(_highest([choice.worth for choice in choices]), outcomes[winner, :, np.arange(len(winner))].T)
-
-
-def _highest(forms: Sequence[Form]) -> Form:
-    """A form whose upper side is at least each of these: the one that is highest at the center, lifted."""
-    best = forms[0]
+def best_of(choices: Sequence[Advised]) -> Advised:
+    """The worth that is highest at the center, lifted until its upper side is at least each of the others."""
+    forms = [choice.worth for choice in choices]
+    top = forms[0]
     for form in forms[1:]:
-        best = form.where(form.center > best.center, best)
-    lift, blame = np.zeros(len(best.center)), np.zeros(best.error.shape)
+        top = form.where(form.center > top.center, top)
+    lift, error = np.zeros(len(top.center)), np.zeros(top.error.shape)
     for form in forms:
-        spread = np.abs(form.slope - best.slope) + form.error
+        spread = np.abs(form.slope - top.slope) + form.error
         total = spread.sum(axis=0)
-        needed = form.center - best.center + total - best.error.sum(axis=0)
-        blame = np.where(needed > lift, spread * (needed / np.maximum(total, 1e-300)), blame)
+        needed = form.center - top.center + total - top.error.sum(axis=0)
+        error = np.where(needed > lift, spread * (needed / np.maximum(total, TINY)), error)
         lift = np.maximum(lift, needed)
-    return Form(best.center + lift / 2, best.slope, best.error + blame / 2)
+    winner = np.argmax([form.center for form in forms], axis=0)
+    outcome = np.array([choice.outcome for choice in choices])[winner, :, np.arange(len(winner))].T
+    return Advised(Form(top.center + lift / 2, top.slope, top.error + error / 2), outcome)
 
 
-def _mixes(options: Sequence[Option], market: Market) -> Iterator[tuple[Option, Option, float]]:
+def _mixes(options: Sequence[TiedMove], market: Market) -> Iterator[tuple[TiedMove, TiedMove, float]]:
     """The edges of the set of cheapest responses, each with its outlay for a unit of quality along it."""
     for one, other in combinations(options, 2):
         levels = {one.move.level, other.move.level}
-        actions = {one.move.first, one.move.second, other.move.first, other.move.second} - {None}
+        actions = {*one.move.actions, *other.move.actions}
         if len(levels) == 1 and levels != {"exact"}:
             yield one, other, 0.0
         elif "unpaid" not in levels and len(actions) == 2:
-            slope = outlay_for_quality(market, *actions) / market.outlay  # type: ignore[arg-type]
+            slope = outlay_for_quality(market, *actions) / market.outlay
             if np.isfinite(slope):
                 yield one, other, slope
 
 
 def _peak(
-    one: Option,
-    other: Option,
+    one: TiedMove,
+    other: TiedMove,
     slope: float,
     power: int,
     curve: Curve,
     gain_price: Floats,
     pay_price: Floats,
-    fallback: Best,
-) -> Best:
+    fallback: Advised,
+) -> Advised:
     """The best mix strictly between two options. Where there is none, `fallback`."""
-    gross = one.effect.outlay - (one.quality - one.quality.center) * slope
+    origin = one.quality.center
+    gross = one.effect.outlay - (one.quality - origin) * slope
     ends = np.array(gross.range)
-    mix = Mixing(
-        np.minimum(one.low, other.low),
-        np.maximum(one.high, other.high),
-        one.quality.center,
-        ends,
-        slope,
-        power,
-    )
+    mix = Mixing(np.minimum(one.low, other.low), np.maximum(one.high, other.high), origin, ends, slope, power)
     values, target = peaks(curve, mix, gain_price, pay_price)
     found = np.isfinite(values[0])
     start, end = np.where(found, values, 0)
-    width = np.maximum(ends[1] - ends[0], 1e-12)
+    target = np.where(found, target, origin)
+    width = np.maximum(ends[1] - ends[0], ROUNDING)
     # The chord of a convex function lies above it, by about its bend times a quarter of the width squared.
-    sag = (power - 1) * (slope != 0) * np.abs(pay_price) * width**2 / 8
+    sag = np.abs(pay_price) * width**2 / 8 if power == 2 and slope else np.zeros(len(width))
     chord = gross.mapped(ends[0], start - sag, (end - start) / width, sag)
-    net = one.effect.net**power
-    target = np.where(found, target, one.quality.center)
-    paid = (
-        (gross.center + slope * (target - one.quality.center)) ** power - net.center
-        if slope
-        else outcome(one)[1]
-    )
-    value = (chord - (gross**power - net if slope else one.effect.paid) * pay_price).where(
-        found, fallback.worth
-    )
-    return Best(value, np.where(found, [curve(target), paid], fallback.outcome))
+    paid, paid_at_target = one.effect.paid, one.outcome[1]
+    if slope:
+        net = one.effect.net**power
+        paid = gross**power - net
+        paid_at_target = (gross.center + slope * (target - origin)) ** power - net.center
+    worth = (chord - paid * pay_price).where(found, fallback.worth)
+    return Advised(worth, np.where(found, [curve(target), paid_at_target], fallback.outcome))

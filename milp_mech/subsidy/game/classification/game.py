@@ -2,35 +2,62 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
-from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.tolerances_cutoffs import CLEAR_OF_TIES
 from milp_mech.subsidy.data.figures import Figures
-from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.instance import Group, Payoffs, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.game.classification import responses
+from milp_mech.subsidy.game.classification.cutoffs import Quantity
 from milp_mech.subsidy.game.classification.responses import Market, Response, Terms, Way
 
 # Squared costs bend the responses between two cutoffs, so such a stretch is integrated in parts.
 CURVED_PARTS = 128
-# Responses are read this far inside a piece's ends, where a neighbouring way cannot take over.
-_INSET = 1e-7
-SAMPLES = np.array([[_INSET], [0.5], [1 - _INSET]])
+# Responses are read just inside a piece's ends, where a neighbouring way cannot take over.
+SAMPLES = np.array([[CLEAR_OF_TIES], [0.5], [1 - CLEAR_OF_TIES]])
 
 
 class Sums(NamedTuple):
     """Integrals over agents, from which every figure follows."""
 
-    accepted: Any
-    true_positives: Any
-    quality_gain: Any
-    subsidy: Any
-    take_up: Any
-    cost: Any
+    accepted: Quantity
+    true_positives: Quantity
+    quality_gain: Quantity
+    subsidy: Quantity
+    take_up: Quantity
+    cost: Quantity
+
+
+class PayoffRates(NamedTuple):
+    """The decision maker's payoff, as a linear function of three shares of a group."""
+
+    base: float  # that of a true negative
+    accepted: float
+    positives: float
+    true_positives: float
+
+    @classmethod
+    def of(cls, pay: Payoffs) -> "PayoffRates":
+        base = pay.true_negative
+        both = pay.true_positive - pay.false_positive - pay.false_negative + base
+        return cls(base, pay.false_positive - base, pay.false_negative - base, both)
+
+    def of_group(self, accepted: Quantity, positives: Quantity, true_positives: Quantity) -> Quantity:
+        apart = self.base + self.accepted * accepted + self.positives * positives
+        return apart + self.true_positives * true_positives
+
+    def if_accepted(self, label: Floats) -> Floats:
+        """What an agent with this chance of being positive adds to the base."""
+        return self.accepted + (self.positives + self.true_positives) * label
+
+    def if_rejected(self, label: Floats) -> Floats:
+        return self.positives * label
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +86,12 @@ class Game:
 
     @property
     def likelihood(self) -> Curve:
-        return cast(Curve, self.group.likelihood)
+        assert self.group.likelihood is not None
+        return self.group.likelihood
+
+    @cached_property
+    def rates(self) -> PayoffRates:
+        return PayoffRates.of(self.instance.payoffs)
 
     @cached_property
     def score_tie(self) -> float:
@@ -82,13 +114,15 @@ class Game:
         """The share of positive labels before anyone acts."""
         return float(self.group.population.mass @ self.labels(self.group.population.quality))
 
+    def above(self, score: float) -> tuple[float, float]:
+        """The mass at or above a score, and the mass of its positives, before anyone acts."""
+        _, above = self.group.population.within(np.array([score]), np.array([np.inf]))
+        return float(above.mass.sum()), float(above.mass @ self.labels(above.quality))
+
     @cached_property
     def _settled(self) -> Floats:
         """The sums of those who are accepted as they are."""
-        _, above = self.group.population.within(
-            np.array([self.threshold - self.score_tie]), np.array([np.inf])
-        )
-        return np.array([above.mass.sum(), above.mass @ self.labels(above.quality), 0, 0, 0, 0])
+        return np.array([*self.above(self.threshold - self.score_tie), 0, 0, 0, 0])
 
     @cached_property
     def baseline(self) -> Figures:
@@ -101,19 +135,8 @@ class Game:
         return self.figures(Sums(*(self._settled[:, None] + sums)))
 
     def figures(self, sums: Sums, *, with_ratio: bool = True) -> Figures:
-        payoffs, positives = self.instance.payoffs, self.positives + sums.quality_gain
-        payoff = (
-            payoffs.true_negative
-            + (payoffs.false_positive - payoffs.true_negative) * sums.accepted
-            + (payoffs.false_negative - payoffs.true_negative) * positives
-            + (
-                payoffs.true_positive
-                - payoffs.false_positive
-                - payoffs.false_negative
-                + payoffs.true_negative
-            )
-            * sums.true_positives
-        )
+        positives = self.positives + sums.quality_gain
+        payoff = self.rates.of_group(sums.accepted, positives, sums.true_positives)
         welfare = self.market.reward * sums.accepted - sums.cost
         with np.errstate(all="ignore"):
             ratio = sums.true_positives / positives if with_ratio else None
@@ -122,7 +145,7 @@ class Game:
     def figures_of(self, responders: Floats) -> Figures:
         """The group's figures, from the sums of the agents who act."""
         plain = Sums(*(self._settled + responders).tolist())
-        return self.figures(plain, with_ratio=self.positives + plain.quality_gain > 1e-12)
+        return self.figures(plain, with_ratio=self.positives + plain.quality_gain > ROUNDING)
 
     def stretches(self, terms: Terms, edges: Floats | None = None) -> Stretches:
         """Cut the population at each offer's cutoffs, and at the scores in `edges`."""
@@ -131,21 +154,20 @@ class Game:
         distances[:, -1] *= 1 + 10 * TIE  # takes in the agent who pays exactly the reward
         scores = np.minimum(self.threshold - distances[:, ::-1], self.threshold - self.score_tie)
         scores[:, 0] -= self.score_tie
-        if self.market.power == 2 and not self.group.population.is_atom.all():
+        if self.market.power == 2 and not self.group.population.is_finite:
             inner = np.clip(scores, *self.group.population.score_range)
             parts = np.linspace(inner[:, :-1], inner[:, 1:], CURVED_PARTS, endpoint=False, axis=2)
             edges = parts.reshape(len(scores), -1) if edges is None else np.append(parts, edges)
         if edges is not None:
-            scores = np.sort(
-                np.hstack([scores, np.clip(np.atleast_2d(edges), scores[:, :1], scores[:, -1:])])
-            )
+            within_reach = np.clip(np.atleast_2d(edges), scores[:, :1], scores[:, -1:])
+            scores = np.sort(np.hstack([scores, within_reach]))
         interval, pieces = self.group.population.within(scores[:, :-1].ravel(), scores[:, 1:].ravel())
         offer = interval // (scores.shape[1] - 1)
-        own = terms.take(offer)
-        middle = self.threshold - pieces.score.mean(axis=1)
-        return Stretches(
-            pieces, offer, interval, own, ways, responses.respond_all(self.market, own, middle, ways)
+        terms = terms.take(offer)
+        at_middles = responses.respond_all(
+            self.market, terms, self.threshold - pieces.score.mean(axis=1), ways
         )
+        return Stretches(pieces, offer, interval, terms, ways, at_middles)
 
     def unadvised(self, stretches: Stretches) -> Floats:
         """The sums of each piece, one column a piece, when ties go to the most improvement."""
@@ -174,16 +196,10 @@ class Game:
         sound = np.isfinite(cost) & ((paid > 0) == (paid[middle] > 0))
         spent, paid, gain = (np.where(sound, x, x[middle]) for x in (cost, paid, gain))
         with np.errstate(invalid="ignore"):
-            rise = (gain[-1] - gain[0]) / (1 - 2 * _INSET)
+            rise = (gain[-1] - gain[0]) / (1 - 2 * CLEAR_OF_TIES)
             after = self.labels(quality + _simpson(gain)[:, None] + rise[:, None] * [-0.5, 0.5])
-            means = Sums(
-                np.ones(len(mass)),
-                after,
-                after - self.labels(quality),
-                _simpson(paid),
-                paid[middle] > 0,
-                _simpson(spent),
-            )
+            gained = after - self.labels(quality)
+            means = Sums(np.ones(len(mass)), after, gained, _simpson(paid), paid[middle] > 0, _simpson(spent))
         return mass * np.array(means), cost
 
 

@@ -16,6 +16,7 @@ from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.classification.cutoffs import CutoffFormulas
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +77,9 @@ class Terms(NamedTuple):
         return cls(rates, np.array([offer.floor for offer in offers]), np.array([o.ceiling for o in offers]))
 
     def take(self, offers: Indices) -> "Terms":
-        return (
-            self
-            if len(self.floor) == 1
-            else Terms(self.discount[:, offers], self.floor[offers], self.cap[offers])
-        )
+        if len(self.floor) == 1:
+            return self
+        return Terms(self.discount[:, offers], self.floor[offers], self.cap[offers])
 
 
 class Response(NamedTuple):
@@ -114,9 +113,8 @@ class Way:
 
             gross, saved = total(market.cost), total(terms.discount)
             amount = saved if market.power == 1 else saved * (2 * gross - saved)
-            paid = np.where(
-                (amount >= terms.floor * (1 - TIE)) & (amount <= terms.cap * (1 + TIE)), amount, 0.0
-            )
+            qualifies = (amount >= terms.floor * (1 - TIE)) & (amount <= terms.cap * (1 + TIE))
+            paid = np.where(qualifies, amount, 0.0)
             least = np.minimum(market.cost[self.first] * units, market.cost[second] * extra)
             real = (least >= -TIE * gross) & (total(market.score) >= distance * (1 - TIE))
             return Response(np.where(real, gross**market.power - paid, np.inf), paid, total(market.quality))
@@ -180,9 +178,8 @@ def respond_all(market: Market, terms: Terms, distance: Floats, options: list[Wa
     """Every way's response, one row a way."""
     if not options:
         return Response(*np.full((3, 1, *np.shape(distance)), np.inf))
-    return Response(
-        *map(np.array, zip(*(way.respond(market, terms, distance) for way in options), strict=True))
-    )
+    by_way = (way.respond(market, terms, distance) for way in options)
+    return Response(*map(np.array, zip(*by_way, strict=True)))
 
 
 def cheapest(market: Market, cost: Floats) -> Flags:
@@ -201,35 +198,43 @@ def most_improving(market: Market, responses: Response) -> Indices:
 
 
 def cutoffs(market: Market, terms: Terms, options: list[Way]) -> Floats:
-    """Distances, one sorted row an offer, between which the best ways do not change.
-
-    The last is the reach.
-    """
-    net, best_return = market.cost[:, None] - terms.discount, market.returns.max()
-    reach = market.outlay * (market.score[:, None] / net).max(axis=0)
+    """Distances between which the best ways do not change: a sorted row an offer, ending at its reach."""
+    formulas = _OfferCutoffs(market, terms)
+    reach = market.outlay * (market.score[:, None] / (market.cost[:, None] - terms.discount)).max(axis=0)
     found = [0 * reach, reach, market.margin + 0 * reach]
     with np.errstate(all="ignore"):
         for way in options:
-            i, j, level = way.first, way.second, terms.cap if way.aim == "cap" else terms.floor
             if way.aim is None:
-                # It becomes too dear, or its subsidy meets the floor or the cap.
-                found.append(market.outlay * market.score[i] / net[i])
-                found += [market.score[i] * units_for(market, terms, i, x) for x in (terms.floor, terms.cap)]
-            elif j is None:
-                found.append(net[i] * units_for(market, terms, i, level) * best_return)
+                found += [formulas.spent(way.first), *(formulas.pure(way.first, x) for x in ("floor", "cap"))]
+            elif way.second is None:
+                found.append(formulas.even(way.first, way.aim))
             elif way.root == 1:
-                found += _mix_cutoffs(market, net, i, j, level)
+                found.extend(formulas.of_mix(way.first, way.second, way.aim))
     return np.sort(np.clip(np.nan_to_num(np.array(found)), 0, reach), axis=0).T
 
 
-def _mix_cutoffs(market: Market, net: Floats, i: int, j: int, level: Floats) -> list[Floats]:
-    """Where a mix that is paid `level` costs the reward, and where it costs as much as going unaided."""
-    cost, score, p = market.cost, market.score, market.power
-    gross, determinant = (market.reward + level) ** (1 / p), cost[i] * net[j] - cost[j] * net[i]
-    units = (gross * net[j] - market.outlay * cost[j], market.outlay * cost[i] - gross * net[i])
-    too_dear = (score[i] * units[0] + score[j] * units[1]) / determinant
+class _OfferCutoffs(CutoffFormulas):
+    """The formulas on arrays of offers. A cutoff that no agent's choice turns on does no harm."""
 
-    excess = net - score[:, None] / market.returns.max()
-    mix = np.abs(excess[j]), np.abs(excess[i])
-    amount = (cost[i] * mix[0] + cost[j] * mix[1]) ** p - (net[i] * mix[0] + net[j] * mix[1]) ** p
-    return [too_dear, (score[i] * mix[0] + score[j] * mix[1]) * (level / amount) ** (1 / p)]
+    def __init__(self, market: Market, terms: Terms) -> None:
+        per_unit = list(market.cost), list(market.score), list(terms.discount)
+        super().__init__(*per_unit, market.returns.max(), market.power, market.outlay)
+        self.market, self.terms = market, terms
+
+    def amount(self, level: str) -> Floats:
+        return self.terms.cap if level == "cap" else self.terms.floor
+
+    def alone(self, i: int, level: str) -> Floats:
+        return units_for(self.market, self.terms, i, self.amount(level))
+
+    def of_mix(self, first: int, second: int, level: str) -> Floats:
+        """Where a mix costs the reward, and where it costs as much as going unaided."""
+        found = np.zeros((2, len(self.terms.floor)))
+        for i, j in ((first, second), (second, first)):
+            is_deeper = self.discount[i] / self.cost[i] >= self.discount[j] / self.cost[j]
+            if is_deeper.any():
+                part = np.abs(self.excess(i)) / (np.abs(self.excess(i)) + np.abs(self.excess(j)))
+                found = np.where(
+                    is_deeper, [self.mix_spent(i, j, level), self.mix_paid(i, j, level, part)], found
+                )
+        return found

@@ -1,8 +1,7 @@
 """Scoring whole offers: recommendations are followed only where they are best responses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -19,12 +18,13 @@ from milp_mech.subsidy.game.classification.responses import Terms, Way
 
 
 def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Figures:
-    return play(Game(instance, group, cast(float, instance.threshold)), offer, forgive=forgive)
+    return play(Game(instance, group, instance.fixed_threshold), offer, forgive=forgive)
 
 
 def play(game: Game, offer: Offer, *, forgive: bool = False) -> Figures:
     """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored by that agent."""
-    bands = cast(Sequence[Band], offer.recommendation or ()) if game.instance.takes_advice else ()
+    bands = offer.recommendation if game.instance.takes_advice and offer.recommendation else ()
+    assert not isinstance(bands, Mapping), "that is advice for a regression"
     stretches = game.stretches(Terms.of(game.instance, offer), band_edges(game, bands) if bands else None)
     sums = game.unadvised(stretches)
     change = _advised_change(game, stretches, sums, bands, forgive) if bands else 0
@@ -40,16 +40,15 @@ def obeyed(game: Game, offer: Offer) -> tuple[Offer, Figures]:
         return plain, play(game, plain)
 
 
-def envy(instance: SubsidyInstance, group: Group, own: Offer, other: Offer) -> float:
+def envy(instance: SubsidyInstance, group: Group, offer: Offer, other: Offer) -> float:
     """The most that an agent of the group would gain by taking the other offer instead of its own."""
-    return float(
-        envy_by_score(Game(instance, group, cast(float, instance.threshold)), own, other)[1].max(initial=0)
-    )
+    _, gains = envy_by_score(Game(instance, group, instance.fixed_threshold), offer, other)
+    return float(gains.max(initial=0))
 
 
-def envy_by_score(game: Game, own: Offer, other: Offer) -> tuple[Floats, Floats]:
+def envy_by_score(game: Game, offer: Offer, other: Offer) -> tuple[Floats, Floats]:
     """The scores at which envy can peak, and the envy at each."""
-    mine, theirs = Terms.of(game.instance, own), Terms.of(game.instance, other)
+    mine, theirs = Terms.of(game.instance, offer), Terms.of(game.instance, other)
     edges = game.threshold - responses.cutoffs(game.market, mine, responses.ways(game.market, mine))[0]
     scores = np.unique(along(game.stretches(theirs, edges).pieces.score))
     return scores, least_cost(game, mine, scores) - least_cost(game, theirs, scores)
@@ -62,7 +61,7 @@ def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> f
     there it covers those whom the offer takes exactly to the threshold. A recommendation needs indifference,
     and gives 0.
     """
-    game, terms = Game(instance, group, cast(float, instance.threshold)), Terms.of(instance, offer)
+    game, terms = Game(instance, group, instance.fixed_threshold), Terms.of(instance, offer)
     market, ways = game.market, responses.ways(game.market, terms)
     if offer.recommendation and instance.takes_advice:
         return 0.0
@@ -80,17 +79,12 @@ def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> f
     cutoffs = responses.cutoffs(market, terms, ways)[0]
     if gains(np.append(cutoffs, (cutoffs[1:] + cutoffs[:-1]) / 2)).max() < -TIE * market.reward:
         return np.inf
-    best = int(
-        np.argmax(
-            market.score / (market.cost - terms.discount[:, 0]) * (1 + TIE * (terms.discount[:, 0] > 0))
-        )
-    )
-    if not terms.discount[best, 0] or offer.cap is None or not offer.floor:
+    discount = terms.discount[:, 0]
+    best = int(np.argmax(market.score / (market.cost - discount) * (1 + TIE * (discount > 0))))
+    if not discount[best] or offer.cap is None or not offer.floor:
         return 0.0
-    exactly = market.score[best] * responses.units_for(
-        market, terms, best, np.array([offer.floor, offer.cap])
-    )
-    return float(gains(exactly).min())
+    units = responses.units_for(market, terms, best, np.array([offer.floor, offer.cap]))
+    return float(gains(market.score[best] * units).min())
 
 
 def least_cost(game: Game, terms: Terms, scores: Floats) -> Floats:
@@ -102,9 +96,8 @@ def least_cost(game: Game, terms: Terms, scores: Floats) -> Floats:
 
 def band_edges(game: Game, bands: Sequence[Band]) -> Floats:
     qualities = np.unique([end for band in bands for end in band.quality or ()])
-    return np.unique(
-        [*(end for band in bands for end in band.score), *game.group.population.scores_at(qualities)]
-    )
+    scores = [end for band in bands for end in band.score]
+    return np.union1d(scores, game.group.population.scores_at(qualities))
 
 
 def _advised_change(
@@ -136,10 +129,7 @@ def _advised_change(
 
 
 def is_best_response(game: Game, stretches: Stretches, chosen: Indices, cost: Floats) -> Flags:
-    """Whether `cost` is the least and is worth paying.
-
-    It is sampled along each chosen piece as `Game.follow` does.
-    """
+    """Whether `cost`, sampled along each chosen piece as in `Game.follow`, is the least and worth paying."""
     scores = along(stretches.pieces.score[chosen], SAMPLES if len(cost) > 1 else SAMPLES[1:2])
     return np.all(cost <= least_cost(game, stretches.terms, scores) * (1 + TIE), axis=0)
 
@@ -151,9 +141,8 @@ def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, In
     middle = pieces.score.mean(axis=1)
     order = np.argsort(middle, kind="stable")
     ranked = middle[order]
-    number, rank = spans(
-        np.searchsorted(ranked, scores[:, 0]), np.searchsorted(ranked, scores[:, 1], "right")
-    )
+    first, stop = np.searchsorted(ranked, scores[:, 0]), np.searchsorted(ranked, scores[:, 1], "right")
+    number, rank = spans(first, stop)
     piece = order[rank]
     quality = pieces.quality[piece].mean(axis=1)
     inside = (quality >= qualities[number, 0]) & (quality <= qualities[number, 1])

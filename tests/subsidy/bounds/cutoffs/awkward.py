@@ -122,7 +122,7 @@ def best_pair(instance, seed, samples=500):
         lowest = 0.99 * np.min([group.costs for group in instance.groups], axis=0)[:, None]
         terms[0] = pool._replace(discount=np.minimum(pool.discount, lowest))
         terms[1] = terms[0] if design.offers == "uniform" else terms[1]
-    one, other = (game.play_many(own) for game, own in zip(games, terms, strict=True))
+    one, other = (game.play_many(offers) for game, offers in zip(games, terms, strict=True))
 
     def total(name):
         return instance.shares[0] * getattr(one, name)[:, None] + instance.shares[1] * getattr(other, name)
@@ -137,18 +137,22 @@ def best_pair(instance, seed, samples=500):
     if design.offers == "uniform":
         meets &= np.eye(samples, dtype=bool)
     unfairness = sum(weight * gaps[gap] for gap, weight in design.fairness.items())
-    value = {"utility": utility, "efficiency": total("quality_gain"), "fairness": -unfairness}[
-        design.objective.name
-    ]
+    value = {
+        "utility": utility,
+        "efficiency": total("quality_gain"),
+        "fairness": -unfairness,
+        "welfare": total("welfare"),
+        "worst-off": np.minimum(one.welfare[:, None], other.welfare),
+    }[design.objective.name]
     value = np.where(meets & np.isfinite(value), value, -np.inf)
     for flat in np.argsort(-value, axis=None)[:300]:
         at = np.unravel_index(flat, value.shape)
-        first, own = (
+        first, second = (
             mm.Offer.from_rates(instance, t.discount[:, k], t.floor[k], t.cap[k])
             for t, k in zip(terms, at, strict=True)
         )
         if value[at] > -np.inf and (
-            design.offers != "voluntary" or envy(instance, instance.groups[1], own, first) <= 0
+            design.offers != "voluntary" or envy(instance, instance.groups[1], second, first) <= 0
         ):
             return abs(value[at]) if design.objective.name == "fairness" else value[at]
     return None

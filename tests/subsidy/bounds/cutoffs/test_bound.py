@@ -36,7 +36,7 @@ def test_no_advice_beats_the_optimum(seed, improvements):
     instance = mm.load(spec(seed, improvements), {"agents.ties": "recommended"})
     bound = mm.solve(instance, gap=1e-4).bound
     scored = [mm.evaluate(instance, offer) for offer in advised_offers(instance, seed, 25)]
-    assert max(own.objective for own in scored if not own.violations) <= bound + 1e-9
+    assert max(result.objective for result in scored if not result.violations) <= bound + 1e-9
 
 
 DESIGNS = {
@@ -44,6 +44,10 @@ DESIGNS = {
     "funds": ({"objective": "efficiency", "funds": 0.02}, (5, 7)),
     "parity": ({"objective": "fairness"}, (26, 27, 28)),
     "mixed gaps": ({"objective": "fairness", "fairness": {"dp": 1, "eo": 2, "quality": 0.5}}, (27, 29)),
+    "welfare": ({"objective": "welfare"}, (0, 5, 6)),
+    "funded welfare": ({"objective": "welfare", "funds": 0.3}, (7, 9)),
+    "worst-off": ({"objective": "worst-off"}, (5, 10, 12)),
+    "funded worst-off": ({"objective": "worst-off", "funds": 0.3}, (6, 7)),
     "max_subsidy": ({"max_subsidy": 0.004}, (5, 6, 9)),
     "max_gap": ({"max_gap": {"dp": 0.2}}, (5, 6, 7, 9)),
     "uniform": ({"offers": "uniform"}, (51, 53, 54, 55)),
@@ -101,13 +105,18 @@ class Countdown(Clock):
         return 60.0 if self.looks > 0 else 0.0
 
 
-@pytest.mark.parametrize("looks", [30, 150, 300, 500])
-def test_a_search_that_is_stopped_keeps_a_valid_bound(looks):
+@pytest.fixture(scope="module")
+def unhurried():
     instance = mm.load(spec(10, groups=2, objective="efficiency"))
+    return instance, mm.solve(instance).objective
+
+
+@pytest.mark.parametrize("looks", [30, 150, 300, 500])
+def test_a_search_that_is_stopped_keeps_a_valid_bound(looks, unhurried):
+    instance, best = unhurried
     clock = Countdown()
     clock.looks = looks
     stopped = solving.solve(instance, replace(Settings(), clock=clock))
-    best = mm.solve(instance).objective
     assert stopped.objective <= best + 1e-5
     assert stopped.bound is None or stopped.bound >= best - 1e-9
     assert stopped.status == "time-limit" or stopped.gap <= 1e-5

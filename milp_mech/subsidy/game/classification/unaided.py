@@ -1,4 +1,4 @@
-"""The decision maker's utility from some pieces of a population, as a function of the threshold."""
+"""The decision maker's utility from agents who get no offer, as a function of the threshold."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from milp_mech.subsidy.game.classification.game import Game
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
-    """Pieces of one group without a mechanism. `score` and `quality` have one column a piece.
+class UnaidedPieces:
+    """Some pieces of one group. `score` and `quality` have one column a piece.
 
     Utility counts from the payoff of a true negative, so that its rounding follows the stakes.
     """
@@ -27,7 +27,7 @@ class Crowd:
     rise: float  # the quality that an unaided agent gains with each unit of score
 
     @classmethod
-    def of(cls, instance: SubsidyInstance, group: Group, *, acting: bool) -> "Crowd":
+    def of(cls, instance: SubsidyInstance, group: Group, *, acting: bool) -> "UnaidedPieces":
         population = group.population
         game = Game(instance, group, max(population.score_range, key=abs))
         market, label = game.market, game.labels(population.quality)
@@ -39,30 +39,18 @@ class Crowd:
         return cls(*ends, group.share * population.mass[order], label[order], game, margin, rise)
 
     @property
-    def tie(self) -> float:
-        return self.game.score_tie
-
-    @property
     def stakes(self) -> float:
-        labels = np.array([0.0, 1.0])
-        return float(np.abs([self._accepted(labels), self._rejected(labels)]).max())
+        rates, labels = self.game.rates, np.array([0.0, 1.0])
+        return float(np.abs([rates.if_accepted(labels), rates.if_rejected(labels)]).max())
 
-    def _accepted(self, label: Floats) -> Floats:
-        pay = self.game.instance.payoffs
-        return pay.false_positive - pay.true_negative + (pay.true_positive - pay.false_positive) * label
-
-    def _rejected(self, label: Floats) -> Floats:
-        pay = self.game.instance.payoffs
-        return (pay.false_negative - pay.true_negative) * label
-
-    def take(self, kept: Flags) -> "Crowd":
+    def take(self, kept: Flags) -> "UnaidedPieces":
         score, quality = self.score.compress(kept, axis=1), self.quality.compress(kept, axis=1)
         return replace(self, score=score, quality=quality, mass=self.mass[kept], label=self.label[kept])
 
     def utility(self, thresholds: Floats) -> Floats:
-        column = thresholds[:, None]
-        reached = self.score[1] + self.margin + self.tie >= column
-        values = np.where(reached, self._accepted(self.label), self._rejected(self.label))
+        rates, column = self.game.rates, thresholds[:, None]
+        reached = self.score[1] + self.margin + self.game.score_tie >= column
+        values = np.where(reached, rates.if_accepted(self.label), rates.if_rejected(self.label))
         changed = (self.score[0] < self.score[1]) & (self.score[0] + self.margin < column)
         if self.rise:
             changed |= self.score[0] < column
@@ -73,10 +61,10 @@ class Crowd:
     def _mean_payoff(self, piece: Indices, threshold: Floats) -> Floats:
         """Over pieces whose far agents stay rejected, whose nearer ones act, and whose others need not."""
         score, quality = self.score[:, piece], self.quality[:, piece]
-        width = score[1] - score[0]
+        rates, width = self.game.rates, score[1] - score[0]
         if not width.any():
             after = quality[0] + self.rise * (threshold - score[0])
-            return self._accepted(self.game.likelihood(after, self.game.quality_tie))
+            return rates.if_accepted(self.game.likelihood(after, self.game.quality_tie))
         with np.errstate(all="ignore"):
             far = np.where(width > 0, np.clip((threshold - self.margin - score[0]) / width, 0, 1), 0.0)
             near = np.where(width > 0, np.clip((threshold - score[0]) / width, 0, 1), 1.0)
@@ -89,14 +77,14 @@ class Crowd:
             return self.game.labels(np.column_stack(ends))
 
         return (
-            far * self._rejected(label(0, far))
-            + (near - far) * self._accepted(label(far, near, self.rise))
-            + (1 - near) * self._accepted(label(near, 1))
+            far * rates.if_rejected(label(0, far))
+            + (near - far) * rates.if_accepted(label(far, near, self.rise))
+            + (1 - near) * rates.if_accepted(label(near, 1))
         )
 
     def most(self, low: float, high: float) -> float:
         """A bound on the utility at every threshold in the range."""
-        curve, tie = self.game.likelihood, self.game.quality_tie
+        rates, curve, tie = self.game.rates, self.game.likelihood, self.game.quality_tie
         if not self.rise and (self.quality[0] == self.quality[1]).all():
             least = greatest = self.label
         else:
@@ -107,9 +95,9 @@ class Crowd:
             falls = Curve(curve.x, np.cumsum(np.maximum(-np.diff(curve.y, prepend=curve.y[0]), 0)))
             dip = falls(top) - falls(bottom) if falls.y[-1] else 0.0
             least, greatest = curve(bottom) - dip, curve(top) + dip
-        accepted = np.maximum(self._accepted(least), self._accepted(greatest))
-        rejected = np.maximum(self._rejected(least), self._rejected(greatest))
-        accepted[self.score[1] + self.margin + self.tie < low] = -np.inf
+        accepted = np.maximum(rates.if_accepted(least), rates.if_accepted(greatest))
+        rejected = np.maximum(rates.if_rejected(least), rates.if_rejected(greatest))
+        accepted[self.score[1] + self.margin + self.game.score_tie < low] = -np.inf
         rejected[self.score[0] + self.margin >= high] = -np.inf
         return float(self.mass @ np.maximum(accepted, rejected))
 

@@ -11,7 +11,7 @@ from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Terms
 from milp_mech.subsidy.game.classification.scoring import score_group
 from tests.subsidy.builders import random_offer, random_spec
-from tests.subsidy.game import oracle
+from tests.subsidy.game.classification import oracle
 
 
 def case(seed, **options):
