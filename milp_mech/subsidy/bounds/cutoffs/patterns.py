@@ -175,9 +175,9 @@ class Hull:
 
     def _with_best_moves(self, pattern: Pattern) -> Pattern:
         """Add the rows under which each of a pattern's moves is a cheapest one. Opposite rows make a tie."""
-        moves = {move for band in pattern.bands for move in band.moves}
-        moves |= {cutoff.move for cutoff in pattern.cutoffs if cutoff.kind == "even"}
-        more = (row for move in moves for row in self._cheapest_if(move))
+        moves = [move for band in pattern.bands for move in band.moves]
+        moves += [cutoff.move for cutoff in pattern.cutoffs if cutoff.kind == "even"]
+        more = (row for move in dict.fromkeys(moves) for row in self._cheapest_if(move))
         rows = np.array([*pattern.at_least_zero, *more, 0 * self.one])
         rows = rows[np.abs(rows).max(axis=1) > LAST_DIGITS]
         rows /= np.abs(rows).max(axis=1, keepdims=True)
