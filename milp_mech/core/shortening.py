@@ -31,9 +31,7 @@ class Shortener(Generic[ScoredT]):
     figures: Callable[[ScoredT], Hashable]
     cautious: bool
 
-    def shorten(
-        self, result: ScoredT, terms: Any, score: Callable[[Any], ScoredT], trials: float
-    ) -> ScoredT:
+    def shorten(self, result: ScoredT, terms: Any, score: Callable[[Any], ScoredT], trials: float) -> ScoredT:
         """The result under the shortest `terms`, which are JSON, that `trials` calls of `score` find."""
         given, best = result.status == Status.EVALUATED, result
 

@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import ROUNDING, TINY
-from milp_mech.core.tolerances_cutoffs import LAST_DIGITS
+from milp_mech.core.tolerances import LAST_DIGITS, ROUNDING, TINY
 
 Affine: TypeAlias = Any  # a Form, or a plain number where nothing varies
 

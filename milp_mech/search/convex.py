@@ -8,8 +8,7 @@ import numpy as np
 from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances import TINY
-from milp_mech.core.tolerances_regression import QP_REGULARISATION
+from milp_mech.core.tolerances import QP_REGULARISATION, TINY
 from milp_mech.search.dense import TIGHT, attempt
 from milp_mech.search.products import Planes, Products
 from milp_mech.search.program import Program

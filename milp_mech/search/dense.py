@@ -8,7 +8,7 @@ from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances_regression import LP_FEASIBILITY
+from milp_mech.core.tolerances import LP_FEASIBILITY
 from milp_mech.search.highs import Answer, solve_program
 from milp_mech.search.program import Program
 

@@ -1,4 +1,4 @@
-"""The one module that talks to HiGHS. docs/solver.md gives the reason for each guard."""
+"""The one module that talks to HiGHS. docs/reference/solver.md gives the reason for each guard."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

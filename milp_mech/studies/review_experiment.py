@@ -23,7 +23,7 @@ from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
 from milp_mech.core.text import Table, render
-from milp_mech.core.tolerances_review import TIED_SCORES
+from milp_mech.core.tolerances import CLEAR_OF_TIES
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
 from milp_mech.review.data.instance import Ownership, PartitionInstance
@@ -115,7 +115,7 @@ def precision(estimate: Floats, truth: Floats, top: float) -> float:
     places = max(round(top * len(truth)), 1)
     deserving = truth >= np.partition(truth, -places)[-places]
     cut = np.partition(estimate, -places)[-places]
-    tied = np.abs(estimate - cut) <= TIED_SCORES * np.ptp(estimate)
+    tied = np.abs(estimate - cut) <= CLEAR_OF_TIES * np.ptp(estimate)
     above = (estimate > cut) & ~tied
     return float(deserving[above].sum() + (places - above.sum()) * deserving[tied].mean()) / places
 

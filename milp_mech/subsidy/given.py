@@ -6,7 +6,7 @@ import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
-from milp_mech.core.tolerances_reading import SAME_RULE
+from milp_mech.core.tolerances import SAME_RULE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer, read_mechanism
 from milp_mech.subsidy.game import outcome

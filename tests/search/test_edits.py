@@ -290,7 +290,7 @@ def test_a_row_may_have_a_name_that_the_search_uses(name):
     assert result.objective == pytest.approx(mm.solve(mm.load(ONE, {"design.max_subsidy": 0.02})).objective)
 
 
-@pytest.mark.parametrize(("family", "name"), [("regression", "games"), ("bonus", "types"), ("menu", "tax")])
+@pytest.mark.parametrize(("family", "name"), [("regression", "menus"), ("bonus", "types"), ("menu", "tax")])
 def test_a_name_of_the_model_is_refused(models, family, name):
     model = models[family].clone()
     setattr(model, name, pyo.Var())

@@ -1,4 +1,4 @@
-"""Each way in which HiGHS goes wrong, and the adapter's guard. docs/solver.md gives the reasons."""
+"""Each way in which HiGHS goes wrong, and the adapter's guard. docs/reference/solver.md gives the reasons."""
 
 import itertools
 import math

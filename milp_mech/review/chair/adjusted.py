@@ -13,7 +13,7 @@ from pandas import DataFrame, Series
 from milp_mech.core.answer import dump_json
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.text import Block, Table, render
-from milp_mech.core.tolerances_review import AVERAGING
+from milp_mech.core.tolerances import LAST_DIGITS
 from milp_mech.review.chair.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
 
@@ -38,7 +38,7 @@ class AdjustedScore(NamedTuple):
         if math.isnan(raw):
             return cls(item, block, None, None, None, rankings)
         # Averaging equal scores can move them by a rounding error, which is no change.
-        adjusted = raw if math.isclose(raw, adjusted, rel_tol=AVERAGING) else adjusted
+        adjusted = raw if math.isclose(raw, adjusted, rel_tol=LAST_DIGITS) else adjusted
         return cls(item, block, raw, adjusted, adjusted - raw, rankings)
 
     def prominence(self) -> tuple[bool, float, str]:

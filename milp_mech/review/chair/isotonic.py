@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances_review import AVERAGING, BINDING_MULTIPLIER, HIGHS_RESOLUTION
+from milp_mech.core.tolerances import HIGHS_RESOLUTION, INDISTINCT, LAST_DIGITS
 from milp_mech.review.data.wellness import MAX_VALUE
 
 Paper = TypeVar("Paper", int, str)  # a position or a name
@@ -108,11 +108,13 @@ def fit_pairs(scores: Floats, pairs: Iterable[tuple[int, int]]) -> Floats:
     if (scores[better] >= scores[worse]).all():
         return scores.copy()
     spread = np.ptp(scores)
-    binding = _multipliers((scores - scores.mean()) / spread, better, worse) > BINDING_MULTIPLIER
+    binding = _multipliers((scores - scores.mean()) / spread, better, worse) > INDISTINCT
     # Items that binding pairs link share their mean score, which rids the answer of solver tolerances.
     pool = _linked(len(scores), better[binding], worse[binding])
     fitted = (np.bincount(pool, scores) / np.bincount(pool))[pool]
-    if (fitted[worse] - fitted[better]).max() > HIGHS_RESOLUTION * spread + AVERAGING * np.abs(scores).max():
+    if (fitted[worse] - fitted[better]).max() > HIGHS_RESOLUTION * spread + LAST_DIGITS * np.abs(
+        scores
+    ).max():
         raise SolverError("the adjusted scores break the partial order that they were fitted to")
     return fitted
 

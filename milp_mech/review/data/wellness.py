@@ -10,7 +10,7 @@ import numpy as np
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.source import suggestion
-from milp_mech.core.tolerances_review import GAIN_ROUNDING, STRAIGHT_BEND
+from milp_mech.core.tolerances import LONG_ROUNDING, SUM_ROUNDING
 
 MAX_POWER = 20
 MAX_VALUE = 1e100
@@ -40,7 +40,7 @@ class Wellness:
         if not len(bends):
             return 0.0
         multiples = bends / bends.min()
-        return float(bends.min()) if np.abs(multiples - multiples.round()).max() < GAIN_ROUNDING else 0.0
+        return float(bends.min()) if np.abs(multiples - multiples.round()).max() < LONG_ROUNDING else 0.0
 
 
 def check_wellness(spec: object) -> None:
@@ -97,7 +97,7 @@ def _check_values(values: list[object]) -> None:
 
 def _bends(values: Floats) -> Floats:
     bends = np.diff(values, 2)
-    noise = STRAIGHT_BEND * (np.abs(values[:-2]) + np.abs(values[2:]))
+    noise = SUM_ROUNDING * (np.abs(values[:-2]) + np.abs(values[2:]))
     return np.concatenate([[0], np.where(np.abs(bends) > noise, bends, 0), [0]])
 
 

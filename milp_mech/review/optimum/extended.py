@@ -7,8 +7,7 @@ from pyomo.core import ConcreteModel, value
 
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Settings
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_review import HIGHS_RESOLUTION, ROUNDED_ROW
+from milp_mech.core.tolerances import HIGHS_RESOLUTION, ROUNDED_ROW, TIE
 from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.game import PartitionResult, certify, score
 from milp_mech.review.models.assignment import read_assignment

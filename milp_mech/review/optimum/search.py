@@ -7,8 +7,7 @@ from functools import cached_property
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances import PAST_THE_BOUND, TIE
-from milp_mech.core.tolerances_review import GAIN_ROUNDING, STEP_SLACK
+from milp_mech.core.tolerances import LONG_ROUNDING, PAST_THE_BOUND, STEP_SLACK, TIE
 from milp_mech.review.data.candidates import components, reduce_candidates
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 from milp_mech.review.data.wellness import Wellness
@@ -120,4 +119,4 @@ class Component:
             bound = step * math.floor(bound / step * (1 + TIE) + STEP_SLACK)
         if bound < self.gain * (1 - PAST_THE_BOUND):
             raise SolverError(f"a partition with the gain {self.gain} beats its component's bound {bound}")
-        self.bound = self.gain if bound <= self.gain * (1 + GAIN_ROUNDING) else min(self.bound, bound)
+        self.bound = self.gain if bound <= self.gain * (1 + LONG_ROUNDING) else min(self.bound, bound)

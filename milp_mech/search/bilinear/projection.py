@@ -6,7 +6,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances_regression import LOOSE_FEASIBILITY, PROJECTED
+from milp_mech.core.tolerances import LOOSE_FEASIBILITY, PROJECTED
 from milp_mech.search.bilinear.relaxation import Bilinear
 from milp_mech.search.bilinear.tightening import fbbt
 from milp_mech.search.dense import attempt

@@ -11,7 +11,7 @@ from pyomo.core.base.var import VarData
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances_regression import LOOSE_FEASIBILITY, SUM_ROUNDING
+from milp_mech.core.tolerances import LOOSE_FEASIBILITY, SUM_ROUNDING
 from milp_mech.search.convex import lagrangian
 from milp_mech.search.dense import TIGHT, attempt
 from milp_mech.search.highs import Answer

@@ -9,7 +9,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances_regression import EXACT_PRODUCT, FRACTIONAL, LEAST_VIOLATION, NARROWEST_FACTOR
+from milp_mech.core.tolerances import FRACTIONAL, LAST_DIGITS, LONG_ROUNDING, NARROWEST_FACTOR
 from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
 from milp_mech.search.bilinear.projection import project
 from milp_mech.search.bilinear.relaxation import Bilinear, Relaxed, solve_scaled
@@ -134,7 +134,7 @@ class SpatialSearch:
             if relaxed is None or relaxed.point is None or (share and self._closes(relaxed.bound)):
                 break
             errors = products.errors(relaxed.point)[squares]
-            missed = errors > LEAST_VIOLATION * box.size[products.result[squares]]
+            missed = errors > LONG_ROUNDING * box.size[products.result[squares]]
             cuts = cuts.joined(products.tangents(relaxed.point, relaxed.point).take(squares[missed]))
             enough = max(self.incumbent.gap_at(relaxed.bound) / 100, share * self._gap_left(relaxed.bound))
             if (relaxed.product_duals[squares] * errors) @ missed <= enough:
@@ -201,7 +201,7 @@ class SpatialSearch:
         splittable = products.widths(box, self.root).max(axis=0) > NARROWEST_FACTOR
         errors = np.abs(products.errors(point)) * splittable
         relative = errors / self.root.size[products.result]
-        if relative.max() <= EXACT_PRODUCT:
+        if relative.max() <= LAST_DIGITS:
             return []
         priced = errors * relaxed.product_duals
         scores = priced if priced.sum() > self._gap_left(relaxed.bound) / 20 else relative

@@ -7,8 +7,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_regression import LEAST_VIOLATION, RANGE_PADDING, SUM_ROUNDING
+from milp_mech.core.tolerances import LONG_ROUNDING, PADDING, SUM_ROUNDING, TIE
 from milp_mech.search.bilinear.relaxation import Bilinear, Relaxed
 from milp_mech.search.products import Box, Planes, Products
 
@@ -34,8 +33,8 @@ def fbbt(problem: Bilinear, box: Box, least: float) -> Box | None:
         np.minimum.at(high, columns[rising], reach[rising])
         np.maximum.at(low, columns[~rising], reach[~rising])
         _propagate_products(problem.products, low, high)
-        low[integer] = np.ceil(low[integer] - RANGE_PADDING)
-        high[integer] = np.floor(high[integer] + RANGE_PADDING)
+        low[integer] = np.ceil(low[integer] - PADDING)
+        high[integer] = np.floor(high[integer] + PADDING)
         if (low - high > TIE * box.size).any():
             return None
         low, high = np.minimum(low, high), np.maximum(low, high)
@@ -78,7 +77,7 @@ def obbt(problem: Bilinear, box: Box, cuts: Planes, least: float, clock: Clock) 
             relaxed = extreme.relax(box, cuts_inside(problem.products, box, cuts), clock)
             if relaxed is None:
                 return None
-            end = side * (relaxed.bound + LEAST_VIOLATION * box.size[column])
+            end = side * (relaxed.bound + LONG_ROUNDING * box.size[column])
             end = np.clip(end, box.lower[column], box.upper[column])
             below, above = box.halves(column, end, end)
             smaller = fbbt(problem, below if side > 0 else above, least)
@@ -96,7 +95,7 @@ def obbt(problem: Bilinear, box: Box, cuts: Planes, least: float, clock: Clock) 
 def reduced_cost_fixing(problem: Bilinear, box: Box, relaxed: Relaxed, least: float) -> Box:
     costs, bounded = relaxed.reduced_costs, np.isfinite(box.width)
     with np.errstate(all="ignore"):
-        room = (relaxed.bound - least) / np.abs(costs) * (1 + RANGE_PADDING)
+        room = (relaxed.bound - least) / np.abs(costs) * (1 + PADDING)
         room = np.where(problem.program.integer, np.floor(room), room)
         lower = np.where(bounded & (costs > 0), np.maximum(box.lower, box.upper - room), box.lower)
         upper = np.where(bounded & (costs < 0), np.minimum(box.upper, box.lower + room), box.upper)

@@ -9,8 +9,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.tolerances import ROUNDING
-from milp_mech.core.tolerances_reading import DEPENDENT, LEAST_LOADING, NEWTON_STEP, SAME_QUALITY, SINGULAR
+from milp_mech.core.tolerances import DEPENDENT, LEAST_LOADING, NEWTON_STEP, ROUNDING, SINGULAR, SUM_ROUNDING
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.discretize.knots import DEFAULT_TOLERANCE, Function, Knots, place_knots
@@ -119,7 +118,7 @@ def isotonic_curve(quality: Floats, outcomes: Floats, weights: Floats) -> Curve:
     held = weights > 0
     x, index = np.unique(quality[held], return_inverse=True)
     # Qualities that differ only by rounding must share one value.
-    distinct = np.r_[True, np.diff(x) > SAME_QUALITY * np.abs(x).max()]
+    distinct = np.r_[True, np.diff(x) > SUM_ROUNDING * np.abs(x).max()]
     x, index = x[distinct], (np.cumsum(distinct) - 1)[index]
     mass = np.bincount(index, weights[held])
     fit = isotonic_regression(np.bincount(index, (weights * outcomes)[held]) / mass, weights=mass)

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.tolerances import ROUNDING
-from milp_mech.core.tolerances_reading import LAST_DIGIT, LEAST_MASS, OVERFLOW, SAME_QUALITY
+from milp_mech.core.tolerances import LAST_DIGIT, LEAST_MASS, OVERFLOW, ROUNDING, SUM_ROUNDING
 from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize.curves import standard_normal
 from milp_mech.subsidy.discretize.exact import from_cdf, from_pieces, from_points, segments
@@ -130,12 +129,12 @@ def _above(population: Population, likelihood: Curve, cuts: Floats) -> Floats:
 def _deviation(direction: Floats, covariance: Floats, size: Floats) -> float:
     """The standard deviation along a direction, or 0 where it is only rounding in terms of that size."""
     variance, spreads = direction @ covariance @ direction, np.sqrt(np.diag(covariance))
-    noise = LAST_DIGIT * (np.abs(direction) @ spreads) ** 2 + (SAME_QUALITY * size @ spreads) ** 2
+    noise = LAST_DIGIT * (np.abs(direction) @ spreads) ** 2 + (SUM_ROUNDING * size @ spreads) ** 2
     return float(np.sqrt(variance)) if variance > noise else 0.0
 
 
 def _is_multiple(quality: Floats, score: Floats, slope: float) -> Flags:
-    return np.abs(quality - slope * score) <= SAME_QUALITY * np.abs(quality)
+    return np.abs(quality - slope * score) <= SUM_ROUNDING * np.abs(quality)
 
 
 def _carriers(laws: Sequence[Law], weights: Floats, quality: Floats) -> tuple[list[int], float]:

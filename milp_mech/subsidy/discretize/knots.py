@@ -16,8 +16,7 @@ from numpy.typing import ArrayLike
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_reading import LAST_DIGIT, OVERFLOW
+from milp_mech.core.tolerances import LAST_DIGIT, OVERFLOW, TIE
 
 DEFAULT_TOLERANCE = 1e-8
 MAX_KNOTS = 1_000_000

@@ -6,8 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_analysis import CLEAR_OF_TIE
+from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population
@@ -78,7 +77,7 @@ def offers_at(instance: SubsidyInstance, group: Group, farthest: float, shapes: 
 
 def farthest_distance(sample: Game) -> float:
     """Just beyond the farthest agent, so that it does not sit on a tie."""
-    return (sample.threshold - sample.group.population.score_range[0]) * (1 + CLEAR_OF_TIE)
+    return (sample.threshold - sample.group.population.score_range[0]) * (1 + PADDING)
 
 
 def menu_of(group: Group, sample: Game, terms: Terms) -> OfferMenu:

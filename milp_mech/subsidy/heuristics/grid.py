@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from milp_mech.core.family import Proposal
-from milp_mech.core.tolerances_analysis import CLEAR_OF_TIE
+from milp_mech.core.tolerances import PADDING
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.game import Game
@@ -18,7 +18,7 @@ from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, 
 from milp_mech.subsidy.heuristics.menus import Chooser, by_name
 
 # The second depth is just past the minimum effective discount, where far agents take the cap.
-_DEPTHS = (0.0, CLEAR_OF_TIE, *np.linspace(0, 1, 11)[1:] ** 2)
+_DEPTHS = (0.0, PADDING, *np.linspace(0, 1, 11)[1:] ** 2)
 _SHAPES = np.array([shape for depth in _DEPTHS for shape in bands_at(depth, 10 if depth else 20)])
 # One offer for all is drawn from the grids of this many groups with different costs, the largest first.
 _GRIDS_SHARED = 3

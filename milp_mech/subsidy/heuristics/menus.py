@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances_analysis import LEAST_GREEDY_GAIN
+from milp_mech.core.tolerances import LONG_ROUNDING
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, MONEY, Accounts, Figures
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.objectives import UTILITY
@@ -83,7 +83,7 @@ class Chooser:
         def best(_: Indices, usable: Flags) -> Indices:
             allowed = choices[:, usable[choices].all(axis=0)]
             excess, loss, deficit = self._of_choices(design, allowed)
-            return allowed[:, np.lexsort((deficit, np.round(loss / LEAST_GREEDY_GAIN), excess))[0]]
+            return allowed[:, np.lexsort((deficit, np.round(loss / LONG_ROUNDING), excess))[0]]
 
         return self._checked(design, self.nothing, best)
 
@@ -115,14 +115,14 @@ class Chooser:
             feasible = moves.excess == 0
             if excess > 0:
                 gain = excess - moves.excess
-                better = np.flatnonzero(usable & (feasible | (gain > LEAST_GREEDY_GAIN)))
+                better = np.flatnonzero(usable & (feasible | (gain > LONG_ROUNDING)))
             else:
                 gain = loss - moves.loss
-                better = np.flatnonzero(usable & feasible & (gain > LEAST_GREEDY_GAIN))
+                better = np.flatnonzero(usable & feasible & (gain > LONG_ROUNDING))
             if not len(better):
                 break
             # The most gain for the surplus that it spends; free gains come first.
-            spent = np.maximum(moves.deficit[better] - deficit, LEAST_GREEDY_GAIN)
+            spent = np.maximum(moves.deficit[better] - deficit, LONG_ROUNDING)
             move = better[np.argmax(gain[better] / spent)]
             choice[self.owner[move]] = move
         return choice
@@ -149,5 +149,5 @@ class Chooser:
         # Rates and quality gains are taken as they are.
         unit = objective.sizes(self.scales)[0] if set(objective.reads) <= set(MONEY) else 1.0
         loss = -objective.sign * objective.first(accounts) / unit
-        excess = np.maximum(np.array(over) - LEAST_GREEDY_GAIN, 0).sum(axis=0)
+        excess = np.maximum(np.array(over) - LONG_ROUNDING, 0).sum(axis=0)
         return Standing(excess, loss, -surplus / money)

@@ -8,8 +8,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_variants import STRICT_ROW
+from milp_mech.core.tolerances import STRICT_ROW, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.game.classification import responses

@@ -35,8 +35,7 @@ from pyomo.core.expr import NumericValue
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock, Settings
-from milp_mech.core.tolerances import LP_TIGHT, TIE
-from milp_mech.core.tolerances_variants import STRICT_ROW
+from milp_mech.core.tolerances import LP_TIGHT, STRICT_ROW, TIE
 from milp_mech.search import lexicographic
 from milp_mech.search.attached import attached
 from milp_mech.search.edits import extend, seal

@@ -8,8 +8,8 @@ from pyomo.core import ConcreteModel
 
 from milp_mech.core.settings import Settings, share_of
 from milp_mech.search import edits, lexicographic
-from milp_mech.subsidy.bounds.cutoffs.blocks import TooManyRegimes
 from milp_mech.subsidy.bounds.cutoffs.bounding import Cutoffs
+from milp_mech.subsidy.bounds.cutoffs.regimes import TooManyRegimes
 from milp_mech.subsidy.data.instance import SubsidyInstance, Ties
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.game import Game

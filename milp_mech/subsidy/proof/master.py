@@ -9,7 +9,7 @@ import numpy as np
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import LP_FALLBACK, LP_TIGHT
+from milp_mech.core.tolerances import LP_FEASIBILITY, LP_TIGHT
 from milp_mech.search import highs
 from milp_mech.search.program import Program
 from milp_mech.subsidy.proof.bounding import AnyBlock
@@ -73,7 +73,7 @@ class Master:
             answer = highs.solve_program(program, Clock(), size=self.size, **TIGHT)
         except SolverError:
             answer = highs.solve_program(
-                program, Clock(), size=self.size, dual_feasibility_tolerance=LP_FALLBACK
+                program, Clock(), size=self.size, dual_feasibility_tolerance=LP_FEASIBILITY
             )
         if answer.values is None or answer.duals is None or answer.objective is None:
             return None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from milp_mech.core.schema import Schema
-from milp_mech.core.tolerances_reading import LEAST_MASS
+from milp_mech.core.tolerances import LEAST_MASS
 from milp_mech.subsidy.data.objectives import OBJECTIVES, UTILITY
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 

@@ -13,8 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_regression import ROOT_OF_TINY
+from milp_mech.core.tolerances import ROOT_OF_TINY, TIE
 from milp_mech.subsidy.game.classification.game import Game
 
 # The subsidies that a bound allows for. "modest" ones go only to agents in the margin, and pay none to
@@ -80,8 +79,8 @@ class GroupBound:
     @cached_property
     def _worth(self) -> tuple[Floats, Floats]:
         """The payoff of accepting an agent, at each knot of the likelihood."""
-        pay, curve = self.game.instance.payoffs, self.game.likelihood
-        return curve.x, pay.false_positive + (pay.true_positive - pay.false_positive) * curve.y
+        rates, curve = self.game.rates, self.game.likelihood
+        return curve.x, rates.base + rates.if_accepted(curve.y)
 
     @cached_property
     def _falls(self) -> Floats:
@@ -99,8 +98,8 @@ class GroupBound:
 
     @cached_property
     def _rejected(self) -> Floats:
-        pay, label = self.game.instance.payoffs, self.game.likelihood(self.quality, self.game.quality_tie)
-        return pay.true_negative + (pay.false_negative - pay.true_negative) * label
+        rates, label = self.game.rates, self.game.likelihood(self.quality, self.game.quality_tie)
+        return rates.base + rates.if_rejected(label)
 
     def most(self, boxes: RuleBoxes, subsidies: Subsidies) -> Floats:
         """A bound on the group's part of the utility in each box. Unaided, it is exact for one rule."""

@@ -10,8 +10,7 @@ import numpy as np
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Clock, share_of
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_regression import LEAST_VIOLATION, NARROWEST_THRESHOLDS
+from milp_mech.core.tolerances import CLEAR_OF_TIES, LONG_ROUNDING, TIE
 from milp_mech.search import dense
 from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -144,7 +143,7 @@ class _RuleSearch(Incumbent[tuple[Floats, float]]):
         halves, narrow = _halves(node.boxes.take(leading))
         bounds = np.tile(node.bounds[leading], 2)
         yield Leaf(bounds[narrow].max(initial=-np.inf))
-        meets = halves.corners @ self.signs.T >= -LEAST_VIOLATION * np.abs(self.signs).sum(axis=1)
+        meets = halves.corners @ self.signs.T >= -LONG_ROUNDING * np.abs(self.signs).sum(axis=1)
         kept = meets.any(axis=1).all(axis=1) & ~narrow  # each row of admissibility holds at some corner
         halves, bounds = halves.take(kept), bounds[kept]
         bounds = np.minimum(bounds, self.space.most(halves, self.subsidies, self.clock, bounds))
@@ -182,4 +181,4 @@ def _halves(boxes: RuleBoxes) -> tuple[RuleBoxes, Flags]:
     for side, (half, end) in enumerate(zip(halves, ends, strict=True)):
         half.corners[rows[on_edge], end[on_edge]] = middle[on_edge]
         half.thresholds[~on_edge, side] = thresholds[~on_edge].mean(axis=1)
-    return halves[0].joined(halves[1]), np.tile(~on_edge & (width < NARROWEST_THRESHOLDS), 2)
+    return halves[0].joined(halves[1]), np.tile(~on_edge & (width < CLEAR_OF_TIES), 2)

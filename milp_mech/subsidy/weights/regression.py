@@ -9,8 +9,7 @@ import numpy as np
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances import TIE, TINY
-from milp_mech.core.tolerances_regression import NARROWEST_FACTOR, RANGE_PADDING, SUM_ROUNDING
+from milp_mech.core.tolerances import NARROWEST_FACTOR, PADDING, SUM_ROUNDING, TIE, TINY
 from milp_mech.search import convex, dense
 from milp_mech.search.best_first import BestFirst, Leaf
 from milp_mech.search.products import Box
@@ -48,7 +47,7 @@ def search(best: BestWeights) -> float | None:
         return None
     if loss <= best.gap / 2:
         return ideal
-    model = Relaxation(instance, loss * (1 + RANGE_PADDING), best.with_mechanism)
+    model = Relaxation(instance, loss * (1 + PADDING), best.with_mechanism)
     bound = _WeightSearch(model, best, ideal).run()
     return bound if model.complete else None
 

@@ -1,7 +1,7 @@
 """A result for people: what to offer, who takes it, what it costs and gains, and what is assumed."""
 
 from milp_mech.core.text import Block, Table, show
-from milp_mech.core.tolerances_analysis import BEYOND_DATA
+from milp_mech.core.tolerances import PADDING
 from milp_mech.subsidy.analysis.describe import accounts, takers, terms
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
 from milp_mech.subsidy.analysis.describe.words import capitalised
@@ -44,7 +44,7 @@ def _offer(result: SubsidyResult, group: Group, offer: Offer, conduct: takers.Co
 def _beyond_data(instance: SubsidyInstance, group: Group, lowest: float, highest: float) -> list[str]:
     """A phrase, if responses that end between these qualities leave the group's range of quality."""
     low, high = group.population.quality_range
-    slack = BEYOND_DATA * max(high - low, abs(low), abs(high))
+    slack = PADDING * max(high - low, abs(low), abs(high))
     if not (lowest < low - slack or highest > high + slack):
         return []
     whose = f" in {group.name}" if len(instance.groups) > 1 else ""

@@ -7,8 +7,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.text import Table, show
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_analysis import LEAST_SHOWN, SLIVER_OF_AGENTS
+from milp_mech.core.tolerances import CLEAR_OF_TIES, LEAST_SHOWN, TIE
 from milp_mech.subsidy.analysis.describe.words import amounts, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
@@ -103,12 +102,12 @@ def _play(game: Game, offer: Offer) -> list[Takers]:
     choice = responses.most_improving(game.market, stretches.responses)
     for number in np.unique(choice[choice >= 0]):
         response = Response(*(rows[number] for rows in stretches.responses))
-        takes = (choice == number) & (free > SLIVER_OF_AGENTS)
+        takes = (choice == number) & (free > CLEAR_OF_TIES)
         for paid in (False, True):
             piece = np.flatnonzero(takes & ((response.paid > 0) == paid))
             words = _words(game, stretches.terms, stretches.ways[number], paid)
             add(words, paid, piece, free[piece], response.gain[piece], np.full(len(piece), np.nan))
-    return [takers for takers in found if takers.mass.sum() > SLIVER_OF_AGENTS]
+    return [takers for takers in found if takers.mass.sum() > CLEAR_OF_TIES]
 
 
 def _advised(

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from milp_mech.core.text import Cell, Table, show
-from milp_mech.core.tolerances import ROUNDING, TIE
-from milp_mech.core.tolerances_analysis import LEAST_SHOWN
+from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 IN_JSON = "The surplus needs the full advice, which is in the JSON."

@@ -15,7 +15,7 @@ from milp_mech.core.instance import Loadable
 from milp_mech.core.schema import Problems
 from milp_mech.core.source import suggestion
 from milp_mech.core.text import Block
-from milp_mech.core.tolerances_analysis import COLLINEAR
+from milp_mech.core.tolerances import COLLINEAR
 from milp_mech.subsidy.analysis.describe.words import rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import SubsidyInstance

@@ -20,7 +20,7 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.regression.game import Game as RegressionGame
 from milp_mech.subsidy.reading.generate import generator
-from milp_mech.subsidy.weights.cones import effects
+from milp_mech.subsidy.reading.reweighting import effects
 from milp_mech.tables import MAX_ROWS
 
 if TYPE_CHECKING:

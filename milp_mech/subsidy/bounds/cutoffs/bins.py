@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import TINY
-from milp_mech.core.tolerances_cutoffs import INDISTINCT
+from milp_mech.core.tolerances import INDISTINCT, TINY
 from milp_mech.subsidy.data.piecewise import Population, spans
 from milp_mech.subsidy.game.classification.game import Game
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances_cutoffs import PADDING
+from milp_mech.core.tolerances import PADDING
 from milp_mech.search.affine import Affine
 from milp_mech.subsidy.bounds.cutoffs.bins import Binning
 from milp_mech.subsidy.bounds.cutoffs.likelihood import Likelihood

@@ -13,13 +13,15 @@ import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import ROUNDING, TIE, TINY
-from milp_mech.core.tolerances_cutoffs import (
+from milp_mech.core.tolerances import (
     BUDGET_RESERVE,
     CLEAR_OF_TIES,
     CLEARANCES,
     NEWTON_BOX,
-    NEWTON_RESIDUAL,
+    ROUNDING,
+    SUM_ROUNDING,
+    TIE,
+    TINY,
 )
 from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup, OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cell_model import Patch, cell_patch, choose
@@ -98,7 +100,7 @@ class Iterate:
         active = np.array(False)
         for _ in range(5 if self.cell.conditions.counts[0] or self.clearance else 0):
             values, rows, _, exact = self.linearised()
-            if not (values < -NEWTON_RESIDUAL).any():
+            if not (values < -SUM_ROUNDING).any():
                 return
             active = active | exact | (values < 0)
             free, interior = self.half > 0, (self.point > self.low) & (self.point < self.high)

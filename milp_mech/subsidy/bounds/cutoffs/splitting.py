@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import TIE, TINY
-from milp_mech.core.tolerances_cutoffs import (
+from milp_mech.core.tolerances import (
     CLEAR_OF_TIES,
     INDISTINCT,
     LEAST_COEFFICIENT,
     ROW_VIOLATION,
     SAME_SUPPORT,
+    TIE,
+    TINY,
 )
 from milp_mech.subsidy.bounds.cutoffs.bins import FINEST_LEVEL
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock

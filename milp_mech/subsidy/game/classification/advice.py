@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import ROUNDING, TIE
-from milp_mech.core.tolerances_cutoffs import PADDING
+from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.data.piecewise import Curve, spans
 from milp_mech.subsidy.game.classification import responses

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
-from milp_mech.core.tolerances import ROUNDING, TIE
-from milp_mech.core.tolerances_cutoffs import CLEAR_OF_TIES
+from milp_mech.core.tolerances import CLEAR_OF_TIES, ROUNDING, TIE
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, Payoffs, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer

@@ -12,8 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances import ROUNDING, TINY
-from milp_mech.core.tolerances_cutoffs import LAST_DIGIT
+from milp_mech.core.tolerances import LAST_DIGIT, ROUNDING, TINY
 from milp_mech.search.best_first import BestFirst, Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game

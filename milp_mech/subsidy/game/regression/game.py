@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_regression import LAST_STEP, ONE_PEAK
+from milp_mech.core.tolerances import LAST_DIGIT, ONE_PEAK, TIE
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
@@ -191,6 +190,6 @@ def _peak(on_net: float, on_gross: float, level: float) -> list[float]:
             return []
         step = (on_net + on_gross * net / gross - 2 * net) / curvature
         net -= step
-        if abs(step) <= LAST_STEP * net:
+        if abs(step) <= LAST_DIGIT * net:
             break
     return [net] if net > 0 else []

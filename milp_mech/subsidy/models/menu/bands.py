@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_variants import DOUBTFUL_ENVY
+from milp_mech.core.tolerances import DOUBTFUL_ENVY, TIE
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification import responses
 from milp_mech.subsidy.game.classification.game import Game, Stretches, Sums, along

@@ -31,8 +31,7 @@ from pyomo.core.base.var import VarData
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances import ROUNDING
-from milp_mech.core.tolerances_variants import NEGLIGIBLE_TERM
+from milp_mech.core.tolerances import ROUNDING, SUM_ROUNDING
 from milp_mech.search.attached import attach, attached
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.figures import FIGURES, MONEY, Figures
@@ -128,7 +127,7 @@ def add_totals(model: ConcreteModel, g: int, columns: Sequence[Column], money: f
     table = np.array([added for _, added in columns]).T
     for name, row in zip(FIGURES, table, strict=True):
         if (g, name) in model.figure:
-            used = np.flatnonzero(np.abs(row) > NEGLIGIBLE_TERM * (money if name in MONEY else 1))
+            used = np.flatnonzero(np.abs(row) > SUM_ROUNDING * (money if name in MONEY else 1))
             terms = [MonomialTermExpression((float(row[c]), columns[c][0])) for c in used.tolist()]
             model.totals[g, name] = model.figure[g, name] == LinearExpression(terms)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances_variants import AGENT_OPTIMUM
+from milp_mech.core.tolerances import INDISTINCT
 from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
 from milp_mech.subsidy.variants.euclidean.game import EuclideanGame
 
@@ -74,7 +74,7 @@ class AgentOptimiser:
 
     def best(self, distance: Floats, quality: Floats) -> tuple[Floats, Floats]:
         """Each agent's best value and units. A tie goes to the cheapest purchase."""
-        first, slack = self.frontier.unaided, AGENT_OPTIMUM * self.stakes
+        first, slack = self.frontier.unaided, INDISTINCT * self.stakes
         distance = np.maximum(distance, self.game.linear.score_tie / 8)
         gain, sector = first.rise * distance, np.zeros(len(distance), np.intp)
         best = self.if_accepted(quality + gain) - self.frontier.cost_of(first.level * distance**2)

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances import TINY
-from milp_mech.core.tolerances_variants import AGENT_OPTIMUM
+from milp_mech.core.tolerances import INDISTINCT, TINY
 from milp_mech.subsidy.variants.euclidean.design import AdviceDesigner, pairs
 
 _MOST_CUTS = 2_000_000
@@ -24,7 +23,7 @@ def surplus_bound(designer: AdviceDesigner, reached: float) -> float:
     game, gains = designer.game, designer.atoms[0]
     if game.population.error is None or np.isnan(gains).any():
         return math.inf
-    atoms = float(game.atoms.mass @ np.maximum(gains, 0)) + AGENT_OPTIMUM * designer.stakes
+    atoms = float(game.atoms.mass @ np.maximum(gains, 0)) + INDISTINCT * designer.stakes
     best = math.inf
     for bound in _density_bounds(designer):
         best = float(np.fmin(best, atoms + bound))

@@ -11,7 +11,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances_variants import AGENT_OPTIMUM, END_OFFSET, LAST_DIGIT
+from milp_mech.core.tolerances import INDISTINCT, LAST_DIGIT, PADDING
 from milp_mech.subsidy.data.piecewise import spans
 from milp_mech.subsidy.variants.euclidean.advice import BandAdvice, GroupAdvice, TypeAdvice
 from milp_mech.subsidy.variants.euclidean.agent import AgentOptimiser
@@ -19,7 +19,7 @@ from milp_mech.subsidy.variants.euclidean.agent import AgentOptimiser
 _MOST_BANDS = 4000
 _GRID = 48  # bands along each axis, where quality is not a function of the score
 _CHUNK = 20_000  # agents between two looks at the clock
-_SAMPLES = np.r_[END_OFFSET, (np.arange(8) + 0.5) / 8, 1 - END_OFFSET]  # along a band
+_SAMPLES = np.r_[PADDING, (np.arange(8) + 0.5) / 8, 1 - PADDING]  # along a band
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class AdviceDesigner(AgentOptimiser):
     clock: Clock
 
     def advice(self) -> GroupAdvice:
-        game, floor = self.game, 2 * AGENT_OPTIMUM * self.stakes
+        game, floor = self.game, 2 * INDISTINCT * self.stakes
         gains, units = self.atoms
         bands = self._bands()
         worth = game.surplus(game.band_changes(bands, game.atoms))

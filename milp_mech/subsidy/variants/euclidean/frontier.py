@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.tolerances import ROUNDING, TIE
-from milp_mech.core.tolerances_variants import CANCELLED, FINEST_ANGLE, NEGLIGIBLE_TERM, TINY_RADICAND
+from milp_mech.core.tolerances import FINEST_ANGLE, LAST_DIGITS, ROUNDING, SUM_ROUNDING, TIE, TINY_ROOT
 
 
 class Sector(NamedTuple):
@@ -92,14 +91,14 @@ class CostFrontier:
         """The t at which the marginal cost is `slope`."""
         if self.power == 2:
             return slope / sector.bend
-        root = np.sqrt(np.maximum(1 - slope**2 / sector.bend, TINY_RADICAND))
+        root = np.sqrt(np.maximum(1 - slope**2 / sector.bend, TINY_ROOT))
         return slope * distance * math.sqrt(sector.level) / sector.bend / root
 
     def units(self, distance: Floats, gain: Floats, sector: Indices) -> Floats:
         mix, swap, rise, *_ = (np.array(column)[sector] for column in zip(*self.sectors, strict=True))
         units = distance[:, None] * mix + (gain - distance * rise)[:, None] * swap
         money = units * np.sqrt(np.diag(self.matrix))
-        return np.where(money > NEGLIGIBLE_TERM * money.max(axis=1, keepdims=True), units, 0.0)
+        return np.where(money > SUM_ROUNDING * money.max(axis=1, keepdims=True), units, 0.0)
 
 
 def _cheapest_mix(matrix: Floats, worth: Floats) -> Floats:
@@ -157,7 +156,7 @@ def _sector(matrix: Floats, score: Floats, quality: Floats, used: list[int]) -> 
     swap = least(beyond)
     swap -= (score @ swap) * mix
     money = np.abs(swap) * np.sqrt(np.diag(matrix))
-    swap[money < CANCELLED * money.max()] = 0.0
+    swap[money < LAST_DIGITS * money.max()] = 0.0
     low = float(np.max(-mix[swap > 0] / swap[swap > 0], initial=-np.inf))
     high = float(np.min(-mix[swap < 0] / swap[swap < 0], initial=np.inf))
     feasible = low <= high and (mix[swap == 0] >= 0).all()

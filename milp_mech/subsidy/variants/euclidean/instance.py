@@ -12,8 +12,7 @@ from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Problems
 from milp_mech.core.scored import Scored
 from milp_mech.core.source import Source
-from milp_mech.core.tolerances import TIE
-from milp_mech.core.tolerances_variants import LEAST_EIGENVALUE
+from milp_mech.core.tolerances import LEAST_EIGENVALUE, TIE
 from milp_mech.subsidy.data.instance import Action, SubsidyInstance
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.classification.thresholds import with_threshold

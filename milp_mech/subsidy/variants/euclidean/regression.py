@@ -13,8 +13,7 @@ from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import Settings
-from milp_mech.core.tolerances import ROUNDING, TIE
-from milp_mech.core.tolerances_variants import END_OFFSET
+from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.regression.game import Game, Response
 from milp_mech.subsidy.game.tolerance import Tolerance
@@ -69,7 +68,7 @@ def _best(game: Game, frontier: CostFrontier) -> tuple[Floats, float]:
     distance, price = np.array([unaided.score]), game.instance.error_cost
     wanted = game.bias + unaided.score  # the gain that removes the bias
     # No gain further than this from it can beat giving no advice.
-    radius = abs(wanted - unaided.quality) * (1 + END_OFFSET) + TIE * unaided.score
+    radius = abs(wanted - unaided.quality) * (1 + PADDING) + TIE * unaided.score
     ends = wanted + _BOTH_SIDES * radius
     # The error is the largest of its tangents, so the optimum is where a tangent's best purchase touches it.
     low, high = ends[:, 0]
