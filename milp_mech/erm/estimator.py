@@ -1,14 +1,19 @@
-"""The optimum and the heuristics as a scikit-learn classifier."""
+"""The optimum and the heuristics as a scikit-learn classifier, and scorers that give it the rewards."""
 
 import warnings
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -17,13 +22,14 @@ from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import InputError
 from milp_mech.core.result import Result
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
-from milp_mech.core.status import Status
+from milp_mech.core.status import UNPROVED
 from milp_mech.erm import game
 from milp_mech.erm.family import FAMILY
 from milp_mech.erm.heuristics import METHODS, Learners
-from milp_mech.erm.loading import ADVERSARIAL, from_arrays
-from milp_mech.erm.scoring import score
-from milp_mech.erm.search import solve_directions
+from milp_mech.erm.optimum import solve_directions
+from milp_mech.erm.reading import ADVERSARIAL, from_arrays
+
+Rewards = ArrayLike | None  # one number, one for each sample, or "adversarial"
 
 _USE_SCORER = 'For a metric by name, use scoring=milp_mech.StrategicScorer("accuracy")'
 
@@ -62,9 +68,9 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         norm: str = "l2",
-        weights: Any = None,
-        matrix: Any = None,
-        pos_label: Any = None,
+        weights: object = None,
+        matrix: object = None,
+        pos_label: object = None,
         reward: float | str = 1.0,
         method: str = OPTIMAL,
         rounds: int | None = 20,
@@ -81,58 +87,66 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         self.gap = gap
         self.time_limit = time_limit
 
-    def fit(self, X: Any, y: Any, reward: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, reward: Rewards = None) -> Self:
         if self.method not in (OPTIMAL, *METHODS):
             raise InputError(f"method: must be one of {', '.join([OPTIMAL, *METHODS])}, not {self.method!r}")
         if not (self.rounds is None or (isinstance(self.rounds, Integral) and self.rounds >= 0)):
             raise InputError(f"rounds: must be a whole number, 0 or more, or None, not {self.rounds!r}")
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        if (kind := type_of_target(y, input_name="y")) != "binary":
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        if (kind := type_of_target(labels, input_name="y")) != "binary":
             raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
-        self.classes_ = np.unique(y)
-        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
+        self.classes_ = np.unique(labels)
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(features.shape[1])])
         cost = {"norm": self.norm, "weights": self.weights, "matrix": self.matrix}
         stated = self.reward if reward is None else reward
         self.pos_label_ = self._wanted_label(stated)
         self.pos_sign_ = 1 if self.pos_label_ == self.classes_[-1] else -1
-        instance = from_arrays(list(names), X, y == self.pos_label_, self._rewards(stated, len(X), y), cost)
+        rewards = self._rewards(stated, len(labels), labels)
+        instance = from_arrays(list(names), features, labels == self.pos_label_, rewards, cost)
         clock = Clock.lasting(self.time_limit)
         if self.method == OPTIMAL:
-            self.result_ = Result.of(
-                FAMILY, solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
-            )
-            self._report_shortfall()
+            result = solve_directions(instance, Settings(self.gap, clock=clock), self.rounds)
         else:
-            self.result_ = Result.of(FAMILY, score(instance, Learners(instance, clock)[self.method]))
+            result = game.score(instance, Learners(instance, clock)[self.method])
+        self.result_ = Result.of(FAMILY, result)
+        if result.status in UNPROVED:
+            message = f"not proved optimal: {result.objective} errors, bound {result.bound:g}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.cost_ = instance.cost
         self.coef_ = self.pos_sign_ * np.array([self.result_.classifier.weights])
         self.intercept_ = self.pos_sign_ * np.array([self.result_.classifier.intercept])
         # Rewards for each sample say nothing about new samples.
-        self.reward_ = self.reward if reward is None else None if np.ndim(reward) else reward
+        self.reward_ = None if reward is not None and np.ndim(reward) else stated
         return self
 
-    def decision_function(self, X: Any, reward: Any = None) -> Floats:
+    def decision_function(self, X: ArrayLike, reward: Rewards = None) -> Floats:
         """The score after the moves: above 0 in `classes_[1]` and below in the other. At 0, people win."""
         X, rewards = self._people(X, reward)
         classifier = self._classifier
         scores = game.final_scores(classifier, X, rewards, self.cost_.reach(classifier.weights))[0]
         return self.pos_sign_ * scores
 
-    def predict(self, X: Any, reward: Any = None) -> np.ndarray:
+    def predict(self, X: ArrayLike, reward: Rewards = None) -> np.ndarray:
         """The label that each person ends with. For features seen after the moves, pass `reward=0`."""
         return self._labels(*self._people(X, reward))
 
-    def respond(self, X: Any, reward: Any = None) -> Floats:
+    def respond(self, X: ArrayLike, reward: Rewards = None) -> Floats:
         """The features after each person's best response."""
         X, rewards = self._people(X, reward)
         return X + game.respond(self.cost_, self._classifier, X, rewards).moves
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, reward: Any = None) -> float:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        reward: Rewards = None,
+    ) -> float:
         """The accuracy after the moves."""
         return accuracy_score(y, self._labels(*self._people(X, reward, y)), sample_weight=sample_weight)
 
-    def rewards_of(self, rows: int, reward: Any = None, y: Any = None) -> Floats:
+    def rewards_of(self, rows: int, reward: Rewards = None, y: ArrayLike | None = None) -> Floats:
         """Each sample's reward: `reward`, or else the one that `fit` had. Adversarial ones need `y`."""
         check_is_fitted(self)
         reward = self.reward_ if reward is None else reward
@@ -147,7 +161,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         """It accepts those who end with the label that people want."""
         return game.Classifier(self.pos_sign_ * self.coef_[0], self.pos_sign_ * self.intercept_[0])
 
-    def _wanted_label(self, reward: Any) -> Any:
+    def _wanted_label(self, reward: ArrayLike) -> object:
         labels = self.classes_.tolist()
         if self.pos_label is not None:
             if self.pos_label not in labels and len(labels) > 1:
@@ -167,12 +181,12 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
         accepted = game.accepted(self.cost_, self._classifier, X, rewards)
         return self.classes_[np.where(accepted == (self.pos_sign_ > 0), -1, 0)]
 
-    def _people(self, X: Any, reward: Any, y: Any = None) -> tuple[Floats, Floats]:
+    def _people(self, X: ArrayLike, reward: Rewards, y: ArrayLike | None = None) -> tuple[Floats, Floats]:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        return X, self.rewards_of(len(X), reward, y)
+        features = validate_data(self, X, dtype=np.float64, reset=False)
+        return features, self.rewards_of(len(features), reward, y)
 
-    def _rewards(self, reward: Any, rows: int, y: Any) -> Floats:
+    def _rewards(self, reward: ArrayLike, rows: int, y: ArrayLike | None) -> Floats:
         if isinstance(reward, str):
             if reward != ADVERSARIAL:
                 raise InputError(f'reward: should be a number, an array or "{ADVERSARIAL}", not {reward!r}')
@@ -188,13 +202,7 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"reward: has {len(rewards)} values for {rows} samples")
         return rewards
 
-    def _report_shortfall(self) -> None:
-        result = self.result_
-        if result.status is not Status.OPTIMAL:
-            message = f"not proved optimal: {result.objective} errors, bound {result.bound:g}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
@@ -207,3 +215,52 @@ def _how_to_route() -> str:
             f"{_USE_SCORER}. To predict, call the fitted estimator, such as a search's best_estimator_"
         )
     return "In a Pipeline or in cross-validation, first call sklearn.set_config(enable_metadata_routing=True)"
+
+
+class StrategicScorer:
+    """The `scoring` of a StrategicClassifier whose rewards differ by sample, or are adversarial.
+
+    scikit-learn's scorers give `predict` no rewards. `scoring` is a name such as "accuracy" or "roc_auc", or
+    what `make_scorer` returns. A metric given by name takes the label that people want as the positive one.
+    """
+
+    def __init__(self, scoring: str | Callable[..., float] = "accuracy") -> None:
+        self.scoring, self._scorer = scoring, get_scorer(scoring)
+
+    def __call__(
+        self, estimator: BaseEstimator, X: ArrayLike, y: np.ndarray, reward: Rewards = None
+    ) -> float:
+        classifier = estimator
+        while isinstance(classifier, Pipeline) or hasattr(classifier, "best_estimator_"):
+            if isinstance(classifier, Pipeline):
+                X = classifier[:-1].transform(X) if len(classifier) > 1 else X
+                classifier = classifier[-1]
+            else:
+                classifier = classifier.best_estimator_
+        rewards, by_name = classifier.rewards_of(len(y), reward, y), isinstance(self.scoring, str)
+        labels = (np.asarray(y) == classifier.pos_label_).astype(int) if by_name else y
+        return self._scorer(_Rewarded(classifier, rewards, by_name), X, labels)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="reward", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"StrategicScorer({self.scoring!r})"
+
+
+class _Rewarded(ClassifierMixin, BaseEstimator):
+    """A fitted classifier that knows the samples' rewards. If `coded`, 1 is the label that people want."""
+
+    def __init__(self, classifier: BaseEstimator, rewards: np.ndarray, coded: bool) -> None:
+        self.classifier, self.rewards, self.coded = classifier, rewards, coded
+        self.classes_ = np.arange(2) if coded else classifier.classes_
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        labels = self.classifier.predict(X, reward=self.rewards)
+        return (labels == self.classifier.pos_label_).astype(int) if self.coded else labels
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        scores = self.classifier.decision_function(X, reward=self.rewards)
+        return self.classifier.pos_sign_ * scores if self.coded else scores

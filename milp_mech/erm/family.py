@@ -5,16 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from milp_mech.core.family import Family
-from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
-from milp_mech.erm.generate import random_spec
+from milp_mech.erm.analysis.report import describe, headline, stated, tabulate
+from milp_mech.erm.analysis.validation import appendix, appendix_share
+from milp_mech.erm.data import ErmInstance
+from milp_mech.erm.game import ErmResult
 from milp_mech.erm.heuristics import heuristics
-from milp_mech.erm.instance import ErmInstance
-from milp_mech.erm.loading import load
-from milp_mech.erm.report import describe, headline, stated, tabulate
-from milp_mech.erm.scoring import evaluate
-from milp_mech.erm.search import solve_directions
-from milp_mech.erm.validation import appendix, appendix_share
+from milp_mech.erm.optimum import solve_directions
+from milp_mech.erm.reading import evaluate, load, random_spec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,31 +21,33 @@ if TYPE_CHECKING:
 MODELS = ("milp", "textbook")
 
 
-def solve(instance: ErmInstance, settings: Settings) -> AnyScored:
+def solve(instance: ErmInstance, settings: Settings) -> ErmResult:
     formulation = settings.chosen_formulation("directions", *MODELS)
     if formulation == "directions" and settings.extend is None:
         return solve_directions(instance, settings)
-    from milp_mech.erm import milp
+    from milp_mech.erm.models import solving
 
     if settings.extend is not None:
-        return milp.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
-    return (milp.solve_textbook if formulation == "textbook" else milp.solve_by_faces)(instance, settings)
+        return solving.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
+    if formulation == "textbook":
+        return solving.solve_textbook(instance, settings)
+    return solving.solve_by_faces(instance, settings)
 
 
 def build_model(instance: ErmInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.erm.formulations import build
+    from milp_mech.erm.models.formulations import build
 
     return build(instance, settings.chosen_formulation(*MODELS), settings.clock)
 
 
-def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> AnyScored:
-    from milp_mech.erm import milp
+def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> ErmResult:
+    from milp_mech.erm.models import solving
 
-    return milp.solve_model(instance, model, settings)
+    return solving.solve_model(instance, model, settings)
 
 
-def draw(result: AnyScored, figure: Figure) -> None:
-    from milp_mech.erm import plot
+def draw(result: ErmResult, figure: Figure) -> None:
+    from milp_mech.erm.analysis import plot
 
     plot.draw(result, figure)
 

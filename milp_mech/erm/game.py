@@ -1,20 +1,48 @@
 """Best responses to a linear classifier. Every answer and every heuristic is scored here.
 
 A person (x, y, r) faces f(z) = 1{w.z + b >= 0} and moves to maximise r f(z) - cost(z - x). One unit of
-cost buys |w|* of score, so the person ends positive if and only if w.x + b + r |w|* >= 0.
+cost buys the *reach* |w|* of score, so the person ends positive exactly when w.x + b + r |w|* >= 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
-from milp_mech.erm.cost import Cost, Counts
-from milp_mech.erm.instance import ErmInstance
+from milp_mech.core.errors import InputError
+from milp_mech.core.scored import Scored
+from milp_mech.core.tolerances_erm import LEAST_OVERSHOOT, SCORE_NOISE
+from milp_mech.erm.data import Cost, Counts, ErmInstance
 
-# Scores that differ by under this share of their terms and of a typical score's are equal, like 0.1 + 0.2
-# and 0.3.
-ROUNDING = 2.0**-46
+
+class ClassifierTerms(TypedDict):
+    features: list[str]
+    weights: list[float]
+    intercept: float
+
+
+class ErmOutcome(TypedDict):
+    rows: int
+    errors: int
+    error_rate: float
+    false_positives: int
+    false_negatives: int
+    accepted: int
+    moved_up: int
+    moved_down: int
+    cost_of_moves: float
+    errors_without_moves: int
+
+
+class ErmDetails(TypedDict):
+    classifier: ClassifierTerms | None
+    baseline: dict[str, int]
+    outcome: ErmOutcome | None
+    margin_bound: NotRequired[int]  # a MILP's bound, which covers only classifiers with a margin
+
+
+ErmResult = Scored[ErmInstance, ErmDetails]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +74,7 @@ def respond(cost: Cost, classifier: Classifier, features: Floats, rewards: Float
     after = accepted(cost, classifier, features, rewards)
     needed = np.where(before != after, -scores, 0.0)
     # Movers go a hair past the boundary, so that their new features earn their labels in floating point too.
-    hair = (after * 1.0 - before) * (8 * noise + 1e-200)
+    hair = (after * 1.0 - before) * (8 * noise + LEAST_OVERSHOOT)
     costs = np.abs(needed) / (reach or 1.0)
     return Responses(before, after, needed + hair, costs, cost.cheapest_move(classifier.weights))
 
@@ -58,8 +86,7 @@ def accepted(cost: Cost, classifier: Classifier, features: Floats, rewards: Floa
 
 def count_errors(instance: ErmInstance, classifier: Classifier) -> int:
     points = instance.points
-    positive = accepted(instance.cost, classifier, points.features, points.rewards)
-    return int(np.where(positive, points.negatives, points.positives).sum())
+    return points.errors(accepted(instance.cost, classifier, points.features, points.rewards))
 
 
 def final_scores(
@@ -69,7 +96,7 @@ def final_scores(
     pull = rewards * np.where(rewards == 0, 0.0, reach)
     size = np.abs(features) @ np.abs(classifier.weights) + abs(classifier.intercept)
     size += np.abs(np.where(np.isfinite(pull), pull, 0.0))
-    return features @ classifier.weights + classifier.intercept + pull, ROUNDING * (size + np.median(size))
+    return features @ classifier.weights + classifier.intercept + pull, SCORE_NOISE * (size + np.median(size))
 
 
 def _positive(scores: Floats, noise: Floats) -> Flags:
@@ -106,10 +133,50 @@ def with_best_intercept(instance: ErmInstance, weights: Floats) -> Classifier:
     reach = instance.cost.reach(weights)
     scores, noise = final_scores(Classifier(weights, 0.0), points.features, points.rewards, reach)
     swayed = np.isfinite(scores)
-    _, threshold = best_cut(scores[swayed], noise[swayed], (points.positives - points.negatives)[swayed])
+    _, threshold = best_cut(scores[swayed], noise[swayed], points.net[swayed])
     return Classifier(weights, 0.0 - threshold)
 
 
 def majority(instance: ErmInstance) -> Classifier:
     """The classifier that gives everyone the commoner label, so that nobody moves."""
     return Classifier(np.zeros(len(instance.names)), 1.0 if instance.labels.mean() >= 0.5 else -1.0)
+
+
+def score(instance: ErmInstance, classifier: Classifier) -> ErmResult:
+    points = instance.points
+    responses = respond(instance.cost, classifier, points.features, points.rewards)
+    before, after = responses.before, responses.after
+    rows = points.positives + points.negatives
+    errors = points.errors(after)
+    result = no_classifier(instance)
+    result.details["classifier"] = {
+        "features": list(instance.names),
+        "weights": (classifier.weights + 0.0).tolist(),
+        "intercept": float(classifier.intercept),
+    }
+    result.details["outcome"] = {
+        "rows": len(instance.labels),
+        "errors": errors,
+        "error_rate": errors / len(instance.labels),
+        "false_positives": int(points.negatives[after].sum()),
+        "false_negatives": int(points.positives[~after].sum()),
+        "accepted": int(rows[after].sum()),
+        "moved_up": int(rows[after & ~before].sum()),
+        "moved_down": int(rows[~after & before].sum()),
+        "cost_of_moves": float(rows @ responses.costs),
+        "errors_without_moves": points.errors(before),
+    }
+    return replace(result, objective=errors)
+
+
+def no_classifier(instance: ErmInstance) -> ErmResult:
+    baseline = instance.baseline_errors
+    details = ErmDetails(classifier=None, baseline={"errors": baseline}, outcome=None)
+    return Scored(instance=instance, objective=None, maximise=False, reference=baseline, details=details)
+
+
+def unpack(result: ErmResult) -> tuple[Classifier, ErmOutcome]:
+    terms, outcome = result.details["classifier"], result.details["outcome"]
+    if terms is None or outcome is None:
+        raise InputError(f"the result is {result.status}, and has no classifier to show")
+    return Classifier(np.array(terms["weights"]), terms["intercept"]), outcome

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.tolerances_erm import FREE_NUDGES, SCORE_NOISE
 from milp_mech.erm import game
-from milp_mech.erm.cost import Counts, Norm, dual_norm, steepest
-from milp_mech.erm.instance import ErmInstance, Points, merge
+from milp_mech.erm.data import Counts, DistinctPoints, ErmInstance, Norm, dual_norm, merge, steepest
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,11 @@ class Space:
         """How much one unit of each coordinate changes a typical score."""
         return spread(self.points) + self.priced * spread(self.rewards) / 4
 
+    @cached_property
+    def units(self) -> Floats:
+        """The spreads, as divisors."""
+        return np.where(self.spreads > 0, self.spreads, 1.0)
+
     def reach(self, directions: Floats) -> Floats:
         return dual_norm(self.norm, directions[..., self.priced])
 
@@ -63,7 +68,7 @@ class Space:
         return self.points @ direction + self.rewards * self.reach(direction)
 
     def noise(self, direction: Floats) -> Floats:
-        return game.ROUNDING * (self.sizes @ np.append(np.abs(direction), self.reach(direction)))
+        return SCORE_NOISE * (self.sizes @ np.append(np.abs(direction), self.reach(direction)))
 
     def cut(self, direction: Floats) -> tuple[int, float]:
         """The errors of a direction under its best threshold, and that threshold."""
@@ -92,7 +97,7 @@ class Space:
         variants = [direction]
         if self.free and np.isfinite(self.instance.cost.reach(self.basis @ direction)):
             # The best directions form an open set, so one close by does put weight on a free feature.
-            variants = [direction + nudge * self.instance.cost.free for nudge in (1e-3, 1e-6, 1e-9, 1e-11)]
+            variants = [direction + nudge * self.instance.cost.free for nudge in FREE_NUDGES]
         options = (game.with_best_intercept(self.instance, self.basis @ variant) for variant in variants)
         return min(options, key=lambda option: game.count_errors(self.instance, option))
 
@@ -108,9 +113,8 @@ def unitless_basis(instance: ErmInstance, priced: Flags) -> Floats:
     coordinates = points.features @ instance.cost.basis
     spreads = spread(coordinates - np.median(coordinates, axis=0))
     typical = max(spreads[priced].max(initial=0.0), spread(points.rewards) * priced.any()) or 1.0
-    return instance.cost.basis * np.where(
-        priced | (spreads == 0), 1.0, typical / np.where(spreads, spreads, 1)
-    )
+    scaled = ~priced & (spreads != 0)
+    return instance.cost.basis * np.divide(typical, spreads, out=np.ones_like(spreads), where=scaled)
 
 
 def spaces(instance: ErmInstance, *, netted: bool = True) -> list[Space]:
@@ -130,15 +134,17 @@ def spaces(instance: ErmInstance, *, netted: bool = True) -> list[Space]:
     return found
 
 
-def _space(instance: ErmInstance, points: Points, priced: Flags, *, free: bool, netted: bool) -> Space:
+def _space(
+    instance: ErmInstance, points: DistinctPoints, priced: Flags, *, free: bool, netted: bool
+) -> Space:
     used = free | ~instance.cost.free
     basis = unitless_basis(instance, priced)[:, used]
     # With weight on a free feature, everyone with a reward takes the label that they want.
-    wilful = free & (points.rewards != 0)
+    granted = free & (points.rewards != 0)
     cancelled = np.minimum(points.positives, points.negatives) * netted
-    lost = np.where(wilful, np.where(points.rewards > 0, points.negatives, points.positives), cancelled)
+    lost = np.where(granted, np.where(points.rewards > 0, points.negatives, points.positives), cancelled)
     counts = np.column_stack([points.positives - cancelled, cancelled - points.negatives])
-    kept, side = np.nonzero(counts * ~wilful[:, None])
+    kept, side = np.nonzero(counts * ~granted[:, None])
     table = np.column_stack([points.features, points.rewards])[kept]
     middle = np.median(table, axis=0) if len(table) else np.zeros(table.shape[1])
     centred, sizes = table - middle, np.abs(table) + np.abs(middle)

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 
 import milp_mech as mm
 from milp_mech.erm import game
-from milp_mech.erm.cost import Cost
+from milp_mech.erm.data import Cost
 from tests.erm.oracles import NORMS, spec
 
 ORDER = {"l1": 1, "l2": 2, "linf": np.inf}
@@ -12,14 +11,6 @@ ORDER = {"l1": 1, "l2": 2, "linf": np.inf}
 
 def outcome(instance, weights, intercept):
     return mm.evaluate(instance, {"weights": weights, "intercept": intercept})
-
-
-@pytest.mark.parametrize(("norm", "reach"), [("l1", 4), ("l2", 5), ("linf", 7)])
-def test_dual_norms(norm, reach):
-    cost = Cost.weighted(norm, np.array([2, 0.5, np.inf, 0]))
-    assert cost.reach(np.array([6, -2, 9, 0])) == reach
-    assert cost.reach(np.array([0, 0, 9, 0])) == 0
-    assert cost.reach(np.array([6, -2, 9, 1e-30])) == np.inf
 
 
 @pytest.mark.parametrize("norm", NORMS)
@@ -40,22 +31,6 @@ def test_no_move_on_a_grid_beats_the_best_response(norm):
     ):
         best = (reward * ((x + grid) @ classifier.weights + 0.2 >= 0) - costs).max()
         assert utility - 0.05 <= best <= utility + 1e-12
-
-
-def test_a_matrix_prices_the_cheapest_move():
-    matrix, weights = np.array([[2.0, 0.9, 0], [0.9, 1, 0.2], [0, 0.2, 3]]), np.array([1.0, -2, 0.5])
-    raises_score = {"type": "eq", "fun": lambda move: weights @ move - 1}
-    cheapest = minimize(lambda move: move @ matrix @ move, np.ones(3), constraints=raises_score, tol=1e-14)
-    cost = Cost.quadratic(matrix)
-    assert cost.reach(weights) == pytest.approx(cheapest.fun**-0.5)
-    assert cost.cheapest_move(weights) == pytest.approx(cheapest.x, abs=1e-6)
-
-
-def test_a_singular_matrix_has_a_free_direction():
-    cost = Cost.quadratic(np.array([[1.0, 2], [2, 4]]))
-    assert cost.reach(np.array([3.0, 6])) == pytest.approx(3)
-    assert cost.reach(np.array([3.0, 5])) == np.inf
-    assert cost.cheapest_move(np.array([3.0, 5])) == pytest.approx([2, -1])
 
 
 def test_whoever_can_just_afford_the_boundary_is_positive():

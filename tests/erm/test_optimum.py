@@ -7,10 +7,10 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
-from milp_mech.erm import boxes, directions, family, game
-from milp_mech.erm.conflicts import conflict_bound
+from milp_mech.erm import family, game
+from milp_mech.erm.bounds import directions
+from milp_mech.erm.bounds.conflicts import conflict_bound
 from milp_mech.erm.space import spaces
-from milp_mech.erm.ties import Close
 from tests.erm.oracles import NORMS, enumerate_plane, enumerate_subsets, errors_of, spec, tied_sample
 
 CASES = Path(__file__).parents[3] / "shared" / "cases" / "erm"
@@ -48,14 +48,15 @@ def test_real_values_in_the_plane_match_enumeration(norm):
         assert proved(spec(*sample)).objective == enumerate_plane(*sample)
 
 
-@pytest.mark.parametrize("before_conflicts", [0, 10**9], ids=["conflicts", "sliding"])
 @pytest.mark.parametrize("norm", ["l1", "linf"])
-def test_ties_in_space_match_linear_programs(norm, before_conflicts, monkeypatch):
-    monkeypatch.setattr(directions, "BEFORE_CONFLICTS", before_conflicts)
+def test_ties_in_space_match_linear_programs(norm, monkeypatch):
     monkeypatch.setattr(directions, "PATIENCE", 0)
     for seed in (0, 2, 5, 6, 7):
         sample = (*tied_sample(seed, rows=8, features=3, values=2), norm)
-        assert proved(spec(*sample)).objective == enumerate_subsets(*sample)
+        expected = enumerate_subsets(*sample)
+        for argument, before_conflicts in {"conflicts": 0, "sliding": 10**9}.items():
+            monkeypatch.setattr(directions, "BEFORE_CONFLICTS", before_conflicts)
+            assert proved(spec(*sample)).objective == expected, argument
 
 
 @pytest.mark.parametrize(("norm", "seed"), list(product(NORMS, (5, 7, 25))))
@@ -65,21 +66,6 @@ def test_no_sampled_direction_beats_the_bound_on_heavy_ties(norm, seed):
     near_ties = random.integers(-2, 3, (300, 3)) + 0.01 * random.normal(size=(300, 3))
     sampled = min(game.count_errors(instance, game.with_best_intercept(instance, w)) for w in near_ties)
     assert proved(instance).bound <= sampled
-
-
-@pytest.mark.parametrize("norm", NORMS)
-def test_a_box_encloses_the_scores_and_errors_of_its_directions(norm):
-    random = np.random.default_rng(0)
-    (space,) = spaces(mm.load(spec(*tied_sample(1, rows=60, features=3, values=9), norm, (1, 2, INF))))
-    sweeper, level = boxes.Sweeper(space, np.ones(3)), boxes.cube_faces(3)
-    for _ in range(12):
-        for box, bound in zip(level, sweeper.bounds(level), strict=True):
-            close = Close(space, box["centre"], box["half"])
-            for step in box["half"] * random.uniform(-1.5, 1.5, (8, 3)).clip(-1, 1):
-                direction = box["centre"] + step
-                assert bound <= space.cut(direction)[0] <= sweeper.errors(direction[None])[0]
-                assert -1e-12 <= space.reach(direction) - close.slope @ direction <= close.bend + 1e-12
-        level = random.permutation(boxes.halves(level, space.spreads))[:10]
 
 
 def test_disjoint_conflicts_bound_the_errors():
@@ -174,11 +160,15 @@ def test_a_wide_gap_stops_early():
     assert 0 < result.gap <= result.objective / 2
 
 
-def test_a_full_frontier_still_finishes(monkeypatch):
+def test_a_search_that_fills_its_memory_still_finishes(monkeypatch):
     instance = mm.random_instance("erm", 3, rows=80, features=3)
     expected = proved(instance).objective
-    monkeypatch.setattr(boxes, "MEMORY", 1000)
-    assert proved(instance).objective == expected
+    for memory in (1000, 50_000):
+        monkeypatch.setattr(directions, "MEMORY", memory)
+        result, seen = stopped_after(instance, INF)
+        bounds = [bound for _, bound in seen]
+        assert bounds == sorted(bounds)
+        assert bounds[-1] == result.objective == expected == proved(instance).objective
 
 
 @pytest.mark.skipif(not CASES.is_dir(), reason="needs the credit data")

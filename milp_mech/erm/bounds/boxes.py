@@ -4,32 +4,26 @@ Each point takes its most favourable score in the box. One sweep of the threshol
 gives a bound for every direction in the box and every threshold.
 """
 
-from collections import defaultdict
-
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.erm.cost import Counts
-from milp_mech.erm.game import ROUNDING
+from milp_mech.core.tolerances_erm import LEAST_PADDING, SCORE_NOISE
+from milp_mech.erm.data import Counts
 from milp_mech.erm.space import Space
 
 # Scores are swept this many at a time, which keeps them in the processor's cache.
 CHUNK = 50_000
-# Past this many bytes of open boxes, the search finishes boxes instead of raising the bound.
-MEMORY = 200e6
+# This many closed boxes are remembered.
 REMEMBERED = 4096
 
 
-def box_type(dimension: int) -> np.dtype:
-    """`half` is half of each side. `age` counts the splits since `bound` last rose."""
-    return np.dtype(
-        [("centre", float, (dimension,)), ("half", float, (dimension,)), ("bound", int), ("age", int)]
-    )
-
-
 def cube_faces(dimension: int) -> np.ndarray:
-    """Every direction is a positive multiple of a point on a face of the cube."""
-    boxes = np.zeros(2 * dimension, box_type(dimension))
+    """The first boxes: every direction is a positive multiple of a point on a face of the cube.
+
+    A box has a `centre`, `half` of each side, a `bound`, and an `age`: the splits since that bound last rose.
+    """
+    fields = [("centre", float, (dimension,)), ("half", float, (dimension,)), ("bound", int), ("age", int)]
+    boxes = np.zeros(2 * dimension, fields)
     boxes["centre"] = np.concatenate([np.eye(dimension), -np.eye(dimension)])
     boxes["half"] = 1 - np.abs(boxes["centre"])
     return boxes
@@ -88,7 +82,7 @@ class Sweeper:
         lifted = np.column_stack([space.points, space.rewards])
         pivot = space.pivot(direction)
         lifted -= pivot
-        padding = (8 * ROUNDING + self._mask * 2.0**-49) * (space.sizes + np.abs(pivot)) + 1e-150
+        padding = (8 * SCORE_NOISE + self._mask * 2.0**-49) * (space.sizes + np.abs(pivot)) + LEAST_PADDING
         sign = np.sign(space.net)[:, None]
         self._terms = np.ascontiguousarray(np.hstack([lifted, sign * np.abs(lifted), sign * padding]).T)
 
@@ -119,7 +113,7 @@ class Sweeper:
         return self.space.accepting_all + extra
 
 
-class Closed:
+class ClosedBoxes:
     """The latest boxes that were shown to hold no better direction."""
 
     def __init__(self, dimension: int) -> None:
@@ -133,40 +127,3 @@ class Closed:
     def cover(self, centre: Floats, half: Floats) -> bool:
         limits = np.append(half + centre, half - centre)[:, None]
         return bool((limits <= self._limits[:, : self._count]).all(axis=0).any())
-
-
-class Frontier:
-    """The open boxes, by bound."""
-
-    def __init__(self) -> None:
-        self._piles: defaultdict[int, list[np.ndarray]] = defaultdict(list)
-        self._bytes = 0
-
-    @property
-    def bound(self) -> float:
-        return min(self._piles, default=np.inf)
-
-    def add(self, boxes: np.ndarray) -> None:
-        order = np.argsort(boxes["bound"], kind="stable")
-        bounds, starts = np.unique(boxes["bound"][order], return_index=True)
-        for bound, rows in zip(bounds.tolist(), np.split(order, starts[1:]), strict=False):
-            self._piles[bound].append(boxes.take(rows))
-        self._bytes += boxes.nbytes
-
-    def take(self, count: int, below: int) -> np.ndarray:
-        """Up to `count` boxes, newest first among equals. Drops those not `below` the limit; one must be."""
-        taken = []
-        for bound in sorted(self._piles, reverse=self._bytes > MEMORY):
-            pile = self._piles[bound]
-            while pile and (count > 0 or bound >= below):
-                boxes = pile.pop()
-                if bound < below:
-                    if len(boxes) > count:
-                        pile.append(boxes[:-count])
-                        boxes = boxes[-count:]
-                    taken.append(boxes)
-                    count -= len(boxes)
-                self._bytes -= boxes.nbytes
-            if not pile:
-                del self._piles[bound]
-        return joined(taken)

@@ -1,11 +1,11 @@
-"""Sets of points that no classifier gets all right. Disjoint ones cost an error each, in any dimension."""
+"""A *conflict* is a set of points that no classifier gets all right. Disjoint ones cost an error each."""
 
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
-from milp_mech.erm.cost import ORDER, Counts, Norm
-from milp_mech.erm.game import ROUNDING
+from milp_mech.core.tolerances_erm import SCORE_NOISE
+from milp_mech.erm.data import ORDER, Counts, Norm
 from milp_mech.erm.space import Space
 
 # Each positive point is tried against this many negative ones, this many at a time.
@@ -28,8 +28,9 @@ def find_conflict(rows: Floats, walls: Floats) -> Counts | None:
         shares, _ = nnls(matrix, target.astype(float))
     except RuntimeError:  # its iteration limit
         return None
-    shares[shares < ROUNDING / 64] = 0
-    return np.flatnonzero(shares[: len(rows)]) if np.abs(matrix @ shares - target).max() < ROUNDING else None
+    shares[shares < SCORE_NOISE / 64] = 0
+    cancel = np.abs(matrix @ shares - target).max() < SCORE_NOISE
+    return np.flatnonzero(shares[: len(rows)]) if cancel else None
 
 
 def rival_pairs(
@@ -58,9 +59,8 @@ def rival_pairs(
             low, high = batch[row], negatives[near[row, column]]
             distance = np.linalg.norm(places[low, :-2] - places[high, :-2], ORDER[norm], axis=1)
             lead = rewards[high] - rewards[low]
-            found.append(
-                np.stack([low, high])[:, (distance <= lead) & (lead > 0) & (kind[low] == kind[high])]
-            )
+            affords = (distance <= lead) & (lead > 0) & (kind[low] == kind[high])
+            found.append(np.stack([low, high])[:, affords])
     low, high = np.hstack(found)
     return low, high
 
@@ -98,16 +98,17 @@ def _pack(space: Space, spare: Counts, neighbours: int, clock: Clock) -> int:
     seeds = live[sign[live] == (-1 if sign @ spare > 0 else 1)]
     if clock.expired or len(seeds) in (0, len(live)):
         return 0
-    places = space.points / np.where(space.spreads > 0, space.spreads, 1.0)
+    places = space.points / space.units
     tree, found = KDTree(places[live]), 0
     for seed in seeds:
         if clock.expired:
             break
-        near = (
-            live[tree.query(places[seed], min(neighbours, len(live)), eps=1)[1]] if spare[seed] else live[:0]
-        )
+        if not spare[seed]:
+            continue
+        near = live[tree.query(places[seed], min(neighbours, len(live)), eps=1)[1]]
         while spare[seed] and (conflict := _conflict_among(space, near[spare[near] > 0])) is not None:
-            found += (rows := int(spare[conflict].min()))
+            rows = int(spare[conflict].min())
+            found += rows
             spare[conflict] -= rows
     return found
 

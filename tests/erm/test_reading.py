@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.erm import formulations, loading
+from milp_mech.erm import reading
+from milp_mech.erm.models import formulations
 
 COLUMNS = {"a": [0, 1, 2, 3], "b": [5, 3, 4, 1], "label": [0, 0, 1, 1], "reward": [1, 0, 0.5, -1]}
 BASE = {"problem": "erm", "data": {"columns": COLUMNS, "reward": "reward"}, "cost": {"norm": "l2"}}
@@ -94,13 +95,13 @@ def test_all_problems_come_at_once():
 
 
 def test_limits(monkeypatch):
-    wide = {**COLUMNS, **{f"x{j}": [0] * 4 for j in range(loading.MAX_FEATURES)}}
+    wide = {**COLUMNS, **{f"x{j}": [0] * 4 for j in range(reading.MAX_FEATURES)}}
     with pytest.raises(mm.InputError, match="there are 502, and there must be 1 to 500"):
         mm.load(BASE, {"data.columns": wide})
     monkeypatch.setattr(formulations, "MAX_ENTRIES", 7)
     with pytest.raises(mm.InputError, match="a MILP takes at most 7"):
         mm.build_model(BASE)
-    monkeypatch.setattr(loading, "MAX_ROWS", 3)
+    monkeypatch.setattr(reading, "MAX_ROWS", 3)
     with pytest.raises(mm.InputError, match="has 4 rows"):
         mm.load(BASE)
 

@@ -1,6 +1,7 @@
-"""What a move costs: a seminorm, held as a plain norm in coordinates of its own."""
+"""A checked instance of strategic classification: people, and what their moves cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -8,14 +9,13 @@ from numpy.typing import NDArray
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
+from milp_mech.core.instance import Instance
+from milp_mech.core.tolerances import ROUNDING, TIE
 
 Counts = NDArray[np.int64]
 Norm = Literal["l1", "l2", "linf"]
 
 ORDER = {"l1": 1.0, "l2": 2.0, "linf": np.inf}
-
-# Rotating by a matrix leaves this share of a vector where there should be nothing.
-ROTATION_NOISE = 1e-12
 
 
 def dual_norm(norm: Norm, vectors: Floats) -> Floats:
@@ -36,7 +36,7 @@ def steepest(norm: Norm, vector: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """A move costs the norm of the `priced` entries of `move @ basis`.
+    """A seminorm: a move costs the norm of the `priced` entries of `move @ basis`.
 
     Its `free` entries cost nothing, and the rest are immutable. Weights w have coordinates v, with
     w = basis @ v.
@@ -61,14 +61,14 @@ class Cost:
         diagonal = np.diag(matrix)
         scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
         unitless = matrix / np.outer(scale, scale)
-        if np.abs(unitless - unitless.T).max() > 1e-9:
+        if np.abs(unitless - unitless.T).max() > TIE:
             raise InputError("must be symmetric")
         values, vectors = np.linalg.eigh(unitless)
-        if values[0] < -ROTATION_NOISE or matrix[diagonal <= 0].any():
+        if values[0] < -ROUNDING or matrix[diagonal <= 0].any():
             raise InputError("must be positive semidefinite, so that every move has a cost")
         if not (matrix - np.diag(diagonal)).any():
             return cls.weighted("l2", np.sqrt(diagonal))
-        free = values <= ROTATION_NOISE
+        free = values <= ROUNDING
         lengths = np.sqrt(np.where(free, 1.0, values))
         basis, inverse = scale[:, None] * vectors * lengths, (vectors / lengths / scale[:, None]).T
         return cls("l2", basis, inverse, ~free, free, rotated=True)
@@ -89,5 +89,62 @@ class Cost:
         return step @ self.inverse / (step @ coordinates or 1.0)
 
     def _free_part(self, coordinates: Floats) -> Floats:
-        noise = ROTATION_NOISE * np.abs(coordinates).max() if self.rotated else 0.0
+        # Rotating by a matrix leaves noise where there should be nothing.
+        noise = ROUNDING * np.abs(coordinates).max() if self.rotated else 0.0
         return np.where(self.free & (np.abs(coordinates) > noise), coordinates, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctPoints:
+    """The distinct pairs of features and reward, sorted, so that the order of the rows cannot matter."""
+
+    features: Floats
+    rewards: Floats
+    positives: Counts  # the rows at each point with a positive label
+    negatives: Counts
+    of_row: Counts  # the point of each row
+
+    @property
+    def net(self) -> Counts:
+        return self.positives - self.negatives
+
+    def errors(self, accepted: Flags) -> int:
+        return int(np.where(accepted, self.negatives, self.positives).sum())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ErmInstance(Instance):
+    names: tuple[str, ...]  # of the features
+    features: Floats  # x: one row a person
+    labels: Flags  # y: true for the positive class
+    rewards: Floats  # r: what a positive label is worth to each person, in the unit of the cost
+    cost: Cost
+
+    @cached_property
+    def points(self) -> DistinctPoints:
+        return merge(self.features, self.rewards, self.labels, ~self.labels)
+
+    @property
+    def baseline_errors(self) -> int:
+        """The errors of giving everyone the commoner label."""
+        return int(min(self.labels.sum(), (~self.labels).sum()))
+
+    def subset(self, rows: Flags) -> Self:
+        return replace(
+            self, features=self.features[rows], labels=self.labels[rows], rewards=self.rewards[rows]
+        )
+
+
+def merge(features: Floats, rewards: Floats, positives: NDArray, negatives: NDArray) -> DistinctPoints:
+    table = np.column_stack([features, rewards]) + 0.0  # no -0.0
+    _, first, of_row = np.unique(_row_keys(table), return_index=True, return_inverse=True)
+    positives = np.bincount(of_row, positives).astype(np.int64)
+    negatives = np.bincount(of_row, negatives).astype(np.int64)
+    return DistinctPoints(table[first, :-1], table[first, -1], positives, negatives, of_row)
+
+
+def _row_keys(table: Floats) -> np.ndarray:
+    """Bytes that sort as the rows do, and far faster than column by column."""
+    bits = table.view(np.int64)
+    ordered = bits ^ (bits >> 63 | np.int64(-(2**63)))
+    return ordered.astype(">i8", order="C").view(f"V{8 * table.shape[1]}").ravel()

@@ -15,14 +15,14 @@ def instance():
     return mm.random_instance("erm", 4, rows=24, norm="l1", separation=1.2)
 
 
-@pytest.mark.parametrize("formulation", ["milp", "textbook"])
 @pytest.mark.parametrize(("norm", "weights"), list(product(NORMS, [(1, 0.5), (1, INF), (0, 1), (INF, INF)])))
-def test_the_models_agree_with_the_directions(formulation, norm, weights):
+def test_the_models_agree_with_the_directions(norm, weights):
     for seed in (0, 1, 2):
         instance = mm.load(spec(*tied_sample(seed, rows=12), norm, weights))
-        result = mm.solve(instance, formulation=formulation)
-        assert result.bound <= result.objective == mm.solve(instance).objective
-        assert result.margin_bound == result.objective
+        fewest = mm.solve(instance).objective
+        for formulation in ("milp", "textbook"):
+            result = mm.solve(instance, formulation=formulation)
+            assert result.bound <= result.objective == result.margin_bound == fewest, formulation
 
 
 @pytest.mark.parametrize("norm", NORMS)

@@ -6,28 +6,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from milp_mech.core.plotting import COLOURS, literal
-from milp_mech.core.scored import AnyScored
-from milp_mech.erm.game import Classifier, Responses
-from milp_mech.erm.instance import ErmInstance
-from milp_mech.erm.report import unpack
+from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes
+from milp_mech.erm.data import ErmInstance
+from milp_mech.erm.game import Classifier, ErmResult, Responses, respond, unpack
 
 MAX_POINTS = 800
 CLASSES = ((True, "positive", COLOURS[0]), (False, "negative", COLOURS[1]))
 
 
-def draw(result: AnyScored, figure: Figure) -> None:
-    instance, classifier, responses = unpack(result)
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    outcome = result.details["outcome"]
+def draw(result: ErmResult, figure: Figure) -> None:
+    instance = result.instance
+    classifier, outcome = unpack(result)
+    responses = respond(instance.cost, classifier, instance.features, instance.rewards)
+    axes = plain_axes(figure.subplots())
     movers = outcome["moved_up"] + outcome["moved_down"]
     title = f"Wrong on {outcome['errors']:,} of {outcome['rows']:,} rows, after {movers:,} move"
     if len(instance.names) == 2 and result.shows_people:
         shown = np.sort(np.random.default_rng(0).permutation(outcome["rows"])[:MAX_POINTS])
         _draw_people(axes, instance, responses, shown)
         _draw_boundary(axes, classifier)
-        title += f" ({len(shown):,} rows shown)" * (len(shown) < outcome["rows"])
+        if len(shown) < outcome["rows"]:
+            title += f" ({len(shown):,} rows shown)"
     else:
         _draw_scores(axes, instance, classifier, responses)
     axes.set_title(title, loc="left")
@@ -37,32 +36,17 @@ def draw(result: AnyScored, figure: Figure) -> None:
 def _draw_people(axes: Axes, instance: ErmInstance, responses: Responses, shown: np.ndarray) -> None:
     places, labels = instance.features[shown], instance.labels[shown]
     right, moved = responses.after[shown] == labels, responses.gains[shown] != 0
-    x, y = places.T
     for label, name, colour in CLASSES:
-        own = labels == label
-        axes.scatter(x[own & right], y[own & right], s=14, color=colour, linewidths=0, label=f"{name}, right")
-        axes.scatter(
-            x[own & ~right],
-            y[own & ~right],
-            s=22,
-            color=colour,
-            marker="x",
-            linewidths=1.1,
-            label=f"{name}, wrong",
-        )
+        x, y = places[(labels == label) & right].T
+        axes.scatter(x, y, s=14, color=colour, linewidths=0, label=f"{name}, right")
+        x, y = places[(labels == label) & ~right].T
+        axes.scatter(x, y, s=22, color=colour, marker="x", linewidths=1.1, label=f"{name}, wrong")
     if moved.any():
         starts, moves = places[moved], responses.moves[shown][moved]
-        arrows: dict[str, Any] = {
-            "angles": "xy",
-            "scale_units": "xy",
-            "scale": 1,
-            "width": 0.002,
-            "headwidth": 5,
-            "minlength": 0,
-        }
-        axes.quiver(*starts.T, *moves.T, color="0.45", zorder=0.9, **arrows)
+        to_scale: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "minlength": 0}
+        axes.quiver(*starts.T, *moves.T, color=GREY, zorder=0.9, width=0.002, headwidth=5, **to_scale)
         axes.update_datalim(starts + moves)
-        axes.plot([], [], color="0.45", linewidth=1, label="move")
+        axes.plot([], [], color=GREY, linewidth=1, label="move")
     axes.set(xlabel=literal(instance.names[0]), ylabel=literal(instance.names[1]))
 
 
@@ -87,9 +71,9 @@ def _draw_scores(axes: Axes, instance: ErmInstance, classifier: Classifier, resp
     edges = width * np.arange(np.floor(min(low, 0) / width), np.floor(max(high, 0) / width) + 2)
     clipped, moved = scores.clip(edges[0], edges[-1]), responses.before != responses.after
     for label, name, colour in CLASSES:
-        own = instance.labels == label
-        axes.stairs(np.histogram(clipped[own], edges)[0], edges, color=colour, linewidth=1.5, label=name)
-        movers = np.histogram(clipped[own & moved], edges)[0]
+        members = instance.labels == label
+        axes.stairs(np.histogram(clipped[members], edges)[0], edges, color=colour, linewidth=1.5, label=name)
+        movers = np.histogram(clipped[members & moved], edges)[0]
         axes.stairs(movers, edges, color=colour, fill=True, alpha=0.35, label=f"{name}, crosses")
     axes.locator_params(axis="y", integer=True)
     axes.axvline(0, color="black", linewidth=1.2, label="boundary")

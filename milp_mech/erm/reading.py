@@ -1,23 +1,21 @@
-"""From an instance as written to a checked one."""
-
-from __future__ import annotations
+"""Checking what users hand in: an instance, the options for a generated one, and a classifier to score."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeGuard, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse
+from milp_mech.core.schema import Problems, Schema, parse, plain
 from milp_mech.core.source import Problem, Source, suggestion
-from milp_mech.core.text import Doubt
-from milp_mech.erm.cost import Cost, Norm
-from milp_mech.erm.instance import ErmInstance
+from milp_mech.erm.data import Cost, ErmInstance, Norm
+from milp_mech.erm.game import Classifier, ErmResult, score
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import code_doubts, coded_rows, left_out
 from milp_mech.tables.labels import name_doubts, read_labels
@@ -27,37 +25,41 @@ MAX_FEATURES = 500
 # Products of values within these sizes, and their squares, stay finite.
 LARGEST, SMALLEST = 1e50, 1e-50
 LEAST_COST = 1e-10
+# With features within their limit, a given classifier's scores and their squares stay finite.
+LARGEST_WEIGHT = 1e100
 ADVERSARIAL = "adversarial"
 STANDARDISED = "1/std"
 _POSITIVE = "data.positive"
 
+T = TypeVar("T")
 
-class _Data(Schema):
-    file: Any = None
+
+class _DataSpec(Schema):
+    file: object = None
     sheet: str | None = None
     encoding: str | None = None
-    missing: Any = None
+    missing: object = None
     columns: dict[str, list[float]] | None = None
     features: list[str] | None = None
     label: str = "label"
-    positive: Any = None
-    reward: Any
+    positive: object = None
+    reward: object
 
 
-class _Cost(Schema):
+class _CostSpec(Schema):
     norm: Norm = "l2"
-    weights: Any = None
+    weights: object = None
     matrix: list[list[float]] | None = None
 
 
-class _Spec(Schema):
+class _ErmSpec(Schema):
     problem: Literal["erm"]
-    data: _Data
-    cost: _Cost = _Cost.model_construct()
+    data: _DataSpec
+    cost: _CostSpec = _CostSpec.model_construct()
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _KeptRows:
     """The rows that count, whether from a file or written in the instance."""
 
     table: Table
@@ -67,18 +69,19 @@ class _Rows:
     def numbers(self, name: str) -> Floats:
         values = self.table.numbers(name, rows=self.kept, peers=self.used)
         for index in np.flatnonzero((np.abs(values) > LARGEST) & self.kept)[:1].tolist():
-            raise InputError(
-                f"{self.table.place(index)}: {name} is {values[index]:g}, past the limit of {LARGEST:g}"
-            )
+            place = self.table.place(index)
+            raise InputError(f"{place}: {name} is {values[index]:g}, past the limit of {LARGEST:g}")
         return values[self.kept]
 
 
 def load(source: Source) -> ErmInstance:
-    spec, problems = parse(_Spec, source.spec), Problems()
+    spec, problems = parse(_ErmSpec, source.spec), Problems()
     data = spec.data
-    roles = [data.label, *[data.reward] * (isinstance(data.reward, str) and data.reward != ADVERSARIAL)]
-    if roles[1:] == [data.label]:
-        raise InputError(f"data.reward: {data.label!r} is the label; copy it to a column of its own")
+    roles = [data.label]
+    if isinstance(data.reward, str) and data.reward != ADVERSARIAL:
+        if data.reward == data.label:
+            raise InputError(f"data.reward: {data.label!r} is the label; copy it to a column of its own")
+        roles.append(data.reward)
     with problems.under():
         table, files = _open(data, [*roles, *(data.features or [])], source.folder)
         names = _feature_names(data.features, roles, table.columns)
@@ -87,7 +90,7 @@ def load(source: Source) -> ErmInstance:
             _cost(spec.cost, tuple(data.features), np.zeros((1, len(data.features))))
     problems.raise_any()
     with problems.under("data.missing"):
-        rows = _Rows(table, ~coded_rows(table, data.missing, [*names, *roles]), [*names, *roles])
+        rows = _KeptRows(table, ~coded_rows(table, data.missing, [*names, *roles]), [*names, *roles])
     problems.raise_any()
     labels = np.zeros(int(rows.kept.sum()), dtype=bool)
     features = np.zeros((len(labels), len(names)))
@@ -102,34 +105,27 @@ def load(source: Source) -> ErmInstance:
         cost = _cost(spec.cost, names, features)
     problems.raise_any()
     _check_resolution(names, features, rewards, cost)
-    return ErmInstance(
+    instance = ErmInstance(
         problem=Problem.ERM,
         source=source,
         tables=files,
-        notes=(
-            *_doubts(data, rows, dict(zip(names, features.T, strict=True)), rewards),
-            *left_out(table, ~rows.kept),
-            *_notes(spec, names, labels),
-        ),
         names=names,
         features=features,
         labels=labels,
         rewards=rewards,
         cost=cost,
     )
+    return replace(instance, notes=tuple(_notes(spec, rows, instance)))
 
 
 def from_arrays(
-    names: list[str], features: Floats, labels: Flags, rewards: Floats, cost: Mapping[str, Any]
+    names: list[str], features: Floats, labels: Flags, rewards: Floats, cost: Mapping[str, object]
 ) -> ErmInstance:
     # Longer than every feature's name, and so unlike them all.
     label, reward = (role.ljust(1 + max(map(len, names)), "_") for role in ("label", "reward"))
     columns = {**dict(zip(names, features.T, strict=True)), label: labels.astype(float), reward: rewards}
-    return load(
-        Source(
-            {"problem": "erm", "data": {"columns": columns, "label": label, "reward": reward}, "cost": cost}
-        )
-    )
+    data = {"columns": columns, "label": label, "reward": reward}
+    return load(Source({"problem": "erm", "data": data, "cost": cost}))
 
 
 def _check_resolution(names: tuple[str, ...], features: Floats, rewards: Floats, cost: Cost) -> None:
@@ -148,23 +144,22 @@ def _check_resolution(names: tuple[str, ...], features: Floats, rewards: Floats,
     problems.raise_any()
 
 
-def _doubts(data: _Data, rows: _Rows, features: Mapping[str, Floats], rewards: Floats) -> Iterator[Doubt]:
-    if data.reward != ADVERSARIAL and rewards.any():  # otherwise the two labels are alike
+def _notes(spec: _ErmSpec, rows: _KeptRows, instance: ErmInstance) -> Iterator[str]:
+    data, names = spec.data, instance.names
+    if data.reward != ADVERSARIAL and instance.rewards.any():  # otherwise the two labels are alike
         yield from name_doubts(data.label, data.positive, _POSITIVE)
     if data.file is not None:
-        for name, values in features.items():
+        for name, values in zip(names, instance.features.T, strict=True):
             yield from code_doubts(rows.table, data.missing, name, values)
-
-
-def _notes(spec: _Spec, names: tuple[str, ...], labels: Flags) -> Iterator[str]:
-    if labels.all() or not labels.any():
+    yield from left_out(rows.table, ~rows.kept)
+    if instance.baseline_errors == 0:
         yield "every row has the same label"
     by_position = isinstance(spec.cost.weights, list) or spec.cost.matrix is not None
-    if by_position and spec.data.file is not None and spec.data.features is None and len(names) > 1:
+    if by_position and data.file is not None and data.features is None and len(names) > 1:
         yield f"costs follow the table's columns ({', '.join(names)}); data.features pins their order"
 
 
-def _open(data: _Data, needed: list[str], folder: Path) -> tuple[Table, tuple[Path, ...]]:
+def _open(data: _DataSpec, needed: list[str], folder: Path) -> tuple[Table, tuple[Path, ...]]:
     if (data.file is None) == (data.columns is None):
         raise InputError("data: needs either `file` or `columns`, and not both")
     problems, needed = Problems(), list(dict.fromkeys(needed))
@@ -180,7 +175,7 @@ def _open(data: _Data, needed: list[str], folder: Path) -> tuple[Table, tuple[Pa
     return table, files
 
 
-def _frame(file: Any) -> Any:
+def _frame(file: object) -> object:
     from pandas import DataFrame
 
     if not isinstance(file, DataFrame):
@@ -203,13 +198,14 @@ def _feature_names(given: list[str] | None, roles: list[str], columns: list[str]
     if not 0 < len(names) <= MAX_FEATURES:
         raise InputError(f"data.features: there are {len(names):,}, and there must be 1 to {MAX_FEATURES}")
     faults = [f"{name!r} is listed twice" for name, count in Counter(names).items() if count > 1]
-    faults += [f"{roles[0]!r} is the label, so it cannot be a feature"] * (roles[0] in names)
+    if roles[0] in names:
+        faults.append(f"{roles[0]!r} is the label, so it cannot be a feature")
     if faults:
         raise InputError(*(f"data.features: {fault}" for fault in faults))
     return tuple(names)
 
 
-def _rewards(rows: _Rows, reward: Any, labels: Flags) -> Floats:
+def _rewards(rows: _KeptRows, reward: object, labels: Flags) -> Floats:
     if isinstance(reward, str):
         return np.where(labels, -1.0, 1.0) if reward == ADVERSARIAL else rows.numbers(reward)
     if not (_is_number(reward) and abs(reward) <= LARGEST):
@@ -217,7 +213,7 @@ def _rewards(rows: _Rows, reward: Any, labels: Flags) -> Floats:
     return np.full(len(labels), float(reward))
 
 
-def _cost(cost: _Cost, names: tuple[str, ...], features: Floats) -> Cost:
+def _cost(cost: _CostSpec, names: tuple[str, ...], features: Floats) -> Cost:
     problems = Problems()
     with problems.under("cost.weights" if cost.matrix is None else "cost.matrix"):
         if cost.matrix is None:
@@ -232,7 +228,7 @@ def _cost(cost: _Cost, names: tuple[str, ...], features: Floats) -> Cost:
     raise InputError(*problems.found)
 
 
-def _weights(given: Any, names: tuple[str, ...], features: Floats) -> Floats:
+def _weights(given: object, names: tuple[str, ...], features: Floats) -> Floats:
     if given is None:
         return np.ones(len(names))
     if isinstance(given, str) and given == STANDARDISED:
@@ -242,7 +238,7 @@ def _weights(given: Any, names: tuple[str, ...], features: Floats) -> Floats:
     if not isinstance(given, list | Mapping):
         raise InputError(f'should be a list, a table by feature or "{STANDARDISED}", not {given!r:.60}')
     # JSON has no infinity.
-    weights = [math.inf if weight == "inf" else weight for weight in by_feature(given, names)]
+    weights = [math.inf if weight == "inf" else weight for weight in _by_feature(given, names)]
     faults = [
         f"{weight!r:.60} for {name} should be 0 (free), inf (immutable), or from {SMALLEST:g} to {LARGEST:g}"
         for name, weight in zip(names, weights, strict=True)
@@ -253,7 +249,7 @@ def _weights(given: Any, names: tuple[str, ...], features: Floats) -> Floats:
     return np.array(weights, dtype=float)
 
 
-def by_feature(given: Sequence[Any] | Mapping[str, Any], names: Sequence[str]) -> list[Any]:
+def _by_feature(given: Sequence[T] | Mapping[str, T], names: Sequence[str]) -> list[T]:
     """One value for each feature, from a list in their order or a table by name."""
     if not isinstance(given, Mapping):
         if len(given) != len(names):
@@ -270,5 +266,78 @@ def by_feature(given: Sequence[Any] | Mapping[str, Any], names: Sequence[str]) -
     return [given[name] for name in names]
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class _CloudOptions(Schema):
+    seed: Annotated[int, Field(ge=0)]
+    rows: Annotated[int, Field(ge=1, le=MAX_ROWS)] = 100
+    features: Annotated[int, Field(ge=1, le=MAX_FEATURES)] = 2
+    norm: Norm = "l2"
+    separation: Annotated[float, Field(ge=0, le=1e6)] = 2.0  # between the clouds, in standard deviations
+    rewards: Annotated[list[float], Field(min_length=1)] = [-0.5, 0.0, 0.5, 1.0]  # noqa: RUF012
+    decimals: Annotated[int, Field(ge=0, le=15)] = 3
+
+
+def random_spec(problem: str, seed: int, **options: object) -> dict[str, object]:
+    """Two overlapping clouds of people with mixed rewards."""
+    chosen = parse(_CloudOptions, {"seed": seed, **options})
+    random = np.random.default_rng(chosen.seed)
+    labels = random.integers(2, size=chosen.rows)
+    axis = random.normal(size=chosen.features)
+    shift = np.outer(labels - 0.5, chosen.separation * axis / np.linalg.norm(axis))
+    features = (shift + random.normal(size=shift.shape)).round(chosen.decimals)
+    columns = {f"x{index + 1}": column.tolist() for index, column in enumerate(features.T)}
+    columns |= {"label": labels.tolist(), "reward": random.choice(chosen.rewards, chosen.rows).tolist()}
+    return {
+        "problem": problem,
+        "data": {"columns": columns, "label": "label", "reward": "reward"},
+        "cost": {"norm": chosen.norm, "weights": random.uniform(0.5, 2, chosen.features).round(2).tolist()},
+    }
+
+
+class _GivenClassifier(Schema):
+    features: list[str] | None = None
+    weights: list[float]
+    intercept: float
+
+
+def evaluate(instance: ErmInstance, solution: object) -> ErmResult:
+    """From a result's JSON, its `classifier`, a Classifier, or a fitted linear model of scikit-learn."""
+    written = parse(_GivenClassifier, _as_table(solution), "classifier")
+    problems = Problems()
+    with problems.under("classifier.weights"):
+        given: list[float] | dict[str, float] = written.weights
+        if written.features is not None:
+            given = dict(zip(written.features, _by_feature(given, written.features), strict=True))
+            if len(given) < len(written.features):
+                raise InputError("a feature is listed twice")
+        weights = np.array(_by_feature(given, instance.names), dtype=float)
+        size = np.abs(weights).max()
+        if max(size, abs(written.intercept)) > LARGEST_WEIGHT or 0 < size < 1 / LARGEST_WEIGHT:
+            limits = f"{1 / LARGEST_WEIGHT:g} and {LARGEST_WEIGHT:g}"
+            raise InputError(f"rescale the classifier to within {limits}")
+    problems.raise_any()
+    return score(instance, Classifier(weights, written.intercept))
+
+
+def _as_table(solution: Any) -> Mapping[str, object]:
+    if isinstance(solution, Classifier):
+        solution = vars(solution)
+    elif hasattr(solution, "coef_") and np.size(getattr(solution, "intercept_", ())) == 1:
+        sign = getattr(solution, "pos_sign_", 1)
+        return {
+            "features": getattr(solution, "feature_names_in_", None),
+            "weights": sign * np.ravel(solution.coef_),
+            "intercept": sign * np.ravel(solution.intercept_)[0],
+        }
+    if isinstance(solution, Mapping) and "weights" not in solution:
+        solution = solution.get("classifier")
+    if not isinstance(solution, Mapping):
+        raise InputError("classifier: is required, as a table with `weights` and `intercept`")
+    weights: Any = solution.get("weights")
+    if isinstance(weights, Mapping) or type(weights).__name__ == "Series":
+        named = dict(weights)
+        return {**solution, "features": list(named), "weights": plain(list(named.values()))}
+    return solution

@@ -6,16 +6,13 @@ from itertools import count
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Clock, Settings, share_of
 from milp_mech.core.status import Status
-from milp_mech.erm import game
-from milp_mech.erm.conflicts import conflict_bound
-from milp_mech.erm.descent import local_search, restart
-from milp_mech.erm.directions import Incumbent, Search
-from milp_mech.erm.heuristics import METHODS, Learners
-from milp_mech.erm.instance import ErmInstance
-from milp_mech.erm.scoring import score
+from milp_mech.erm.bounds.conflicts import conflict_bound
+from milp_mech.erm.bounds.directions import BestClassifier, BoxSearch
+from milp_mech.erm.data import ErmInstance
+from milp_mech.erm.game import ErmResult, score
+from milp_mech.erm.heuristics import METHODS, Learners, local_search, restart
 from milp_mech.erm.space import Space, spaces
 
 # Effort is counted in scores swept, not seconds, so that a finished run is the same on every machine.
@@ -28,44 +25,42 @@ FEW_FEATURES = 7
 
 def search(
     instance: ErmInstance, settings: Settings, rounds: int | None = None, fitted: Learners | None = None
-) -> tuple[game.Classifier, int]:
+) -> tuple[BestClassifier, int]:
     """The best classifier found, and a bound on the errors of every classifier.
 
     `rounds` limits the effort without the clock. `fitted` holds heuristics that have already run.
     """
-    best, searches = Incumbent(instance), []
+    best = BestClassifier(instance)
+    searches = []
     if fitted is not None:
-        best.keep(fitted[METHODS[-1]])
+        best.try_classifier(fitted[METHODS[-1]])
     for space in spaces(instance):
         if not space.trivial:
-            best.offer(space, _first_guess(space))
-            searches.append(Search(space, best, settings.clock))
+            best.try_direction(space, _first_guess(space))
+            searches.append(BoxSearch(space, best, settings.clock))
         elif space.dimension:
-            best.offer(space, np.ones(space.dimension))
+            best.try_direction(space, np.ones(space.dimension))
     steps = _steps(fitted or Learners(instance, settings.clock), searches, best, rounds, settings.clock)
     while True:
         bound = min((each.bound for each in searches), default=best.errors)
         settings.progress(best.errors, bound)
-        settled = best.errors - bound <= settings.tolerance(best.errors) or all(
-            each.finished for each in searches
-        )
-        if settled or settings.clock.expired or not next(steps, False):
-            return best.classifier, bound
+        proved = best.errors - bound <= settings.tolerance(best.errors)
+        finished = all(each.finished for each in searches)
+        if proved or finished or settings.clock.expired or not next(steps, False):
+            return best, bound
 
 
-def solve_directions(instance: ErmInstance, settings: Settings, rounds: int | None = None) -> AnyScored:
-    classifier, bound = search(instance, settings, rounds)
-    result = score(instance, classifier)
-    result = result.certified(bound, settings.tolerance(result.details["outcome"]["errors"]), settings.clock)
+def solve_directions(instance: ErmInstance, settings: Settings, rounds: int | None = None) -> ErmResult:
+    best, bound = search(instance, settings, rounds)
+    result = score(instance, best.solution).certified(bound, settings.tolerance(best.errors), settings.clock)
     if result.status is Status.GRID_OPTIMAL and rounds is None:
-        return result.noting(
-            "some scores are too close to tell from rounding; round the data to close the gap"
-        )
+        note = "some scores are too close to tell from rounding; round the data to close the gap"
+        return result.noting(note)
     return result
 
 
 def _steps(
-    learners: Learners, searches: list[Search], best: Incumbent, rounds: int | None, clock: Clock
+    learners: Learners, searches: list[BoxSearch], best: BestClassifier, rounds: int | None, clock: Clock
 ) -> Iterator[bool]:
     """Do the work in short pieces. The caller stops asking when every search is finished."""
     instance, random = learners.instance, np.random.default_rng(0)
@@ -73,7 +68,7 @@ def _steps(
 
     def improve(method: Callable[[Space, Floats, np.random.Generator, Clock], Floats]) -> Iterator[bool]:
         for space in [each.space for each in searches if not each.finished]:
-            best.offer(space, method(space, space.direction_of(best.classifier.weights), random, clock))
+            best.try_direction(space, method(space, space.direction_of(best.solution.weights), random, clock))
             yield True
 
     if few:
@@ -81,7 +76,7 @@ def _steps(
         yield from improve(local_search)
         yield from _bound(searches, HEAD_START)
     for name in METHODS:
-        best.keep(learners[name])
+        best.try_classifier(learners[name])
         yield True
     for each in searches:
         each.floor = conflict_bound(each.space, share_of(clock, 0.25))
@@ -91,16 +86,15 @@ def _steps(
         yield from _bound(searches, (len(instance.points.rewards) + 2000) * (40_000 if few else 1_000))
 
 
-def _bound(searches: list[Search], effort: int) -> Iterator[bool]:
-    target = sum(each.work for each in searches) + effort
-    while sum(each.work for each in searches) < target:
-        min((each for each in searches if not each.finished), key=lambda each: each.work).step()
+def _bound(searches: list[BoxSearch], effort: int) -> Iterator[bool]:
+    target = sum(each.brancher.work for each in searches) + effort
+    while sum(each.brancher.work for each in searches) < target:
+        min((each for each in searches if not each.finished), key=lambda each: each.brancher.work).step()
         yield True
 
 
 def _first_guess(space: Space) -> Floats:
     """The direction of the least-squares fit to the labels."""
-    scale = np.where(space.spreads > 0, space.spreads, 1.0)
-    design = np.column_stack([space.points / scale, space.rewards, np.ones(len(space.net))])
+    design = np.column_stack([space.points / space.units, space.rewards, np.ones(len(space.net))])
     weighted = design.T * np.abs(space.net)
-    return np.linalg.lstsq(weighted @ design, design.T @ space.net)[0][:-2] / scale
+    return np.linalg.lstsq(weighted @ design, design.T @ space.net)[0][:-2] / space.units

@@ -12,16 +12,17 @@ many must be given up. This suits small ties only, but it also holds where the E
 
 from bisect import insort
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.erm.boxes import reach_range
-from milp_mech.erm.conflicts import find_conflict
-from milp_mech.erm.cost import Counts
-from milp_mech.erm.game import ROUNDING
+from milp_mech.core.tolerances import TINY
+from milp_mech.core.tolerances_erm import SCORE_NOISE
+from milp_mech.erm.bounds.boxes import reach_range
+from milp_mech.erm.bounds.conflicts import find_conflict
+from milp_mech.erm.data import Counts
 from milp_mech.erm.space import Space
 
 # The search for conflicts gives up after this many systems, and the box is split again.
@@ -30,22 +31,24 @@ MAX_SYSTEMS = 60
 MAX_SHORTFALL = 2
 
 
-class Verdict(Enum):
+class BoxVerdict(Enum):
     CLOSED = auto()  # no direction in the box beats the best known
     FACETS = auto()  # if one does, so does one on its boundary
     OPEN = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class Contest:
+class Contest(NamedTuple):
     """For one threshold: the points whose order is in doubt, and how many more errors a winner can afford."""
 
     members: Counts
     slack: int
 
 
-class Close:
-    """One box, seen closely: a score is `scores + gradients @ step + rewards * q`, with q in [0, bend]."""
+class TiedBox:
+    """A score in the box is `scores + gradients @ step + rewards * q`, with q in [0, bend].
+
+    The *bend* is how far the reach can rise above its tangent. It is linear at right angles to the *kinks*.
+    """
 
     def __init__(self, space: Space, centre: Floats, half: Floats) -> None:
         self.space, self.centre, self.half = space, centre, half
@@ -53,25 +56,27 @@ class Close:
         self.systems = 0  # solved so far
         # Ties that only touch the Euclidean ball mostly do so at a weight of 0, so take the tangent there.
         anchor = np.where(np.abs(centre) > half, centre, 0.0)
-        anchor = anchor if space.norm == "l2" and space.reach(anchor) else centre
+        if space.norm != "l2" or not space.reach(anchor):
+            anchor = centre
         self.slope = space.slope(anchor)
         self.gradients = space.points + np.outer(space.rewards, self.slope)
         self.scores = self.gradients @ centre
         self.kinks = _kinks(space, centre, half)
         self.bend = _bend(space, centre, half, anchor) if len(self.kinks) else 0.0
         self.noise = space.noise(np.maximum(np.abs(centre) - half, 0)) / 2
+        self.middle = self.scores + space.rewards * self.bend / 2 - np.sign(space.net) * self.noise
 
-    def verdict(self, best: int, *, conflicts: bool) -> Verdict:
-        verdict = Verdict.CLOSED
+    def verdict(self, best: int, *, conflicts: bool) -> BoxVerdict:
+        verdict = BoxVerdict.CLOSED
         # The hardest contest comes first, since one that stays open settles the verdict.
         for contest in sorted(self._contests(best), key=lambda contest: -contest.slack):
-            if verdict is Verdict.FACETS and self._slides(contest.members):
+            if verdict is BoxVerdict.FACETS and self._slides(contest.members):
                 continue
             if conflicts and self._conflicts_exceed(contest):
                 continue
             if not (self.sides.any() and self._slides(contest.members)):
-                return Verdict.OPEN
-            verdict = Verdict.FACETS
+                return BoxVerdict.OPEN
+            verdict = BoxVerdict.FACETS
         return verdict
 
     def _contests(self, best: int) -> Iterator[Contest]:
@@ -79,9 +84,8 @@ class Close:
         space = self.space
         sign = np.sign(space.net)
         radius = np.abs(self.gradients) @ self.half + np.abs(space.rewards) * self.bend / 2
-        middle = self.scores + space.rewards * self.bend / 2 - sign * self.noise
-        order = np.lexsort((-sign, middle + sign * radius))
-        worst, positive = (middle - sign * radius)[order], sign[order] > 0
+        order = np.lexsort((-sign, self.middle + sign * radius))
+        worst, positive = (self.middle - sign * radius)[order], sign[order] > 0
         errors = space.accepting_all + np.concatenate([[0], np.cumsum(space.net[order])])
         locally_best = np.append(True, ~positive) & np.append(positive, True)
         for cut in np.flatnonzero(locally_best & (errors < best)):
@@ -100,15 +104,15 @@ class Close:
         rows = np.column_stack([self.gradients[members][:, self.sides], self.scores[members]])
         rows -= rows[0]
         sizes = space.sizes[members].max(axis=0)
-        scale = np.append((sizes[:-1] + sizes[-1] * space.priced)[self.sides], 2 * noise / ROUNDING)
-        rows /= np.where(scale > 0, scale, 1.0)
+        scale = np.append((sizes[:-1] + sizes[-1] * space.priced)[self.sides], 2 * noise / SCORE_NOISE)
+        scale = np.where(scale > 0, scale, 1.0)
+        rows /= scale
         if rewards * self.bend > noise:
-            kinks = np.column_stack([self.kinks[:, self.sides], self.kinks @ self.centre])
-            kinks /= np.where(scale > 0, scale, 1.0)
-            rows = np.vstack([rows, kinks / np.abs(kinks).max(axis=1, keepdims=True).clip(1e-300)])
+            kinks = np.column_stack([self.kinks[:, self.sides], self.kinks @ self.centre]) / scale
+            rows = np.vstack([rows, kinks / np.abs(kinks).max(axis=1, keepdims=True).clip(TINY)])
         if len(rows) <= self.sides.sum():
             return True
-        return bool(np.abs(rows @ np.linalg.svd(rows, full_matrices=False)[2][-1]).max() <= ROUNDING)
+        return bool(np.abs(rows @ np.linalg.svd(rows, full_matrices=False)[2][-1]).max() <= SCORE_NOISE)
 
     def _conflicts_exceed(self, contest: Contest) -> bool:
         """Whether every way to give up `slack` errors leaves a set of points that cannot all be right."""
@@ -122,13 +126,8 @@ class Close:
     def _system(self, members: Counts) -> Floats:
         """Rows that are positive where each point is right, in (threshold, 1, steps in [-1, 1])."""
         rewards, sign = self.space.rewards[members], np.sign(self.space.net[members])
-        rows = np.column_stack(
-            [
-                self.scores[members] + rewards * self.bend / 2 - sign * self.noise[members],
-                (self.gradients[members] * self.half)[:, self.sides],
-                rewards * self.bend / 2,
-            ]
-        )
+        steps = (self.gradients[members] * self.half)[:, self.sides]
+        rows = np.column_stack([self.middle[members], steps, rewards * self.bend / 2])
         rows -= rows[0]
         return sign[:, None] * np.column_stack([np.ones(len(rows)), rows / (np.abs(rows).max() or 1.0)])
 
@@ -147,7 +146,8 @@ class _Conflicts:
         self.nodes += 1
         spare, found, errors = weights.copy(), [], 0
         while errors <= slack and (conflict := self._among(spare)) is not None:
-            errors += (least := spare[conflict].min())
+            least = spare[conflict].min()
+            errors += least
             spare[conflict] -= least
             found.append(conflict)
         if errors > slack:

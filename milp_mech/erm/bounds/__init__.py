@@ -1,0 +1,1 @@
+"""Bounds on the errors of every classifier: by boxes of directions, and by points in conflict."""
