@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from milp_mech import api
 from milp_mech.core.comparison import OPTIMAL
@@ -19,9 +21,9 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.schema import Problems
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
-from milp_mech.core.text import Block, Table
+from milp_mech.core.text import Block, Cell, Table
 from milp_mech.studies import runner
-from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Plan, Row
+from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row, StudyPlan
 from milp_mech.studies.study import Study
 
 if TYPE_CHECKING:
@@ -54,12 +56,11 @@ def benchmark(
 ) -> Benchmark:
     """Set the heuristics beside the optimum on each instance. The options are those of `sweep`."""
     loaded = load_all(instances)
-    plan = runner.with_methods(Plan(gap=gap, time_limit=time_limit, formulation=formulation), methods, loaded)
-    stem = runner.plan_digest(plan)
-    points = [point for instance in loaded for point in runner.points_of(instance, [{}], plan, stem)]
-    inputs = [path for instance in loaded for path in instance.inputs]
-    run = runner.run(points, inputs, checkpoint=checkpoint, jobs=jobs, scheduler=scheduler, progress=progress)
-    return Benchmark(run, True, False, tuple(loaded))
+    plan = StudyPlan(gap=gap, time_limit=time_limit, formulation=formulation)
+    plan = runner.with_methods(plan, methods, loaded)
+    inputs = tuple(path for instance in loaded for path in instance.inputs)
+    run = runner.run(plan, loaded, [{}], inputs, checkpoint, jobs, scheduler, progress)
+    return Benchmark(run, seconds=True, details=False, instances=tuple(loaded))
 
 
 def load_all(instances: Iterable[api.Loadable], overrides: Mapping[str, Any] | None = None) -> list[Instance]:
@@ -81,21 +82,15 @@ class Benchmark(Study):
     instances: tuple[Instance, ...]
 
     @property
-    def inputs(self) -> tuple[Path, ...]:
-        return tuple(path for instance in self.instances for path in instance.inputs)
-
-    @property
     def title(self) -> str:
         return f"Heuristics against the optimum, on {len(self.instances):,} instances"
 
     @cached_property
     def places(self) -> list[dict[str, str]]:
         """Instances that share a name are told apart by their position."""
-        uses = Counter(instance.name for instance in self.instances)
-        return [
-            {"instance": own.name if uses[own.name] == 1 else f"{own.name} [{number}]"}
-            for number, own in enumerate(self.instances)
-        ]
+        names = [instance.name for instance in self.instances]
+        uses = Counter(names)
+        return [{"instance": name if uses[name] == 1 else f"{name} [{n}]"} for n, name in enumerate(names)]
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -139,18 +134,17 @@ class Benchmark(Study):
         return None if number is None else self.instances[number]
 
     def _worst(self, method: str) -> int | None:
-        shares, own, best = self.shares(method), self._by_method[method], self._by_method[OPTIMAL]
-        distances = {number: abs(best[number]["objective"] - own[number]["objective"]) for number in shares}
+        shares, rows, best = self.shares(method), self._by_method[method], self._by_method[OPTIMAL]
+        distances = {number: abs(best[number]["objective"] - rows[number]["objective"]) for number in shares}
         return min(shares, key=lambda number: (round(shares[number], 9), -distances[number]), default=None)
 
     def standings(self) -> list[Row]:
-        return [self._standing(method, list(rows.values())) for method, rows in self._by_method.items()]
+        return [self._standing(method) for method in self._by_method]
 
-    def _standing(self, method: str, rows: Sequence[Row]) -> Row:
-        values, times = (
-            list(self.shares(method).values()),
-            [row["seconds"] for row in rows if "seconds" in row],
-        )
+    def _standing(self, method: str) -> Row:
+        rows = self._by_method[method].values()
+        values = list(self.shares(method).values())
+        times = [row["seconds"] for row in rows if "seconds" in row]
         worst = None if method == OPTIMAL else self._worst(method)
         losses = [row["loss"] for row in rows if row.get("loss")]
         return {
@@ -163,7 +157,7 @@ class Benchmark(Study):
             "losses": len(losses),
             "worst_loss": max(losses, default=0.0),
             "not_applicable": sum(row["status"] == NOT_APPLICABLE for row in rows),
-            "breaks_limit": sum(bool(row.get("violations")) for row in rows) * (method != OPTIMAL),
+            "breaks_limit": 0 if method == OPTIMAL else sum(bool(row.get("violations")) for row in rows),
             "failed": sum(row["status"] == FAILED for row in rows),
             "mean_seconds": fmean(times) if times else None,
         }
@@ -184,22 +178,41 @@ class Benchmark(Study):
         lines = [[_cell(name, standing[name]) for name in columns] for standing in standings]
         apart = [f"{count:,} {KINDS[kind]}" for kind, count in counts.items() if count and kind != "counted"]
         opening = f"Shares are taken on the {counts['counted']:,} of {len(self.instances):,} instances that "
-        opening += f"{KINDS['counted']}." + f" Counted apart: {'; '.join(apart)}." * bool(apart)
-        opening += " A solution that breaks a limit has a share of 0." * ("breaks_limit" in columns)
-        opening += " A loss is how far the objective falls behind doing nothing." * ("losses" in columns)
-        return [
-            opening,
-            Table([name.replace("_", " ") for name in columns], lines),
-            self.account("instances"),
-        ]
+        opening += f"{KINDS['counted']}."
+        if apart:
+            opening += f" Counted apart: {'; '.join(apart)}."
+        if "breaks_limit" in columns:
+            opening += " A solution that breaks a limit has a share of 0."
+        if "losses" in columns:
+            opening += " A loss is how far the objective falls behind doing nothing."
+        table = Table([name.replace("_", " ") for name in columns], lines)
+        return [opening, table, self.account("instances")]
 
     def draw(self, figure: Figure) -> None:
-        from milp_mech.studies.standings import draw_profiles
+        """For each method and share of the optimum, on how many instances the method reaches that share."""
+        from matplotlib.ticker import PercentFormatter
 
-        draw_profiles({m: list(self.shares(m).values()) for m in self._by_method if m != OPTIMAL}, figure)
+        from milp_mech.core.plotting import COLOURS, DASHES, plain_axes, shared_legend, short
+
+        axes = plain_axes(figure.subplots())
+        for number, method in enumerate(name for name in self._by_method if name != OPTIMAL):
+            if shares := sorted(self.shares(method).values()):
+                reached = np.clip([-np.inf, *shares, np.inf], -0.02, 1.02)
+                fraction = np.append(np.linspace(1, 0, len(shares) + 1), 0)
+                colour, dashes = COLOURS[(number + 1) % len(COLOURS)], DASHES[number % len(DASHES)]
+                label = f"{short(method)} ({len(shares):,} instances)"
+                axes.step(reached, fraction, where="post", color=colour, linestyle=dashes, label=label)
+        if not axes.lines:
+            axes.text(0.5, 0.5, "No instance gives a share of the optimum", ha="center")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+        axes.set(xlim=(-0.02, 1.02), ylim=(0, 1.03))
+        axes.set(xlabel="share of the optimum", ylabel="instances on which it is reached")
+        axes.set_title("How near each method comes to the optimum", loc="left")
+        shared_legend(figure, 3)
 
     def recipe(self) -> Recipe:
-        return Recipe("compare", self.instances, tuple(self.options()), own_methods=tuple(self.plan.own))
+        return Recipe("compare", self.instances, tuple(self.options()), own_methods=tuple(self.run.plan.own))
 
 
 def _kind(optimum: Row) -> str:
@@ -208,7 +221,7 @@ def _kind(optimum: Row) -> str:
     return _KIND_OF.get(optimum["status"], "unproved")
 
 
-def _cell(column: str, value: Any) -> Any:
+def _cell(column: str, value: Cell) -> Cell:
     if value is not None and column.endswith("_share"):
         return f"{value:z.1%}"
     return float(f"{value:.2g}") if value is not None and column == "mean_seconds" else value

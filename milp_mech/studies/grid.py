@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from milp_mech.core.errors import InputError
+from milp_mech.core.provenance import as_toml
 from milp_mech.core.schema import Problems, plain
 from milp_mech.core.source import parse_value
 from milp_mech.studies.runner import MAX_POINTS
 
 Grid = dict[str, list[Any]]
+Label = str | float
 _LIMIT = f"the limit is {MAX_POINTS:,} points"
 
 
-def read_grid(vary: Mapping[str, Any]) -> Grid:
+def read_grid(vary: Mapping[str, object]) -> Grid:
     if not isinstance(vary, Mapping) or len(vary) not in (1, 2):
         raise InputError("vary: give one or two keys with their values, such as rule.threshold=0.2:0.8:13")
     problems, grid = Problems(), {}
@@ -30,12 +32,12 @@ def read_grid(vary: Mapping[str, Any]) -> Grid:
     return grid
 
 
-def _values(given: Any) -> list[Any]:
+def _values(given: object) -> list[Any]:
     if isinstance(given, str):
         given = _typed(given)
     if isinstance(given, Mapping | set) or not isinstance(given, Iterable):
         raise InputError(f"should be a list of values or START:STOP:COUNT, not {given!r:.60}")
-    values = [plain(value) for value, _ in zip(given, range(MAX_POINTS + 1), strict=False)]
+    values = [plain(value) for value in islice(given, MAX_POINTS + 1)]
     if not values or len(values) > MAX_POINTS:
         raise InputError(f"has too many values; {_LIMIT}" if values else "has no values")
     seen = set()
@@ -72,10 +74,8 @@ def _range(parts: list[Any], text: str) -> list[float]:
     return [int(value) if whole else float(value) for value in values]
 
 
-def label(value: Any) -> Any:
+def label(value: object) -> Label:
     """A value as one cell of a table."""
-    from milp_mech.core.provenance import as_toml
-
     return value if isinstance(value, str | int | float) else as_toml(value)
 
 

@@ -27,12 +27,12 @@ _recent: list[Instance] = []
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What is done at every point."""
+class StudyPlan:
+    """What is done at every point. The names and the order of its fields go into the keys of checkpoints."""
 
     built_in: tuple[str, ...] | None = None  # the heuristics to run; None for all that suit the instance
-    own: Mapping[str, Heuristic] = field(default_factory=dict)
-    solution: Any = None  # a fixed one to score
+    own: Mapping[str, Heuristic] = field(default_factory=dict)  # the user's methods
+    solution: object = None  # a fixed one to score
     solves: bool = True
     gap: float | None = None
     time_limit: float = DEFAULT_TIME_LIMIT
@@ -63,19 +63,19 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class StudyPoint:
     key: str  # a digest of all that decides the answer
     source: Source
     tables: Mapping[Path, str]  # the digest of each data file when the study began
-    plan: Plan
+    plan: StudyPlan
 
     def __call__(self) -> list[Row]:
         try:
-            return list(self._rows(self.load()))
+            return list(self._rows(self._load()))
         except Exception as error:
             return [failure(self.plan.lead, error)]
 
-    def load(self) -> Instance:
+    def _load(self) -> Instance:
         if self.plan.release != release():
             raise SolverError(f"the worker has milp-mech {release()}, not {self.plan.release}")
         instance = family_of(self.source.problem).load(self.source)
@@ -91,7 +91,7 @@ class Point:
             optimum = _timed(lambda: plan.solve(instance))
             methods = plan.heuristics(instance)
             rivals = {name: _rival(name, method, optimum.result) for name, method in methods.items()}
-            scored = {name: own.result for name, own in rivals.items() if isinstance(own, Entry)}
+            scored = {name: rival.result for name, rival in rivals.items() if isinstance(rival, Entry)}
             best = best_known(optimum.result, scored)
             yield _row(OPTIMAL, Entry(best, optimum.seconds), best)
         if plan.solution is not None:
@@ -99,7 +99,8 @@ class Point:
                 yield _row(GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
             except InputError as error:
                 yield failure(GIVEN, error)
-        yield from (_row(name, own, best) if isinstance(own, Entry) else own for name, own in rivals.items())
+        for name, rival in rivals.items():
+            yield _row(name, rival, best) if isinstance(rival, Entry) else rival
 
 
 def failure(method: str, error: Exception) -> Row:
@@ -133,7 +134,7 @@ def _row(method: str, entry: Entry, best: Result | None) -> Row:
     return plain | {"details": dict(_numbers(result.details))}
 
 
-def _numbers(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float | None]]:
+def _numbers(data: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float | None]]:
     """The single figures in a result's JSON, under dotted names."""
     for name, value in data.items():
         if isinstance(value, Mapping):

@@ -1,13 +1,11 @@
 """Planning the points of a study, and running those that its checkpoint lacks."""
 
-import inspect
+import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import InputError, SolverError
@@ -17,8 +15,8 @@ from milp_mech.core.provenance import file_digest, strings_in, versions
 from milp_mech.core.settings import Clock
 from milp_mech.core.source import suggestion
 from milp_mech.families import family_of
-from milp_mech.studies.checkpoint import Checkpoint, digest
-from milp_mech.studies.point import FAILED, GIVEN, NOT_RUN, Plan, Point, Row, failure
+from milp_mech.studies.checkpoint import Checkpoint, digest, method_digest
+from milp_mech.studies.point import FAILED, GIVEN, NOT_RUN, Row, StudyPlan, StudyPoint, failure
 from milp_mech.studies.workers import as_they_end, check_workers
 
 MAX_POINTS = 100_000
@@ -26,95 +24,75 @@ MAX_POINTS = 100_000
 # A mapping adds the user's methods to the built-in ones. A list picks: names, and functions of the user's.
 Methods = Mapping[str, Heuristic] | Iterable[str | Heuristic] | None
 Progress = Callable[[int, int], None]
+Changes = Sequence[Mapping[str, object]]  # the overrides of each point
 
 
-def with_methods(plan: Plan, methods: Methods, instances: Sequence[Instance]) -> Plan:
+def with_methods(plan: StudyPlan, methods: Methods, instances: Sequence[Instance]) -> StudyPlan:
     _check_settings(plan, instances)
     if methods is None:
         return plan if plan.solution is None else replace(plan, solves=False, built_in=())
     if isinstance(methods, Mapping):
-        return replace(plan, own=_own(list(methods.items())))
+        return replace(plan, own=_by_name(methods.items()))
     listed = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
     names = tuple(dict.fromkeys(name for name in listed if isinstance(name, str) and name != OPTIMAL))
-    known = sorted({name for own in instances for name in family_of(own.problem).heuristics(own)})
+    known = sorted({name for each in instances for name in family_of(each.problem).heuristics(each)})
     if unknown := [name for name in names if name not in known]:
         choice = ", ".join([OPTIMAL, *known])
         raise InputError(*(f"methods: {n!r} is not one of {choice}{suggestion(n, known)}" for n in unknown))
-    own = [(getattr(one, "__name__", type(one).__name__), one) for one in listed if not isinstance(one, str)]
-    return replace(plan, built_in=names, own=_own(own))
+    named = [(getattr(f, "__name__", type(f).__name__), f) for f in listed if not isinstance(f, str)]
+    return replace(plan, built_in=names, own=_by_name(named))
 
 
-def _check_settings(plan: Plan, instances: Sequence[Instance]) -> None:
+def _check_settings(plan: StudyPlan, instances: Sequence[Instance]) -> None:
     """Once, and not at every point. Only a family knows its formulations, so it gets a solve with no time."""
     settings = replace(plan.settings(), clock=Clock(interrupted=True))
-    for problem, instance in {own.problem: own for own in instances}.items() if plan.formulation else ():
-        with suppress(SolverError):
-            family_of(problem).solve(instance, settings)
+    if plan.formulation:
+        for problem, instance in {each.problem: each for each in instances}.items():
+            with suppress(SolverError):
+                family_of(problem).solve(instance, settings)
 
 
-def _own(methods: Sequence[tuple[str, Any]]) -> dict[str, Heuristic]:
-    own: dict[str, Heuristic] = {}
+def _by_name(methods: Iterable[tuple[str, object]]) -> dict[str, Heuristic]:
+    checked: dict[str, Heuristic] = {}
     for name, method in methods:
         if not isinstance(name, str) or not callable(method):
             raise InputError(f"methods: {name!r} should be the name of a function, not of {method!r:.60}")
-        if name in (OPTIMAL, GIVEN, *own):
+        if name in (OPTIMAL, GIVEN, *checked):
             raise InputError(f"methods: the name {name!r} is taken; give a dict of functions by name")
-        own[name] = method
-    return own
+        checked[name] = method
+    return checked
 
 
-def plan_digest(plan: Plan) -> str:
-    return digest([vars(plan) | {"own": {n: _code(method) for n, method in plan.own.items()}}, versions()])
-
-
-def _code(method: Any) -> Any:
-    """A function of a script or notebook is pickled whole, and one of a module by name: so add its file."""
-    from milp_mech.studies.fingerprint import fingerprint
-
-    try:
-        pickled = fingerprint(method)
-    except Exception as error:
-        raise InputError(f"methods: {method!r:.60} cannot be sent to a worker: {error}") from None
-    while isinstance(method, partial):
-        method = method.func
-    file = getattr(inspect.getmodule(method), "__file__", None)
-    return [pickled, file_digest(Path(file)) if file and Path(file).is_file() else None]
-
-
-def points_of(instance: Instance, changes: Sequence[Mapping[str, Any]], plan: Plan, stem: str) -> list[Point]:
+def _points(instance: Instance, changes: Changes, plan: StudyPlan, stem: str) -> list[StudyPoint]:
     """One point for each set of overrides. `stem` is the plan's digest."""
     source = instance.source
     files = {*map(Path.resolve, instance.tables), *files_named(instance, list(changes))}
     tables = {path: file_digest(path) for path in sorted(files)}
-    stem = digest(
-        [stem, source.spec, source.overridden, [tables[path.resolve()] for path in instance.tables]]
-    )
+    contents = [tables[path.resolve()] for path in instance.tables]
+    stem = digest([stem, source.spec, source.overridden, contents])
 
-    def key(change: Mapping[str, Any]) -> str:
+    def key(change: Mapping[str, object]) -> str:
         return digest([stem, change, [tables[path] for path in files_named(instance, change)]])
 
-    return [Point(key(change), source.with_overrides(change), tables, plan) for change in changes]
+    return [StudyPoint(key(change), source.with_overrides(change), tables, plan) for change in changes]
 
 
-def files_named(instance: Instance, values: Any) -> list[Path]:
+def files_named(instance: Instance, values: object) -> list[Path]:
     """The files that any text among the values could stand for."""
     paths = (instance.source.folder / text for text in dict.fromkeys(strings_in(values)))
-    return [path.resolve() for path in paths if _is_file(path)]
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return path.is_file()
-    return False
+    # Path.is_file raises on a name that is too long.
+    return [path.resolve() for path in paths if os.path.isfile(path)]  # noqa: PTH113
 
 
 @dataclass(frozen=True)
-class Run:
+class StudyRun:
     """The rows of each point, in the order of the points."""
 
-    points: Sequence[Point]
+    plan: StudyPlan
+    points: Sequence[StudyPoint]
     rows: Sequence[Sequence[Row]]
     resumed: int  # how many came from the checkpoint
+    inputs: tuple[Path, ...]
 
     def count(self, status: str) -> int:
         return sum(any(row["status"] == status for row in rows) for rows in self.rows)
@@ -125,15 +103,19 @@ class Run:
 
 
 def run(
-    points: Sequence[Point],
-    inputs: Iterable[Path],
-    *,
-    checkpoint: Path | str | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> Run:
+    plan: StudyPlan,
+    instances: Sequence[Instance],
+    changes: Changes,
+    inputs: tuple[Path, ...],
+    checkpoint: Path | str | None,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> StudyRun:
     """A point that fails is not saved, and so is tried again on resuming. Ctrl-C returns those that ended."""
+    methods = {name: method_digest(method) for name, method in plan.own.items()}
+    stem = digest([vars(plan) | {"own": methods}, versions()])
+    points = [point for instance in instances for point in _points(instance, changes, plan, stem)]
     check_workers(jobs, scheduler)
     store = None if checkpoint is None else Checkpoint(checkpoint, inputs)
     saved = store.read() if store else {}
@@ -141,16 +123,14 @@ def run(
     waiting = {number: point for number, point in enumerate(points) if number not in done}
     report = progress or (lambda done, total: None)
     with suppress(KeyboardInterrupt), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", ".*tasks", UserWarning, "joblib"
-        )  # on the calls that Ctrl-C cancels
+        # joblib warns of the calls that Ctrl-C cancels.
+        warnings.filterwarnings("ignore", ".*tasks", UserWarning, "joblib")
         report(len(done), len(points))
         with closing(as_they_end(waiting, jobs, scheduler)) as ended:
             for number, rows in ended:
-                lost = isinstance(rows, Exception)
-                done[number] = [failure(points[number].plan.lead, rows)] if lost else rows
+                done[number] = [failure(plan.lead, rows)] if isinstance(rows, Exception) else rows
                 if store and all(row["status"] != FAILED for row in done[number]):
                     store.save(points[number].key, rows)
                 report(len(done), len(points))
-    rows = [done.get(n, [{"method": point.plan.lead, "status": NOT_RUN}]) for n, point in enumerate(points)]
-    return Run(points, rows, len(points) - len(waiting))
+    table = [done.get(number, [{"method": plan.lead, "status": NOT_RUN}]) for number in range(len(points))]
+    return StudyRun(plan, points, table, len(points) - len(waiting), inputs)

@@ -13,8 +13,9 @@ from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.provenance import typed
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.status import Status
-from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Plan, Row
-from milp_mech.studies.runner import Run
+from milp_mech.studies.grid import Label
+from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row
+from milp_mech.studies.runner import StudyRun
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,18 +28,18 @@ _SHOWN_FAILURES = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Answer):
-    run: Run
+    run: StudyRun
     seconds: bool  # whether the table has timings, which differ from run to run
     details: bool  # whether it has every figure of each result
 
     @property
     @abstractmethod
-    def places(self) -> Sequence[Mapping[str, Any]]:
+    def places(self) -> Sequence[Mapping[str, Label]]:
         """The columns that say which point a row belongs to, for each point."""
 
     @property
-    def plan(self) -> Plan:
-        return self.run.points[0].plan
+    def inputs(self) -> tuple[Path, ...]:
+        return self.run.inputs
 
     @property
     def point_rows(self) -> Sequence[Sequence[Row]]:
@@ -54,19 +55,21 @@ class Study(Answer):
     def anonymous(self) -> Self:
         """The reason for a failure may quote any of the data."""
         rows = [
-            [row | {"note": "the table's note says why"} if row["status"] == FAILED else row for row in own]
-            for own in self.run.rows
+            [row | {"note": "the table's note says why"} if row["status"] == FAILED else row for row in point]
+            for point in self.run.rows
         ]
         return replace(self, run=replace(self.run, rows=rows))
 
     def rows(self, *, seconds: bool | None = None, details: bool | None = None) -> list[Row]:
         timed = self.seconds if seconds is None else seconds
         detailed = self.details if details is None else details
-        columns = [*_FIRST, *self.figures, *_LAST, *["seconds"] * timed]
+        columns = [*_FIRST, *self.figures, *_LAST]
+        if timed:
+            columns.append("seconds")
         table = []
         for place, rows in zip(self.places, self.point_rows, strict=True):
             for row in rows:
-                line = {**place, **{name: row.get(name) for name in columns}}
+                line: Row = {**place, **{name: row.get(name) for name in columns}}
                 line |= {name: row.get(name, "") for name in ("violations", "note")}
                 more = row.get("details", {}) if detailed else {}
                 table.append(line | {f"result.{k}" if k in line else k: value for k, value in more.items()})
@@ -92,7 +95,7 @@ class Study(Answer):
         rows, total = self.rows(details=False), len(self.run.points)
         proved = sum(row["method"] == OPTIMAL and row["status"] in PROVED for row in rows)
         claim = f"The optimum is proved, or proved not to exist, at {proved:,} of {total:,} {noun}."
-        lines = [claim if self.plan.solves else "Scored as given, with no claim that it is optimal."]
+        lines = [claim if self.run.plan.solves else "Scored as given, with no claim that it is optimal."]
         if left := self.run.count(NOT_RUN):
             lines.append(f"Interrupted, with {left:,} of {total:,} {noun} not run.")
         skipped = {row["method"]: row["note"] for row in reversed(rows) if row["status"] == NOT_APPLICABLE}
@@ -109,7 +112,8 @@ class Study(Answer):
 
     def options(self) -> list[str]:
         """The plan, as the command takes it."""
-        plan = self.plan
-        names = [] if plan.built_in is None or not plan.solves else plan.built_in or [OPTIMAL]
-        words = [word for name in names for word in ("--method", name)]
+        plan = self.run.plan
+        words = []
+        if plan.solves and plan.built_in is not None:
+            words = [word for name in plan.built_in or [OPTIMAL] for word in ("--method", name)]
         return words + typed(gap=plan.gap, time_limit=plan.time_limit, formulation=plan.formulation)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from milp_mech import api
 from milp_mech.core.answer import Answer
@@ -16,11 +16,11 @@ from milp_mech.core.instance import Instance
 from milp_mech.core.privacy import rows_key, with_public_notes, without_people
 from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
-from milp_mech.core.source import KeyPath, key_paths, read_document
+from milp_mech.core.source import key_paths, read_document
 from milp_mech.core.text import Block, Cell, Table
 from milp_mech.studies import runner
-from milp_mech.studies.grid import Grid, combinations, label, read_grid
-from milp_mech.studies.point import NOT_APPLICABLE, Plan
+from milp_mech.studies.grid import Grid, Label, combinations, label, read_grid
+from milp_mech.studies.point import NOT_APPLICABLE, StudyPlan
 from milp_mech.studies.study import Study
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ _SHOWN_POINTS = 400
 
 def sweep(
     instance: api.Loadable,
-    vary: Mapping[str, Any],
+    vary: Mapping[str, object],
     methods: runner.Methods = None,
     *,
-    solution: Any = None,
+    solution: object = None,
     gap: float | None = None,
     time_limit: float = DEFAULT_TIME_LIMIT,
     formulation: str | None = None,
@@ -59,30 +59,22 @@ def sweep(
     elif isinstance(solution, Answer):
         solution = solution.to_dict()
     changes = combinations(grid)
-    _check_apart({key: key_paths(loaded.source.spec, key) for key in grid})
-    plan = Plan(solution=solution, gap=gap, time_limit=time_limit, formulation=formulation)
+    first, *second = (key_paths(loaded.source.spec, key) for key in grid)
+    if second and any(a[: len(b)] == b for a in first for b in second[0]):
+        raise InputError(f"vary: {' is overwritten by '.join(grid)}")
+    plan = StudyPlan(solution=solution, gap=gap, time_limit=time_limit, formulation=formulation)
     plan = runner.with_methods(plan, methods, _samples(loaded, changes, solution, every=methods is not None))
-    points = runner.points_of(loaded, changes, plan, runner.plan_digest(plan))
-    run = runner.run(points, inputs, checkpoint=checkpoint, jobs=jobs, scheduler=scheduler, progress=progress)
-    return Sweep(run, seconds, details, loaded, grid, inputs)
+    run = runner.run(plan, [loaded], changes, inputs, checkpoint, jobs, scheduler, progress)
+    return Sweep(run, seconds, details, loaded, grid)
 
 
-def input_files(instance: Instance, vary: Mapping[str, Any], solution: Any) -> tuple[Path, ...]:
+def input_files(instance: Instance, vary: Mapping[str, object], solution: object) -> tuple[Path, ...]:
     """The files that a sweep reads."""
     given = [Path(solution)] if isinstance(solution, str | Path) else []
     return (*instance.inputs, *runner.files_named(instance, read_grid(vary)), *given)
 
 
-def _check_apart(keys: Mapping[str, Sequence[KeyPath]]) -> None:
-    if len(keys) == 2:
-        first, second = keys.values()
-        if any(a[: len(b)] == b for a in first for b in second):
-            raise InputError(f"vary: {' is overwritten by '.join(keys)}")
-
-
-def _samples(
-    instance: Instance, changes: Sequence[Mapping[str, Any]], solution: Any, *, every: bool
-) -> list[Instance]:
+def _samples(instance: Instance, changes: runner.Changes, solution: object, *, every: bool) -> list[Instance]:
     """Points that can be read, so that a misspelt key is one error and not a table of failures."""
     found, errors = [], []
     for number in sorted({step * (len(changes) - 1) // (_TRIED - 1) for step in range(_TRIED)}):
@@ -105,18 +97,13 @@ def _samples(
 class Sweep(Study):
     instance: Instance
     grid: Grid
-    files: tuple[Path, ...]
-
-    @property
-    def inputs(self) -> tuple[Path, ...]:
-        return self.files
 
     @property
     def title(self) -> str:
         return f"{self.instance.name}: sweep of {' and '.join(self.grid)}"
 
     @cached_property
-    def places(self) -> list[dict[str, Any]]:
+    def places(self) -> list[dict[str, Label]]:
         return combinations({key: list(map(label, values)) for key, values in self.grid.items()})
 
     def anonymous(self) -> Sweep:
@@ -142,32 +129,44 @@ class Sweep(Study):
     ) -> Figure:
         """One panel for each column in `y`. With a column as `x`, the frontier between the two."""
         from milp_mech.core.plotting import new_figure, save_figure
-        from milp_mech.studies.curves import draw
 
         figure = new_figure()
-        draw(self, figure, [y] if isinstance(y, str) else y, x, method)
+        self.draw(figure, [y] if isinstance(y, str) else y, x, method)
         return save_figure(figure, path, self.inputs)
 
-    def draw(self, figure: Figure) -> None:
+    def draw(
+        self, figure: Figure, y: Sequence[str] | None = None, x: str | None = None, method: str | None = None
+    ) -> None:
         from milp_mech.studies.curves import draw
 
-        draw(self, figure)
+        if method is None and (len(self.grid) == 2 or x is not None):
+            method = self.run.plan.lead
+        columns = list(y or (["objective"] if x else self._usual_columns()))
+        frame = self.to_frame(seconds=True, details=True)
+        draw(figure, self.instance.name, frame, self.grid, columns, x, method)
+
+    def _usual_columns(self) -> list[str]:
+        """The objective, the figure that a swept limit holds, and the first of the family's figures."""
+        limited = [f"{key.rpartition('.')[2]}_gap" for key in self.grid if key.startswith("design.max_gap.")]
+        figures = dict.fromkeys(name for name in (*limited, *self.figures) if name in self.figures)
+        return ["objective", *list(figures)[:3]]
 
     def text_blocks(self) -> list[Block]:
         """One line a point: the figures of the leading method, and the shares of the others."""
-        lead, figures = self.plan.lead, ["objective", *self.figures]
+        lead, figures = self.run.plan.lead, ["objective", *self.figures]
         ran = (row["method"] for rows in self.run.rows for row in rows if row["status"] != NOT_APPLICABLE)
-        rivals = [method for method in dict.fromkeys(ran) if method != OPTIMAL] * self.plan.solves
+        rivals = [method for method in dict.fromkeys(ran) if method != OPTIMAL and self.run.plan.solves]
         lines: list[list[Cell]] = []
         for place, rows in zip(self.places[:_SHOWN_POINTS], self.run.rows, strict=False):
             by_method = {row["method"]: row for row in rows}
-            own = by_method[lead]
-            status = "breaks a limit" if own.get("violations") and lead != OPTIMAL else own["status"]
+            row = by_method[lead]
+            status = "breaks a limit" if row.get("violations") and lead != OPTIMAL else row["status"]
             shares = (share_and_loss(by_method.get(method, {})) for method in rivals)
-            lines.append([*map(_exactly, place.values()), status, *map(own.get, figures), *shares])
+            lines.append([*map(_exactly, place.values()), status, *map(row.get, figures), *shares])
         header = [*self.grid, "status", *(name.replace("_", " ") for name in figures), *rivals]
         opening = f"The figures are those of the {'optimum' if lead == OPTIMAL else 'given solution'}."
-        opening += " Under each method is its share of the optimum." * bool(rivals)
+        if rivals:
+            opening += " Under each method is its share of the optimum."
         if len(self.places) > _SHOWN_POINTS:
             opening += f" These are the first {_SHOWN_POINTS} points; the CSV has all {len(self.places):,}."
         notes = [f"Note: {note}" for note in self.instance.notes]
@@ -183,13 +182,13 @@ class Sweep(Study):
             "sweep",
             (self.instance,),
             (*words, *self.options()),
-            solution=self.plan.solution,
+            solution=self.run.plan.solution,
             tables=tables,
             mentioned=self.grid,
-            own_methods=tuple(self.plan.own),
+            own_methods=tuple(self.run.plan.own),
         )
 
 
-def _exactly(value: Any) -> Cell:
+def _exactly(value: Label) -> Cell:
     """Neighbouring values of a key may agree in their first digits."""
     return f"{value:.8g}" if isinstance(value, float) else str(value)

@@ -1,10 +1,8 @@
 """Design on some rows and score on the others, with bootstrap intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, cast
+from typing import Annotated
 
 from pydantic import Field
 
@@ -21,10 +19,9 @@ from milp_mech.studies.holdout.samples import Sample
 from milp_mech.studies.holdout.verdict import Holdout
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import read_mechanism
-from milp_mech.subsidy.heuristics import heuristics
 
 
-class _Options(Schema):
+class _HoldoutOptions(Schema):
     holdout: Annotated[float, Field(gt=0, lt=1)]
     seed: Annotated[int, Field(ge=0)]
     resamples: Annotated[int, Field(ge=0, le=100_000)]
@@ -47,29 +44,29 @@ def holdout(
     With `methods`, even an empty dict, the built-in heuristics and these are judged beside the optimum.
     The solve and the bootstrap have the time limit each.
     """
-    parse(_Options, {"holdout": share, "seed": seed, "resamples": resamples})
+    parse(_HoldoutOptions, {"holdout": share, "seed": seed, "resamples": resamples})
     whole = api.load(instance)
     if not isinstance(whole, SubsidyInstance):
-        hint = "; compare gives its cross-validated error" * (whole.problem == "erm")
+        hint = "; compare gives its cross-validated error" if whole.problem == "erm" else ""
         raise InputError(f"holdout: is for classification and regression, not {whole.problem}{hint}")
     if methods and OPTIMAL in methods:
         raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
     kept, held = Sample.of(whole).split(share, seed)
-    design = _fitted(kept, "design")
-    _fitted(held, "held-out", {"rule": {"weights": design.weights.tolist(), "threshold": design.threshold}})
+    design = kept.checked("design")
+    held.checked("held-out", {"rule": {"weights": design.weights.tolist(), "threshold": design.threshold}})
     best = api.solve(design, gap=gap, time_limit=time_limit, formulation=formulation, progress=progress)
-    fixed = cast(SubsidyInstance, best.instance)
-    rivals, skipped = run_heuristics(
-        best.family, fixed, {} if methods is None else heuristics(fixed) | dict(methods)
-    )
+    fixed = best.instance
+    assert isinstance(fixed, SubsidyInstance)
+    everyone = {} if methods is None else {**best.family.heuristics(fixed), **dict(methods)}
+    rivals, skipped = run_heuristics(best.family, fixed, everyone)
     others = {name: entry.result for name, entry in rivals.items()}
     designed = {OPTIMAL: best_known(best, others)} | others
-    offers = {name: own.details["mechanism"] for name, own in designed.items() if own.objective is not None}
-    judge = Judge(fixed, {name: read_mechanism(fixed, own) for name, own in offers.items()})
+    found = {name: result.details for name, result in designed.items() if result.objective is not None}
+    judge = Judge(fixed, {name: read_mechanism(fixed, found[name]["mechanism"]) for name in found})
     clock = replace(Clock.lasting(time_limit), interrupted=best.status == Status.INTERRUPTED)
     with clock.catching_interrupts():
         scored = judge.results(held)
-        draws, unfitted = judge.bootstrap(held, resamples * bool(scored), seed, clock)
+        draws, unfitted = judge.bootstrap(held, resamples if scored else 0, seed, clock)
     return Holdout(
         instance=whole,
         designed=designed,
@@ -84,11 +81,3 @@ def holdout(
         resamples=resamples,
         own_methods=None if methods is None else tuple(methods),
     )
-
-
-def _fitted(sample: Sample, name: str, changes: Mapping[str, object] | None = None) -> SubsidyInstance:
-    try:
-        return sample.instance(changes)
-    except InputError as error:
-        place = f"holdout: on the {len(sample):,} {name} rows"
-        raise InputError(*(f"{place}, {problem}" for problem in error.problems)) from None

@@ -3,23 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.result import Result
 from milp_mech.core.settings import Clock
-from milp_mech.studies.holdout.advice import restated
 from milp_mech.studies.holdout.samples import Sample
-from milp_mech.subsidy.analysis.describe.accounts import headline
-from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.data.offers import Mechanism
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Band, Mechanism, Offer
+from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.classification.scoring import band_members
 from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading.attributes import fitted_column
+from milp_mech.subsidy.reading.populations import project
 
 Draws = list[dict[str, Mapping[str, float | None]]]  # for each resample, each method's figures
 
@@ -37,10 +37,10 @@ class Judge:
         return {name: self._score(truth, offers) for name, offers in self.mechanisms.items()}
 
     def _score(self, truth: SubsidyInstance, mechanism: Mechanism) -> Result:
-        pairs = zip(mechanism, truth.groups, strict=True)
-        offers = tuple(restated(offer, self.design, truth, group) for offer, group in pairs)
+        pairs = list(zip(mechanism, truth.groups, strict=True))
+        offers = tuple(_restated(offer, self.design, truth, group) for offer, group in pairs)
         result = outcome.score(truth, offers, forgive=True)
-        published = {group.name: own.to_dict() for group, own in zip(truth.groups, mechanism, strict=True)}
+        published = {group.name: offer.to_dict() for offer, group in pairs}
         return Result.of(FAMILY, result.detailing({"mechanism": published}))
 
     def bootstrap(self, sample: Sample, resamples: int, seed: int, clock: Clock) -> tuple[Draws, int]:
@@ -49,9 +49,8 @@ class Judge:
         draws: Draws = []
         while len(draws) + unfitted < resamples and not clock.expired:
             try:
-                draws.append(
-                    {name: headline(own) for name, own in self.results(sample.resampled(rng)).items()}
-                )
+                results = self.results(sample.resampled(rng))
+                draws.append({name: FAMILY.headline(result) for name, result in results.items()})
             except InputError:
                 unfitted += 1
         return draws, unfitted
@@ -65,7 +64,7 @@ class Judge:
         """The groups whose likelihood is fitted, by itself or with quality."""
         if not self.design.classifies:
             return []
-        stated = {name: own.get("likelihood") for name, own in self.design.source.spec["groups"].items()}
+        stated = {name: group.get("likelihood") for name, group in self.design.source.spec["groups"].items()}
         return [name for name, curve in stated.items() if curve is None or fitted_column(curve)]
 
     @cached_property
@@ -78,14 +77,15 @@ class Judge:
         return self.design.classifies and len(self.fitted_likelihoods) < len(self.design.groups)
 
     @cached_property
-    def _changes(self) -> dict[str, Any]:
+    def _changes(self) -> dict[str, object]:
         spec, threshold = self.design.source.spec, self.design.threshold
-        changes: dict[str, Any] = {"rule": {"weights": self.design.weights.tolist(), "threshold": threshold}}
+        rule = {"weights": self.design.weights.tolist(), "threshold": threshold}
+        changes: dict[str, object] = {"rule": rule}
         if self.keeps_quality:
             refit = {"fit": fitted_column(spec["quality"])}
-            groups = spec["groups"].items()
             changes["groups"] = {
-                n: {**own, "likelihood": own.get("likelihood") or refit} for n, own in groups
+                name: {**group, "likelihood": group.get("likelihood") or refit}
+                for name, group in spec["groups"].items()
             }
             changes["quality"] = self.design.quality.tolist()
         return changes
@@ -113,3 +113,29 @@ class Judge:
         if stated:
             sentences += [f"The stated {' and '.join(stated)} {'are' if stated[1:] else 'is'} taken as true."]
         return " ".join(sentences)
+
+
+def _restated(offer: Offer, design: SubsidyInstance, truth: SubsidyInstance, group: Group) -> Offer:
+    """The same purchases by the same rows of a group of `truth`, in its quality: one band for each row.
+
+    Advice is stated in the designer's estimate of quality. Agents follow it, whatever the truth is.
+    """
+    bands = [band for band in offer.recommendation or () if isinstance(band, Band)]
+    in_quality = any(band.quality is not None or band.until_quality is not None for band in bands)
+    if not in_quality or (design.quality == truth.quality).all():
+        return offer
+    assert group.points is not None and design.threshold is not None
+    views = [project(group.points, along) for along in (truth.weights, truth.quality, design.quality)]
+    _, distinct = np.unique(np.column_stack(views[:2]), axis=0, return_index=True)
+    score, actual, believed = (view[distinct] for view in views)
+    rows = Population(np.c_[score, score], np.c_[believed, believed], np.ones(len(score)))
+    by_row = []
+    for number, row in zip(*band_members(rows, bands), strict=True):
+        band, aim = bands[number], None
+        if band.until_quality is not None:
+            use = [design.action_names.index(name) for name in band.use]
+            effects = [design.score_effects[use], design.quality_effects[use]]
+            wanted = [design.threshold - score[row], band.until_quality - believed[row]]
+            aim = actual[row] + truth.quality_effects[use] @ np.linalg.lstsq(np.array(effects), wanted)[0]
+        by_row.append(replace(band, score=(score[row],) * 2, quality=(actual[row],) * 2, until_quality=aim))
+    return replace(offer, recommendation=by_row)

@@ -61,7 +61,7 @@ class Sample:
         }
         return replace(self, rows=drawn)
 
-    def instance(self, changes: Mapping[str, Any] | None = None) -> SubsidyInstance:
+    def instance(self, changes: Mapping[str, object] | None = None) -> SubsidyInstance:
         """The groups keep their shares of the whole."""
         source, attributes = self.whole.source, list(self.whole.attributes)
         spec = {**source.spec, "attributes": attributes, **(changes or {})}
@@ -81,6 +81,14 @@ class Sample:
             for group in self.whole.groups
         }
         return load(replace(source, spec=spec))
+
+    def checked(self, side: str, changes: Mapping[str, object] | None = None) -> SubsidyInstance:
+        """The instance, with errors that say which `side` of the split could not be fitted."""
+        try:
+            return self.instance(changes)
+        except InputError as error:
+            place = f"holdout: on the {len(self):,} {side} rows"
+            raise InputError(*(f"{place}, {problem}" for problem in error.problems)) from None
 
 
 def _on_labels(part: Any) -> Any:

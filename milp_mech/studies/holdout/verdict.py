@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ from milp_mech.core.provenance import Recipe, typed
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.text import Block, Doubt, Table
 from milp_mech.studies.holdout.judging import Draws
-from milp_mech.subsidy.analysis.describe.accounts import headline
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 LEVEL = 0.95
 # With fewer resamples, an interval's ends would be its most extreme draws.
 FEWEST_DRAWS = 40
+_COLUMNS = ["method", "figure", "design", "held_out", "low", "high"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -59,23 +60,18 @@ class Holdout(Answer):
         return low, high
 
     def figures(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "method": method,
-                "figure": name,
-                "design": headline(self.designed[method])[name],
-                "held_out": value,
-            }
-            | dict(zip(("low", "high"), self.interval(name, method), strict=True))
-            for method, result in self.held_out.items()
-            for name, value in headline(result).items()
-        ]
+        lines = []
+        for method, result in self.held_out.items():
+            designed = result.family.headline(self.designed[method])
+            for name, value in result.family.headline(result).items():
+                line = (method, name, designed[name], value, *self.interval(name, method))
+                lines.append(dict(zip(_COLUMNS, line, strict=True)))
+        return lines
 
     def to_frame(self) -> DataFrame:
         from pandas import DataFrame
 
-        columns = ["method", "figure", "design", "held_out", "low", "high"]
-        return DataFrame(self.figures(), columns=columns).set_index(columns[:2]).astype(float)
+        return DataFrame(self.figures(), columns=_COLUMNS).set_index(_COLUMNS[:2]).astype(float)
 
     def to_dict(self) -> dict[str, Any]:
         """The optimum on the design rows, with the rest under `holdout`."""
@@ -100,26 +96,23 @@ class Holdout(Answer):
         )
         first = 0 if len(self.held_out) > 1 else 1
         header = ["method", "figure", "design rows", "held out", f"{LEVEL:.0%} from", "to"][first:]
-        lines = [
-            [*(row | {"figure": row["figure"].replace("_", " ")}).values()][first:] for row in self.figures()
-        ]
+        rows = [row | {"figure": row["figure"].replace("_", " ")} for row in self.figures()]
+        lines = [list(row.values())[first:] for row in rows]
         verdict: list[Block] = [opening, Table(header, lines), "\n".join(self._remarks())] if lines else []
         # The fit to all rows plays no part here.
-        own = [note for note in self.instance.notes if "fitted to" not in note]
-        doubts = [f"Check {note}" for note in own if isinstance(note, Doubt)]
-        notes = [f"Note: {note}" for note in own if not isinstance(note, Doubt)]
+        kept = [note for note in self.instance.notes if "fitted to" not in note]
+        doubts = [f"Check {note}" for note in kept if isinstance(note, Doubt)]
+        notes = [f"Note: {note}" for note in kept if not isinstance(note, Doubt)]
         # Terms that score the same on the design rows need not do so on the others, or on their resamples.
         designed = result_blocks(self.designed[OPTIMAL], cautious=True)
         return [*doubts, *verdict, "On the design rows:", *designed, *notes]
 
     def _remarks(self) -> list[str]:
-        tried = len(self.draws) + self.unfitted
-        account = f"The intervals come from {len(self.draws):,} resamples of the held-out rows."
-        if len(self.draws) < FEWEST_DRAWS:
-            account = (
-                f"There are no intervals: they need {FEWEST_DRAWS} resamples, and have {len(self.draws)}."
-            )
-        if tried < self.resamples:
+        draws = len(self.draws)
+        account = f"The intervals come from {draws:,} resamples of the held-out rows."
+        if draws < FEWEST_DRAWS:
+            account = f"There are no intervals: they need {FEWEST_DRAWS} resamples, and have {draws}."
+        if (tried := draws + self.unfitted) < self.resamples:
             account += f" The run was stopped after {tried:,} of {self.resamples:,}."
         if self.unfitted:
             account += f" Another {self.unfitted:,} could not be fitted, so intervals may be too narrow."
@@ -131,9 +124,25 @@ class Holdout(Answer):
         return [account, *broken, *(f"{name} does not apply: {why}" for name, why in self.skipped.items())]
 
     def draw(self, figure: Figure) -> None:
-        from milp_mech.studies.holdout.picture import draw
+        """Each figure on the design rows, beside its held-out value and interval."""
+        from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 
-        draw(self, figure)
+        table, methods = self.to_frame(), list(self.held_out)
+        figures = table.groupby("figure", sort=False)
+        down = math.ceil(len(figures) / 3)
+        figure.set_size_inches(9, 1.2 + down * (1.1 + 0.3 * len(methods)))
+        places = range(len(methods))
+        for number, (name, rows) in enumerate(figures):
+            axes = plain_axes(figure.add_subplot(down, 3, number + 1))
+            axes.axvline(0, color=GREY, linewidth=0.8)
+            axes.hlines(places, rows["low"], rows["high"], color=COLOURS[0], label=f"{LEVEL:.0%} interval")
+            axes.plot(rows["held_out"], places, "o", color=COLOURS[0], label="held out")
+            axes.plot(rows["design"], places, "D", color=COLOURS[3], fillstyle="none", label="design rows")
+            axes.set_yticks(places, [short(method, 20) if number % 3 == 0 else "" for method in methods])
+            axes.set(ylim=(len(methods) - 0.5, -0.5), title=name.replace("_", " "))
+            axes.locator_params("x", nbins=4)
+        figure.suptitle(short(self.title, 90) if methods else "No mechanism to score")
+        shared_legend(figure)
 
     def pictures(self) -> list[Figure]:
         return [self.plot(), self.designed[OPTIMAL].plot()]

@@ -1,19 +1,17 @@
 """Each claim of Section 7, with what is measured for Algorithm 2 and for the optimum."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from pandas import Series
 
-from milp_mech import api
-from milp_mech.studies.paper.experiments import PAPERS, SETTINGS, STUDY_COST, Curves, Experiments
+from milp_mech.core.tolerances_erm import SAME_CURVE
+from milp_mech.studies.paper.experiments import DESIGNERS, PAPERS, SETTINGS, STUDY_COST, Curves, Experiments
 from milp_mech.studies.paper.pictures import SCORES, cumulative
-from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import best_threshold
+from milp_mech.subsidy.reading import load
 
-# Smaller differences are within what the proofs resolve.
-_NOISE = 2e-5
 _GAPS = ("dp", "eo", "quality")
 
 
@@ -44,16 +42,16 @@ def _where(holds: Series) -> str:
 def _signs(difference: Series) -> str:
     sides = {"higher": difference, "lower": -difference}
     parts = [
-        f"{word} {_where(own > _NOISE)}, by up to {own.max():.2g}"
-        for word, own in sides.items()
-        if own.max() > _NOISE
+        f"{word} {_where(lead > SAME_CURVE)}, by up to {lead.max():.2g}"
+        for word, lead in sides.items()
+        if lead.max() > SAME_CURVE
     ]
     return "; ".join(parts) or "equal everywhere"
 
 
 def _peaks(values: Series) -> str:
     steps = values.diff().dropna()
-    rising = steps[steps.abs() > _NOISE / 10] > 0
+    rising = steps[steps.abs() > SAME_CURVE / 10] > 0
     tops = rising & ~rising.shift(-1, fill_value=False)
     return f"peaks at {', '.join(f'{top:.3g} ({values[top]:.4f})' for top in tops[tops].index) or 'none'}"
 
@@ -76,9 +74,8 @@ def _data(experiments: Experiments) -> Iterator[Claim]:
     yield Claim(8, "Repayment is nearly convex up to 0.3", "", f"its slopes are {slopes}")
     for positives, who in ((False, "scores"), (True, "scores among repayers")):
         excess = cumulative(hispanic, positives=positives) - cumulative(white, positives=positives)
-        yield Claim(
-            9, f"The Hispanic group has lower {who}", "", f"its CDF is {_signs(Series(excess, SCORES))}"
-        )
+        measured = f"its CDF is {_signs(Series(excess, SCORES))}"
+        yield Claim(9, f"The Hispanic group has lower {who}", "", measured)
 
 
 def _utility(experiments: Experiments) -> Iterator[Claim]:
@@ -88,9 +85,9 @@ def _utility(experiments: Experiments) -> Iterator[Claim]:
 
     yield Claim(10, "CS utility has one peak", "", _peaks(experiments.baseline("utility").figure("utility")))
     tests: dict[str, Callable[[Curves], str]] = {
-        "AS utility is always higher than CS utility": lambda own: _signs(own.figure("surplus")),
-        "AS utility may have several peaks": lambda own: _peaks(own.figure("utility")),
-        "Quality is higher under AS": lambda own: _signs(own.figure("quality_gain")),
+        "AS utility is always higher than CS utility": lambda curves: _signs(curves.figure("surplus")),
+        "AS utility may have several peaks": lambda curves: _peaks(curves.figure("utility")),
+        "Quality is higher under AS": lambda curves: _signs(curves.figure("quality_gain")),
         "Surplus and quality gain have a correlation of 0.92": correlation,
     }
     yield from _for_both(experiments, "utility", 10, tests)
@@ -99,13 +96,12 @@ def _utility(experiments: Experiments) -> Iterator[Claim]:
 def _study_cost(experiments: Experiments) -> Iterator[Claim]:
     best, instance = experiments.curves("study-cost"), experiments.instance("study-cost")
     costs = best.table.index
-    changed = (cast(SubsidyInstance, api.load(instance, {STUDY_COST: cost})) for cost in costs)
-    strategic = [best_threshold(own, "strategic") for own in changed]
+    changed = (load(instance.source.with_overrides({STUDY_COST: cost})) for cost in costs)
+    strategic = [best_threshold(each, "strategic") for each in changed]
+    distance = (best.table["rule.threshold"] - strategic).abs()
     measures = {
         "Dearer improvement narrows the difference in utility": best.figure("gain_over_strategic"),
-        "Dearer improvement brings the best thresholds closer": (
-            best.table["rule.threshold"] - strategic
-        ).abs(),
+        "Dearer improvement brings the best thresholds closer": distance,
     }
     for claim, values in measures.items():
         measured = f"{', '.join(f'{round(v, 6) + 0:.2g}' for v in values)} at costs {costs[0]} to {costs[-1]}"
@@ -115,29 +111,30 @@ def _study_cost(experiments: Experiments) -> Iterator[Claim]:
 def _scores(experiments: Experiments) -> Iterator[Claim]:
     base, groups = experiments.baseline("scores-dm"), experiments.groups("scores-dm")
 
-    def hispanic(own: Curves, name: str) -> str:
-        return f"the Hispanic one is {_signs(own.of_group(groups[1], name) - own.of_group(groups[0], name))}"
+    def hispanic(curves: Curves, name: str) -> str:
+        white, other = (curves.of_group(group, name) for group in groups)
+        return f"the Hispanic one is {_signs(other - white)}"
 
-    def change(own: Curves, name: str) -> str:
-        return ". ".join(f"{g}: {_signs(own.of_group(g, name) - base.of_group(g, name))}" for g in groups)
+    def change(curves: Curves, name: str) -> str:
+        return ". ".join(f"{g}: {_signs(curves.of_group(g, name) - base.of_group(g, name))}" for g in groups)
 
-    def is_one(own: Curves, name: str) -> str:
-        return _where(np.minimum(*(own.of_group(group, name) for group in groups)) > 1 - _NOISE)
+    def is_one(curves: Curves, name: str) -> str:
+        return _where(np.minimum(*(curves.of_group(group, name) for group in groups)) > 1 - SAME_CURVE)
 
-    def falls(own: Curves) -> str:
-        return _where(np.maximum(*(own.of_group(group, "positive_rate").diff() for group in groups)) < 0)
+    def falls(curves: Curves) -> str:
+        return _where(np.maximum(*(curves.of_group(group, "positive_rate").diff() for group in groups)) < 0)
 
     tests: dict[str, Callable[[Curves], str]] = {
         "The Hispanic group gains more quality at low thresholds, and less at high ones": (
-            lambda own: hispanic(own, "quality_gain")
+            lambda curves: hispanic(curves, "quality_gain")
         ),
-        "AS and CS have the same positive rates": lambda own: change(own, "positive_rate"),
-        "Positive rates are 1 below 0.25": lambda own: is_one(own, "positive_rate"),
+        "AS and CS have the same positive rates": lambda curves: change(curves, "positive_rate"),
+        "Positive rates are 1 below 0.25": lambda curves: is_one(curves, "positive_rate"),
         "Positive rates fall above 0.25": falls,
-        "The Hispanic positive rate is lower": lambda own: hispanic(own, "positive_rate"),
-        "True-positive rates are 1 below 0.3": lambda own: is_one(own, "true_positive_rate"),
-        "True-positive rates are always higher under AS": lambda own: change(own, "true_positive_rate"),
-        "The Hispanic true-positive rate is lower": lambda own: hispanic(own, "true_positive_rate"),
+        "The Hispanic positive rate is lower": lambda curves: hispanic(curves, "positive_rate"),
+        "True-positive rates are 1 below 0.3": lambda curves: is_one(curves, "true_positive_rate"),
+        "True-positive rates are always higher under AS": lambda curves: change(curves, "true_positive_rate"),
+        "The Hispanic true-positive rate is lower": lambda curves: hispanic(curves, "true_positive_rate"),
     }
     yield from _for_both(experiments, "scores-dm", 11, tests)
 
@@ -150,18 +147,18 @@ def _costs(experiments: Experiments) -> Iterator[Claim]:
     between = np.bincount(step, parts.mass, len(thresholds))
 
     def widening(gap: str) -> Callable[[Curves], str]:
-        return lambda own: _signs(own.figure(f"gaps.{gap}") - base.figure(f"gaps.{gap}"))
+        return lambda curves: _signs(curves.figure(f"gaps.{gap}") - base.figure(f"gaps.{gap}"))
 
     tests: dict[str, Callable[[Curves], str]] = {
         "The mechanism widens the quality gap": widening("quality"),
         "The mechanism widens the eo gap": widening("eo"),
-        "The dp gap is the mass between the two margins": lambda own: _signs(own.figure("gaps.dp") - between),
+        "The dp gap is the mass between the two margins": lambda c: _signs(c.figure("gaps.dp") - between),
     }
     yield from _for_both(experiments, "costs-dm", 12, tests)
 
 
 def _third_party(experiments: Experiments, setting: str, figure: int) -> Iterator[Claim]:
-    own, efficient, fair = (experiments.curves(f"{setting}-{designer}") for designer in ("dm", "eff", "fair"))
+    maker, efficient, fair = (experiments.curves(f"{setting}-{designer}") for designer in DESIGNERS)
     base = experiments.baseline(f"{setting}-dm")
 
     def gaps(curves: Curves) -> Series:
@@ -170,14 +167,14 @@ def _third_party(experiments: Experiments, setting: str, figure: int) -> Iterato
     def gain(curves: Curves) -> Series:
         return curves.figure("quality_gain")
 
-    removed = _where((gaps(fair) < _NOISE) & (gaps(base) > _NOISE))
-    others = np.maximum(np.maximum(gaps(own), gaps(base)), gaps(fair))
+    removed = _where((gaps(fair) < SAME_CURVE) & (gaps(base) > SAME_CURVE))
+    others = np.maximum(np.maximum(gaps(maker), gaps(base)), gaps(fair))
     measured = {
         "AS-fair cuts the gaps, or removes them": (
             f"against CS, their sum is {_signs(gaps(fair) - gaps(base))}. Removed {removed}"
         ),
         "AS-eff has the most gap": f"against the widest other, it is {_signs(gaps(efficient) - others)}",
-        "AS-eff gains the most quality": _signs(gain(efficient) - np.maximum(gain(own), gain(fair))),
-        "AS-fair gains more quality than AS-dm": _signs(gain(fair) - gain(own)),
+        "AS-eff gains the most quality": _signs(gain(efficient) - np.maximum(gain(maker), gain(fair))),
+        "AS-fair gains more quality than AS-dm": _signs(gain(fair) - gain(maker)),
     }
     yield from (Claim(figure, claim, "optimal", words) for claim, words in measured.items())

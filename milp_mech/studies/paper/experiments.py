@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import Any, NamedTuple
 
 from pandas import DataFrame, Series
 
@@ -16,7 +17,7 @@ STUDY_COST = "groups.white.costs.study"
 PAPERS = "algorithm-2"  # the paper's own method for the decision maker's offer
 SETTINGS = {"scores": "paper-scores", "costs": "paper-costs"}
 # The paper gives no weights for the fairness designer's gaps.
-DESIGNERS: Mapping[str, Mapping[str, Any]] = {
+DESIGNERS = {
     "dm": {"objective": "utility"},
     "eff": {"objective": "efficiency"},
     "fair": {"objective": "fairness", "fairness": {"dp": 1, "eo": 1, "quality": 1}},
@@ -49,7 +50,9 @@ class Experiments:
         return self.curves(name)._replace(part="baseline")
 
     def instance(self, name: str) -> SubsidyInstance:
-        return cast(SubsidyInstance, self.sweeps[name].instance)
+        instance = self.sweeps[name].instance
+        assert isinstance(instance, SubsidyInstance)
+        return instance
 
     def groups(self, name: str) -> list[str]:
         return [group.name for group in self.instance(name).groups]
@@ -59,23 +62,15 @@ def run_sweeps(
     points: int, progress: Callable[[str, int, int], None], **options: Any
 ) -> Iterator[tuple[str, Sweep]]:
     """Each sweep, with `points` thresholds up to 1. The options are those of `sweep`."""
-
-    def run(
-        name: str, instance: str, changes: Mapping[str, Any], vary: Any, method: str
-    ) -> tuple[str, Sweep]:
-        def report(done: int, total: int) -> None:
-            progress(name, done, total)
-
-        return name, sweep(
-            api.load(instance, changes), vary, method, details=True, progress=report, **options
-        )
-
-    def thresholds(count: int) -> dict[str, list[float]]:
-        return {THRESHOLD: [step / count for step in range(1, count + 1)]}
-
-    yield run("utility", "paper", {}, thresholds(FINER * points), PAPERS)
-    yield run("study-cost", "paper", {THRESHOLD: "optimal"}, {STUDY_COST: [5, 6, 7, 8, 9, 10]}, OPTIMAL)
+    coarse, fine = ({THRESHOLD: [step / n for step in range(1, n + 1)]} for n in (points, FINER * points))
+    sweeps: dict[str, tuple[str, Mapping[str, object], Mapping[str, object], str]] = {
+        "utility": ("paper", {}, fine, PAPERS),
+        "study-cost": ("paper", {THRESHOLD: "optimal"}, {STUDY_COST: [5, 6, 7, 8, 9, 10]}, OPTIMAL),
+    }
     for setting, instance in SETTINGS.items():
         for designer, design in DESIGNERS.items():
             method = PAPERS if designer == "dm" else OPTIMAL
-            yield run(f"{setting}-{designer}", instance, {"design": design}, thresholds(points), method)
+            sweeps[f"{setting}-{designer}"] = (instance, {"design": design}, coarse, method)
+    for name, (instance, changes, vary, method) in sweeps.items():
+        loaded = api.load(instance, changes)
+        yield name, sweep(loaded, vary, method, details=True, progress=partial(progress, name), **options)

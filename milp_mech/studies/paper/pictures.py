@@ -1,6 +1,7 @@
 """Figures 8 to 14, with the exact optimum added."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,12 @@ _WELL_BEING = {
 
 def figures(experiments: Experiments) -> Iterator[tuple[int, Figure]]:
     groups = experiments.instance("scores-dm").groups
-    yield 8, _repayment(groups)
-    yield 9, _distributions(groups)
+    shares = {
+        "share of the group below x": partial(cumulative, positives=False),
+        "share of its repayers below x": partial(cumulative, positives=True),
+    }
+    yield 8, _by_score("Figure 8: repayment", groups, {"repayment rate l(x)": _repayment})
+    yield 9, _by_score("Figure 9: scores by group", groups, shares)
     yield 10, _utility(experiments)
     yield 11, _by_group(experiments, "scores", 11)
     yield 12, _by_group(experiments, "costs", 12)
@@ -56,24 +61,18 @@ def _panels(title: str, labels: Mapping[str, str], across: str) -> tuple[Figure,
     return figure, panels
 
 
-def _repayment(groups: tuple[Group, ...]) -> Figure:
-    figure, panels = _panels("Figure 8: repayment", {"rate": "repayment rate l(x)"}, "score x")
-    for group, colour, dashes in zip(groups, COLOURS, ("-", "--"), strict=False):
-        assert group.likelihood is not None
-        panels["rate"].plot(SCORES, group.likelihood(SCORES), dashes, color=colour, label=group.name)
-    shared_legend(figure)
-    return figure
-
-
-def _distributions(groups: tuple[Group, ...]) -> Figure:
-    labels = {"all": "share of the group below x", "positives": "share of its repayers below x"}
-    figure, panels = _panels("Figure 9: scores by group", labels, "score x")
-    for name, axes in panels.items():
+def _by_score(title: str, groups: Sequence[Group], curves: Mapping[str, Callable[[Group], Floats]]) -> Figure:
+    figure, panels = _panels(title, {label: label for label in curves}, "score x")
+    for label, axes in panels.items():
         for group, colour, dashes in zip(groups, COLOURS, ("-", "--"), strict=False):
-            shares = cumulative(group, positives=name == "positives")
-            axes.plot(SCORES, shares, dashes, color=colour, label=group.name)
+            axes.plot(SCORES, curves[label](group), dashes, color=colour, label=group.name)
     shared_legend(figure)
     return figure
+
+
+def _repayment(group: Group) -> Floats:
+    assert group.likelihood is not None
+    return group.likelihood(SCORES)
 
 
 def _line(axes: Axes, curves: Curves, name: str, **style: Any) -> None:
@@ -81,17 +80,15 @@ def _line(axes: Axes, curves: Curves, name: str, **style: Any) -> None:
     axes.plot(values, **style)
     unproved = curves.table["status"].isin(UNPROVED) & (curves.part == "outcome")
     if unproved.any():
-        axes.plot(
-            values[unproved], "ko", markersize=5, fillstyle="none", zorder=3, label="not proved optimal"
-        )
+        doubtful = values[unproved]
+        axes.plot(doubtful, "ko", markersize=5, fillstyle="none", zorder=3, label="not proved optimal")
 
 
 def _utility(experiments: Experiments) -> Figure:
     labels = {"utility": "utility", "surplus": "surplus", "quality_gain": "quality gain"}
     figure, panels = _panels("Figure 10: the decision maker, on the white group", labels, "threshold")
-    _line(
-        panels["utility"], experiments.baseline("utility"), "utility", color=GREY, linestyle=":", label="CS"
-    )
+    baseline = experiments.baseline("utility")
+    _line(panels["utility"], baseline, "utility", color=GREY, linestyle=":", label="CS")
     for name, axes in panels.items():
         _line(axes, experiments.curves("utility"), name, color=COLOURS[0], linewidth=2, label="AS, optimal")
         paper = experiments.curves("utility", PAPERS)
