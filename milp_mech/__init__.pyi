@@ -15,7 +15,7 @@ from .core.result import Result as Result
 from .core.status import Status as Status
 from .erm.estimator import StrategicClassifier as StrategicClassifier
 from .erm.game import Classifier as Classifier
-from .erm.scorer import StrategicScorer as StrategicScorer
+from .erm.estimator import StrategicScorer as StrategicScorer
 from .review.chair.calibration import calibrate as calibrate
 from .review.chair.forms import write_forms as write_forms
 from .review.chair.isotonic import isotonic as isotonic
