@@ -33,7 +33,7 @@ def run() -> Iterator[Measurement]:
     yield _tangled()
 
 
-def textbook(candidates: Sequence[Items], papers: int) -> highs.Answer:
+def textbook(candidates: Sequence[Items], papers: int) -> highs.SolverAnswer:
     """Assign items to candidates, and give each candidate one size, for w(l) = l^2."""
     holders, blocks = holders_of(candidates), range(len(candidates))
     sizes = [range(1, len(items) + 1) for items in candidates]

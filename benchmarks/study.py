@@ -1,6 +1,7 @@
 """Algorithms 1 to 4 against the optimum on random instances: python -m benchmarks.study
 
-Prints the tables of docs/reference/heuristics.md. With --worst instances/worst, it also saves each method's worst case.
+Prints the tables of docs/reference/heuristics.md. With --worst instances/worst, it also saves each method's
+worst case.
 """
 
 import argparse

@@ -14,8 +14,8 @@ from .core.family import Proposal as Proposal
 from .core.result import Result as Result
 from .core.status import Status as Status
 from .erm.estimator import StrategicClassifier as StrategicClassifier
-from .erm.game import Classifier as Classifier
 from .erm.estimator import StrategicScorer as StrategicScorer
+from .erm.game import Classifier as Classifier
 from .review.chair.calibration import calibrate as calibrate
 from .review.chair.forms import write_forms as write_forms
 from .review.chair.isotonic import isotonic as isotonic

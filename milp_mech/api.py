@@ -9,15 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from milp_mech.core.comparison import OPTIMAL, Comparison, Entry, run_heuristics
+from milp_mech.core.comparison import OPTIMAL, Comparison, Entry, best_known, check_methods, run_heuristics
 from milp_mech.core.errors import InputError, NotApplicable
 from milp_mech.core.family import Heuristic
 from milp_mech.core.files import replacing
-from milp_mech.core.incumbent import best_known
 from milp_mech.core.instance import Instance, Loadable, source_of
 from milp_mech.core.result import Result
 from milp_mech.core.saved import result_in
-from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings, share_of
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.source import Problem, Source, read_document
 from milp_mech.families import family_of
 from milp_mech.search.attached import attach, attached
@@ -77,16 +76,13 @@ def compare(
     progress: Progress = Settings.progress,
 ) -> Comparison:
     """The optimum beside the built-in heuristics and `methods`, which map an instance to a solution."""
-    if methods and not (isinstance(methods, Mapping) and all(map(callable, methods.values()))):
-        raise InputError("methods: should map each name to a function of the instance")
-    if methods and OPTIMAL in methods:
-        raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
+    check_methods(methods)
     settings = Settings(gap, formulation, None, progress, Clock.lasting(time_limit))
     loaded = load(instance)
     family = family_of(loaded.problem)
     with settings.clock.catching_interrupts():
         start = time.perf_counter()
-        sooner = replace(settings, clock=share_of(settings.clock, 1 - family.appendix_share(loaded)))
+        sooner = replace(settings, clock=settings.clock.share(1 - family.appendix_share(loaded)))
         optimum = Result.of(family, family.solve(loaded, sooner))
         seconds = time.perf_counter() - start
         everyone = {**family.heuristics(loaded), **(methods or {})}

@@ -94,13 +94,13 @@ def examples(name: str | None) -> None:
     """List the bundled instances, or print one to start from."""
     from milp_mech.core.files import read_text
     from milp_mech.core.source import bundled, locate
-    from milp_mech.core.text import Table, render
+    from milp_mech.core.text import TextTable, render
 
     if name is not None:
         click.echo(read_text(bundled().get(name) or locate(name)), nl=False)
         return
     rows = [(name, read_text(path).partition("\n")[0].removeprefix("# ")) for name, path in bundled().items()]
-    click.echo(render([Table(("name", "what it shows"), rows)]))
+    click.echo(render([TextTable(("name", "what it shows"), rows)]))
 
 
 def _split(options: dict[str, Any]) -> dict[str, Any]:

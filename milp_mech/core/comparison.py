@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from milp_mech.core.answer import Answer
-from milp_mech.core.errors import NotApplicable
+from milp_mech.core.errors import InputError, NotApplicable, SolverError
 from milp_mech.core.family import Appendix, Family, Heuristic, Proposal
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
-from milp_mech.core.text import Block, Table, show
+from milp_mech.core.settings import Clock
+from milp_mech.core.status import Status
+from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.tolerances import ROUNDING
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 OPTIMAL = "optimal"
+# A lead below this share of the gap that was asked for is not worth a change of solution.
+_LEAST_LEAD = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,13 @@ class Entry:
     seconds: float
     conditions_hold: bool | None = None
     guarantee: str = ""
+
+
+def check_methods(methods: Mapping[str, Heuristic] | None) -> None:
+    if methods and not (isinstance(methods, Mapping) and all(map(callable, methods.values()))):
+        raise InputError("methods: should map each name to a function of the instance")
+    if methods and OPTIMAL in methods:
+        raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
 
 
 def run_heuristics(
@@ -50,6 +61,39 @@ def run_heuristics(
         result = Result.of(family, family.evaluate(instance, proposal.solution))
         entries[name] = Entry(result, seconds, proposal.conditions_hold, proposal.guarantee)
     return entries, skipped
+
+
+def best_known(optimum: Result, rivals: Mapping[str, Result]) -> Result:
+    """The optimum, or the best rival under its bound if it is unproved. No rival may beat that bound."""
+    sign = 1 if optimum.maximise else -1
+    values = {
+        name: sign * rival.objective
+        for name, rival in rivals.items()
+        if rival.objective is not None
+        and not rival.violations
+        and rival.details.get("rule") == optimum.details.get("rule")
+    }
+    if not values:
+        return optimum
+    name = max(values, key=values.__getitem__)
+    if optimum.status == Status.INFEASIBLE:
+        raise SolverError(f"{name}: meets every limit, though the solver found them infeasible")
+    try:
+        adopted = rivals[name].certified(optimum.bound, optimum.tolerance, Clock())
+    except SolverError as error:
+        raise SolverError(f"{name}: {error}") from None
+    if optimum.status == Status.OPTIMAL or (
+        optimum.objective is not None
+        and values[name] - sign * optimum.objective <= _LEAST_LEAD * optimum.tolerance
+    ):
+        return optimum
+    kept = () if optimum.objective is None else optimum.notes
+    return replace(
+        adopted,
+        status=Status.OPTIMAL if adopted.status == Status.OPTIMAL else optimum.status,
+        details={**optimum.details, **adopted.details},
+        notes=(*kept, f"This is the solution of {name}, which is better than any that the search found."),
+    )
 
 
 def standing(entry: Entry, optimum: Result | None) -> dict[str, Any]:
@@ -139,7 +183,7 @@ class Comparison(Answer):
 
     def text_blocks(self) -> list[Block]:
         figures = ["objective", *self.optimum.family.headline(self.optimum)]
-        table = Table(
+        table = TextTable(
             ["method", *(figure.replace("_", " ") for figure in figures), "share of optimum", "regret"],
             [
                 [

@@ -25,7 +25,7 @@ from milp_mech.core.provenance import (
     versions,
 )
 from milp_mech.core.source import bundled, parts_of
-from milp_mech.core.text import Block, Table, as_html
+from milp_mech.core.text import Block, TextTable, as_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +65,7 @@ def page(
 ) -> str:
     pictures = "\n".join(_picture(figure, title) for figure in figures)
     # A long table comes after the pictures; a recommendation comes before them.
-    lengthy = any(isinstance(block, Table) and len(block.rows) > 20 for block in blocks[:2])
+    lengthy = any(isinstance(block, TextTable) and len(block.rows) > 20 for block in blocks[:2])
     words = _without_folders(as_html(blocks), recipe)
     return f"""<!doctype html>
 <html lang="en">
@@ -141,7 +141,7 @@ def _rerun(recipe: Recipe, options: Sequence[str], show_people: bool) -> Iterato
     yield from map(_attachment, texts, texts.values())
     if tables := _tables(recipe):
         digests = [[path.name, file_digest(path) if path.is_file() else "no longer there"] for path in tables]
-        yield as_html([Table(["data file", "SHA-256"], digests)])
+        yield as_html([TextTable(["data file", "SHA-256"], digests)])
     yield as_html([f"Made with {', '.join(f'{name} {number}' for name, number in versions().items())}."])
 
 

@@ -42,6 +42,13 @@ class Clock:
     def stop_status(self) -> Status:
         return Status.INTERRUPTED if self.interrupted else Status.TIME_LIMIT
 
+    def at_most(self, seconds: float) -> "Clock":
+        return _Share(self, seconds)
+
+    def share(self, share: float) -> "Clock":
+        """A clock with this share of the time that is left."""
+        return _Share(self, share * self.remaining)
+
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
         """The first Ctrl-C stops the search with its best answer; a second one aborts."""
@@ -63,7 +70,7 @@ class Clock:
             signal.signal(signal.SIGINT, previous)
 
 
-class Share(Clock):
+class _Share(Clock):
     """At most `seconds` of another clock's time. Ctrl-C on either stops both."""
 
     def __init__(self, whole: Clock, seconds: float) -> None:
@@ -76,11 +83,6 @@ class Share(Clock):
     @interrupted.setter
     def interrupted(self, value: bool) -> None:
         self.whole.interrupted = value
-
-
-def share_of(clock: Clock, share: float) -> Clock:
-    """A clock with this share of the time that is left."""
-    return Share(clock, share * clock.remaining)
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ Cell = str | float | None
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
 
-Block = str | Table
+Block = str | TextTable
 
 
 class Doubt(str):
@@ -62,12 +62,14 @@ def show_bound(value: float, *, upper: bool, digits: int = 7) -> str:
 
 
 def render(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(_table(block) if isinstance(block, Table) else _wrap(block) for block in blocks)
+    return "\n\n".join(_table(block) if isinstance(block, TextTable) else _wrap(block) for block in blocks)
 
 
 def as_html(blocks: Iterable[Block]) -> str:
     return "\n".join(
-        _html_table(block) if isinstance(block, Table) else f"<p>{escape(block).replace(chr(10), '<br>')}</p>"
+        _html_table(block)
+        if isinstance(block, TextTable)
+        else f"<p>{escape(block).replace(chr(10), '<br>')}</p>"
         for block in blocks
     )
 
@@ -80,7 +82,7 @@ def _wrap(paragraph: str) -> str:
     )
 
 
-def _html_table(table: Table) -> str:
+def _html_table(table: TextTable) -> str:
     sides = [
         "left" if any(isinstance(row[index], str) for row in table.rows) else "right"
         for index in range(len(table.header))
@@ -95,7 +97,7 @@ def _html_table(table: Table) -> str:
     return f'<div style="overflow-x:auto">{grid}</div>'
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     columns = []
     for index, title in enumerate(table.header):
         values = [row[index] for row in table.rows]

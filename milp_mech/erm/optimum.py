@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
 from milp_mech.erm.bounds.conflicts import conflict_bound
 from milp_mech.erm.bounds.directions import BestClassifier, BoxSearch
@@ -79,7 +79,7 @@ def _steps(
         best.try_classifier(learners[name])
         yield True
     for each in searches:
-        each.floor = conflict_bound(each.space, share_of(clock, 0.25))
+        each.floor = conflict_bound(each.space, clock.share(0.25))
         yield True
     for _ in count() if rounds is None else range(rounds):
         yield from improve(restart)

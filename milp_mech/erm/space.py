@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.tolerances_erm import FREE_NUDGES, SCORE_NOISE
+from milp_mech.core.tolerances import FREE_NUDGES, SCORE_NOISE
 from milp_mech.erm import game
 from milp_mech.erm.data import Counts, DistinctPoints, ErmInstance, Norm, dual_norm, merge, steepest
 

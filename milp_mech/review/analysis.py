@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.family import Appendix
 from milp_mech.core.settings import Settings
-from milp_mech.core.text import Block, Table, show
+from milp_mech.core.text import Block, TextTable, show
 from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.game import PartitionResult
 from milp_mech.review.wording import counted, listed, more
@@ -33,13 +33,13 @@ def describe(result: PartitionResult) -> list[Block]:
     )
     shown = result.details["blocks"][:SHOWN_BLOCKS]
     if result.shows_people:
-        table = Table(
+        table = TextTable(
             ("block", "size", "ask", "about"),
             [(b["block"], len(b["items"]), listed(b["owners"]), listed(b["items"])) for b in shown],
         )
     else:
         rows = [(b["block"], len(b["items"]), len(b["owners"])) for b in shown]
-        table = Table(("block", "size", "owners to ask"), rows)
+        table = TextTable(("block", "size", "owners to ask"), rows)
     rest = more(outcome["blocks"] - SHOWN_BLOCKS, "block", "blocks.csv")
     return [opening, table, *rest] if shown else [opening]
 

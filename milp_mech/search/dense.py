@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
-from milp_mech.core.status import Status
 from milp_mech.core.tolerances import LP_FEASIBILITY
-from milp_mech.search.highs import Answer, solve_program
+from milp_mech.search.highs import SolverAnswer, solve_program
 from milp_mech.search.program import Program
 
 TIGHT = {"primal_feasibility_tolerance": LP_FEASIBILITY, "dual_feasibility_tolerance": LP_FEASIBILITY}
@@ -37,16 +35,8 @@ def program(
 
 def maximise(
     gain: Floats, rows: Floats, limits: Floats, clock: Clock, bounds: tuple[Floats, Floats] | None = None
-) -> Answer:
+) -> SolverAnswer:
     """Maximise `gain @ x`, with `rows @ x <= limits`. Variables are free by default."""
     free = np.full(len(gain), np.inf)
     posed = replace(program(gain, rows, limits, bounds or (-free, free)), maximise=True)
     return solve_program(posed, clock, **TIGHT)
-
-
-def attempt(program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: object) -> Answer:
-    """As `solve_program`, but a failure of the solver gives an answer with nothing in it."""
-    try:
-        return solve_program(program, clock, gap, size, **options)
-    except SolverError:
-        return Answer(Status.EVALUATED)

@@ -28,7 +28,7 @@ _STOPPED = (_MODEL.kTimeLimit, _MODEL.kInterrupt, _MODEL.kSolutionLimit)
 
 
 @dataclass(frozen=True)
-class Answer:
+class SolverAnswer:
     """Why HiGHS stopped, and separately what it has. `optimal` speaks of this program alone."""
 
     status: Status
@@ -46,7 +46,7 @@ def solve(
     relaxed: bool = False,
     unit: Callable[[Any], float] | None = None,
     **options: Any,
-) -> Answer:
+) -> SolverAnswer:
     """Solve a Pyomo model, or its LP relaxation, to an absolute `gap`, and load the solution into it.
 
     HiGHS's tolerances are absolute, so give each variable's `unit` where that may be far from 1.
@@ -66,7 +66,7 @@ def solve(
 
 def solve_program(
     program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: Any
-) -> Answer:
+) -> SolverAnswer:
     """Solve a matrix. `options` are HiGHS's own; those in the objective's unit see it divided by `size`.
 
     Give `size` where the objective's largest coefficient is only a penalty.
@@ -89,8 +89,18 @@ def solve_program(
             event.subscribe(lambda call: call.interrupt(clock.expired))
     status = _run(solver)
     if status == _MODEL.kInfeasible:
-        return Answer(Status.INFEASIBLE)
+        return SolverAnswer(Status.INFEASIBLE)
     return _read_answer(solver, program, objective_scale, row_scale, clock if status in _STOPPED else None)
+
+
+def attempt(
+    program: Program, clock: Clock, gap: float = 0.0, size: float = 0.0, **options: object
+) -> SolverAnswer:
+    """As `solve_program`, but a failure of the solver gives an answer with nothing in it."""
+    try:
+        return solve_program(program, clock, gap, size, **options)
+    except SolverError:
+        return SolverAnswer(Status.EVALUATED)
 
 
 def _objective_unit(program: Program, options: Mapping[str, Any]) -> float:
@@ -111,11 +121,11 @@ def _check_numbers(program: Program, size: float) -> None:
         raise InputError("model: a limit of a row or variable is NaN")
 
 
-def _solve_constant(program: Program) -> Answer:
+def _solve_constant(program: Program) -> SolverAnswer:
     """HiGHS reports a model with no free variable as empty, without reading its rows."""
     if (program.row_lower > TIE).any() or (program.row_upper < -TIE).any():
-        return Answer(Status.INFEASIBLE)
-    return Answer(
+        return SolverAnswer(Status.INFEASIBLE)
+    return SolverAnswer(
         Status.OPTIMAL, np.zeros(0), program.offset, program.offset, np.zeros(len(program.row_lower))
     )
 
@@ -169,7 +179,7 @@ def _run(solver: highspy.Highs) -> Any:
 
 def _read_answer(
     solver: highspy.Highs, program: Program, objective_scale: float, row_scale: Floats, stopped: Clock | None
-) -> Answer:
+) -> SolverAnswer:
     info, solution = solver.getInfo(), solver.getSolution()
     status = Status.OPTIMAL if stopped is None else stopped.stop_status
     bound = duals = None
@@ -180,8 +190,8 @@ def _read_answer(
         duals = np.array(solution.row_dual) * objective_scale / row_scale
     bound = None if bound is None else bound * objective_scale + program.offset
     if stopped is not None and info.primal_solution_status != highspy.kSolutionStatusFeasible:
-        return Answer(status, bound=bound)
+        return SolverAnswer(status, bound=bound)
     values = np.where(program.integer, np.round(solution.col_value), solution.col_value)
     objective = program.cost @ values + program.offset
     objective += 0 if program.squares is None else program.squares @ values**2
-    return Answer(status, values, float(objective), bound, duals)
+    return SolverAnswer(status, values, float(objective), bound, duals)

@@ -21,7 +21,7 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.schema import Problems
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
-from milp_mech.core.text import Block, Cell, Table
+from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.studies import runner
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row, StudyPlan
 from milp_mech.studies.study import Study
@@ -185,7 +185,7 @@ class Benchmark(Study):
             opening += " A solution that breaks a limit has a share of 0."
         if "losses" in columns:
             opening += " A loss is how far the objective falls behind doing nothing."
-        table = Table([name.replace("_", " ") for name in columns], lines)
+        table = TextTable([name.replace("_", " ") for name in columns], lines)
         return [opening, table, self.account("instances")]
 
     def draw(self, figure: Figure) -> None:

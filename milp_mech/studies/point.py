@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from milp_mech import api
-from milp_mech.core.comparison import OPTIMAL, Entry, row_of, run_heuristics
+from milp_mech.core.comparison import OPTIMAL, Entry, best_known, row_of, run_heuristics
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.family import Heuristic
-from milp_mech.core.incumbent import best_known
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import file_digest, release
 from milp_mech.core.result import Result

@@ -22,7 +22,7 @@ from milp_mech.core.schema import Schema, parse
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
-from milp_mech.core.text import Table, render
+from milp_mech.core.text import TextTable, render
 from milp_mech.core.tolerances import CLEAR_OF_TIES
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
@@ -247,7 +247,9 @@ class Experiment:
             (row.sigma, row.method, row.squared_error, f"{row.error_cut:z6.1%}", f"{row.precision:.1%}")
             for row in self.rows
         ]
-        table = Table(("sigma", "scores", "squared error", "cut by", f"precision on top {self._top}"), rows)
+        table = TextTable(
+            ("sigma", "scores", "squared error", "cut by", f"precision on top {self._top}"), rows
+        )
         return render([opening, table, *noted(self.notes)])
 
     __repr__ = __str__

@@ -17,7 +17,7 @@ from milp_mech.core.privacy import rows_key, with_public_notes, without_people
 from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.source import key_paths, read_document
-from milp_mech.core.text import Block, Cell, Table
+from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.studies import runner
 from milp_mech.studies.grid import Grid, Label, combinations, label, read_grid
 from milp_mech.studies.point import NOT_APPLICABLE, StudyPlan
@@ -170,7 +170,7 @@ class Sweep(Study):
         if len(self.places) > _SHOWN_POINTS:
             opening += f" These are the first {_SHOWN_POINTS} points; the CSV has all {len(self.places):,}."
         notes = [f"Note: {note}" for note in self.instance.notes]
-        return [opening, Table(header, lines), "\n".join([self.account("points"), *notes])]
+        return [opening, TextTable(header, lines), "\n".join([self.account("points"), *notes])]
 
     def recipe(self) -> Recipe:
         tables = tuple(self.run.points[0].tables)

@@ -9,7 +9,7 @@ import numpy as np
 
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.shortening import EFFORT, Shortener
-from milp_mech.core.text import Block, Table, exact
+from milp_mech.core.text import Block, TextTable, exact
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import Classifier, ErmResult, respond, unpack
 from milp_mech.erm.reading import evaluate
@@ -56,8 +56,8 @@ def describe(result: ErmResult) -> list[Block]:
     return [
         summary,
         f"It accepts when the weighted sum is at least {exact(-classifier.intercept)}.",
-        Table(["feature", "weight"], list(weights)),
-        Table(["outcome", "rows"], list(figures.items())),
+        TextTable(["feature", "weight"], list(weights)),
+        TextTable(["outcome", "rows"], list(figures.items())),
         _assumptions(result.instance, classifier),
     ]
 

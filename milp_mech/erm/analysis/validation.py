@@ -9,8 +9,8 @@ import numpy as np
 
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.family import Appendix
-from milp_mech.core.settings import Settings, Share
-from milp_mech.core.text import Table
+from milp_mech.core.settings import Settings
+from milp_mech.core.text import TextTable
 from milp_mech.erm import game
 from milp_mech.erm.data import Counts, ErmInstance
 from milp_mech.erm.heuristics import METHODS, Learners
@@ -47,7 +47,7 @@ def appendix(instance: ErmInstance, results: Mapping[str, game.ErmResult], setti
         f"The strategic VC dimension of these classifiers is at most d + 1 = {dimension}, as without "
         "moves. The rows needed to learn one grow linearly with it; the theorem gives no constant."
     )
-    blocks = (Table(["method", "training error", "held-out error"], rows), _account(held_out), capacity)
+    blocks = (TextTable(["method", "training error", "held-out error"], rows), _account(held_out), capacity)
     return Appendix({"held_out": asdict(held_out), "strategic_vc_dimension_bound": dimension}, blocks)
 
 
@@ -66,7 +66,7 @@ def cross_validate(instance: ErmInstance, settings: Settings) -> CrossValidation
         # The heuristics of the folds to come go first, and may take half as long again as these did.
         left = done.folds_planned - fold
         spare = clock.remaining - 1.5 * (time.monotonic() - start) * (left - 1)
-        share = Settings(settings.gap, clock=Share(clock, spare / left))
+        share = Settings(settings.gap, clock=clock.at_most(spare / left))
         best, bound = search(train, share, ROUNDS, learners)
         for name, classifier in {OPTIMAL: best.solution, **fitted}.items():
             errors[name] += game.count_errors(test, classifier)

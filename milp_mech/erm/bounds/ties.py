@@ -18,8 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats
-from milp_mech.core.tolerances import TINY
-from milp_mech.core.tolerances_erm import SCORE_NOISE
+from milp_mech.core.tolerances import SCORE_NOISE, TINY
 from milp_mech.erm.bounds.boxes import reach_range
 from milp_mech.erm.bounds.conflicts import find_conflict
 from milp_mech.erm.data import Counts

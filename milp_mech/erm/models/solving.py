@@ -10,9 +10,9 @@ from pyomo.common.modeling import unique_component_name
 from pyomo.core import ConcreteModel, Constraint, value
 from pyomo.core.expr.relational_expr import RelationalExpression
 
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Settings
 from milp_mech.core.status import Status
-from milp_mech.core.tolerances_erm import BIG_M_INTEGRALITY, COUNT_SLACK
+from milp_mech.core.tolerances import BIG_M_INTEGRALITY, COUNT_SLACK
 from milp_mech.erm import game
 from milp_mech.erm.bounds.directions import BestClassifier
 from milp_mech.erm.data import DistinctPoints, ErmInstance
@@ -61,11 +61,11 @@ def solve_extended(instance: ErmInstance, formulation: str, settings: Settings) 
     changes = extend(model, settings.extend)
     if changes.objective is not None:
         return solve_model(instance, model, settings, changes)
-    unlimited, bound = search(instance, Settings(clock=share_of(settings.clock, 0.25)))
+    unlimited, bound = search(instance, Settings(clock=settings.clock.share(0.25)))
     with _rows(model, [model.errors >= bound]):
         # Moving only the threshold of the unlimited optimum is quick, and often meets the rows well.
         with _rows(model, _ranking(instance, model, unlimited.solution)):
-            answer = _run(model, replace(settings, clock=share_of(settings.clock, 0.25)), bound)
+            answer = _run(model, replace(settings, clock=settings.clock.share(0.25)), bound)
         if answer.values is None:
             return solve_model(instance, model, settings, changes, bound)
         result = _checked(instance, model, changes)
@@ -94,7 +94,7 @@ def solve_model(
     return _claim(result, bound, answer.bound if counts_errors else None, settings).aiming_at(changes.aim())
 
 
-def _run(model: ConcreteModel, settings: Settings, errors: int | None) -> highs.Answer:
+def _run(model: ConcreteModel, settings: Settings, errors: int | None) -> highs.SolverAnswer:
     """Solve to the gap at this many errors, or to none for a user's objective."""
     gap = 0.0 if errors is None else max(settings.tolerance(errors), 0.99)  # errors are whole
     return highs.solve(model, settings.clock, gap, mip_feasibility_tolerance=BIG_M_INTEGRALITY)

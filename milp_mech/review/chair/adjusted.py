@@ -12,7 +12,7 @@ from pandas import DataFrame, Series
 
 from milp_mech.core.answer import dump_json
 from milp_mech.core.scored import FORMAT
-from milp_mech.core.text import Block, Table, render
+from milp_mech.core.text import Block, TextTable, render
 from milp_mech.core.tolerances import LAST_DIGITS
 from milp_mech.review.chair.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
@@ -130,7 +130,7 @@ class Calibration:
             (row.item, "-" if row.block is None else str(row.block), *row[2:])
             for row in self.scores[:SHOWN_ROWS]
         ]
-        table = Table(AdjustedScore._fields, rows)
+        table = TextTable(AdjustedScore._fields, rows)
         rest = more(len(self.scores) - SHOWN_ROWS, "paper", "FILE.csv")
         return render([opening, table, *rest, *self._left_out(), *noted(self.notes)])
 
@@ -144,6 +144,6 @@ class Calibration:
         ]
         return [
             f"Left out {counted(len(self.left_out), 'ranking')} by someone who does not own the whole block:",
-            Table(("owner", "block", "papers ranked", "where"), rows),
+            TextTable(("owner", "block", "papers ranked", "where"), rows),
             *more(len(self.left_out) - SHOWN_ROWS, "ranking", "FILE.json"),
         ]

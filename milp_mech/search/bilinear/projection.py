@@ -9,7 +9,7 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LOOSE_FEASIBILITY, PROJECTED
 from milp_mech.search.bilinear.relaxation import Bilinear
 from milp_mech.search.bilinear.tightening import fbbt
-from milp_mech.search.dense import attempt
+from milp_mech.search.highs import attempt
 from milp_mech.search.program import Program
 
 _STEPS = 12

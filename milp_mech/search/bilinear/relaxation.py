@@ -13,8 +13,8 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
 from milp_mech.core.tolerances import LOOSE_FEASIBILITY, SUM_ROUNDING
 from milp_mech.search.convex import lagrangian
-from milp_mech.search.dense import TIGHT, attempt
-from milp_mech.search.highs import Answer
+from milp_mech.search.dense import TIGHT
+from milp_mech.search.highs import SolverAnswer, attempt
 from milp_mech.search.products import Box, Planes, Products, with_rows
 from milp_mech.search.program import Program, compile_model
 
@@ -110,7 +110,7 @@ class Bilinear:
         return Relaxed(bound, answer.values, on_rows, reduced_costs, on_products.astype(float))
 
 
-def solve_scaled(p: Program, clock: Clock, gap: float = 0.0) -> Answer:
+def solve_scaled(p: Program, clock: Clock, gap: float = 0.0) -> SolverAnswer:
     """Solve with each variable and row at its own magnitude, so that tolerances are relative."""
     count, fixed, size = len(p.row_lower), p.lower == p.upper, Box(p.lower, p.upper).size
     scale = np.where(p.integer, 1.0, size)

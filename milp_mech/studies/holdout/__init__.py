@@ -7,10 +7,9 @@ from typing import Annotated
 from pydantic import Field
 
 from milp_mech import api
-from milp_mech.core.comparison import OPTIMAL, run_heuristics
+from milp_mech.core.comparison import OPTIMAL, best_known, check_methods, run_heuristics
 from milp_mech.core.errors import InputError
 from milp_mech.core.family import Heuristic
-from milp_mech.core.incumbent import best_known
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.status import Status
@@ -49,8 +48,7 @@ def holdout(
     if not isinstance(whole, SubsidyInstance):
         hint = "; compare gives its cross-validated error" if whole.problem == "erm" else ""
         raise InputError(f"holdout: is for classification and regression, not {whole.problem}{hint}")
-    if methods and OPTIMAL in methods:
-        raise InputError(f"methods: the name {OPTIMAL!r} is taken by the optimum")
+    check_methods(methods)
     kept, held = Sample.of(whole).split(share, seed)
     design = kept.checked("design")
     held.checked("held-out", {"rule": {"weights": design.weights.tolist(), "threshold": design.threshold}})

@@ -14,7 +14,7 @@ from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.provenance import Recipe, typed
 from milp_mech.core.result import Result, result_blocks
-from milp_mech.core.text import Block, Doubt, Table
+from milp_mech.core.text import Block, Doubt, TextTable
 from milp_mech.studies.holdout.judging import Draws
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
@@ -98,7 +98,9 @@ class Holdout(Answer):
         header = ["method", "figure", "design rows", "held out", f"{LEVEL:.0%} from", "to"][first:]
         rows = [row | {"figure": row["figure"].replace("_", " ")} for row in self.figures()]
         lines = [list(row.values())[first:] for row in rows]
-        verdict: list[Block] = [opening, Table(header, lines), "\n".join(self._remarks())] if lines else []
+        verdict: list[Block] = (
+            [opening, TextTable(header, lines), "\n".join(self._remarks())] if lines else []
+        )
         # The fit to all rows plays no part here.
         kept = [note for note in self.instance.notes if "fitted to" not in note]
         doubts = [f"Check {note}" for note in kept if isinstance(note, Doubt)]

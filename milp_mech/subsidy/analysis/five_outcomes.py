@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import SolverError
 from milp_mech.core.family import Appendix
-from milp_mech.core.settings import Settings, Share
+from milp_mech.core.settings import Settings
 from milp_mech.core.status import Status
-from milp_mech.core.text import SOUND_DIGITS, Block, Cell, Table, count_digits, exact
+from milp_mech.core.text import SOUND_DIGITS, Block, Cell, TextTable, count_digits, exact
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, play_of, tidy_gap, tidy_objective
 from milp_mech.subsidy.analysis.describe.stating import stated
@@ -96,7 +96,7 @@ def _with_mechanism(best: SubsidyResult, settings: Settings) -> dict[str, _Row]:
     waiting = [name for name, design in designs.items() if design != asked]
     gap = max(EXTRA_GAP, settings.gap or 0.0)
     for done, name in enumerate(waiting):
-        clock = Share(settings.clock, min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
+        clock = settings.clock.at_most(min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
         found[name] = _solved(replace(fixed, design=designs[name]), Settings(gap, clock=clock))
     return found
 
@@ -136,7 +136,7 @@ def _legend(instance: SubsidyInstance) -> str:
     )
 
 
-def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Row]) -> Table:
+def _totals(instance: SubsidyInstance, outcomes: Mapping[str, _Row]) -> TextTable:
     rule = ["threshold"] if instance.classifies else []
     aim = [instance.design.objective.name] if _beyond_paper(instance) else []
     gaps = [f"{gap}_gap" for gap in gaps_of(instance)]
@@ -168,7 +168,7 @@ def _threshold(result: SubsidyResult) -> str:
     return exact(threshold) if count_digits(threshold) <= SOUND_DIGITS else "in the JSON"
 
 
-def _by_group(outcomes: Mapping[str, _Row], figure: str) -> Table:
+def _by_group(outcomes: Mapping[str, _Row], figure: str) -> TextTable:
     """One row a group, and one column an outcome."""
     rows: dict[str, dict[str, Cell]] = {}
     for name, row in outcomes.items():

@@ -19,7 +19,7 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.heuristics.discounts import Discount, cheapest_to_induce, effective_discounts, targets
 
 _FINEST_STEP = 1e-5
@@ -194,7 +194,7 @@ def _rises_convexly(curve: Curve, bottom: float, top: float) -> bool:
         return bool((slopes[1:] >= slopes[:-1] * (1 - TIE) - TIE).all())
 
 
-def moving(game: Game, option: Discount, alpha: float) -> tuple[Offer, Floats]:
+def moving(game: RegressionGame, option: Discount, alpha: float) -> tuple[Offer, Floats]:
     """The offer that moves a share `alpha` of the budget, and the units of each action that it recommends."""
     bought = alpha * game.budget / option.net
     units = (1 - alpha) * game.unaided.units
@@ -203,11 +203,11 @@ def moving(game: Game, option: Discount, alpha: float) -> tuple[Offer, Floats]:
     return Offer({option.name: option.rate}, 0.0, float(option.rate * bought), advice), units
 
 
-def _linear_game(instance: SubsidyInstance, group: Group) -> Game:
+def _linear_game(instance: SubsidyInstance, group: Group) -> RegressionGame:
     targets(instance)
     if instance.cost_power != 1:
         raise NotApplicable("it needs linear costs.")
-    return Game(instance, group)
+    return RegressionGame(instance, group)
 
 
 def _algorithm_3(instance: SubsidyInstance, group: Group, alphas: Floats) -> _Offered:

@@ -16,7 +16,7 @@ from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.disadvantage import same_agents
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, unaided
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.heuristics import discounts
 from milp_mech.subsidy.heuristics.by_group import moving
 from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, menu_of, offers_at, stand_in
@@ -60,7 +60,7 @@ def _classification_ladder(instance: SubsidyInstance, group: Group) -> OfferMenu
 def _regression_ladder(idle: Play, g: int, clock: Clock) -> OfferMenu:
     """Group g's. It ends early, though never before the empty offer, when the clock runs out."""
     instance, group = idle.instance, idle.instance.groups[g]
-    game, offers = Game(instance, group), [Offer()]
+    game, offers = RegressionGame(instance, group), [Offer()]
     if instance.cost_power == 1:
         for option in discounts.effective_discounts(instance, group):
             offers += [moving(game, option, alpha)[0] for alpha in _RUNGS]

@@ -133,7 +133,7 @@ def pursue_second(model: ConcreteModel, least: float) -> None:
     model.second_objective = Objective(expr=model.second, sense=maximize)
 
 
-def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) -> highs.Answer:
+def solve(model: ConcreteModel, clock: Clock, gap: float = 0.0, **options: Any) -> highs.SolverAnswer:
     """Hand a model to HiGHS, with money of order 1."""
     return highs.solve(model, clock, gap, unit=partial(unit, model), **options)
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Self
 
-from milp_mech.core.settings import Clock, share_of
+from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
 from milp_mech.search.best_first import Incumbent, Solution
 from milp_mech.search.edits import changes_to
@@ -72,7 +72,7 @@ class ModelStage(ABC, Generic[Solution]):
         return replace(
             self,
             extended=extended,
-            clock=share_of(self.clock, self.second_time),
+            clock=self.clock.share(self.second_time),
             gap=self.second_gap * self.gap,
             least_first=least - self.gap / 2,
         )

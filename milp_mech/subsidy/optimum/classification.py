@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Settings
 from milp_mech.search import edits, lexicographic
 from milp_mech.subsidy.bounds.cutoffs.bounding import Cutoffs
 from milp_mech.subsidy.bounds.cutoffs.regimes import TooManyRegimes
@@ -109,7 +109,7 @@ def _prove(instance: SubsidyInstance, chooses: bool, added: Extended | None, set
 def _easier_answer(goal: Goal, settings: Settings) -> Found:
     """A mechanism to start from, where the search may be slow to find any."""
     instance = goal.instance
-    early = Settings(settings.gap, clock=share_of(settings.clock, 1 / 2))
+    early = Settings(settings.gap, clock=settings.clock.share(1 / 2))
     if "take_up" in goal.names and instance.takes_advice:
         # Cells say little about take-up under advice.
         return _prove(replace(instance, ties=Ties.MOST_IMPROVING), goal.chooses_threshold, goal.added, early)

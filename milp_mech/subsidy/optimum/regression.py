@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pyomo.core import ConcreteModel
 
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import TIE
 from milp_mech.search import lexicographic
 from milp_mech.subsidy.bounds.regression.stage import RegressionStage
@@ -38,7 +38,7 @@ def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
 
 
 def build(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
-    hurried = replace(settings, clock=share_of(settings.clock, 1 / 2))
+    hurried = replace(settings, clock=settings.clock.share(1 / 2))
     return menu.build(instance, optimise(instance, hurried).mechanism, _MENU_STEPS, settings.clock)
 
 

@@ -6,7 +6,7 @@ Under the decision maker's objective each group's best offer pays for itself, so
 from collections.abc import Callable
 from dataclasses import replace
 
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Settings
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.limits import violations
@@ -52,7 +52,7 @@ def _one_by_one(instance: SubsidyInstance, settings: Settings, optimiser: Optimi
         for done, g in enumerate(queue):
             if again and settings.clock.expired:
                 break
-            clock = share_of(settings.clock, 1 / (len(queue) - done))
+            clock = settings.clock.share(1 / (len(queue) - done))
             part = optimiser(alone[g], Settings(settings.gap, clock=clock, within=within))
             waiting += [g] * clock.expired
             bounds = [found.bound for found in (parts[g], part) if found.bound is not None]

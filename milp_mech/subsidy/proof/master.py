@@ -37,7 +37,7 @@ class Mixture(NamedTuple):
     weights: list[Floats]  # of each block's columns
 
 
-class _Place(NamedTuple):
+class _BlockPlace(NamedTuple):
     """Where one block is in the LP."""
 
     linking_rows: Indices
@@ -84,7 +84,7 @@ class Master:
             weights=[answer.values[place.weights] for place in places],
         )
 
-    def _program(self, columns: Sequence[Floats], ranges: Ranges) -> tuple[Program, list[_Place]]:
+    def _program(self, columns: Sequence[Floats], ranges: Ranges) -> tuple[Program, list[_BlockPlace]]:
         """For each block, add to the designer's rows:
 
         linking     figure - weights @ columns - bought + sold = 0
@@ -98,7 +98,7 @@ class Master:
         row, column = len(base.row_lower), len(base.cost)
         for linked, figures in zip(self.linked, columns, strict=True):
             count, width = figures.shape
-            place = _Place(row + np.arange(width), row + width, slice(column, column + count))
+            place = _BlockPlace(row + np.arange(width), row + width, slice(column, column + count))
             eye = np.eye(width + 1, width)
             matrix = np.hstack([np.vstack([-figures.T, np.ones(count)]), -eye, eye])
             at_row, at_column = np.nonzero(matrix)

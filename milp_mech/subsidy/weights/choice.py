@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.status import Status
 from milp_mech.subsidy import given
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
@@ -30,7 +30,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     if instance.weight_rule == "optimal" and not instance.design.objective.third_party:
         choice = choose(instance, settings)
         return choice.best.detailing({"weight_choice": choice.summary})
-    clock = share_of(settings.clock, _CHOICE_SHARE)
+    clock = settings.clock.share(_CHOICE_SHARE)
     choice = choose(instance, replace(settings, clock=clock))
     result = optimum.find_best(_ruled(instance, choice), settings)
     if choice.best.status != Status.OPTIMAL:
@@ -40,7 +40,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
 
 
 def with_weights_chosen(instance: SubsidyInstance, settings: Settings) -> SubsidyInstance:
-    clock = share_of(settings.clock, _CHOICE_SHARE)
+    clock = settings.clock.share(_CHOICE_SHARE)
     return _ruled(instance, choose(instance, Settings(settings.gap, clock=clock)))
 
 
@@ -49,7 +49,7 @@ def choose(instance: SubsidyInstance, settings: Settings) -> ChosenWeights:
     clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"
     free = replace(instance, design=Design(), threshold=instance.threshold and "strategic")
     search = classification.search if instance.classifies else regression.search
-    hurried = replace(settings, clock=share_of(clock, _UNAIDED_SHARE)) if joint else settings
+    hurried = replace(settings, clock=clock.share(_UNAIDED_SHARE)) if joint else settings
     # Gains count from weights equal to quality, with no offer.
     accuracy = Tolerance.of(with_threshold(replace(free, weight_rule=None)), settings)
     best = BestWeights(free, hurried, accuracy, with_mechanism=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.settings import Clock, share_of
+from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import CLEAR_OF_TIES, LONG_ROUNDING, TIE
 from milp_mech.search import dense
 from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
@@ -36,10 +36,10 @@ def search(best: BestWeights) -> float | None:
     if best.solution is None:
         best.consider(seeds[0])
     for subsidies in kinds:
-        best.consider(*space.rule(*space.climb(seeds, subsidies, share_of(clock, 1 / 4))))
+        best.consider(*space.rule(*space.climb(seeds, subsidies, clock.share(1 / 4))))
     bound = None
     if space.exact and len(instance.attributes) <= MOST_BOUNDED:
-        bound = _RuleSearch(space, best, kinds[-1], share_of(clock, 0.8)).run()
+        bound = _RuleSearch(space, best, kinds[-1], clock.share(0.8)).run()
     if best.with_mechanism and best.solution and (bound is None or bound > best.value + best.gap):
         best.consider(np.array(best.solution.instance.weights))
     return bound

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
-from milp_mech.core.settings import Settings, share_of
+from milp_mech.core.settings import Settings
 from milp_mech.search.best_first import Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game import outcome
@@ -62,7 +62,7 @@ class BestWeights(Incumbent[SubsidyResult]):
         settings = self.settings
         # With one attribute, a classifier has only the sign of its weight to choose.
         alone = ruled.classifies and len(weights) == 1
-        clock = share_of(settings.clock, 1.0 if alone else _SOLVE_SHARE)
+        clock = settings.clock.share(1.0 if alone else _SOLVE_SHARE)
         ruled = ruled if threshold is None else replace(ruled, threshold=threshold)
         inner = Settings(
             settings.gap, settings.formulation, settings.extend, clock=clock, within=self.gap / 2

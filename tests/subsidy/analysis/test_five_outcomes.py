@@ -4,7 +4,7 @@ import time
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.settings import Clock, Settings, Share
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.text import render
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis import five_outcomes
@@ -78,9 +78,9 @@ def test_a_failed_extra_solve_is_shown_and_costs_nothing_else(monkeypatch):
 
 def test_a_share_of_the_clock_stops_with_the_whole():
     whole = Clock(time.monotonic() + 1000)
-    share = Share(whole, 500)
+    share = whole.at_most(500)
     assert 0 < share.remaining <= 500
-    assert Share(whole, 5000).deadline == whole.deadline
+    assert whole.at_most(5000).deadline == whole.deadline
     whole.interrupted = True
     assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)
 

@@ -1,6 +1,6 @@
 """A result for people: what to offer, who takes it, what it costs and gains, and what is assumed."""
 
-from milp_mech.core.text import Block, Table, show
+from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.tolerances import PADDING
 from milp_mech.subsidy.analysis.describe import accounts, takers, terms
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
@@ -37,7 +37,7 @@ def _offer(result: SubsidyResult, group: Group, offer: Offer, conduct: takers.Co
     blocks: list[Block] = [" ".join([opening, *advice, *conduct.sentences]), *bands]
     if table := conduct.table:
         first = 1 if terms.hides_scores(result, group) else 0
-        blocks.append(Table(table.header[first:], [row[first:] for row in table.rows]))
+        blocks.append(TextTable(table.header[first:], [row[first:] for row in table.rows]))
     return blocks
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.arrays import Floats, Indices
-from milp_mech.core.text import Table, show
+from milp_mech.core.text import TextTable, show
 from milp_mech.core.tolerances import CLEAR_OF_TIES, LEAST_SHOWN, TIE
 from milp_mech.subsidy.analysis.describe.words import amounts, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
@@ -24,7 +24,7 @@ class Conduct(NamedTuple):
     """What a group does under its offer, for people."""
 
     sentences: Sequence[str] = ()
-    table: Table | None = None
+    table: TextTable | None = None
     qualities: tuple[float, float] = (np.inf, -np.inf)  # the lowest and highest at which a response ends
 
 
@@ -165,7 +165,7 @@ def _advice_words(game: Game, terms: Terms, way: Way, paid: bool) -> str:
     return f"as advised, mix {names[first]} and {names[rest]} to reach {aim}"
 
 
-def _table(everyone: list[Takers]) -> Table:
+def _table(everyone: list[Takers]) -> TextTable:
     """One row for each run of scores with one response, or else one row for each response."""
     kinds = list(dict.fromkeys(takers.words for takers in everyone))
     kind = np.concatenate([np.full(len(takers.mass), kinds.index(takers.words)) for takers in everyone])
@@ -185,7 +185,7 @@ def _table(everyone: list[Takers]) -> Table:
     if np.count_nonzero(np.diff(kind[order])) >= _MOST_ROWS:
         order = np.argsort(kind, kind="stable")
     rows = [row(run) for run in sorted(runs(order), key=lambda run: score[run].min())]
-    return Table(["scores", "agents", "what they do"], rows)
+    return TextTable(["scores", "agents", "what they do"], rows)
 
 
 def _with_level(words: str, level: Floats) -> str:

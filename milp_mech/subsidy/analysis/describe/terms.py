@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from milp_mech.core.status import Status
-from milp_mech.core.text import SOUND_DIGITS, Block, Cell, Table, exact, rounded, show, show_bound
+from milp_mech.core.text import SOUND_DIGITS, Block, Cell, TextTable, exact, rounded, show, show_bound
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, listed, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
@@ -42,7 +42,7 @@ def weight_choice(result: SubsidyResult) -> list[Block]:
     if joint:
         rows.append(["optimal", None, choice["utility"]])
     opening = f"The weights, chosen {'with' if joint else 'without'} a mechanism, are {weights}."
-    return [f"{opening} {_claim(choice, instance)}", Table(["weights", *columns.values()], rows)]
+    return [f"{opening} {_claim(choice, instance)}", TextTable(["weights", *columns.values()], rows)]
 
 
 def _claim(choice: WeightChoice, instance: SubsidyInstance) -> str:
@@ -110,7 +110,7 @@ def advice(result: SubsidyResult, group: Group, offer: Offer) -> tuple[list[str]
     if leaves_advice_to_json(result, group, offer):
         count = f"{len(given):,} {'bands' if len(given) > 1 else 'band'}"
         return [f"The table only summarises a recommendation of {count}. {IN_JSON}"], []
-    return [], [Table(["rejected scores", "advice"], [[_addressed(band), _told(band)] for band in given])]
+    return [], [TextTable(["rejected scores", "advice"], [[_addressed(band), _told(band)] for band in given])]
 
 
 def _addressed(band: Band) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from milp_mech.core.text import Cell, Table, show
+from milp_mech.core.text import Cell, TextTable, show
 from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
@@ -34,11 +34,11 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def rows_table(rows: Sequence[Mapping[str, Cell]], columns: Sequence[str] = ()) -> Table:
+def rows_table(rows: Sequence[Mapping[str, Cell]], columns: Sequence[str] = ()) -> TextTable:
     """These columns of the rows, or else all of them, headed by their keys in words."""
     columns = columns or list(rows[0])
     header = [key.replace("_", " ") for key in columns]
-    return Table(header, [[row.get(key) for key in columns] for row in rows])
+    return TextTable(header, [[row.get(key) for key in columns] for row in rows])
 
 
 def money(instance: SubsidyInstance, amount: float) -> str:

@@ -18,7 +18,7 @@ from milp_mech.subsidy.analysis.learning.plan import Round, RoundPlan, plan_roun
 from milp_mech.subsidy.analysis.reports import Report, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
-from milp_mech.subsidy.game.regression.game import Game as RegressionGame
+from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.reading.generate import generator
 from milp_mech.subsidy.reading.reweighting import effects
 from milp_mech.tables import MAX_ROWS

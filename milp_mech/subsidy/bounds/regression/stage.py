@@ -8,7 +8,7 @@ from itertools import chain
 from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import NotApplicable
 from milp_mech.core.scored import Aim
-from milp_mech.core.settings import Clock, Settings, share_of
+from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.tolerances import TIE
 from milp_mech.search import edits, highs
 from milp_mech.search.best_first import Incumbent
@@ -106,7 +106,7 @@ class RegressionStage:
         self, restriction: Restriction, node_limit: float, time_share: float = 1.0
     ) -> tuple[float, float]:
         """The model's bound and best value. The search starts again whenever the model gains a detour."""
-        bound, clock = math.inf, share_of(self.settings.clock, time_share)
+        bound, clock = math.inf, self.settings.clock.share(time_share)
         reports = restriction == UNRESTRICTED and self.goal.least_first is None
         progress = self._report if reports else lambda bound: None
         while True:

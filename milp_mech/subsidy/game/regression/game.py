@@ -23,7 +23,7 @@ _NEWTON_STEPS = 100
 _SAME_COST = 10 * TIE  # responses whose costs differ by less than this share are at one height of a peak
 
 
-class Response(NamedTuple):
+class RegressionResponse(NamedTuple):
     units: Floats  # of each action
     score: float  # the rise in score
     quality: float  # the rise in quality
@@ -34,11 +34,11 @@ class Response(NamedTuple):
     def payoff(self) -> float:
         return self.score - self.cost
 
-    def matches(self, best: "Response") -> bool:
+    def matches(self, best: "RegressionResponse") -> bool:
         """Whether the agent likes this at least as well as `best`, within the tie tolerance."""
         return self.payoff >= best.payoff - TIE * max(self.score, best.score)
 
-    def is_on_slope_of(self, peak: "Response") -> bool:
+    def is_on_slope_of(self, peak: "RegressionResponse") -> bool:
         """A squared cost is flat at an optimum, so a purchase beside one ties with it on payoff alone."""
         apart = abs(self.cost - peak.cost)
         beside = _SAME_COST * peak.cost < apart < ONE_PEAK * peak.cost
@@ -46,7 +46,7 @@ class Response(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Game:
+class RegressionGame:
     """One group facing the instance's weights."""
 
     instance: SubsidyInstance
@@ -73,18 +73,18 @@ class Game:
         return float(self.instance.weights @ self.group.mean)
 
     @cached_property
-    def unaided(self) -> Response:
+    def unaided(self) -> RegressionResponse:
         return self.respond(Offer())
 
-    def removable_loss(self, response: Response) -> float:
+    def removable_loss(self, response: RegressionResponse) -> float:
         return self.instance.error_cost * (self.bias + response.score - response.quality) ** 2
 
-    def figures(self, response: Response) -> Figures:
+    def figures(self, response: RegressionResponse) -> Figures:
         loss = self.least_loss + self.removable_loss(response)
         welfare = self.mean_score + response.payoff
         return Figures(-loss, response.paid, response.quality, float(response.paid > 0), welfare)
 
-    def buy(self, offer: Offer, units: Floats) -> Response:
+    def buy(self, offer: Offer, units: Floats) -> RegressionResponse:
         """What comes of buying these units, whether or not the budget allows it."""
         instance = self.instance
         gross, saved = float(self.group.costs @ units), float(offer.rates(instance) @ units)
@@ -92,21 +92,21 @@ class Game:
         qualifies = offer.floor * (1 - TIE) <= amount <= offer.ceiling * (1 + TIE)
         cost = (gross - saved * qualifies) ** instance.cost_power
         score, quality = float(instance.score_effects @ units), float(instance.quality_effects @ units)
-        return Response(units, score, quality, cost, amount * qualifies)
+        return RegressionResponse(units, score, quality, cost, amount * qualifies)
 
-    def advised(self, offer: Offer) -> Response | None:
+    def advised(self, offer: Offer) -> RegressionResponse | None:
         """What comes of following the offer's recommendation, if it has one."""
         advice = offer.recommendation
         if not isinstance(advice, Mapping):
             return None
         return self.buy(offer, np.array([advice.get(name, 0.0) for name in self.instance.action_names]))
 
-    def options(self, offer: Offer) -> list[Response]:
+    def options(self, offer: Offer) -> list[RegressionResponse]:
         """Responses within the budget, among which are the best of all and the best that is paid."""
         tried = (self.buy(offer, units) for units in self._purchases(offer))
         return [response for response in tried if response.cost <= self.budget * (1 + TIE)]
 
-    def best_responses(self, offer: Offer) -> list[Response]:
+    def best_responses(self, offer: Offer) -> list[RegressionResponse]:
         """The extreme best responses."""
         allowed = self.options(offer)
         best = max(allowed, key=lambda response: response.payoff)
@@ -115,7 +115,7 @@ class Game:
             return tied
         return [response for response in tied if not any(response.is_on_slope_of(peak) for peak in tied)]
 
-    def respond(self, offer: Offer) -> Response:
+    def respond(self, offer: Offer) -> RegressionResponse:
         """The response without advice: most quality, then highest score, then least subsidy."""
         tied = self.best_responses(offer)
         for figure in ("quality", "score"):
@@ -124,7 +124,7 @@ class Game:
             tied = [response for response, value in zip(tied, values, strict=True) if value >= enough]
         return min(tied, key=lambda response: response.paid)
 
-    def obeys(self, offer: Offer, advice: Response) -> bool:
+    def obeys(self, offer: Offer, advice: RegressionResponse) -> bool:
         """Whether the advice is a best response."""
         best = self.best_responses(offer)
         if advice.cost > self.budget * (1 + TIE) or not advice.matches(max(best, key=lambda r: r.payoff)):

@@ -7,20 +7,22 @@ from milp_mech.core.errors import InputError
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
-from milp_mech.subsidy.game.regression.game import Game, Response
+from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
 
 
 def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Figures:
-    game = Game(instance, group)
+    game = RegressionGame(instance, group)
     return game.figures(play(game, offer, forgive=forgive))
 
 
-def response(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Response:
+def response(
+    instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False
+) -> RegressionResponse:
     """What each agent of the group does: the `units` of each action, and their effects."""
-    return play(Game(instance, group), offer, forgive=forgive)
+    return play(RegressionGame(instance, group), offer, forgive=forgive)
 
 
-def play(game: Game, offer: Offer, *, forgive: bool = False) -> Response:
+def play(game: RegressionGame, offer: Offer, *, forgive: bool = False) -> RegressionResponse:
     """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored."""
     advised = game.advised(offer) if game.instance.takes_advice else None
     if advised is None:
@@ -38,7 +40,7 @@ def play(game: Game, offer: Offer, *, forgive: bool = False) -> Response:
     raise InputError(f"mechanism.{game.group.name}.recommendation: agents would not obey it: {reason}")
 
 
-def advising(game: Game, offer: Offer, units: Floats) -> Offer:
+def advising(game: RegressionGame, offer: Offer, units: Floats) -> Offer:
     """The offer with advice to buy these units, if agents listen and would obey."""
     if not game.instance.takes_advice or not game.obeys(offer, game.buy(offer, units)):
         return offer
@@ -48,13 +50,13 @@ def advising(game: Game, offer: Offer, units: Floats) -> Offer:
 
 def envy(instance: SubsidyInstance, group: Group, offer: Offer, other: Offer) -> float:
     """What an agent of the group would gain by taking the other offer instead of its own."""
-    game = Game(instance, group)
+    game = RegressionGame(instance, group)
     mine, theirs = game.respond(offer), game.respond(other)
     return 0.0 if mine.matches(theirs) else theirs.payoff - mine.payoff
 
 
 def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
     """What a group that takes the offer gains by it, over going unaided."""
-    game = Game(instance, group)
+    game = RegressionGame(instance, group)
     aided = game.figures(play(game, offer, forgive=True))
     return aided.welfare - game.figures(game.unaided).welfare if aided.take_up else float("inf")

@@ -12,14 +12,14 @@ from milp_mech.core.arrays import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import Game, Response
+from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
 
 
 @dataclass(frozen=True, eq=False)
 class RegressionMarket:
     """What a unit of money buys a group, on the actions that it may want, and how much it may spend."""
 
-    game: Game
+    game: RegressionGame
     actions: list[int]  # the improvement actions, then the best gaming action if there is one
     returns: Floats
     quality: Floats
@@ -27,7 +27,7 @@ class RegressionMarket:
     most_paid: float
 
     @classmethod
-    def of(cls, game: Game, most_paid: float) -> "RegressionMarket":
+    def of(cls, game: RegressionGame, most_paid: float) -> "RegressionMarket":
         instance, costs = game.instance, game.group.costs
         returns = instance.score_effects / costs
         gaming = sorted(np.flatnonzero(~instance.improves).tolist(), key=lambda j: -returns[j])
@@ -64,7 +64,7 @@ class RegressionMarket:
         return max(self.returns.max(), 1.0 if self.power == 1 else 0.0) or 1.0
 
     @cached_property
-    def unaided_responses(self) -> list[Response]:
+    def unaided_responses(self) -> list[RegressionResponse]:
         """Those among which advice can choose."""
         return self.game.best_responses(Offer()) if self.game.instance.takes_advice else [self.game.unaided]
 
@@ -79,7 +79,7 @@ class Economy(NamedTuple):
 
     @classmethod
     def of(cls, instance: SubsidyInstance) -> "Economy":
-        games = [Game(instance, group) for group in instance.groups]
+        games = [RegressionGame(instance, group) for group in instance.groups]
         design, money = instance.design, spare_money(instance, games)
         most = (money if design.max_subsidy is None else min(money, design.max_subsidy)) / instance.shares
         if design.offers != "per-group":
@@ -95,7 +95,7 @@ class Economy(NamedTuple):
         return 0 if self.uniform else g
 
 
-def spare_money(instance: SubsidyInstance, games: Sequence[Game]) -> float:
+def spare_money(instance: SubsidyInstance, games: Sequence[RegressionGame]) -> float:
     """The funds and all the loss that responses could remove. Budget balance allows no more subsidy."""
     removable = [game.removable_loss(game.unaided) for game in games]
     return float(instance.shares @ removable) + instance.design.funds

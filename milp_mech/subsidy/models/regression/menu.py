@@ -26,7 +26,7 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import no_offers
-from milp_mech.subsidy.game.regression.game import Game, Response
+from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
 from milp_mech.subsidy.game.regression.scoring import advising
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.market import spare_money
@@ -34,7 +34,7 @@ from milp_mech.subsidy.models.regression.market import spare_money
 
 def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, clock: Clock) -> ConcreteModel:
     """Each action gets `steps` caps at the discount that just works, and as many deeper discounts."""
-    games = [Game(instance, group) for group in instance.groups]
+    games = [RegressionGame(instance, group) for group in instance.groups]
     model = designer.new_model(instance, [game.figures(game.unaided) for game in games])
     known = optimum or no_offers(instance)
     deepest = deepest_discounts(instance)
@@ -55,12 +55,14 @@ def build(instance: SubsidyInstance, optimum: Mechanism | None, steps: int, cloc
 
 
 def chosen(instance: SubsidyInstance, model: ConcreteModel) -> Mechanism:
-    games = [Game(instance, group) for group in instance.groups]
+    games = [RegressionGame(instance, group) for group in instance.groups]
     picked = sorted(key for key, picks in model.picks.items() if picks.value > 0.5)
     return tuple(advising(games[g], model.menus[g][o], model.options[g, o, k].units) for g, o, k in picked)
 
 
-def add_group(model: ConcreteModel, game: Game, g: int, owner: int, known: Offer, clock: Clock) -> None:
+def add_group(
+    model: ConcreteModel, game: RegressionGame, g: int, owner: int, known: Offer, clock: Clock
+) -> None:
     menu = model.menus[g]
     if owner == g:
         model.totals[g, "one offer"] = quicksum(model.makes[g, o] for o in range(len(menu))) == 1
@@ -81,9 +83,9 @@ def add_group(model: ConcreteModel, game: Game, g: int, owner: int, known: Offer
 
 def add_incentives(
     model: ConcreteModel,
-    game: Game,
+    game: RegressionGame,
     key: tuple[int, int],
-    options: Sequence[Response],
+    options: Sequence[RegressionResponse],
     picks: Sequence[VarData],
 ) -> None:
     offer = model.menus[key[0]][key[1]]
@@ -101,14 +103,14 @@ def add_incentives(
         forbid(model.tie_break, obeyed & [(option.units != unadvised).any() for option in options])
 
 
-def add_no_envy(model: ConcreteModel, game: Game, g: int) -> None:
+def add_no_envy(model: ConcreteModel, game: RegressionGame, g: int) -> None:
     tempting = quicksum(
         game.respond(offer).payoff * model.makes[0, o] for o, offer in enumerate(model.menus[0])
     )
     model.ic[g, "envy"] = model.figure[g, "welfare"] - game.mean_score >= tempting
 
 
-def _could_pay(games: Sequence[Game], offer: Offer, money: float) -> bool:
+def _could_pay(games: Sequence[RegressionGame], offer: Offer, money: float) -> bool:
     """Whether the offer's subsidy and the loss that it leaves could fit into the designer's spare money."""
     return money >= sum(
         game.group.share * min(best.paid + game.removable_loss(best) for best in game.best_responses(offer))
@@ -116,7 +118,7 @@ def _could_pay(games: Sequence[Game], offer: Offer, money: float) -> bool:
     )
 
 
-def _options(game: Game, offer: Offer, known: Offer) -> list[Response]:
+def _options(game: RegressionGame, offer: Offer, known: Offer) -> list[RegressionResponse]:
     """The best responses, other extreme ones that are paid, going unaided, and the optimum's advice."""
     units = [option.units for option in game.options(offer) if option.paid]
     units += [option.units for option in (*game.best_responses(offer), game.unaided)]
@@ -125,7 +127,7 @@ def _options(game: Game, offer: Offer, known: Offer) -> list[Response]:
     return [game.buy(offer, bought) for bought in np.unique(units, axis=0)]
 
 
-def _offers(game: Game, deepest: Floats, known: Offer, steps: int) -> Iterator[Offer]:
+def _offers(game: RegressionGame, deepest: Floats, known: Offer, steps: int) -> Iterator[Offer]:
     """No offer, the optimum and smaller versions of it, and ladders of caps and discounts for each action."""
     instance, shares = game.instance, np.arange(1, steps + 1) / steps
     yield Offer()
@@ -144,7 +146,7 @@ def _offers(game: Game, deepest: Floats, known: Offer, steps: int) -> Iterator[O
             yield from _capped(game, offer.rates(instance), shares[steps // 2 - 1 : steps // 2])
 
 
-def _least_effective(game: Game, action: int) -> float:
+def _least_effective(game: RegressionGame, action: int) -> float:
     """The discount at which an action is just better than any other, and than doing nothing."""
     instance, costs = game.instance, game.group.costs
     rival = max((instance.score_effects / costs).max(), 1.0 if instance.cost_power == 1 else 0.0) or 1.0
@@ -152,7 +154,7 @@ def _least_effective(game: Game, action: int) -> float:
     return float(costs[action] - instance.score_effects[action] / rival * (1 - nudge))
 
 
-def _capped(game: Game, rates: Floats, shares: Floats) -> Iterator[Offer]:
+def _capped(game: RegressionGame, rates: Floats, shares: Floats) -> Iterator[Offer]:
     """Offers that pay exactly these shares of what the discounts would pay without a cap."""
     uncapped = Offer.from_rates(game.instance, rates, 0, math.inf)
     full = max(option.paid for option in game.best_responses(uncapped))

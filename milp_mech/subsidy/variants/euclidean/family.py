@@ -12,7 +12,7 @@ from milp_mech.core.family import Family, Proposal
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.shortening import EFFORT, Shortener
-from milp_mech.core.text import Block, Table, exact
+from milp_mech.core.text import Block, TextTable, exact
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, percent
 from milp_mech.subsidy.analysis.reports import draw_bars
@@ -105,7 +105,7 @@ def describe(result: EuclideanResult) -> list[Block]:
         table = [[score, quality, amounts(buy, _MOST_ACTIONS)] for score, quality, buy in shown]
         blocks += [
             f"{advice} The table only summarises {part}. {IN_JSON}",
-            Table(["score", "quality", "buy"], table),
+            TextTable(["score", "quality", "buy"], table),
         ]
     return describe_with(result, blocks, "Give no advice, and pay nothing", "subsidy")
 

@@ -15,7 +15,7 @@ from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
 from milp_mech.subsidy.game.play import Play
-from milp_mech.subsidy.game.regression.game import Game, Response
+from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.variants.base import by_action, offers_in
 from milp_mech.subsidy.variants.euclidean.advice import Units, in_order
@@ -55,11 +55,11 @@ def evaluate(instance: EuclideanInstance, solution: object) -> EuclideanResult:
     return _score(instance, purchases)
 
 
-def _games(instance: EuclideanInstance) -> list[Game]:
-    return [Game(instance.unaided, group) for group in instance.unaided.groups]
+def _games(instance: EuclideanInstance) -> list[RegressionGame]:
+    return [RegressionGame(instance.unaided, group) for group in instance.unaided.groups]
 
 
-def _best(game: Game, frontier: CostFrontier) -> tuple[Floats, float]:
+def _best(game: RegressionGame, frontier: CostFrontier) -> tuple[Floats, float]:
     """The units to advise, or zeros for no advice; and a bound on the utility of advising from `frontier`."""
     unaided, nothing = game.unaided, 0 * frontier.unaided.mix
     plain = game.figures(unaided).payoff
@@ -96,7 +96,7 @@ def _score(instance: EuclideanInstance, purchases: Sequence[Floats]) -> Euclidea
         if units.any():
             paid = max(float(frontier.cost(units)) - response.cost, 0.0)
             quality = float(instance.base.quality_effects @ units)
-            response = Response(units, response.score, quality, response.cost, paid)
+            response = RegressionResponse(units, response.score, quality, response.cost, paid)
         after.append(game.figures(response))
     offers = [_offer(instance, units) for units in purchases]
     return result_of(instance, Play(instance.base, after, before), offers)

@@ -10,9 +10,9 @@ import numpy as np
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.family import Appendix, Family
 from milp_mech.core.scored import AnyScored
-from milp_mech.core.settings import Settings, Share
+from milp_mech.core.settings import Settings
 from milp_mech.core.shortening import EFFORT, Shortener
-from milp_mech.core.text import Block, Cell, Table, exact, show
+from milp_mech.core.text import Block, Cell, TextTable, exact, show
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
@@ -58,14 +58,14 @@ def best_single_bonus(instance: TransferInstance) -> object:
 
 def appendix(instance: TransferInstance, results: Mapping[str, AnyScored], settings: Settings) -> Appendix:
     """The best discount on the same instance, beside the best bonus."""
-    brief = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=Share(settings.clock, EXTRA_SECONDS))
+    brief = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=settings.clock.at_most(EXTRA_SECONDS))
     discount = solving.solve(instance.base, brief).to_dict()
     figures = ("utility", "surplus", "subsidy", "quality_gain")
     rows: list[list[Cell]] = []
     for name, result in ("bonus", results[OPTIMAL].to_dict()), ("discount", discount):
         rows.append([name, *map((result["outcome"] or {}).get, figures), result["status"]])
     legend = "A bonus needs only the features. A discount needs the designer to see what agents buy."
-    table = Table(["best", *(figure.replace("_", " ") for figure in figures), "status"], rows)
+    table = TextTable(["best", *(figure.replace("_", " ") for figure in figures), "status"], rows)
     return Appendix({"discount": discount}, (legend, table))
 
 
@@ -97,7 +97,7 @@ def describe(result: TransferResult) -> list[Block]:
             bought = [f"{show(units, 3)} {name}" for name, units in buy.items()] or ["nothing"]
             takes = percent(share), listed(bought, most=4)
             rows.append([group, target, targets[target], exact(bonus), *takes])
-    table = Table(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows)
+    table = TextTable(["group", "target", "features", "bonus", "collected by", "who buy on average"], rows)
     blocks: list[Block] = ["Pay each agent the largest bonus whose target it meets.", table] if rows else []
     told = sum(len(offer.get("recommendation", ())) for offer in offers.values())
     # Advice alone is worth a word only if it changes something.

@@ -5,12 +5,12 @@ import numpy as np
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, no_offers, unaided
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.game.regression.game import RegressionGame
 
 
 def best_found(instance, start=None, tries=300, seed=0):
     """The best objective among feasible mechanisms, signed so that more is better."""
-    rng, games = np.random.default_rng(seed), [Game(instance, group) for group in instance.groups]
+    rng, games = np.random.default_rng(seed), [RegressionGame(instance, group) for group in instance.groups]
     baseline, deepest = unaided(instance).baseline, deepest_discounts(instance)
 
     def worth(offers):

@@ -15,7 +15,7 @@ from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.play import no_offers, unaided
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.models.regression import incentives
@@ -258,7 +258,7 @@ def test_with_no_discount_advice_mixes_the_tied_responses(seed, offers):
     instance = random_instance(seed, offers=offers, max_discount=0, **options)
     error = 0
     for group in instance.groups:
-        game = Game(instance, group)
+        game = RegressionGame(instance, group)
         misses = [game.bias + best.score - best.quality for best in game.best_responses(mm.Offer())]
         error += group.share * (game.least_loss + max(min(misses), min(max(misses), 0)) ** 2)
     result = mm.solve(instance)

@@ -10,7 +10,7 @@ import milp_mech as mm
 from milp_mech.core.errors import InputError
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import Game
+from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.game.regression.scoring import envy, response, score_group
 from tests.subsidy.bounds.regression.instances import random_spec, two_actions
 from tests.subsidy.bounds.regression.rivals import drawn
@@ -23,7 +23,7 @@ def random_games(count, **options):
         if seed % 5 == 0:
             spec["actions"]["study1"]["effect"] = [0.0, 0.0]
         instance = mm.load(spec)
-        game = Game(instance, instance.groups[0])
+        game = RegressionGame(instance, instance.groups[0])
         yield game, drawn(np.random.default_rng(seed), game, deepest_discounts(instance)[0])
 
 
@@ -137,7 +137,7 @@ def test_advice_that_is_no_best_response_is_refused_or_forgiven(offer, power, ca
 )
 def test_the_flat_top_of_a_squared_cost_is_no_tie(costs, offer):
     instance = mm.load(two_actions(cost_power=2, budget=9), {"groups.all.costs": costs})
-    game = Game(instance, instance.groups[0])
+    game = RegressionGame(instance, instance.groups[0])
     best = max(game.options(offer), key=lambda option: option.payoff)
     assert any(
         option.matches(best) and option.quality > best.quality + 1e-6 for option in game.options(offer)
