@@ -9,7 +9,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.family import Appendix
-from milp_mech.core.settings import Clock, share_of
+from milp_mech.core.settings import Clock
 from milp_mech.erm import family as erm
 from milp_mech.families import family_of
 from milp_mech.review import family as review
@@ -108,10 +108,10 @@ def test_the_optimum_leaves_time_for_an_appendix_that_solves(monkeypatch, name, 
 
 def test_a_share_ends_with_its_whole():
     whole = Clock(time.monotonic() + 1e6)
-    part = share_of(whole.share(0.5), 0.5)
+    part = whole.share(0.5).share(0.5)
     assert part.remaining == pytest.approx(0.25e6, rel=1e-3)
     assert whole.at_most(1e9).deadline == whole.deadline
-    assert share_of(Clock(), 0.5).remaining == math.inf
+    assert Clock().share(0.5).remaining == math.inf
     whole.interrupted = True
     assert (part.expired, part.stop_status) == (True, "interrupted")
 
