@@ -59,27 +59,32 @@ def peaks(curve: Curve, mix: Mixing, gain_price: Floats, pay_price: Floats) -> t
     stop = np.searchsorted(curve.x[possible], mix.high, "right")
     owner, knot = spans(np.maximum(first - 1, 0), np.where(np.isfinite(mix.high), stop, 0))
     knot = possible[knot]
-    low, high, origin, gross = mix.low[owner], mix.high[owner], mix.origin[owner], mix.gross[:, owner]
+    # Unlike indexing, `take` keeps each row contiguous, which makes the extremes below far quicker.
+    low, high, origin, gross = mix.low[owner], mix.high[owner], mix.origin[owner], mix.gross.take(owner, 1)
     gain_price, pay_price, at = gain_price[owner], pay_price[owner], curve.x[knot]
+    best, where = np.full(mix.gross.shape, -np.inf), np.full(len(mix.low), np.nan)
 
-    def worth(quality: Floats, label: Floats) -> Floats:
-        extra = mix.slope * (quality - origin)
-        return gain_price * label - pay_price * extra * (2 * gross + extra) ** (mix.power - 1)
+    def worth(pairs: Indices, quality: Floats, label: Floats) -> Floats:
+        extra = mix.slope * (quality - origin[pairs])
+        cost = pay_price[pairs] * extra * (2 * gross.take(pairs, 1) + extra) ** (mix.power - 1)
+        return gain_price[pairs] * label - cost
 
     marginal = pay_price * mix.slope * (2 * (gross + mix.slope * (at - origin))) ** (mix.power - 1)
     before, after = gain_price * curve.slopes[knot], gain_price * curve.slopes[knot + 1]
     turns = (before >= marginal.min(axis=0)) & (after <= marginal.max(axis=0))
-    turns |= is_step[knot] | is_step[knot + 1]
-    values, places = np.where(turns & (at >= low), worth(at, curve.y[knot]), -np.inf), at
+    pairs = np.flatnonzero((turns | is_step[knot] | is_step[knot + 1]) & (at >= low))
+    candidates = [(owner[pairs], at[pairs], worth(pairs, at[pairs], curve.y[knot[pairs]]))]
     if mix.power == 2 and mix.slope:
         start, end = np.maximum(at, low), np.minimum(np.append(curve.x, np.inf)[knot + 1], high)
         with np.errstate(all="ignore"):
             level = origin + (after / (2 * pay_price * mix.slope) - gross) / mix.slope
         inside = (pay_price > 0) & (level.max(axis=0) >= start) & (level.min(axis=0) <= end) & (start <= end)
-        level = np.clip(np.nan_to_num(level), start, end)
-        smooth = np.where(inside, worth(level, curve.on_piece(knot + 1, level)), -np.inf)
-        values, places = np.maximum(values, smooth), np.where(smooth[0] > values[0], level[0], at)
-    best, where = np.full(mix.gross.shape, -np.inf), np.full(len(mix.low), np.nan)
+        pairs = np.flatnonzero(inside)
+        level = np.clip(np.nan_to_num(level.take(pairs, 1)), start[pairs], end[pairs])
+        candidates.insert(
+            0, (owner[pairs], level[0], worth(pairs, level, curve.on_piece(knot[pairs] + 1, level)))
+        )
+    owner, places, values = (np.concatenate(parts, axis=-1) for parts in zip(*candidates, strict=True))
     for row, value in zip(best, values, strict=True):
         np.maximum.at(row, owner, value)
     won = np.isfinite(values[0]) & (values[0] == best[0, owner])
