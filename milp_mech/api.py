@@ -1,13 +1,11 @@
 """The functions that users call, for every family."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from milp_mech.core.comparison import OPTIMAL, Comparison, Entry, best_known, check_methods, run_heuristics
 from milp_mech.core.errors import InputError, NotApplicable
@@ -18,14 +16,12 @@ from milp_mech.core.result import Result
 from milp_mech.core.saved import result_in
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.source import Problem, Source, read_document
+from milp_mech.core.types import ConcreteModel
 from milp_mech.families import family_of
 from milp_mech.search.attached import attach, attached
 
-if TYPE_CHECKING:
-    from pyomo.core import ConcreteModel
-
 Progress = Callable[[float | None, float | None], None]
-Extension = Callable[["ConcreteModel"], object]
+Extension = Callable[[ConcreteModel], object]
 
 _GRACE_SECONDS = 0.5
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

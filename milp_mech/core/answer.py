@@ -1,26 +1,20 @@
 """What every answer can do, once it has words, JSON and a picture."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from milp_mech.core.files import HTML, JSON, write_text
+from milp_mech.core.plotting import new_figure, save_figure
+from milp_mech.core.provenance import Recipe
 from milp_mech.core.text import Block, as_html, render
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from milp_mech.core.provenance import Recipe
+from milp_mech.core.types import Figure
 
 
-class Answer(ABC):
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
+class Presentable(ABC):
+    """Words, JSON and a picture."""
 
     @property
     @abstractmethod
@@ -36,22 +30,36 @@ class Answer(ABC):
     @abstractmethod
     def draw(self, figure: Figure) -> None: ...
 
+    def to_json(self, path: Path | str | None = None) -> str:
+        text = json.dumps(self.to_dict(), indent=1, allow_nan=False)
+        if path is not None:
+            write_text(path, text + "\n", self.inputs, JSON)
+        return text
+
+    def plot(self, path: Path | str | None = None) -> Figure:
+        figure = new_figure()
+        self.draw(figure)
+        return save_figure(figure, path, self.inputs)
+
+    def __str__(self) -> str:
+        return render(self.text_blocks())
+
+    __repr__ = __str__
+
+
+class Answer(Presentable):
+    """It also makes a report, and shows no person in a notebook."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
     @abstractmethod
     def recipe(self) -> Recipe: ...
 
     def anonymous(self) -> Self:
         """A copy whose words and pictures show no person. Its JSON and its table may still do so."""
         return self
-
-    def to_json(self, path: Path | str | None = None) -> str:
-        return dump_json(self.to_dict(), path, self.inputs)
-
-    def plot(self, path: Path | str | None = None) -> Figure:
-        from milp_mech.core.plotting import new_figure, save_figure
-
-        figure = new_figure()
-        self.draw(figure)
-        return save_figure(figure, path, self.inputs)
 
     def pictures(self) -> list[Figure]:
         """Those of the report."""
@@ -84,15 +92,5 @@ class Answer(ABC):
         # The classes keep MathJax from reading a user's dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{words}</div>'
 
-    def __str__(self) -> str:
-        return render(self.text_blocks())
-
     def __repr__(self) -> str:
         return str(self.anonymous())
-
-
-def dump_json(data: Mapping[str, Any], path: Path | str | None, inputs: tuple[Path, ...]) -> str:
-    text = json.dumps(data, indent=1, allow_nan=False)
-    if path is not None:
-        write_text(path, text + "\n", inputs, JSON)
-    return text

@@ -1,12 +1,10 @@
 """The optimum beside each heuristic."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError, NotApplicable, SolverError
@@ -19,10 +17,7 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
 from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.tolerances import ROUNDING
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+from milp_mech.core.types import DataFrame, Figure, data_frame
 
 OPTIMAL = "optimal"
 # A lead below this share of the gap that was asked for is not worth a change of solution.
@@ -157,7 +152,7 @@ class Comparison(Answer):
     def inputs(self) -> tuple[Path, ...]:
         return self.optimum.inputs
 
-    def anonymous(self) -> Comparison:
+    def anonymous(self) -> Self:
         entries = {
             name: replace(entry, result=entry.result.anonymous()) for name, entry in self.entries.items()
         }
@@ -170,9 +165,7 @@ class Comparison(Answer):
         return [row_of(name, entry, self.optimum) for name, entry in self.entries.items()]
 
     def to_frame(self) -> DataFrame:
-        from pandas import DataFrame
-
-        return DataFrame(self.rows()).set_index("method")
+        return data_frame(self.rows()).set_index("method")
 
     def to_dict(self) -> dict[str, Any]:
         methods = {

@@ -1,21 +1,15 @@
 """What a family of problems provides. Nothing else branches on the family."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from milp_mech.core.instance import Instance
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.source import Source
 from milp_mech.core.text import Block
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
-    from pyomo.core import ConcreteModel
+from milp_mech.core.types import ConcreteModel, DataFrame, Figure
 
 # A heuristic returns anything that `evaluate` takes, or a Proposal, or raises NotApplicable.
 Heuristic = Callable[[Any], Any]
@@ -38,18 +32,6 @@ class Appendix:
     blocks: Iterable[Block] = ()  # read each time that text is made
 
 
-def _nothing(*_: object) -> Appendix:
-    return Appendix()
-
-
-def _no_share(instance: Instance) -> float:
-    return 0.0
-
-
-def _unchanged(result: AnyScored, cautious: bool) -> AnyScored:
-    return result
-
-
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """Each function takes the family's own instances and results. It imports Pyomo only when it needs it."""
@@ -62,9 +44,9 @@ class Family:
     evaluate: Callable[[Any, Any], AnyScored]  # a result's JSON or the family's own object, with no solver
     evaluates_tables: bool = False  # its table holds the whole solution, so `evaluate` takes that path too
     heuristics: Callable[[Any], Mapping[str, Heuristic]]
-    appendix: Callable[[Any, Mapping[str, Any], Settings], Appendix] = _nothing  # from each method's result
-    appendix_share: Callable[[Any], float] = _no_share  # of a comparison's time, where the appendix solves
-    stated: Callable[[Any, bool], AnyScored] = _unchanged  # with the terms to print: see `shortening`
+    appendix: Callable[[Any, Mapping[str, Any], Settings], Appendix] = lambda *_: Appendix()  # from results
+    appendix_share: Callable[[Any], float] = lambda _: 0.0  # of a comparison's time, where it solves
+    stated: Callable[[Any, bool], AnyScored] = lambda result, _: result  # the terms to print: `shortening`
     describe: Callable[[Any], list[Block]]  # the caller adds the status, violations and notes
     headline: Callable[[Any], Mapping[str, float | None]]  # the figures beside the objective in tables
     tabulate: Callable[[Any], DataFrame]

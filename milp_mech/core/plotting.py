@@ -3,13 +3,11 @@
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
-
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import Any
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.files import replacing
+from milp_mech.core.types import Axes, Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
@@ -19,6 +17,8 @@ GREY = "0.45"
 
 
 def new_figure() -> Figure:
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(8, 4.5), dpi=120, layout="constrained")
 
 
@@ -40,7 +40,7 @@ def plain_axes(axes: Axes) -> Axes:
 
 def shared_legend(figure: Figure, columns: int = 4, title: str | None = None) -> None:
     """One legend below all panels, with each label once."""
-    entries: dict[str, Artist] = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -1,7 +1,5 @@
 """What counts as personal data, which a report leaves out unless it is asked to show people."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self, TypeVar

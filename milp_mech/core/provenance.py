@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from milp_mech.core.instance import Instance
+from milp_mech.core.source import leaves
 
 _PACKAGES = ("milp-mech", "highspy", "pyomo", "numpy", "scipy", "scikit-learn")
 # A list longer than this is data, and is described instead of being copied.
@@ -52,11 +53,7 @@ def typed(**options: Any) -> list[str]:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str | PurePath):
-        yield str(value)
-    elif isinstance(value, Mapping | list | tuple):
-        for part in value.values() if isinstance(value, Mapping) else value:
-            yield from strings_in(part)
+    return (str(leaf) for leaf in leaves(value) if isinstance(leaf, str | PurePath))
 
 
 def paths_hidden(value: Any, folder: Path, tables: Sequence[Path], key: str = "") -> Any:

@@ -1,7 +1,5 @@
 """One self-contained page: the answer in words and tables, its pictures, and how to run it again."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -12,8 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from milp_mech.core.instance import Instance
 from milp_mech.core.privacy import is_personal_solution, without_people
 from milp_mech.core.provenance import (
     LEFT_OUT,
@@ -26,11 +25,7 @@ from milp_mech.core.provenance import (
 )
 from milp_mech.core.source import bundled, parts_of
 from milp_mech.core.text import Block, TextTable, as_html
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from milp_mech.core.instance import Instance
+from milp_mech.core.types import Figure
 
 _SOLUTION = "solution.json"
 _CONTENTS = {

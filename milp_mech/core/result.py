@@ -1,11 +1,9 @@
 """What users get back: a scored solution, with its family's words, table and picture."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.family import Family
@@ -15,10 +13,7 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import AnyScored, Scored
 from milp_mech.core.status import UNPROVED, Status
 from milp_mech.core.text import Block, Doubt, show, show_bound
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+from milp_mech.core.types import DataFrame, Figure
 
 
 class Record(Mapping[str, Any]):
@@ -53,17 +48,17 @@ class Result(Scored[Instance, Mapping[str, Any]], Answer):
     family: Family
 
     @classmethod
-    def of(cls, family: Family, scored: AnyScored) -> Result:
+    def of(cls, family: Family, scored: AnyScored) -> Self:
         return cls(**{**vars(scored), "family": family})
 
     @property
-    def _as_posed(self) -> Result:
+    def _as_posed(self) -> Self:
         """With the instance's objective, which is the one that a family can describe."""
         if self.replaced is None:
             return self
         return replace(self, objective=self.replaced.objective, maximise=self.replaced.maximise)
 
-    def anonymous(self) -> Result:
+    def anonymous(self) -> Self:
         texts: dict[str, Any] = {"violations": public(self.violations), "notes": public(self.notes)}
         return replace(self, instance=with_public_notes(self.instance), shows_people=False, **texts)
 

@@ -1,14 +1,13 @@
-"""Strict schemas, and problems reported together, each under its key."""
+"""Strict schemas, and the plain data that they check."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeGuard, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, suggestion
 
 
 class Schema(BaseModel):
@@ -60,37 +59,6 @@ def plain(value: Any) -> Any:
     return str(value) if hasattr(value, "__fspath__") else value
 
 
-class Problems:
-    """Collects input problems, so that one run reports them all."""
-
-    def __init__(self) -> None:
-        self.found: list[str] = []
-
-    def add(self, key: str, message: str) -> None:
-        self.found.append(f"{key}: {message}")
-
-    @contextmanager
-    def under(self, key: str = "") -> Iterator[None]:
-        """Record an InputError from the block, under `key` if one is given, and carry on."""
-        try:
-            yield
-        except InputError as error:
-            self.found += [f"{key}: {problem}" if key else problem for problem in error.problems]
-
-    def raise_any(self) -> None:
-        if self.found:
-            raise InputError(*dict.fromkeys(self.found))
-
-
-@contextmanager
-def prefixed(key: str) -> Iterator[None]:
-    """Pass on an InputError from the block, with its problems under `key`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*(f"{key}: {problem}" for problem in error.problems)) from None
-
-
 def _error(location: tuple[int | str, ...], message: str) -> dict[str, object]:
     return {"type": "value_error", "loc": location, "input": None, "ctx": {"error": message}}
 
@@ -102,3 +70,12 @@ def _message(error: Mapping[str, Any]) -> str:
         return "is required"
     expected = "should be a table" if error["type"] in ("model_type", "dict_type") else error["msg"]
     return f"{expected.removeprefix('Input ')}, not {error['input']!r:.60}"
+
+
+def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
+    # Whoever holds a DataFrame has imported pandas.
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def is_real(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -3,8 +3,6 @@
 Optimal terms leave agents indifferent or limits tight, so plain rounding can lose the whole gain.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
@@ -12,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.scored import AnyScored
+from milp_mech.core.source import leaves
 from milp_mech.core.status import Status
 from milp_mech.core.text import SOUND_DIGITS, count_digits, rounded
 
@@ -67,7 +66,8 @@ def shortest(
 
     All are rounded together, and then each by itself. Equal numbers stay equal, as a floor and its cap must.
     """
-    numbers = [number for number in dict.fromkeys(_numbers(terms)) if count_digits(number) > kept]
+    floats = dict.fromkeys(leaf for leaf in leaves(terms) if isinstance(leaf, float))
+    numbers = [number for number in floats if count_digits(number) > kept]
     current = {number: number for number in numbers}
 
     def adopts(change: Roundings) -> bool:
@@ -98,14 +98,6 @@ def _roundings(numbers: Sequence[float], digits: int) -> Iterator[Roundings]:
         number = numbers[0]
         away = ROUND_FLOOR if rounded(number, digits) > number else ROUND_CEILING
         yield {number: rounded(number, digits, away)}
-
-
-def _numbers(terms: Any) -> Iterator[float]:
-    if isinstance(terms, float):
-        yield terms
-    elif isinstance(terms, Mapping | list):
-        for part in terms.values() if isinstance(terms, Mapping) else terms:
-            yield from _numbers(part)
 
 
 def _replaced(terms: Any, roundings: Roundings) -> Any:

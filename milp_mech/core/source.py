@@ -3,14 +3,13 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.files import read_text
 
 _PACKAGE = Path(__file__).parents[1]
@@ -82,11 +81,6 @@ def locate(name: str | Path) -> Path:
     if str(name) in examples:
         return examples[str(name)]
     raise InputError(f"{name}: no such file or bundled instance{suggestion(str(name), list(examples))}")
-
-
-def suggestion(word: str, known: list[str]) -> str:
-    """The end of an error message that names the nearest known word, if one is near."""
-    return "".join(f"; did you mean {match!r}?" for match in get_close_matches(word, known, n=1))
 
 
 def read_source(source: str | Path | Mapping[str, Any]) -> Source:
@@ -171,3 +165,12 @@ def _with_value(node: Any, path: KeyPath, value: Any) -> Any:
         return {**node, path[0]: _with_value(node.get(path[0], {}), path[1:], value)}
     index = int(path[0])
     return [*node[:index], _with_value(node[index], path[1:], value), *node[index + 1 :]]
+
+
+def leaves(node: Any) -> Iterator[Any]:
+    """The single values within nested tables and lists."""
+    if isinstance(node, Mapping | list | tuple):
+        for part in node.values() if isinstance(node, Mapping) else node:
+            yield from leaves(part)
+    else:
+        yield node

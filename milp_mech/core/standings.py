@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from matplotlib.figure import Figure
-
 from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 from milp_mech.core.result import Result
 from milp_mech.core.status import Status
 from milp_mech.core.text import show
+from milp_mech.core.types import Figure
 
 
 def draw_standings(results: Mapping[str, Result], shares: Mapping[str, str], figure: Figure) -> None:

@@ -7,10 +7,10 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Instance
 from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.types import Flags, Floats
 
 Counts = NDArray[np.int64]
 Norm = Literal["l1", "l2", "linf"]

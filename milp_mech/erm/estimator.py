@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Self
 
@@ -17,12 +18,12 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import InputError
 from milp_mech.core.result import Result
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.status import UNPROVED
+from milp_mech.core.types import Floats
 from milp_mech.erm import game
 from milp_mech.erm.family import FAMILY
 from milp_mech.erm.heuristics import METHODS, Learners
@@ -34,6 +35,7 @@ Rewards = ArrayLike | None  # one number, one for each sample, or "adversarial"
 _USE_SCORER = 'For a metric by name, use scoring=milp_mech.StrategicScorer("accuracy")'
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class StrategicClassifier(ClassifierMixin, BaseEstimator):
     """The linear classifier with the fewest training errors after people respond to it.
 
@@ -64,28 +66,15 @@ class StrategicClassifier(ClassifierMixin, BaseEstimator):
     __metadata_request__decision_function = {"reward": True}  # noqa: RUF012
     __metadata_request__score = {"reward": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        *,
-        norm: str = "l2",
-        weights: object = None,
-        matrix: object = None,
-        pos_label: object = None,
-        reward: float | str = 1.0,
-        method: str = OPTIMAL,
-        rounds: int | None = 20,
-        gap: float | None = None,
-        time_limit: float = DEFAULT_TIME_LIMIT,
-    ) -> None:
-        self.norm = norm
-        self.weights = weights
-        self.matrix = matrix
-        self.pos_label = pos_label
-        self.reward = reward
-        self.method = method
-        self.rounds = rounds
-        self.gap = gap
-        self.time_limit = time_limit
+    norm: str = "l2"
+    weights: object = None
+    matrix: object = None
+    pos_label: object = None
+    reward: float | str = 1.0
+    method: str = OPTIMAL
+    rounds: int | None = 20
+    gap: float | None = None
+    time_limit: float = DEFAULT_TIME_LIMIT
 
     def fit(self, X: ArrayLike, y: ArrayLike, reward: Rewards = None) -> Self:
         if self.method not in (OPTIMAL, *METHODS):

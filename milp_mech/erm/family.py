@@ -1,22 +1,16 @@
 """Strategic risk minimisation behind the interface that all families share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
+from milp_mech.core.types import ConcreteModel
+from milp_mech.erm.analysis.plot import draw
 from milp_mech.erm.analysis.report import describe, headline, stated, tabulate
-from milp_mech.erm.analysis.validation import appendix, appendix_share
+from milp_mech.erm.analysis.validation import RESERVED, appendix
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import ErmResult
 from milp_mech.erm.heuristics import heuristics
 from milp_mech.erm.optimum import solve_directions
 from milp_mech.erm.reading import evaluate, load, random_spec
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pyomo.core import ConcreteModel
 
 MODELS = ("milp", "textbook")
 
@@ -46,12 +40,6 @@ def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings)
     return solving.solve_model(instance, model, settings)
 
 
-def draw(result: ErmResult, figure: Figure) -> None:
-    from milp_mech.erm.analysis import plot
-
-    plot.draw(result, figure)
-
-
 FAMILY = Family(
     load=load,
     random_spec=random_spec,
@@ -62,7 +50,7 @@ FAMILY = Family(
     heuristics=heuristics,
     appendix=appendix,
     stated=stated,
-    appendix_share=appendix_share,
+    appendix_share=lambda instance: RESERVED,
     describe=describe,
     headline=headline,
     tabulate=tabulate,

@@ -9,10 +9,10 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.scored import Scored
 from milp_mech.core.tolerances import LEAST_OVERSHOOT, SCORE_NOISE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.erm.data import Cost, Counts, ErmInstance
 
 

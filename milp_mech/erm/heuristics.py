@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.erm import game
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import Classifier

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeGuard, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse, plain
-from milp_mech.core.source import Problem, Source, suggestion
+from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
+from milp_mech.core.schema import Schema, is_pandas, is_real, parse, plain
+from milp_mech.core.source import Problem, Source
+from milp_mech.core.types import Flags, Floats
 from milp_mech.erm.data import Cost, ErmInstance, Norm
 from milp_mech.erm.game import Classifier, ErmResult, score
 from milp_mech.tables import Table, read_table
@@ -162,25 +162,18 @@ def _notes(spec: _ErmSpec, rows: _KeptRows, instance: ErmInstance) -> Iterator[s
 def _open(data: _DataSpec, needed: list[str], folder: Path) -> tuple[Table, tuple[Path, ...]]:
     if (data.file is None) == (data.columns is None):
         raise InputError("data: needs either `file` or `columns`, and not both")
-    problems, needed = Problems(), list(dict.fromkeys(needed))
+    needed = list(dict.fromkeys(needed))
     files = (folder / data.file,) if isinstance(data.file, str) else ()
-    with problems.under("data.file" if data.columns is None else "data.columns"):
+    with prefixed("data.file" if data.columns is None else "data.columns"):
         if data.columns is not None:
             table = _inline(data.columns, needed)
+        elif files or is_pandas(data.file, "DataFrame"):
+            table = read_table(files[0] if files else data.file, needed, data.sheet, data.encoding)
         else:
-            table = read_table(files[0] if files else _frame(data.file), needed, data.sheet, data.encoding)
+            raise InputError(f"should be a path or a DataFrame, not {data.file!r:.60}")
         if not 0 < len(table) <= MAX_ROWS:
             raise InputError(f"has {len(table):,} rows, and must have 1 to {MAX_ROWS:,}")
-    problems.raise_any()
     return table, files
-
-
-def _frame(file: object) -> object:
-    from pandas import DataFrame
-
-    if not isinstance(file, DataFrame):
-        raise InputError(f"should be a path or a DataFrame, not {file!r:.60}")
-    return file
 
 
 def _inline(columns: Mapping[str, list[float]], needed: list[str]) -> Table:
@@ -208,14 +201,13 @@ def _feature_names(given: list[str] | None, roles: list[str], columns: list[str]
 def _rewards(rows: _KeptRows, reward: object, labels: Flags) -> Floats:
     if isinstance(reward, str):
         return np.where(labels, -1.0, 1.0) if reward == ADVERSARIAL else rows.numbers(reward)
-    if not (_is_number(reward) and abs(reward) <= LARGEST):
+    if not (is_real(reward) and abs(reward) <= LARGEST):
         raise InputError(f'should be a column, a finite number or "{ADVERSARIAL}", not {reward!r:.60}')
     return np.full(len(labels), float(reward))
 
 
 def _cost(cost: _CostSpec, names: tuple[str, ...], features: Floats) -> Cost:
-    problems = Problems()
-    with problems.under("cost.weights" if cost.matrix is None else "cost.matrix"):
+    with prefixed("cost.weights" if cost.matrix is None else "cost.matrix"):
         if cost.matrix is None:
             return Cost.weighted(cost.norm, _weights(cost.weights, names, features))
         if cost.norm != "l2" or cost.weights is not None:
@@ -225,7 +217,6 @@ def _cost(cost: _CostSpec, names: tuple[str, ...], features: Floats) -> Cost:
         if np.abs(cost.matrix).max() > LARGEST**2:
             raise InputError(f"has an entry past the limit of {LARGEST**2:g}")
         return Cost.quadratic(np.array(cost.matrix))
-    raise InputError(*problems.found)
 
 
 def _weights(given: object, names: tuple[str, ...], features: Floats) -> Floats:
@@ -242,7 +233,7 @@ def _weights(given: object, names: tuple[str, ...], features: Floats) -> Floats:
     faults = [
         f"{weight!r:.60} for {name} should be 0 (free), inf (immutable), or from {SMALLEST:g} to {LARGEST:g}"
         for name, weight in zip(names, weights, strict=True)
-        if not (_is_number(weight) and (weight in (0, math.inf) or SMALLEST <= weight <= LARGEST))
+        if not (is_real(weight) and (weight in (0, math.inf) or SMALLEST <= weight <= LARGEST))
     ]
     if faults:
         raise InputError(*faults)
@@ -264,10 +255,6 @@ def _by_feature(given: Sequence[T] | Mapping[str, T], names: Sequence[str]) -> l
     if faults:
         raise InputError(*faults)
     return [given[name] for name in names]
-
-
-def _is_number(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 class _CloudOptions(Schema):
@@ -306,8 +293,7 @@ class _GivenClassifier(Schema):
 def evaluate(instance: ErmInstance, solution: object) -> ErmResult:
     """From a result's JSON, its `classifier`, a Classifier, or a fitted linear model of scikit-learn."""
     written = parse(_GivenClassifier, _as_table(solution), "classifier")
-    problems = Problems()
-    with problems.under("classifier.weights"):
+    with prefixed("classifier.weights"):
         given: list[float] | dict[str, float] = written.weights
         if written.features is not None:
             given = dict(zip(written.features, _by_feature(given, written.features), strict=True))
@@ -318,7 +304,6 @@ def evaluate(instance: ErmInstance, solution: object) -> ErmResult:
         if max(size, abs(written.intercept)) > LARGEST_WEIGHT or 0 < size < 1 / LARGEST_WEIGHT:
             limits = f"{1 / LARGEST_WEIGHT:g} and {LARGEST_WEIGHT:g}"
             raise InputError(f"rescale the classifier to within {limits}")
-    problems.raise_any()
     return score(instance, Classifier(weights, written.intercept))
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import FREE_NUDGES, SCORE_NOISE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.erm import game
 from milp_mech.erm.data import Counts, DistinctPoints, ErmInstance, Norm, dual_norm, merge, steepest
 

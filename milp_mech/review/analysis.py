@@ -1,21 +1,17 @@
 """A partition for people: words, tables and a picture."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.family import Appendix
+from milp_mech.core.plotting import COLOURS, literal
 from milp_mech.core.settings import Settings
 from milp_mech.core.text import Block, TextTable, show
+from milp_mech.core.types import Figure
 from milp_mech.review.data.instance import PartitionInstance
 from milp_mech.review.game import PartitionResult
 from milp_mech.review.wording import counted, listed, more
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SHOWN_BLOCKS = 10
 HEADLINE = ("blocks", "papers_in_blocks", "largest_block", "owners_to_ask")
@@ -67,8 +63,6 @@ def appendix(
 
 def draw(result: PartitionResult, figure: Figure) -> None:
     from matplotlib.ticker import MaxNLocator
-
-    from milp_mech.core.plotting import COLOURS, literal
 
     axes = figure.subplots()
     counts = Counter(len(block["items"]) for block in result.details.get("blocks", ()))

@@ -1,12 +1,9 @@
 """The peer-review family, as the shared commands see it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from milp_mech.core.errors import InputError
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.types import ConcreteModel
 from milp_mech.review.analysis import appendix, describe, draw, headline
 from milp_mech.review.data.candidates import reduce_candidates
 from milp_mech.review.data.instance import PartitionInstance
@@ -16,9 +13,6 @@ from milp_mech.review.optimum.search import search
 from milp_mech.review.reading import load
 from milp_mech.review.reading.generate import random_spec
 from milp_mech.review.reading.published import blocks_table, read_partition
-
-if TYPE_CHECKING:
-    from pyomo.core import ConcreteModel
 
 _REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
 

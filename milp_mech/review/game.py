@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 from typing import TypedDict
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import SolverError
 from milp_mech.core.privacy import Personal
 from milp_mech.core.scored import Scored
 from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.types import Floats
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 from milp_mech.review.wording import counted, listed
 

@@ -4,10 +4,10 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.family import Proposal
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.review.data.instance import Items, Partition, PartitionInstance
 
 

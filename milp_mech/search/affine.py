@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import LAST_DIGITS, ROUNDING, TINY
+from milp_mech.core.types import Flags, Floats, Indices
 
 Affine: TypeAlias = Any  # a Form, or a plain number where nothing varies
 

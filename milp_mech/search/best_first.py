@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from milp_mech.core.settings import Clock
 
@@ -56,22 +56,12 @@ class Incumbent(Generic[Solution]):
         return better
 
 
-class Target(Protocol):
-    """What the loop reads of an incumbent."""
-
-    @property
-    def value(self) -> float: ...
-
-    @property
-    def cutoff(self) -> float: ...
-
-
 @dataclass(eq=False)
 class BestFirst(Generic[Node]):
     """A node may hold many boxes, for NumPy's sake. Then `size` counts them, and `join` merges nodes."""
 
     expand: Callable[[Node], Iterable[Node | Leaf]]
-    incumbent: Target
+    incumbent: Incumbent[Any]
     clock: Clock = field(default_factory=Clock)
     progress: Callable[[float], object] = lambda bound: None
     newest_first: bool = False  # among equal bounds

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LP_FEASIBILITY
+from milp_mech.core.types import Floats
 from milp_mech.search.highs import SolverAnswer, solve_program
 from milp_mech.search.program import Program
 

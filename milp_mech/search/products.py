@@ -1,13 +1,13 @@
 """Products of two variables on a box: McCormick envelopes, tangent cuts and spatial branching."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search.program import Program
 
 
@@ -101,7 +101,7 @@ class Products:
     ) -> Program:
         """The program with rows that keep each product's variable within these distances of its planes."""
         rows, columns, values, level = self.equations(planes)
-        return with_rows(program, rows, columns, values, level - below, level + above)
+        return program.with_rows(rows, columns, values, level - below, level + above)
 
     def widths(self, box: Box, root: Box) -> Floats:
         """The share of its range in `root` that is left to each first factor, and to each second."""
@@ -115,17 +115,3 @@ class Products:
         low, high = box.lower[column], box.upper[column]
         at = np.clip(point[column], low + (high - low) / 5, high - (high - low) / 5)
         return box.halves(column, at, at)
-
-
-def with_rows(
-    program: Program, rows: Indices, columns: Indices, values: Floats, lower: ArrayLike, upper: ArrayLike
-) -> Program:
-    """The new rows count from 0."""
-    return replace(
-        program,
-        rows=np.append(program.rows, rows + len(program.row_lower)),
-        columns=np.append(program.columns, columns),
-        values=np.append(program.values, values),
-        row_lower=np.append(program.row_lower, lower),
-        row_upper=np.append(program.row_upper, upper),
-    )

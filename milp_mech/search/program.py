@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pyomo.core import ConcreteModel, Constraint, Objective, maximize
 from pyomo.repn import generate_standard_repn
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
+from milp_mech.core.types import Flags, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ class Program:
             values=values / sizes[self.rows],
             row_lower=self.row_lower / sizes,
             row_upper=self.row_upper / sizes,
+        )
+
+    def with_rows(
+        self, rows: Indices, columns: Indices, values: Floats, lower: ArrayLike, upper: ArrayLike
+    ) -> "Program":
+        """The new rows count from 0."""
+        return replace(
+            self,
+            rows=np.append(self.rows, rows + len(self.row_lower)),
+            columns=np.append(self.columns, columns),
+            values=np.append(self.values, values),
+            row_lower=np.append(self.row_lower, lower),
+            row_upper=np.append(self.row_upper, upper),
         )
 
 

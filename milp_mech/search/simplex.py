@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import LEAST_PIVOT, PIVOT_BIAS, ROW_VIOLATION
+from milp_mech.core.types import Flags, Floats
 
 
 class Optima(NamedTuple):

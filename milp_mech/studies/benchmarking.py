@@ -1,7 +1,5 @@
 """Benchmarks: how near each heuristic comes to the optimum, over many instances."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,26 +7,23 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean, median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from milp_mech import api
 from milp_mech.core.comparison import OPTIMAL
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.instance import Instance
+from milp_mech.core.plotting import COLOURS, DASHES, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe
-from milp_mech.core.schema import Problems
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
 from milp_mech.core.text import Block, Cell, TextTable
+from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies import runner
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row, StudyPlan
 from milp_mech.studies.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 # Shares are taken on the first kind of instance alone.
 KINDS = {
@@ -53,7 +48,7 @@ def benchmark(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: runner.Progress | None = None,
-) -> Benchmark:
+) -> "Benchmark":
     """Set the heuristics beside the optimum on each instance. The options are those of `sweep`."""
     loaded = load_all(instances)
     plan = StudyPlan(gap=gap, time_limit=time_limit, formulation=formulation)
@@ -164,9 +159,7 @@ class Benchmark(Study):
 
     def summary(self) -> DataFrame:
         """One row a method. `to_frame` has one for each instance and method."""
-        from pandas import DataFrame
-
-        return DataFrame(self.standings()).set_index("method")
+        return data_frame(self.standings()).set_index("method")
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"instances": self.counts, "summary": self.standings()}
@@ -191,8 +184,6 @@ class Benchmark(Study):
     def draw(self, figure: Figure) -> None:
         """For each method and share of the optimum, on how many instances the method reaches that share."""
         from matplotlib.ticker import PercentFormatter
-
-        from milp_mech.core.plotting import COLOURS, DASHES, plain_axes, shared_legend, short
 
         axes = plain_axes(figure.subplots())
         for number, method in enumerate(name for name in self._by_method if name != OPTIMAL):

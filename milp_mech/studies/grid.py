@@ -6,9 +6,9 @@ from fractions import Fraction
 from itertools import islice, product
 from typing import Any
 
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.provenance import as_toml
-from milp_mech.core.schema import Problems, plain
+from milp_mech.core.schema import plain
 from milp_mech.core.source import parse_value
 from milp_mech.studies.runner import MAX_POINTS
 

@@ -1,29 +1,28 @@
 """How much the mechanism helps, under simulated true scores (the experiment of Wu, Xu, Guo and Su 2023)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pandas import DataFrame
 from pydantic import Field
 
 from milp_mech.api import compare, load
-from milp_mech.core.answer import dump_json
-from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.answer import Presentable
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
+from milp_mech.core.plotting import COLOURS
 from milp_mech.core.result import Result
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.status import Status
-from milp_mech.core.text import TextTable, render
+from milp_mech.core.text import Block, TextTable
 from milp_mech.core.tolerances import CLEAR_OF_TIES
+from milp_mech.core.types import Figure, Flags, Floats
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
 from milp_mech.review.data.instance import Ownership, PartitionInstance
@@ -31,9 +30,6 @@ from milp_mech.review.reading.generate import generate_scores
 from milp_mech.review.reading.names import Speller, paper_key
 from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, note, noted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class ExperimentDesign(Schema):
@@ -71,7 +67,7 @@ def simulate(
     encoding: str | None = None,
     missing: Sequence[float | str] = (),
     time_limit: float = DEFAULT_TIME_LIMIT,
-) -> Experiment:
+) -> "Experiment":
     """Set raw scores beside those adjusted on the greedy and the optimal blocks.
 
     A trial draws true scores R = y + N(0, sigma^2) around the review scores y, which are `scores` (as
@@ -197,11 +193,11 @@ def _mean_and_error(values: Floats) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Experiment:
+class Experiment(Presentable):
     design: ExperimentDesign
     rows: tuple[Accuracy, ...]
     notes: tuple[str, ...]
-    inputs: tuple[Path, ...]
+    inputs: tuple[Path, ...] = ()
 
     def to_frame(self) -> DataFrame:
         return DataFrame(list(self.rows)).set_index(["sigma", "method"])
@@ -210,15 +206,10 @@ class Experiment:
         rows = [row._asdict() for row in self.rows]
         return {"format": FORMAT, **self.design.model_dump(), "rows": rows, "notes": list(self.notes)}
 
-    def to_json(self, path: Path | str | None = None) -> str:
-        return dump_json(self.to_dict(), path, self.inputs)
-
-    def plot(self, path: Path | str | None = None) -> Figure:
+    def draw(self, figure: Figure) -> None:
         from matplotlib.ticker import PercentFormatter
 
-        from milp_mech.core.plotting import COLOURS, new_figure, save_figure
-
-        figure, frame = new_figure(), self.to_frame().reset_index()
+        frame = self.to_frame().reset_index()
         titles = {"error_cut": "Cut in squared error", "precision": f"Precision on the top {self._top}"}
         # Greedy and optimal nearly coincide, so a wide hollow marker keeps both in view.
         styles: dict[str, dict[str, Any]] = {
@@ -233,9 +224,8 @@ class Experiment:
             axes.set(title=title, xlabel="sigma of the true scores around the reviews")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(title="bars: 2 standard errors")
-        return save_figure(figure, path, self.inputs)
 
-    def __str__(self) -> str:
+    def text_blocks(self) -> list[Block]:
         opening = (
             f"Means of {counted(self.design.trials, 'trial')}, with true scores drawn around the review "
             f"scores, and {self.design.response * 100:g}% of owners ranking truthfully."
@@ -250,9 +240,7 @@ class Experiment:
         table = TextTable(
             ("sigma", "scores", "squared error", "cut by", f"precision on top {self._top}"), rows
         )
-        return render([opening, table, *noted(self.notes)])
-
-    __repr__ = __str__
+        return [opening, table, *noted(self.notes)]
 
     @property
     def _top(self) -> str:

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from milp_mech.core.comparison import OPTIMAL
-from milp_mech.core.errors import InputError, SolverError
+from milp_mech.core.errors import InputError, SolverError, suggestion
 from milp_mech.core.family import Heuristic
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import file_digest, strings_in, versions
 from milp_mech.core.settings import Clock
-from milp_mech.core.source import suggestion
 from milp_mech.families import family_of
 from milp_mech.studies.checkpoint import Checkpoint, digest, method_digest
 from milp_mech.studies.point import FAILED, GIVEN, NOT_RUN, Row, StudyPlan, StudyPoint, failure

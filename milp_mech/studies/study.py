@@ -1,24 +1,20 @@
 """What sweeps and benchmarks share: a tidy table with one row for each point and method."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.provenance import typed
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.status import Status
+from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.studies.grid import Label
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row
 from milp_mech.studies.runner import StudyRun
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _FIRST = ("method", "status", "objective", "bound", "baseline")
 _LAST = ("share", "regret", "loss", "conditions_hold", "violations", "note")
@@ -76,9 +72,7 @@ class Study(Answer):
         return table
 
     def to_frame(self, *, seconds: bool | None = None, details: bool | None = None) -> DataFrame:
-        from pandas import DataFrame
-
-        frame = DataFrame(self.rows(seconds=seconds, details=details))
+        frame = data_frame(self.rows(seconds=seconds, details=details))
         numbers = ["objective", "bound", "baseline", *self.figures, "share", "regret", "loss"]
         return frame.astype({name: float for name in numbers if frame[name].dtype == object})
 

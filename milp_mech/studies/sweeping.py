@@ -1,30 +1,27 @@
 """Sweeps: the optimum and the heuristics, or one fixed solution, as one or two keys of an instance vary."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
 
 from milp_mech import api
 from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL, share_and_loss
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Instance
+from milp_mech.core.plotting import new_figure, save_figure
 from milp_mech.core.privacy import rows_key, with_public_notes, without_people
 from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.source import key_paths, read_document
 from milp_mech.core.text import Block, Cell, TextTable
+from milp_mech.core.types import Figure
 from milp_mech.studies import runner
 from milp_mech.studies.grid import Grid, Label, combinations, label, read_grid
 from milp_mech.studies.point import NOT_APPLICABLE, StudyPlan
 from milp_mech.studies.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A sweep is refused if none of this many points, spread over it, can be read.
 _TRIED = 20
@@ -46,7 +43,7 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: runner.Progress | None = None,
-) -> Sweep:
+) -> "Sweep":
     """Solve at each value of one or two dotted keys, on all cores. The time limit is for each point.
 
     `vary` maps a key to its values, or to "START:STOP:COUNT". With a `solution`, that is scored instead, and
@@ -106,7 +103,7 @@ class Sweep(Study):
     def places(self) -> list[dict[str, Label]]:
         return combinations({key: list(map(label, values)) for key, values in self.grid.items()})
 
-    def anonymous(self) -> Sweep:
+    def anonymous(self) -> Self:
         """Values that are personal data give way to their positions."""
         grid: Grid = {}
         for key, values in self.grid.items():
@@ -128,8 +125,6 @@ class Sweep(Study):
         method: str | None = None,
     ) -> Figure:
         """One panel for each column in `y`. With a column as `x`, the frontier between the two."""
-        from milp_mech.core.plotting import new_figure, save_figure
-
         figure = new_figure()
         self.draw(figure, [y] if isinstance(y, str) else y, x, method)
         return save_figure(figure, path, self.inputs)

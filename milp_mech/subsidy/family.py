@@ -1,29 +1,17 @@
 """The subsidy family, as core.family describes it."""
 
-from typing import TYPE_CHECKING
-
 from milp_mech.core.family import Family
 from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.analysis.plots import draw
 from milp_mech.subsidy.given import evaluate
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.optimum.certify import solve_model
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.generate import random_spec
 from milp_mech.subsidy.solving import build_model, solve
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-def draw(result: SubsidyResult, figure: "Figure") -> None:
-    from milp_mech.subsidy.analysis import plots
-
-    plots.draw(result, figure)
-
 
 FAMILY = Family(
     load=load,

@@ -1,18 +1,13 @@
 """Any subsidy instance to its result: choose the weights if asked to, then the mechanism."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from milp_mech.core.settings import Settings
 from milp_mech.core.status import Status
+from milp_mech.core.types import ConcreteModel
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.outcome import Margin, SubsidyResult
 from milp_mech.subsidy.optimum import certify
-
-if TYPE_CHECKING:
-    from pyomo.core import ConcreteModel
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.privacy import Personal
 from milp_mech.core.schema import plain
 from milp_mech.core.text import Doubt
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.tables.header import loose
 from milp_mech.tables.notation import read_number
 from milp_mech.tables.table import Table

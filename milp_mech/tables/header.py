@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, suggestion
 from milp_mech.tables.writing import unescape
 
 SEARCHED_ROWS = 100

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import plain
 from milp_mech.core.text import Doubt
+from milp_mech.core.types import Flags
 from milp_mech.tables.header import first_few, loose
 from milp_mech.tables.notation import MISSING, is_number, read_number, without_labels
 from milp_mech.tables.table import Table

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
+from milp_mech.core.types import Flags, Floats
 
 # In a "workbook" or "frame" the program wrote the numbers. A "column" stands alone, with no separator.
 Origin = Literal["commas", "semicolons", "delimited", "column", "workbook", "frame", "inline"]

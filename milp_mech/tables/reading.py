@@ -1,7 +1,5 @@
 """From a text file, a workbook or a DataFrame to a Table."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -9,19 +7,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from milp_mech.core.arrays import Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.files import read_text
+from milp_mech.core.types import DataFrame, Indices
 from milp_mech.tables.header import SEARCHED_ROWS, Header, as_header, best_header, check_names, require
 from milp_mech.tables.notation import JOINT, Origin, read_number
 from milp_mech.tables.table import Column, Table, as_text, has_fraction
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 MAX_ROWS = 5_000_000
 MAX_BYTES = 1_000_000_000

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import OVERFLOW, ROUNDING, UNROUNDED
+from milp_mech.core.types import Floats
 from milp_mech.tables.notation import MISSING, is_number
 
 END_ROWS = 100  # at each end of a table; they show the pattern of its labels

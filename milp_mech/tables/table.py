@@ -7,8 +7,8 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.tables import header, notation
 from milp_mech.tables.notation import JOINT, Fault, NumberColumn, Origin
 from milp_mech.tables.summary import END_ROWS, summary_rows

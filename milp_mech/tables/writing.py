@@ -1,16 +1,12 @@
 """CSV files in which text stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from milp_mech.core.files import CSV, write_text
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from milp_mech.core.types import DataFrame
 
 # A spreadsheet that expects another separator ignores our quotation marks, so a cell may start after any.
 _CELL_START = r"(?<![^;|\t\r\n])"

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes
+from milp_mech.core.types import Axes, Figure
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import Classifier, ErmResult, Responses, respond, unpack
 

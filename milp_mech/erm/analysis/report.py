@@ -1,21 +1,17 @@
 """A result in words and tables."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import numpy as np
 
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, TextTable, exact
+from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import Classifier, ErmResult, respond, unpack
 from milp_mech.erm.reading import evaluate
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 HEADLINE: Final = ("error_rate", "false_positives", "false_negatives")
 # This many cells of the data take as long to score as a small game does.
@@ -82,8 +78,6 @@ def headline(result: ErmResult) -> dict[str, float | None]:
 
 def tabulate(result: ErmResult) -> DataFrame:
     """One row a person, in the order of the data."""
-    from pandas import DataFrame
-
     instance, classifier = result.instance, unpack(result)[0]
     responses = respond(instance.cost, classifier, instance.features, instance.rewards)
     columns = {
@@ -96,4 +90,4 @@ def tabulate(result: ErmResult) -> DataFrame:
         "cost": responses.costs,
     }
     moves = {f"move_{name}": move for name, move in zip(instance.names, responses.moves.T, strict=True)}
-    return DataFrame(columns | moves).rename_axis("row")
+    return data_frame(columns | moves).rename_axis("row")

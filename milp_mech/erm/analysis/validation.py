@@ -32,10 +32,6 @@ class CrossValidation:
     error_rate: dict[str, float] = field(default_factory=dict)  # by method
 
 
-def appendix_share(instance: ErmInstance) -> float:
-    return RESERVED
-
-
 def appendix(instance: ErmInstance, results: Mapping[str, game.ErmResult], settings: Settings) -> Appendix:
     held_out = cross_validate(instance, settings)
     rows = [

@@ -6,8 +6,8 @@ gives a bound for every direction in the box and every threshold.
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import LEAST_PADDING, SCORE_NOISE
+from milp_mech.core.types import Floats
 from milp_mech.erm.data import Counts
 from milp_mech.erm.space import Space
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import SCORE_NOISE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.erm.data import ORDER, Counts, Norm
 from milp_mech.erm.space import Space
 

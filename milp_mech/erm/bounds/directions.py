@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import SHORTEST_SIDE
+from milp_mech.core.types import Floats
 from milp_mech.erm import game
 from milp_mech.erm.bounds.boxes import ClosedBoxes, Sweeper, cube_faces, doubled, facets, halves, joined
 from milp_mech.erm.bounds.ties import BoxVerdict, TiedBox

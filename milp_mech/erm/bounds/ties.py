@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import SCORE_NOISE, TINY
+from milp_mech.core.types import Floats
 from milp_mech.erm.bounds.boxes import reach_range
 from milp_mech.erm.bounds.conflicts import find_conflict
 from milp_mech.erm.data import Counts

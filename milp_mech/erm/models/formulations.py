@@ -23,9 +23,9 @@ from pyomo.core.base import ConstraintList, VarList
 from pyomo.core.expr import NumericValue
 from pyomo.core.expr.relational_expr import RelationalExpression
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Clock
+from milp_mech.core.types import Floats
 from milp_mech.erm.bounds.conflicts import rival_pairs
 from milp_mech.erm.data import ORDER, Cost, DistinctPoints, ErmInstance, Norm
 from milp_mech.erm.space import unitless_basis

@@ -1,24 +1,21 @@
 """The outcome of a calibration: raw and adjusted scores, for people, tables and plots."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pandas import DataFrame, Series
 
-from milp_mech.core.answer import dump_json
+from milp_mech.core.answer import Presentable
+from milp_mech.core.plotting import COLOURS
 from milp_mech.core.scored import FORMAT
-from milp_mech.core.text import Block, TextTable, render
+from milp_mech.core.text import Block, TextTable
 from milp_mech.core.tolerances import LAST_DIGITS
+from milp_mech.core.types import Figure
 from milp_mech.review.chair.isotonic import Incomplete
 from milp_mech.review.wording import counted, listed, more, noted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SHOWN_ROWS = 20
 
@@ -34,7 +31,7 @@ class AdjustedScore(NamedTuple):
     @classmethod
     def of(
         cls, item: str, block: int | str | None, raw: float, adjusted: float, rankings: int
-    ) -> AdjustedScore:
+    ) -> "AdjustedScore":
         if math.isnan(raw):
             return cls(item, block, None, None, None, rankings)
         # Averaging equal scores can move them by a rounding error, which is no change.
@@ -56,14 +53,14 @@ class LeftOut(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration:
+class Calibration(Presentable):
     scores: tuple[AdjustedScore, ...]  # every paper, the largest change first
     left_out: tuple[LeftOut, ...]
     blocks: int  # of two or more papers
     incomplete: Incomplete
     incomplete_answers: int  # of an owner on a block, silence included
     notes: tuple[str, ...]
-    inputs: tuple[Path, ...]
+    inputs: tuple[Path, ...] = ()
 
     @property
     def adjusted(self) -> dict[str, float | None]:
@@ -97,13 +94,7 @@ class Calibration:
             "notes": list(self.notes),
         }
 
-    def to_json(self, path: Path | str | None = None) -> str:
-        return dump_json(self.to_dict(), path, self.inputs)
-
-    def plot(self, path: Path | str | None = None) -> Figure:
-        from milp_mech.core.plotting import COLOURS, new_figure, save_figure
-
-        figure = new_figure()
+    def draw(self, figure: Figure) -> None:
         axes = figure.subplots()
         for way, sign, colour in (("raised", 1, COLOURS[0]), ("lowered", -1, COLOURS[3])):
             points = [(row.raw, row.change) for row in self.scores if sign * (row.change or 0) > 0]
@@ -114,9 +105,8 @@ class Calibration:
         title = "The rankings changed {papers_changed:,} of {papers:,} scores".format(**self.summary)
         axes.set(xlabel="raw score", ylabel="adjusted score - raw score", title=title)
         axes.legend()
-        return save_figure(figure, path, self.inputs)
 
-    def __str__(self) -> str:
+    def text_blocks(self) -> list[Block]:
         summary = self.summary
         opening = (
             f"Changed {summary['papers_changed']:,} of {counted(summary['papers'], 'score')}, using "
@@ -132,9 +122,7 @@ class Calibration:
         ]
         table = TextTable(AdjustedScore._fields, rows)
         rest = more(len(self.scores) - SHOWN_ROWS, "paper", "FILE.csv")
-        return render([opening, table, *rest, *self._left_out(), *noted(self.notes)])
-
-    __repr__ = __str__
+        return [opening, table, *rest, *self._left_out(), *noted(self.notes)]
 
     def _left_out(self) -> list[Block]:
         if not self.left_out:

@@ -12,9 +12,8 @@ from statistics import fmean
 import numpy as np
 from pandas import Series, isna
 
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems, prefixed
 from milp_mech.core.privacy import public
-from milp_mech.core.schema import Problems
 from milp_mech.review.chair.forms import RankingNotation
 from milp_mech.review.chair.isotonic import find_cycle, is_list, tiers_of
 from milp_mech.review.reading.names import Speller, as_spreadsheets_save, paper_key, person_key
@@ -142,10 +141,8 @@ class BallotReader:
         if not isinstance(ranking, str):
             tiers = tiers_of(ranking, f"rankings.{owner}")
             return [(item, rank) for rank, tier in enumerate(tiers, 1) for item in tier]
-        try:
+        with prefixed(f"rankings.{owner}"):
             return list(self._notation.ranks(ranking.strip()).items())
-        except InputError as error:
-            raise InputError(f"rankings.{owner}: {error}") from None
 
     def _folder(self, folder: Path) -> dict[str, Ballot]:
         """Owners wrote these files, so none may set a weight or overrule another file."""

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.result import Result
-from milp_mech.core.schema import Problems
+from milp_mech.core.types import Floats
 from milp_mech.review.chair import isotonic
 from milp_mech.review.chair.adjusted import AdjustedScore, Calibration, LeftOut
 from milp_mech.review.chair.ballots import Ballot, BallotReader, read_scores

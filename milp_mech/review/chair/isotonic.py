@@ -8,10 +8,10 @@ from typing import Literal, TypeGuard, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import HIGHS_RESOLUTION, INDISTINCT, LAST_DIGITS
+from milp_mech.core.types import Floats, Indices
 from milp_mech.review.data.wellness import MAX_VALUE
 
 Paper = TypeVar("Paper", int, str)  # a position or a name

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeGuard
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, suggestion
+from milp_mech.core.schema import is_real
 from milp_mech.core.tolerances import LONG_ROUNDING, SUM_ROUNDING
+from milp_mech.core.types import Floats
 
 MAX_POWER = 20
 MAX_VALUE = 1e100
@@ -47,7 +46,7 @@ def check_wellness(spec: object) -> None:
     """Refuse anything but a known name, a power, or the values of a convex function from w(0) = 0."""
     if isinstance(spec, list):
         _check_values(spec)
-    elif _is_number(spec):
+    elif is_real(spec):
         if not 1 <= spec <= MAX_POWER:
             raise InputError(
                 f"a power must be from 1 (below which w is not convex) to {MAX_POWER}, not {spec}"
@@ -87,7 +86,7 @@ def _guarantee(values: Floats) -> float | None:
 
 def _check_values(values: list[object]) -> None:
     for size, value in enumerate(values):
-        if not _is_number(value) or not abs(value) <= MAX_VALUE:
+        if not is_real(value) or not abs(value) <= MAX_VALUE:
             raise InputError(f"w({size}) must be a number up to {MAX_VALUE:g} in size, not {value!r:.60}")
     if len(values) < 2 or values[0] != 0:
         raise InputError("a list gives w(0), w(1), w(2) and so on, and starts with w(0) = 0")
@@ -99,7 +98,3 @@ def _bends(values: Floats) -> Floats:
     bends = np.diff(values, 2)
     noise = SUM_ROUNDING * (np.abs(values[:-2]) + np.abs(values[2:]))
     return np.concatenate([[0], np.where(np.abs(bends) > noise, bends, 0), [0]])
-
-
-def _is_number(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
+from milp_mech.core.types import Floats, Indices
 from milp_mech.review.data.instance import Items
 
 ROUNDS = 12

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse, plain
+from milp_mech.core.errors import InputError, Problems
+from milp_mech.core.schema import Schema, is_pandas, parse, plain
 from milp_mech.core.source import Problem, Source
 from milp_mech.review.data.candidates import find_candidates
 from milp_mech.review.data.instance import Ownership, PartitionInstance
@@ -16,6 +16,7 @@ from milp_mech.review.reading.author_lists import split_cells
 from milp_mech.review.reading.generate import generate_ownership
 from milp_mech.review.reading.names import is_nobody, lookalikes, spellings, tidy
 from milp_mech.review.wording import note
+from milp_mech.tables import read_table
 
 MAX_PAPERS = 500_000
 MAX_ROWS = 2_000_000
@@ -95,11 +96,8 @@ def _read_rows(spec: object, folder: Path) -> _OwnershipRows:
 
 
 def _read_file(spec: _OwnershipFile, folder: Path) -> _OwnershipRows:
-    from pandas import DataFrame
 
-    from milp_mech.tables import read_table
-
-    if not isinstance(spec.file, str | DataFrame):
+    if not isinstance(spec.file, str) and not is_pandas(spec.file, "DataFrame"):
         raise InputError(f"ownership.file: should be a path or a DataFrame, not {spec.file!r:.60}")
     if spec.item == spec.owner:
         raise InputError(f"ownership: item and owner both name the column {spec.item!r}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.types import Floats
 
 MEAN_AUTHORS = 4.9  # drawn with replacement, so a few are lost
 LABS_PER_PAPER = 0.5

@@ -1,12 +1,10 @@
 """Blocks as they leave the program and come back: a result's JSON, or the table that a chair publishes."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TypeGuard
 
 from milp_mech.core.comparison import Comparison
 from milp_mech.core.errors import InputError
@@ -14,14 +12,12 @@ from milp_mech.core.result import Result
 from milp_mech.core.saved import result_in
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.source import read_document
+from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.review.data.instance import Partition, PartitionInstance
 from milp_mech.review.game import PartitionResult
 from milp_mech.review.reading.names import Speller, paper_key, spellings
 from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, listed, refuse
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 COLUMNS = ("block", "item", "owner")
 
@@ -46,8 +42,6 @@ class _SavedPartition(Schema):
 
 def blocks_table(result: PartitionResult) -> DataFrame:
     """One row for each paper and each owner to ask about it. A paper that stands alone has no owner."""
-    from pandas import DataFrame
-
     blocks = _from_document({"blocks": [], **result.details})
     rows = [
         (block.label, item, owner)
@@ -55,7 +49,7 @@ def blocks_table(result: PartitionResult) -> DataFrame:
         for owner in sorted(block.owners) or [""]
         for item in block.items
     ]
-    return DataFrame(rows, columns=list(COLUMNS))
+    return data_frame(rows, columns=list(COLUMNS))
 
 
 def read_blocks(source: object, sheets: Sheets) -> list[PaperBlock]:

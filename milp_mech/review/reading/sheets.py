@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, suggestion
+from milp_mech.core.schema import is_pandas
+from milp_mech.core.types import data_frame
 from milp_mech.review.data.wellness import MAX_VALUE
 from milp_mech.review.wording import refuse
 from milp_mech.tables import Table, read_table
@@ -59,10 +60,9 @@ class Sheets:
         return self.columns.get(role, role)
 
     def of_rows(self, rows: Sequence[tuple[object, ...]], key: str, roles: Sequence[str]) -> RoleSheet:
-        from pandas import DataFrame
 
         # Reading takes an apostrophe off, and these names were never given one.
-        frame = DataFrame([tuple(map(escape, row)) for row in rows], columns=list(roles), dtype=object)
+        frame = data_frame([tuple(map(escape, row)) for row in rows], columns=list(roles), dtype=object)
         return RoleSheet(self._read(frame, roles, key), {role: role for role in roles})
 
     def open(self, source: object, key: str, *layouts: Sequence[str], ours: bool = False) -> RoleSheet:
@@ -93,9 +93,8 @@ class Sheets:
                 table.require([self.name(role)])
 
     def _read(self, source: object, names: Sequence[str], key: str) -> Table:
-        from pandas import DataFrame
 
-        if isinstance(source, DataFrame):
+        if is_pandas(source, "DataFrame"):
             return replace(read_table(source, names), name=key)
         if not isinstance(source, str | Path):
             raise InputError(f"{key}: should be a path or a DataFrame, not {source!r:.60}")

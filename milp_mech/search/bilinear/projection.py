@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LOOSE_FEASIBILITY, PROJECTED
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.bilinear.relaxation import Bilinear
 from milp_mech.search.bilinear.tightening import fbbt
 from milp_mech.search.highs import attempt

@@ -8,14 +8,14 @@ import numpy as np
 from pyomo.core import ConcreteModel, Var
 from pyomo.core.base.var import VarData
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
 from milp_mech.core.status import Status
 from milp_mech.core.tolerances import LOOSE_FEASIBILITY, SUM_ROUNDING
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.convex import lagrangian
 from milp_mech.search.dense import TIGHT
 from milp_mech.search.highs import SolverAnswer, attempt
-from milp_mech.search.products import Box, Planes, Products, with_rows
+from milp_mech.search.products import Box, Planes, Products
 from milp_mech.search.program import Program, compile_model
 
 # A row is never scaled up so far that its rounding error is more than the inverse of this.
@@ -73,7 +73,7 @@ class Bilinear:
         """The linear rows, and last `cost @ x >= least`."""
         cost = self.program.cost
         used = np.flatnonzero(cost)
-        return with_rows(self.program, 0 * used, used, cost[used], least, np.inf)
+        return self.program.with_rows(0 * used, used, cost[used], least, np.inf)
 
     @cached_property
     def inequalities(self) -> tuple[Indices, Indices, Floats, Floats]:

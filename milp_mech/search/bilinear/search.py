@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import FRACTIONAL, LAST_DIGITS, LONG_ROUNDING, NARROWEST_FACTOR
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
 from milp_mech.search.bilinear.projection import project
 from milp_mech.search.bilinear.relaxation import Bilinear, Relaxed, solve_scaled

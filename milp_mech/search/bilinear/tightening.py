@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LONG_ROUNDING, PADDING, SUM_ROUNDING, TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.bilinear.relaxation import Bilinear, Relaxed
 from milp_mech.search.products import Box, Planes, Products
 

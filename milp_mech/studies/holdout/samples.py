@@ -9,8 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from pandas import DataFrame
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems
+from milp_mech.core.errors import InputError, Problems
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.attributes import fitted_columns, is_fit

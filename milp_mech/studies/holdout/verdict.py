@@ -1,26 +1,22 @@
 """Figures on the design rows beside those on the held-out rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe, typed
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.text import Block, Doubt, TextTable
+from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies.holdout.judging import Draws
 from milp_mech.subsidy.data.instance import SubsidyInstance
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 LEVEL = 0.95
 # With fewer resamples, an interval's ends would be its most extreme draws.
@@ -69,9 +65,7 @@ class Holdout(Answer):
         return lines
 
     def to_frame(self) -> DataFrame:
-        from pandas import DataFrame
-
-        return DataFrame(self.figures(), columns=_COLUMNS).set_index(_COLUMNS[:2]).astype(float)
+        return data_frame(self.figures(), columns=_COLUMNS).set_index(_COLUMNS[:2]).astype(float)
 
     def to_dict(self) -> dict[str, Any]:
         """The optimum on the design rows, with the rest under `holdout`."""
@@ -127,8 +121,6 @@ class Holdout(Answer):
 
     def draw(self, figure: Figure) -> None:
         """Each figure on the design rows, beside its held-out value and interval."""
-        from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
-
         table, methods = self.to_frame(), list(self.held_out)
         figures = table.groupby("figure", sort=False)
         down = math.ceil(len(figures) / 3)

@@ -5,12 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.plotting import COLOURS, GREY, new_figure, plain_axes, shared_legend
 from milp_mech.core.status import UNPROVED
+from milp_mech.core.types import Axes, Figure, Floats
 from milp_mech.studies.paper.experiments import PAPERS, Curves, Experiments
 from milp_mech.subsidy.data.instance import Group
 

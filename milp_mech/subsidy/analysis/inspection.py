@@ -1,18 +1,16 @@
 """What a rule alone can do (Lemmas 3.2 and 3.4, Theorem 3.3)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.instance import Loadable
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.text import Block, show
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Figure, Floats
 from milp_mech.subsidy.analysis.describe.words import amounts, listed, percent, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
@@ -23,9 +21,6 @@ from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.heuristics.discounts import best_return
 from milp_mech.subsidy.solving import with_rule_fixed
 from milp_mech.subsidy.weights import cones
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _COLUMNS = ("action", "kind", "return_on_cost", "quality_on_cost", "substitutability", "minimum_discount")
 

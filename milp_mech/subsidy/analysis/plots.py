@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes, shared_legend, short
 from milp_mech.core.status import UNPROVED
 from milp_mech.core.text import exact, show
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Axes, Figure, Floats
 from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.describe.takers import Takers, who_does_what

@@ -1,27 +1,23 @@
 """Answers about an instance that are not solutions of it."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable, source_of
+from milp_mech.core.plotting import COLOURS, plain_axes, short
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.source import Problem
 from milp_mech.core.text import Block, Cell, render
+from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.subsidy.analysis.describe.words import rows_table
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.reading import load
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 MOST_BARS = 30
 _PROBLEMS = (Problem.CLASSIFICATION, Problem.REGRESSION)
@@ -66,17 +62,13 @@ class Report(Answer):
         return {"format": FORMAT, **self.details(), "notes": list(self.instance.notes)}
 
     def to_frame(self) -> DataFrame:
-        from pandas import DataFrame
-
-        return DataFrame(self.rows())
+        return data_frame(self.rows())
 
 
 def draw_bars(
     figure: Figure, rows: list[dict[str, Any]], labels: tuple[str, ...], value: str, error: str | None = None
 ) -> None:
     """One bar for each of the first rows, named by its `labels` columns."""
-    from milp_mech.core.plotting import COLOURS, plain_axes, short
-
     axes, shown = plain_axes(figure.subplots()), rows[:MOST_BARS]
     errors = None if error is None else [row[error] for row in shown]
     axes.barh(range(len(shown)), [row[value] for row in shown], xerr=errors, color=COLOURS[0])
@@ -101,9 +93,7 @@ class Discretization:
 
     def to_frame(self) -> DataFrame:
         """The sizes and errors, one row a group."""
-        from pandas import DataFrame
-
-        return DataFrame(map(_sizes, self.instance.groups)).set_index("group")
+        return data_frame(map(_sizes, self.instance.groups)).set_index("group")
 
     def __repr__(self) -> str:
         notes = [f"Note: {note}" for note in self.instance.notes]

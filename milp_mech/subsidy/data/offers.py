@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.schema import Schema, parse
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 
 

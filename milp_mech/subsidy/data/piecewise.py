@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.types import Flags, Floats, Indices
 
 
 def rounding(values: Floats) -> Floats:
@@ -118,12 +118,15 @@ class Population:
     def _highest_so_far(self) -> Floats:
         return np.maximum.accumulate(self.score[:, 1])
 
+    def take(self, kept: Flags | Indices) -> "Population":
+        return Population(self.score[kept], self.quality[kept], self.mass[kept])
+
     def within(self, low: Floats, high: Floats) -> tuple[Indices, "Population"]:
         """The parts of the pieces with scores in each [low, high), after the number of that interval."""
         start, stop = np.searchsorted(self._highest_so_far, low), np.searchsorted(self.score[:, 0], high)
         owner, piece = spans(start, stop)
         if self.is_finite:
-            return owner, Population(self.score[piece], self.quality[piece], self.mass[piece])
+            return owner, self.take(piece)
         score, quality = self.score[piece], self.quality[piece]
         clipped = np.clip(score, low[owner, None], high[owner, None])
         width = score[:, 1:] - score[:, :1]

@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import DEPENDENT, LEAST_LOADING, NEWTON_STEP, ROUNDING, SINGULAR, SUM_ROUNDING
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.discretize.knots import DEFAULT_TOLERANCE, Function, Knots, place_knots

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import Population, rounding
 
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import LAST_DIGIT, LEAST_MASS, OVERFLOW, ROUNDING, SUM_ROUNDING
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize.curves import standard_normal
 from milp_mech.subsidy.discretize.exact import from_cdf, from_pieces, from_points, segments

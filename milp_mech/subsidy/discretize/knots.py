@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import LAST_DIGIT, OVERFLOW, TIE
+from milp_mech.core.types import Flags, Floats
 
 DEFAULT_TOLERANCE = 1e-8
 MAX_KNOTS = 1_000_000

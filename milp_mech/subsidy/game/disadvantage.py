@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import SAME_DISTRIBUTION, TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize.exact import from_pieces

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Accounts
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError, NotApplicable
 from milp_mech.core.family import Proposal
 from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Curve

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import NotApplicable
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.game.classification.responses import Market

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import LONG_ROUNDING
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, MONEY, Accounts, Figures
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.objectives import UTILITY

@@ -33,9 +33,9 @@ from pyomo.core.base.block import BlockData
 from pyomo.core.base.var import VarData
 from pyomo.core.expr import NumericValue
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.tolerances import LP_TIGHT, STRICT_ROW, TIE
+from milp_mech.core.types import Floats
 from milp_mech.search import lexicographic
 from milp_mech.search.attached import attached
 from milp_mech.search.edits import extend, seal

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from milp_mech.core.settings import Settings
 from milp_mech.core.status import Status
+from milp_mech.core.types import ConcreteModel
 from milp_mech.search.attached import attach, attached
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.objectives import FAIRNESS
@@ -21,8 +22,6 @@ from milp_mech.subsidy.models.found import Found
 from milp_mech.subsidy.optimum import separate
 
 if TYPE_CHECKING:
-    from pyomo.core import ConcreteModel
-
     from milp_mech.subsidy.models.extended import Extended
 
 

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.settings import Clock
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal, Key
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LP_FEASIBILITY, LP_TIGHT
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search import highs
 from milp_mech.search.program import Program
 from milp_mech.subsidy.proof.bounding import AnyBlock

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import ROUNDING, TINY, UNMIXED
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.proof.bounding import AnyBlock, Cells, Priced
 from milp_mech.subsidy.proof.goal import Key
 from milp_mech.subsidy.proof.master import Master, Mixture, Ranges

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.best_first import BestFirst, Leaf
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.bounding import AnyBlock, Bounding, Cells, Split

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeGuard
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.schema import plain
+from milp_mech.core.schema import is_pandas, plain
 from milp_mech.subsidy.reading.schemas import MAX_ATTRIBUTES, ActionSpec, GroupSpec, RuleSpec, SubsidySpec
-from milp_mech.subsidy.reading.values import by_name, is_pandas
+from milp_mech.subsidy.reading.values import by_name
 
 
 def is_fit(quality: object) -> TypeGuard[Mapping[str, Any]]:

@@ -1,19 +1,18 @@
 """What the parts of one load share: its problems, its notes and the tables that it has read."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, S, parse, plain, prefixed
+from milp_mech.core.errors import InputError, Problems, prefixed
+from milp_mech.core.provenance import file_digest
+from milp_mech.core.schema import S, is_pandas, parse, plain
 from milp_mech.core.source import Source
 from milp_mech.core.text import Doubt
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 from milp_mech.subsidy.reading.attributes import is_fit
 from milp_mech.subsidy.reading.schemas import FileSpec, SubsidySpec
-from milp_mech.subsidy.reading.values import is_pandas
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.reading import check_file
 
@@ -101,11 +100,10 @@ def parse_shallow(schema: type[S], data: object, key: str) -> S:
     return parse(schema, data | dict.fromkeys(bulky), key).model_copy(update=bulky)
 
 
-def _digest(path: Path) -> bytes:
+def _digest(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path}: is not a regular file")
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return file_digest(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

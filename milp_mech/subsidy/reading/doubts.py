@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.text import Doubt, show
 from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.play import unaided

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.reading import schemas
 
 _MOST_NUMBERS = 10_000_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Design, Group
 from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.data.piecewise import Curve, Population

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import prefixed
+from milp_mech.core.errors import InputError, prefixed
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
 from milp_mech.subsidy.discretize.curves import fit_linear, fit_logistic

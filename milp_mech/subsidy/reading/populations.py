@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, prefixed
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
+from milp_mech.core.schema import is_pandas
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize.exact import from_cdf, from_points, point_moments, segments
 from milp_mech.subsidy.discretize.joint import Law, from_independent, from_normal
@@ -18,7 +17,7 @@ from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.rows import Selection, read_rows
 from milp_mech.subsidy.reading.schemas import IndependentSpec, NormalSpec, PointsSpec, RowsSpec
 from milp_mech.subsidy.reading.tabulated import read_cdf
-from milp_mech.subsidy.reading.values import array, by_name, is_pandas, listed, vector
+from milp_mech.subsidy.reading.values import array, by_name, listed, vector
 from milp_mech.tables import read_table
 
 _Stated = Mapping[str, object]  # a table as written

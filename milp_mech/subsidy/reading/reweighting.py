@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.discretize.joint import PIECES
 from milp_mech.subsidy.reading.groups import SKETCH

@@ -6,10 +6,9 @@ from unicodedata import normalize
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, plain, prefixed
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
+from milp_mech.core.schema import plain
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.schemas import LARGEST, RangeSpec, RowsSpec
 from milp_mech.subsidy.reading.values import number

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import prefixed
+from milp_mech.core.errors import InputError, prefixed
 from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.schemas import CdfSpec, CurveSpec, FileCdfSpec, FileCurveSpec

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, get_args
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.schema import Schema
-from milp_mech.core.source import suggestion
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Action, Design, Payoffs, ThresholdRule, Ties, WeightRule
 from milp_mech.subsidy.data.objectives import FAIRNESS, OBJECTIVES, UTILITY
 from milp_mech.subsidy.reading import schemas

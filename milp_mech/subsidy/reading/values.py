@@ -1,25 +1,18 @@
 """Numbers, arrays and vectors, from a file or from numpy and pandas."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems
-from milp_mech.core.source import suggestion
+from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.schema import is_pandas
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.reading.schemas import LARGEST
 from milp_mech.tables import MAX_ROWS
 
 _SHAPES = ("a number", "a list of numbers", "a list of equally long lists of numbers")
-
-
-def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
-    # Whoever holds a DataFrame has imported pandas.
-    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
 
 
 def by_name(value: object) -> Mapping[str, Any] | None:

@@ -1,26 +1,20 @@
 """Problems that change one part of the subsidy game, and keep its instance and its accounts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems, suggestion
 from milp_mech.core.instance import Instance
-from milp_mech.core.schema import Problems
 from milp_mech.core.scored import Scored
-from milp_mech.core.source import Source, suggestion
+from milp_mech.core.source import Source
 from milp_mech.core.status import Status
 from milp_mech.core.text import SOUND_DIGITS, Block, exact, rounded
+from milp_mech.core.types import DataFrame, Floats, data_frame
 from milp_mech.subsidy import reading
 from milp_mech.subsidy.analysis.describe import accounts, no_offer
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.game.outcome import SubsidyDetails, SubsidyResult
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Other = TypeVar("Other", bound=Instance)
 Details = TypeVar("Details", bound=SubsidyDetails)
@@ -108,7 +102,6 @@ def headline(result: VariantResult) -> dict[str, float | None]:
 
 def tabulate(result: VariantResult) -> DataFrame:
     """One row a group, with its figures."""
-    from pandas import DataFrame
-
-    table = DataFrame.from_dict(group_figures(result), orient="index")
+    groups = group_figures(result)
+    table = data_frame(list(groups.values()), index=list(groups))
     return table.dropna(axis=1, how="all").rename_axis("group")

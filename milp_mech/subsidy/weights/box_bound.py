@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import ROOT_OF_TINY, TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.game.classification.game import Game
 
 # The subsidies that a bound allows for. "modest" ones go only to agents in the margin, and pay none to

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import CLEAR_OF_TIES, LONG_ROUNDING, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search import dense
 from milp_mech.search.best_first import BestFirst, Incumbent, Leaf
 from milp_mech.subsidy.data.instance import SubsidyInstance

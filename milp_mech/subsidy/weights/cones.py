@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.reading.reweighting import admissible_rows, effects
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Settings
+from milp_mech.core.types import Floats
 from milp_mech.search.best_first import Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game import outcome

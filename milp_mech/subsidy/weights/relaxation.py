@@ -20,8 +20,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import SUM_ROUNDING, TIE, TINY
+from milp_mech.core.types import Floats
 from milp_mech.search import dense
 from milp_mech.search.products import NO_PLANES, Box, Products
 from milp_mech.search.program import Program

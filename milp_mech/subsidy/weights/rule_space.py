@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TINY
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.reading.populations import distinct

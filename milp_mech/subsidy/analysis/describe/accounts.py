@@ -1,21 +1,17 @@
 """What a mechanism costs and gains, in all and by group."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from milp_mech.core.status import Status
 from milp_mech.core.text import Block, render, show
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.subsidy.analysis.describe.words import difference, listed, money, rows_table, tidy
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
 from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary
 from milp_mech.subsidy.game.play import Play, scales
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _GAP_WORDS = {"dp": "positive rates (dp)", "eo": "true-positive rates (eo)", "quality": "quality gains"}
 _RATES = ("positive_rate", "true_positive_rate")  # only classification has them
@@ -82,8 +78,6 @@ def tidy_objective(play: Play) -> float:
 
 def tabulate(result: SubsidyResult) -> DataFrame:
     """One row a group: its offer, its figures, and its figures without the mechanism."""
-    from pandas import DataFrame
-
     instance, offers = result.instance, result.details["mechanism"]
     actions = [action.name for action in instance.actions if action.improves]
     figures = [figure for figure in FIGURES if instance.classifies or figure not in _RATES]
@@ -97,7 +91,7 @@ def tabulate(result: SubsidyResult) -> DataFrame:
             row |= {"floor": offer["floor"], "cap": offer["cap"]}
             row |= {figure: after[figure] for figure in figures}
         rows.append(row | {f"baseline_{figure}": before[figure] for figure in unpaid})
-    return DataFrame(rows).set_index("group")
+    return data_frame(rows).set_index("group")
 
 
 def gains(result: SubsidyResult) -> str:

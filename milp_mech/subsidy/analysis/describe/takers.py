@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.text import TextTable, show
 from milp_mech.core.tolerances import CLEAR_OF_TIES, LEAST_SHOWN, TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.analysis.describe.words import amounts, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
@@ -115,21 +115,17 @@ def _advised(
 ) -> Iterator[tuple[Way, Indices, Floats, Floats, Response]]:
     """For each kind of advice: its way, the pieces that obey it, and their shares, levels and response."""
     number, pieces = scoring.band_members(stretches.pieces, bands)
-    kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
-    aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])[number]
     shares = np.array([band.share for band in bands])[number]
-    for kind in dict.fromkeys(kinds):
-        told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
-        ways = scoring.band_ways(game, *kind)
-        costs = (game.follow(stretches, pieces[told], way, aims[told])[1] for way in ways)
-        obeys = [scoring.is_best_response(game, stretches, pieces[told], cost) for cost in costs]
-        told = told[np.any(obeys, axis=0)]
+    for ways, told, aims in scoring.advice_by_kind(game, bands, number):
+        costs = (game.follow(stretches, pieces[told], way, aims)[1] for way in ways)
+        obeys = np.any([scoring.is_best_response(game, stretches, pieces[told], c) for c in costs], axis=0)
+        told, aims = told[obeys], aims[obeys]
         piece = pieces[told]
         distance = game.threshold - stretches.pieces.score[piece].mean(axis=1)
-        to_go = aims[told] - kind[1] * stretches.pieces.quality[piece].mean(axis=1)
+        to_go = aims - (ways[0].aim == "quality") * stretches.pieces.quality[piece].mean(axis=1)
         tried = np.array([way.respond(game.market, stretches.terms, distance, to_go) for way in ways])
         cheapest = Response(*tried[tried[:, 0].argmin(axis=0), :, np.arange(len(piece))].T)
-        level = aims[told] if ways[0].aim else np.full(len(told), np.nan)
+        level = aims if ways[0].aim else np.full(len(told), np.nan)
         yield ways[0], piece, shares[told], level, cheapest
 
 

@@ -1,29 +1,21 @@
 """Estimates of theta and P from a table of observations. Standard errors do not assume equal variances."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, Problems, suggestion
 from milp_mech.core.instance import Loadable
-from milp_mech.core.schema import Problems
-from milp_mech.core.source import suggestion
 from milp_mech.core.text import Block
 from milp_mech.core.tolerances import COLLINEAR
+from milp_mech.core.types import DataFrame, Figure, Flags, Floats, Indices, data_frame
 from milp_mech.subsidy.analysis.describe.words import rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.tables import Table, read_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 _COLUMNS = ("round", "action", "group", "units", "discount", "outcome")
 
@@ -37,14 +29,12 @@ class Observations(NamedTuple):
     units: Floats
     outcome: Floats
 
-    def take(self, kept: Flags) -> Observations:
+    def take(self, kept: Flags) -> "Observations":
         return Observations._make(column[kept] for column in self)
 
     def to_frame(self, instance: SubsidyInstance) -> DataFrame:
-        from pandas import DataFrame
-
         _check_names(instance)
-        return DataFrame(
+        return data_frame(
             {
                 "round": np.unique(self.action, return_inverse=True)[1],
                 "action": np.array([*instance.action_names, ""], object)[self.action],

@@ -1,24 +1,20 @@
 """The rounds: one in which nobody acts, then one for each action, discounted until agents buy only that."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
 from milp_mech.core.text import Block, show
+from milp_mech.core.types import Figure
 from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DEFAULT_UNCERTAINTY = 1.5
 # Every round has a discount, since claims are what show how much each agent buys.

@@ -1,17 +1,16 @@
 """Observations drawn by playing the rounds of a plan, and how the errors of estimates from them fall."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Loadable
+from milp_mech.core.plotting import literal, plain_axes
 from milp_mech.core.text import Block
+from milp_mech.core.types import DataFrame, Figure, Floats
 from milp_mech.subsidy.analysis.describe.words import rows_table
 from milp_mech.subsidy.analysis.learning.estimation import Estimate, Estimates, Observations, estimate
 from milp_mech.subsidy.analysis.learning.plan import Round, RoundPlan, plan_rounds
@@ -22,10 +21,6 @@ from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.reading.generate import generator
 from milp_mech.subsidy.reading.reweighting import effects
 from milp_mech.tables import MAX_ROWS
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 MAX_CELLS = 100_000_000
 DEFAULT_SIZES = (100, 400, 1600, 6400)
@@ -122,8 +117,6 @@ class ErrorStudy(Report):
         return [rows_table(self.errors), legend]
 
     def draw(self, figure: Figure) -> None:
-        from milp_mech.core.plotting import literal, plain_axes
-
         axes = plain_axes(figure.subplots())
         for parameter in dict.fromkeys(row["parameter"] for row in self.errors):
             points = [(row["size"], row["error"]) for row in self.errors if row["parameter"] == parameter]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import INDISTINCT, TINY
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.piecewise import Population, spans
 from milp_mech.subsidy.game.classification.game import Game
 
@@ -148,7 +148,7 @@ class Binning:
         interval, pieces = self.inside.within(edges[:-1], edges[1:])
         # An atom's strip also catches a sliver of any density around it, of no mass to speak of.
         real = pieces.is_atom | (np.nextafter(edges[:-1], np.inf) < edges[1:])[interval]
-        pieces = _taken(pieces, real)
+        pieces = pieces.take(real)
         strip = np.cumsum(np.diff(interval[real], prepend=-1) > 0) - 1
         starts = run_starts(strip)
         low = np.minimum.reduceat(pieces.score[:, 0], starts)
@@ -157,7 +157,7 @@ class Binning:
             layer = self._quality_layers(pieces, level)
             key = strip * (layer.max(initial=0) + 1) + layer
             order = np.argsort(key, kind="stable")
-            pieces, strip, starts = _taken(pieces, order), strip[order], run_starts(key[order])
+            pieces, strip, starts = pieces.take(order), strip[order], run_starts(key[order])
         bins = self._merge(pieces, starts, strip, low, high)
         offsets = np.searchsorted(bins.strip, np.arange(len(low) + 1))
         above = [
@@ -215,10 +215,6 @@ class Binning:
 def run_starts(owner: Indices) -> Indices:
     """Where each run of equal values starts."""
     return np.flatnonzero(np.concatenate([[len(owner) > 0], owner[1:] != owner[:-1]]))
-
-
-def _taken(pieces: Population, chosen: Indices | Flags) -> Population:
-    return Population(pieces.score[chosen], pieces.quality[chosen], pieces.mass[chosen])
 
 
 def _trend(pieces: Population) -> tuple[float, float]:

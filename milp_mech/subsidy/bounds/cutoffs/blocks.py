@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import PADDING
+from milp_mech.core.types import Floats
 from milp_mech.search.affine import Affine
 from milp_mech.subsidy.bounds.cutoffs.bins import Binning
 from milp_mech.subsidy.bounds.cutoffs.likelihood import Likelihood

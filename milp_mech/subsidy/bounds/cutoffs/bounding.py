@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock, blocks_for
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells
 from milp_mech.subsidy.bounds.cutoffs.enclosure import batches, enclose

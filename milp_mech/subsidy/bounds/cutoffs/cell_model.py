@@ -22,9 +22,9 @@ from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Constraint, NonNegativeReals, Reals, Var
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search import highs
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells, RowKind

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import CELL_ROUNDING, HUGE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock
 from milp_mech.subsidy.data.piecewise import spans
 

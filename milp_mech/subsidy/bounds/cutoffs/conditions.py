@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import CELL_ROUNDING, LAST_DIGITS, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.affine import Form
 from milp_mech.subsidy.bounds.cutoffs.bins import OFFER_ROWS
 from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import CELL_ROUNDING, PADDING
+from milp_mech.core.types import Floats
 from milp_mech.search.affine import Form, ratio
 from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup, OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells, RowKind, RowTable

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import CELL_ROUNDING
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.affine import Form
 from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup, OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells

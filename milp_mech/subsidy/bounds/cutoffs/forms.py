@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import LAST_DIGITS, TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.affine import Affine, Form, ratio, take
 from milp_mech.subsidy.bounds.cutoffs.bins import QUALITY_ROW, SCORE_ROW, Binning, Bins
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import TINY
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search.affine import Affine, Form
 from milp_mech.subsidy.bounds.cutoffs import ties
 from milp_mech.subsidy.bounds.cutoffs.bins import BAND_BINS, CUTOFF_BINS, OFFER_ROWS, run_starts

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import LAST_DIGIT, PADDING, TINY
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search.affine import Form
 from milp_mech.subsidy.bounds.cutoffs.bins import (
     CUTOFF_BINS,

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import TINY
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search.affine import Form
 from milp_mech.subsidy.bounds.cutoffs.bins import QUALITY_ROW, SCORE_ROW, Binning, Bins, run_starts
 from milp_mech.subsidy.bounds.cutoffs.jumps import BoundaryTerm, boundary_term

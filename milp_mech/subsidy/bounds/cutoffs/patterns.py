@@ -18,8 +18,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import INDISTINCT, LAST_DIGITS, TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.game.classification.responses import Market
 
 Level = Literal["unpaid", "exact", "floor", "cap"]

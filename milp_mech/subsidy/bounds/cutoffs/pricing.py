@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import OFF_SUPPORT, SAME_SUPPORT, TINY, TINY_ROOT
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search import simplex
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells, RowKind

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import (
     BUDGET_RESERVE,
@@ -23,6 +22,7 @@ from milp_mech.core.tolerances import (
     TIE,
     TINY,
 )
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.cutoffs.blocks import BlockGroup, OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cell_model import Patch, cell_patch, choose
 from milp_mech.subsidy.bounds.cutoffs.cells import OfferCells

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
+from milp_mech.core.types import Floats
 from milp_mech.search import simplex
 from milp_mech.subsidy.bounds.cutoffs.patterns import Affordable, Hull, Move, Pattern
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import (
     CLEAR_OF_TIES,
     INDISTINCT,
@@ -15,6 +14,7 @@ from milp_mech.core.tolerances import (
     TIE,
     TINY,
 )
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.cutoffs.bins import FINEST_LEVEL
 from milp_mech.subsidy.bounds.cutoffs.blocks import OfferBlock
 from milp_mech.subsidy.bounds.cutoffs.cells import FIRST_SPREAD, OfferCells, RowKind

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import ROUNDING, TINY
+from milp_mech.core.types import Floats
 from milp_mech.search.affine import Form
 from milp_mech.subsidy.bounds.cutoffs.bins import QUALITY_ROW
 from milp_mech.subsidy.bounds.cutoffs.forms import Effect

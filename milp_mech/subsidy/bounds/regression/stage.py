@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import NotApplicable
 from milp_mech.core.scored import Aim
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.search import edits, highs
 from milp_mech.search.best_first import Incumbent
 from milp_mech.search.bilinear.projection import project

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.data.piecewise import Curve, spans
 from milp_mech.subsidy.game.classification import responses

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import CLEAR_OF_TIES, ROUNDING, TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, Payoffs, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer

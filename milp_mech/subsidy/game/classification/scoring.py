@@ -1,13 +1,13 @@
 """Scoring whole offers: recommendations are followed only where they are best responses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
@@ -109,13 +109,10 @@ def _advised_change(
     key = f"mechanism.{game.group.name}.recommendation"
     if np.bincount(piece, share).max(initial=0) > 1 + TIE:
         raise InputError(f"{key}: bands overlap, with shares that add up to more than 1")
-    kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
-    aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])
     change, obeyed = np.zeros(len(sums)), np.zeros(len(piece), dtype=bool)
-    for kind in dict.fromkeys(kinds):
-        told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
-        for way in band_ways(game, *kind):
-            advised, cost = game.follow(stretches, piece[told], way, aims[number[told]])
+    for ways, told, aims in advice_by_kind(game, bands, number):
+        for way in ways:
+            advised, cost = game.follow(stretches, piece[told], way, aims)
             fits = is_best_response(game, stretches, piece[told], cost) & ~obeyed[told]
             change += (advised - sums[:, piece[told]])[:, fits] @ share[told[fits]]
             obeyed[told[fits]] = True
@@ -158,6 +155,17 @@ def band_members(pieces: Population, bands: Sequence[Band]) -> tuple[Indices, In
 def _widened(ranges: Floats) -> Floats:
     """Ranges that take in a value which differs from an end only by rounding."""
     return ranges + rounding(ranges) * [-1, 1]
+
+
+def advice_by_kind(
+    game: Game, bands: Sequence[Band], number: Indices
+) -> Iterator[tuple[list[Way], Indices, Floats]]:
+    """For each kind of advice: the ways to follow it, the places in `number` that give it, and their aims."""
+    kinds = [(band.use, band.until_quality is not None, band.until_subsidy is not None) for band in bands]
+    aims = np.array([band.until_quality or band.until_subsidy or 0.0 for band in bands])
+    for kind in dict.fromkeys(kinds):
+        told = np.flatnonzero(np.array([other == kind for other in kinds])[number])
+        yield band_ways(game, *kind), told, aims[number[told]]
 
 
 def band_ways(game: Game, use: tuple[str, ...], for_quality: bool, for_subsidy: bool) -> list[Way]:

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import LAST_DIGIT, ROUNDING, TINY
+from milp_mech.core.types import Floats
 from milp_mech.search.best_first import BestFirst, Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game

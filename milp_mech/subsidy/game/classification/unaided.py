@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.piecewise import Curve, spans
 from milp_mech.subsidy.game.classification.game import Game

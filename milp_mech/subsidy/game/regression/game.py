@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import LAST_DIGIT, ONE_PEAK, TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer

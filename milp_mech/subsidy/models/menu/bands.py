@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import DOUBTFUL_ENVY, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification import responses
 from milp_mech.subsidy.game.classification.game import Game, Stretches, Sums, along

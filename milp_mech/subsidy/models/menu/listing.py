@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Mechanism, Offer

@@ -30,8 +30,8 @@ from pyomo.core import Binary, ConcreteModel, Constraint, NonNegativeReals, Var,
 from pyomo.core.base.var import VarData
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import ROUNDING, SUM_ROUNDING
+from milp_mech.core.types import Floats
 from milp_mech.search.attached import attach, attached
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.figures import FIGURES, MONEY, Figures

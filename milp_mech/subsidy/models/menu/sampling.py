@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Accounts
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification.game import CURVED_PARTS, Game

@@ -8,8 +8,8 @@ import numpy as np
 from pyomo.core import ConcreteModel
 from pyomo.core.base.block import BlockData
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import ROUNDING, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.bilinear.relaxation import Bilinear
 from milp_mech.search.bilinear.search import Roles
 from milp_mech.search.edits import Changes

@@ -19,8 +19,8 @@ from pyomo.core import Block, ConcreteModel, Constraint, Var, VarList
 from pyomo.core.base.block import BlockData
 from pyomo.core.expr import NumericValue
 
-from milp_mech.core.arrays import Flags
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags
 from milp_mech.search.bilinear.relaxation import times
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.instance import SubsidyInstance

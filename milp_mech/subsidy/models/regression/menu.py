@@ -18,9 +18,9 @@ from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Constraint, Var, quicksum
 from pyomo.core.base.var import VarData
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer

@@ -6,10 +6,9 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.arrays import Flags, Floats, Indices
-from milp_mech.core.errors import InputError
+from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.schema import Schema, parse
-from milp_mech.core.source import suggestion
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.piecewise import spans
 from milp_mech.subsidy.variants.base import by_action
 

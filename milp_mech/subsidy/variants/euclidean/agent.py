@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import INDISTINCT
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
 from milp_mech.subsidy.variants.euclidean.game import EuclideanGame
 

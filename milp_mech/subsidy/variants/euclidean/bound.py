@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.tolerances import INDISTINCT, TINY
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.variants.euclidean.design import AdviceDesigner, pairs
 
 _MOST_CUTS = 2_000_000

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import INDISTINCT, LAST_DIGIT, PADDING
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import spans
 from milp_mech.subsidy.variants.euclidean.advice import BandAdvice, GroupAdvice, TypeAdvice
 from milp_mech.subsidy.variants.euclidean.agent import AgentOptimiser

@@ -1,28 +1,25 @@
 """Euclidean costs, as core.family describes a family."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from milp_mech.core.errors import InputError, NotApplicable
 from milp_mech.core.family import Family, Proposal
+from milp_mech.core.plotting import plain_axes, short
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, TextTable, exact
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Figure
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, percent
 from milp_mech.subsidy.analysis.reports import draw_bars
 from milp_mech.subsidy.reading import generate
 from milp_mech.subsidy.variants.base import describe_with, group_figures, headline, printed_figures, tabulate
 from milp_mech.subsidy.variants.euclidean import classification, regression
 from milp_mech.subsidy.variants.euclidean.instance import EuclideanInstance, EuclideanResult, load
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_ROWS = 8
 _MOST_ACTIONS = 6
@@ -127,8 +124,6 @@ def _advice_rows(offer: Mapping[str, Any]) -> list[tuple[float, float | None, di
 
 def draw(result: EuclideanResult, figure: Figure) -> None:
     """What is advised at each score; in regression, each group's gain in quality."""
-    from milp_mech.core.plotting import plain_axes, short
-
     offers = (result.details["mechanism"] or {}).values()
     rows = [row for offer in offers if not _is_withheld(result, offer) for row in _advice_rows(offer)]
     if not rows:

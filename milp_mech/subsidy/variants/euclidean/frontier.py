@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import FINEST_ANGLE, LAST_DIGITS, ROUNDING, SUM_ROUNDING, TIE, TINY_ROOT
+from milp_mech.core.types import Flags, Floats, Indices
 
 
 class Sector(NamedTuple):

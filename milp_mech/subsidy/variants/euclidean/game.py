@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
@@ -49,11 +49,11 @@ class EuclideanGame:
         """Those below the threshold."""
         whole = self.population
         below = whole.score[:, 0] < self.linear.threshold - self.linear.score_tie
-        return _take(whole, whole.is_atom & below)
+        return whole.take(whole.is_atom & below)
 
     @cached_property
     def density(self) -> Population:
-        return _take(self.population, ~self.population.is_atom)
+        return self.population.take(~self.population.is_atom)
 
     def distance(self, score: Floats) -> Floats:
         return self.linear.threshold - score
@@ -69,7 +69,7 @@ class EuclideanGame:
         return self.unaided_cost(distance) <= self.base.reward * (1 + TIE)
 
     def play(self, advice: GroupAdvice, *, forgive: bool = False) -> Figures:
-        """GroupAdvice that does not end on the threshold is an InputError or, with `forgive`, is ignored."""
+        """Advice that does not end on the threshold is an InputError or, with `forgive`, is ignored."""
         types, bands = advice
         sound_types = self._ends_on_threshold(types.score, types.units)
         sound_bands = self._ends_on_threshold(bands.score, bands.units).min(axis=1)
@@ -79,7 +79,7 @@ class EuclideanGame:
                 raise InputError(f"{key}: the purchase does not end on the threshold")
         types = TypeAdvice(*(column[sound_types] for column in types))
         told, number = self._match(types)
-        atoms = _take(self.atoms, told)
+        atoms = self.atoms.take(told)
         change = self.change(atoms, np.repeat(types.units[number, None], 2, axis=1)).sum(axis=1)
         change += self.band_changes(bands.take(sound_bands), atoms).sum(axis=1)
         unaided = self.linear.unadvised(self.linear.stretches(Terms.of(self.linear.instance, Offer())))
@@ -144,10 +144,6 @@ class EuclideanGame:
         return after.payoff - before.payoff - after.subsidy
 
 
-def _take(pieces: Population, kept: Flags | Indices) -> Population:
-    return Population(pieces.score[kept], pieces.quality[kept], pieces.mass[kept])
-
-
 def _places(pieces: Population) -> np.ndarray:
     return pieces.score[:, 0] + 1j * pieces.quality[:, 0]
 
@@ -160,4 +156,4 @@ def _with_qualities(pieces: Population, ranges: Floats) -> tuple[Flags, Populati
     along = np.sort(np.clip(along, 0, 1), axis=1)
     mass = pieces.mass * np.diff(along)[:, 0]
     score = pieces.score[:, :1] + along * np.diff(pieces.score)
-    return mass > 0, _take(Population(score, start + along * rise, mass), mass > 0)
+    return mass > 0, Population(score, start + along * rise, mass).take(mass > 0)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
 from milp_mech.subsidy.game.tolerance import Tolerance

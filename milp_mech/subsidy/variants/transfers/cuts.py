@@ -3,9 +3,9 @@
 import numpy as np
 from pyomo.core import ConcreteModel, quicksum
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.variants.transfers.model import TypeTable, tie_breaks
 

@@ -1,9 +1,6 @@
 """Transfer mechanisms, as core.family describes a family."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +10,7 @@ from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Cell, TextTable, exact, show
+from milp_mech.core.types import ConcreteModel, Figure
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
@@ -21,10 +19,6 @@ from milp_mech.subsidy.variants.base import describe_with, group_figures, headli
 from milp_mech.subsidy.variants.transfers.game import TransferResult, evaluate, score, single_bonus
 from milp_mech.subsidy.variants.transfers.instance import TransferInstance, load, random_spec
 from milp_mech.subsidy.variants.transfers.options import BonusTarget
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pyomo.core import ConcreteModel
 
 # This many pairs of a type and a target take as long to play as a small game does.
 _PAIRS = 2_000

@@ -7,10 +7,9 @@ from typing import Annotated, TypedDict
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse
+from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.schema import Schema, parse
 from milp_mech.core.scored import Scored
-from milp_mech.core.source import suggestion
 from milp_mech.core.tolerances import ROUNDING, TIE
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.limits import violations

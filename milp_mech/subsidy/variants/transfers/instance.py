@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from milp_mech.core.arrays import Floats
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse
-from milp_mech.core.source import Source, suggestion
+from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.schema import Schema, parse
+from milp_mech.core.source import Source
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import with_threshold

@@ -24,8 +24,8 @@ import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, ConstraintList, Expression, Var, quicksum
 from pyomo.core.expr import InequalityExpression, NumericValue
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.game.classification.game import Sums
 from milp_mech.subsidy.models import designer

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats, Indices
 from milp_mech.core.errors import SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import LP_TIGHT, ROUNDING, TIE
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance, Ties
 from milp_mech.subsidy.data.piecewise import rounding

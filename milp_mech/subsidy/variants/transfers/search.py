@@ -16,10 +16,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from milp_mech.core.arrays import Floats, Indices
 from milp_mech.core.settings import Settings
 from milp_mech.core.status import Status
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats, Indices
 from milp_mech.search import lexicographic
 from milp_mech.search.edits import Changes
 from milp_mech.subsidy.game.play import Play
