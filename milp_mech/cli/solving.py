@@ -93,7 +93,7 @@ def export(instance: str, file: Path, overrides: dict[str, Any], formulation: st
 def examples(name: str | None) -> None:
     """List the bundled instances, or print one to start from."""
     from milp_mech.core.files import read_text
-    from milp_mech.core.source import bundled, locate
+    from milp_mech.core.instance import bundled, locate
     from milp_mech.core.text import TextTable, render
 
     if name is not None:

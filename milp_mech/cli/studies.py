@@ -94,8 +94,7 @@ def paper(folder: Path, points: int, **options: Any) -> None:
     from milp_mech.core.plotting import save_figure
     from milp_mech.core.text import render
     from milp_mech.studies.paper.claims import claims
-    from milp_mech.studies.paper.experiments import Experiments, run_sweeps
-    from milp_mech.studies.paper.pictures import figures
+    from milp_mech.studies.paper.experiments import Experiments, figures, run_sweeps
     from milp_mech.studies.point import NOT_RUN
     from milp_mech.tables import write_csv
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from milp_mech.core.instance import Instance
+from milp_mech.core.instance import Instance, Source
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
-from milp_mech.core.source import Source
 from milp_mech.core.text import Block
 from milp_mech.core.types import ConcreteModel, DataFrame, Figure
 

@@ -13,8 +13,7 @@ from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
 
-from milp_mech.core.instance import Instance
-from milp_mech.core.source import leaves
+from milp_mech.core.instance import Instance, leaves
 
 _PACKAGES = ("milp-mech", "highspy", "pyomo", "numpy", "scipy", "scikit-learn")
 # A list longer than this is data, and is described instead of being copied.

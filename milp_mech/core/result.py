@@ -11,7 +11,7 @@ from milp_mech.core.instance import Instance
 from milp_mech.core.privacy import public, with_public_notes
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import AnyScored, Scored
-from milp_mech.core.status import UNPROVED, Status
+from milp_mech.core.settings import UNPROVED, Status
 from milp_mech.core.text import Block, Doubt, show, show_bound
 from milp_mech.core.types import DataFrame, Figure
 

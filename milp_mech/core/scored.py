@@ -6,8 +6,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from milp_mech.core.errors import SolverError
 from milp_mech.core.instance import Instance
-from milp_mech.core.settings import Clock
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Status
 from milp_mech.core.tolerances import PAST_THE_BOUND
 
 FORMAT = 1

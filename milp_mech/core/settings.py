@@ -1,4 +1,4 @@
-"""How long and how closely to solve, and the clock that enforces it."""
+"""How long and how closely to solve, the clock that enforces it, and the statuses that a solve ends with."""
 
 import math
 import signal
@@ -7,14 +7,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import StrEnum
 from numbers import Real
 from typing import Any
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.status import Status
 
 DEFAULT_TIME_LIMIT = 60.0
 DEFAULT_GAP = 1e-6
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"  # the bound is within the gap
+    GRID_OPTIMAL = "grid-optimal"  # best of the solutions in the model; only `bound` speaks of others
+    TIME_LIMIT = "time-limit"
+    INTERRUPTED = "interrupted"
+    INFEASIBLE = "infeasible"
+    EVALUATED = "evaluated"  # a heuristic's or a given solution
+
+
+UNPROVED = (Status.GRID_OPTIMAL, Status.TIME_LIMIT, Status.INTERRUPTED)
 
 
 @dataclass

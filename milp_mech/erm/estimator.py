@@ -21,8 +21,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import InputError
 from milp_mech.core.result import Result
-from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
-from milp_mech.core.status import UNPROVED
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, UNPROVED, Clock, Settings
 from milp_mech.core.types import Floats
 from milp_mech.erm import game
 from milp_mech.erm.family import FAMILY

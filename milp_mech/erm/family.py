@@ -3,9 +3,7 @@
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
 from milp_mech.core.types import ConcreteModel
-from milp_mech.erm.analysis.plot import draw
-from milp_mech.erm.analysis.report import describe, headline, stated, tabulate
-from milp_mech.erm.analysis.validation import RESERVED, appendix
+from milp_mech.erm.analysis import RESERVED, appendix, describe, draw, headline, stated, tabulate
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import ErmResult
 from milp_mech.erm.heuristics import heuristics
@@ -19,25 +17,25 @@ def solve(instance: ErmInstance, settings: Settings) -> ErmResult:
     formulation = settings.chosen_formulation("directions", *MODELS)
     if formulation == "directions" and settings.extend is None:
         return solve_directions(instance, settings)
-    from milp_mech.erm.models import solving
+    from milp_mech.erm import models
 
     if settings.extend is not None:
-        return solving.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
+        return models.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
     if formulation == "textbook":
-        return solving.solve_textbook(instance, settings)
-    return solving.solve_by_faces(instance, settings)
+        return models.solve_textbook(instance, settings)
+    return models.solve_by_faces(instance, settings)
 
 
 def build_model(instance: ErmInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.erm.models.formulations import build
+    from milp_mech.erm import models
 
-    return build(instance, settings.chosen_formulation(*MODELS), settings.clock)
+    return models.build(instance, settings.chosen_formulation(*MODELS), settings.clock)
 
 
 def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> ErmResult:
-    from milp_mech.erm.models import solving
+    from milp_mech.erm import models
 
-    return solving.solve_model(instance, model, settings)
+    return models.solve_model(instance, model, settings)
 
 
 FAMILY = Family(

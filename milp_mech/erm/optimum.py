@@ -5,8 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from milp_mech.core.settings import Clock, Settings
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Settings, Status
 from milp_mech.core.types import Floats
 from milp_mech.erm.bounds.conflicts import conflict_bound
 from milp_mech.erm.bounds.directions import BestClassifier, BoxSearch

@@ -9,7 +9,7 @@ from milp_mech.core.plotting import COLOURS, literal
 from milp_mech.core.settings import Settings
 from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.types import Figure
-from milp_mech.review.data.instance import PartitionInstance
+from milp_mech.review.data import PartitionInstance
 from milp_mech.review.game import PartitionResult
 from milp_mech.review.wording import counted, listed, more
 

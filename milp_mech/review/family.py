@@ -5,13 +5,11 @@ from milp_mech.core.family import Family
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.types import ConcreteModel
 from milp_mech.review.analysis import appendix, describe, draw, headline
-from milp_mech.review.data.candidates import reduce_candidates
-from milp_mech.review.data.instance import PartitionInstance
+from milp_mech.review.data import PartitionInstance, reduce_candidates
 from milp_mech.review.game import PartitionResult, score
 from milp_mech.review.heuristics import greedy
-from milp_mech.review.optimum.search import search
-from milp_mech.review.reading import load
-from milp_mech.review.reading.generate import random_spec
+from milp_mech.review.optimum import search
+from milp_mech.review.reading import load, random_spec
 from milp_mech.review.reading.published import blocks_table, read_partition
 
 _REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
@@ -22,7 +20,7 @@ def solve(instance: PartitionInstance, settings: Settings) -> PartitionResult:
         return search(instance, settings)
     if settings.formulation == "levels":
         raise InputError(_REDUCED)
-    from milp_mech.review.optimum.extended import solve_assignment
+    from milp_mech.review.models.assignment import solve_assignment
     from milp_mech.search.edits import extend
 
     model = build_model(instance, settings)
@@ -41,7 +39,7 @@ def build_model(instance: PartitionInstance, settings: Settings) -> ConcreteMode
 
 
 def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Settings) -> PartitionResult:
-    from milp_mech.review.optimum.extended import solve_assignment
+    from milp_mech.review.models.assignment import solve_assignment
     from milp_mech.search.edits import changes_to
 
     changes = changes_to(model)

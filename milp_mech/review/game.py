@@ -10,7 +10,7 @@ from milp_mech.core.scored import Scored
 from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Floats
-from milp_mech.review.data.instance import Items, Partition, PartitionInstance
+from milp_mech.review.data import Items, Partition, PartitionInstance
 from milp_mech.review.wording import counted, listed
 
 

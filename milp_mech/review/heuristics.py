@@ -8,7 +8,7 @@ from milp_mech.core.family import Proposal
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
-from milp_mech.review.data.instance import Items, Partition, PartitionInstance
+from milp_mech.review.data import Items, Partition, PartitionInstance
 
 
 def greedy(instance: PartitionInstance) -> Proposal:

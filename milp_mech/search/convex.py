@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.settings import Clock
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Status
 from milp_mech.core.tolerances import QP_REGULARISATION, TINY
 from milp_mech.core.types import Floats
 from milp_mech.search.dense import TIGHT

@@ -9,8 +9,7 @@ import numpy as np
 from pyomo.core import ConcreteModel
 
 from milp_mech.core.errors import InputError, SolverError
-from milp_mech.core.settings import Clock
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Status
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.search.program import Program, compile_model

@@ -17,8 +17,7 @@ from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.instance import Instance
 from milp_mech.core.plotting import COLOURS, DASHES, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe
-from milp_mech.core.settings import DEFAULT_TIME_LIMIT
-from milp_mech.core.status import Status
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Status
 from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies import runner

@@ -13,7 +13,7 @@ from pandas.api.types import is_numeric_dtype
 
 from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.plotting import COLOURS, DASHES, GREY, plain_axes, shared_legend, short
-from milp_mech.core.status import UNPROVED
+from milp_mech.core.settings import UNPROVED
 from milp_mech.core.text import show
 from milp_mech.studies.grid import Grid, label
 

@@ -18,15 +18,14 @@ from milp_mech.core.plotting import COLOURS
 from milp_mech.core.result import Result
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.scored import FORMAT
-from milp_mech.core.settings import DEFAULT_TIME_LIMIT
-from milp_mech.core.status import Status
+from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Status
 from milp_mech.core.text import Block, TextTable
 from milp_mech.core.tolerances import CLEAR_OF_TIES
 from milp_mech.core.types import Figure, Flags, Floats
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
-from milp_mech.review.data.instance import Ownership, PartitionInstance
-from milp_mech.review.reading.generate import generate_scores
+from milp_mech.review.data import Ownership, PartitionInstance
+from milp_mech.review.reading import generate_scores
 from milp_mech.review.reading.names import Speller, paper_key
 from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, note, noted

@@ -10,7 +10,7 @@ from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.provenance import typed
 from milp_mech.core.scored import FORMAT
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Status
 from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.studies.grid import Label
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from milp_mech.core.settings import Settings
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Settings, Status
 from milp_mech.core.types import ConcreteModel
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.outcome import Margin, SubsidyResult

@@ -12,7 +12,7 @@ from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import HIGHS_RESOLUTION, INDISTINCT, LAST_DIGITS
 from milp_mech.core.types import Floats, Indices
-from milp_mech.review.data.wellness import MAX_VALUE
+from milp_mech.review.data import MAX_VALUE
 
 Paper = TypeVar("Paper", int, str)  # a position or a name
 Ranking = Iterable[int | Iterable[int]]

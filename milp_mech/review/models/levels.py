@@ -9,8 +9,7 @@ import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, Expression, Objective, UnitInterval, Var, maximize
 
 from milp_mech.core.types import Floats
-from milp_mech.review.data.candidates import holders_of
-from milp_mech.review.data.instance import Items, Partition
+from milp_mech.review.data import Items, Partition, holders_of
 from milp_mech.review.heuristics import in_turn
 
 

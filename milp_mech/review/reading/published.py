@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeGuard
 
-from milp_mech.core.comparison import Comparison
+from milp_mech.core.comparison import Comparison, result_in
 from milp_mech.core.errors import InputError
+from milp_mech.core.instance import read_document
 from milp_mech.core.result import Result
-from milp_mech.core.saved import result_in
 from milp_mech.core.schema import Schema, parse
-from milp_mech.core.source import read_document
 from milp_mech.core.types import DataFrame, data_frame
-from milp_mech.review.data.instance import Partition, PartitionInstance
+from milp_mech.review.data import Partition, PartitionInstance
 from milp_mech.review.game import PartitionResult
 from milp_mech.review.reading.names import Speller, paper_key, spellings
 from milp_mech.review.reading.sheets import Sheets

@@ -10,7 +10,7 @@ import numpy as np
 from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.schema import is_pandas
 from milp_mech.core.types import data_frame
-from milp_mech.review.data.wellness import MAX_VALUE
+from milp_mech.review.data import MAX_VALUE
 from milp_mech.review.wording import refuse
 from milp_mech.tables import Table, read_table
 from milp_mech.tables.codes import coded_rows

@@ -8,8 +8,7 @@ import numpy as np
 from pyomo.core import ConcreteModel, Var
 from pyomo.core.base.var import VarData
 
-from milp_mech.core.settings import Clock
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Status
 from milp_mech.core.tolerances import LOOSE_FEASIBILITY, SUM_ROUNDING
 from milp_mech.core.types import Floats, Indices
 from milp_mech.search.convex import lagrangian

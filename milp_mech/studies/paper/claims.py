@@ -7,8 +7,16 @@ import numpy as np
 from pandas import Series
 
 from milp_mech.core.tolerances import SAME_CURVE
-from milp_mech.studies.paper.experiments import DESIGNERS, PAPERS, SETTINGS, STUDY_COST, Curves, Experiments
-from milp_mech.studies.paper.pictures import SCORES, cumulative
+from milp_mech.studies.paper.experiments import (
+    DESIGNERS,
+    PAPERS,
+    SCORES,
+    SETTINGS,
+    STUDY_COST,
+    Curves,
+    Experiments,
+    cumulative,
+)
 from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.reading import load
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.errors import SolverError
 from milp_mech.core.family import Appendix
-from milp_mech.core.settings import Settings
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Settings, Status
 from milp_mech.core.text import SOUND_DIGITS, Block, Cell, TextTable, count_digits, exact
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, play_of, tidy_gap, tidy_objective

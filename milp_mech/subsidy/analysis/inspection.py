@@ -17,7 +17,7 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import RegressionGame
+from milp_mech.subsidy.game.regression import RegressionGame
 from milp_mech.subsidy.heuristics.discounts import best_return
 from milp_mech.subsidy.solving import with_rule_fixed
 from milp_mech.subsidy.weights import cones

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from milp_mech.core.plotting import COLOURS, GREY, literal, plain_axes, shared_legend, short
-from milp_mech.core.status import UNPROVED
+from milp_mech.core.settings import UNPROVED
 from milp_mech.core.text import exact, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Axes, Figure, Floats
@@ -19,7 +19,7 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.outcome import SubsidyResult
-from milp_mech.subsidy.game.regression.scoring import response
+from milp_mech.subsidy.game.regression import response
 
 MOST_GROUPS = 8
 _STEPS = 400  # along a density

@@ -9,8 +9,8 @@ from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.figures import TOTALS, Accounts, Figures, Scales, gaps
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.game import regression
 from milp_mech.subsidy.game.classification import scoring as classification
-from milp_mech.subsidy.game.regression import scoring as regression
 
 
 class Scoring(Protocol):

@@ -14,8 +14,15 @@ from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.limits import broken_terms
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.heuristics.discounts import targets
-from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, menu_of, offers_at, stand_in
-from milp_mech.subsidy.heuristics.menus import Chooser, by_name
+from milp_mech.subsidy.heuristics.menus import (
+    Chooser,
+    bands_at,
+    by_name,
+    farthest_distance,
+    menu_of,
+    offers_at,
+    stand_in,
+)
 
 # The second depth is just past the minimum effective discount, where far agents take the cap.
 _DEPTHS = (0.0, PADDING, *np.linspace(0, 1, 11)[1:] ** 2)

@@ -16,11 +16,20 @@ from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.disadvantage import same_agents
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, unaided
-from milp_mech.subsidy.game.regression.game import RegressionGame
+from milp_mech.subsidy.game.regression import RegressionGame
 from milp_mech.subsidy.heuristics import discounts
 from milp_mech.subsidy.heuristics.by_group import moving
-from milp_mech.subsidy.heuristics.estimates import bands_at, farthest_distance, menu_of, offers_at, stand_in
-from milp_mech.subsidy.heuristics.menus import Chooser, OfferMenu, by_name, table_of
+from milp_mech.subsidy.heuristics.menus import (
+    Chooser,
+    OfferMenu,
+    bands_at,
+    by_name,
+    farthest_distance,
+    menu_of,
+    offers_at,
+    stand_in,
+    table_of,
+)
 
 _RUNGS = np.linspace(0, 1, 101)[1:]
 # The band widens until the whole margin improves; then the discount deepens, with no cap.

@@ -8,7 +8,7 @@ from pyomo.core import ConcreteModel
 from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import TIE
 from milp_mech.search import lexicographic
-from milp_mech.subsidy.bounds.regression.stage import RegressionStage
+from milp_mech.subsidy.bounds.regression import RegressionStage
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.play import unaided

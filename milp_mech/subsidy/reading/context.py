@@ -6,9 +6,9 @@ from typing import TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from milp_mech.core.errors import InputError, Problems, prefixed
+from milp_mech.core.instance import Source
 from milp_mech.core.provenance import file_digest
 from milp_mech.core.schema import S, is_pandas, parse, plain
-from milp_mech.core.source import Source
 from milp_mech.core.text import Doubt
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 from milp_mech.subsidy.reading.attributes import is_fit

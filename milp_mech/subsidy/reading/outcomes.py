@@ -19,8 +19,8 @@ from milp_mech.subsidy.reading.rows import Selection
 from milp_mech.subsidy.reading.schemas import CurveFitSpec, FitSpec, GroupSpec, SigmoidSpec, StepSpec
 from milp_mech.subsidy.reading.tabulated import read_curve
 from milp_mech.subsidy.reading.values import vector
+from milp_mech.tables.codes import name_doubts
 from milp_mech.tables.header import loose
-from milp_mech.tables.labels import name_doubts
 
 POSITIVE = "quality.positive"
 

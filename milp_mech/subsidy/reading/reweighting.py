@@ -9,7 +9,9 @@ from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.discretize.joint import PIECES
-from milp_mech.subsidy.reading.groups import SKETCH
+
+# A tolerance and a number of pieces. Regression reads only exact moments, so its pieces serve for pictures.
+SKETCH = 1e-3, 2_000
 
 
 def effects(instance: SubsidyInstance) -> Floats:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.settings import Clock, Settings
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Settings, Status
 from milp_mech.subsidy import given
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.game.classification.thresholds import with_threshold

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Status
 from milp_mech.core.tolerances import NARROWEST_FACTOR, PADDING, SUM_ROUNDING, TIE, TINY
 from milp_mech.core.types import Floats
 from milp_mech.search import convex, dense

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, render, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import DataFrame, data_frame

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.settings import Settings
+from milp_mech.core.settings import Settings, Status
 from milp_mech.core.shortening import EFFORT, shortest
-from milp_mech.core.status import Status
 from milp_mech.core.text import exact, show, show_bound
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.analysis.describe.accounts import outcome_of, play_of, tidy_gap

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Status
 from milp_mech.core.shortening import EFFORT, Shortener
-from milp_mech.core.status import Status
 from milp_mech.subsidy.analysis.describe.accounts import mechanism_of, play_of, printed_figures
 from milp_mech.subsidy.analysis.describe.terms import chose_weights, leaves_advice_to_json
 from milp_mech.subsidy.data.instance import SubsidyInstance

@@ -11,10 +11,10 @@ from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.analysis.describe.words import amounts, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
+from milp_mech.subsidy.game import regression
 from milp_mech.subsidy.game.classification import responses, scoring
 from milp_mech.subsidy.game.classification.game import Game, Stretches
 from milp_mech.subsidy.game.classification.responses import Response, Terms, Way
-from milp_mech.subsidy.game.regression import scoring as regression
 
 # With more rows than this, each kind of response gets one row.
 _MOST_ROWS = 6

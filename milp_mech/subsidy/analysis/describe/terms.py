@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Status
 from milp_mech.core.text import SOUND_DIGITS, Block, Cell, TextTable, exact, rounded, show, show_bound
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, amounts, listed, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance

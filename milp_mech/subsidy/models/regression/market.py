@@ -12,7 +12,7 @@ from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
+from milp_mech.subsidy.game.regression import RegressionGame, RegressionResponse
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,7 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import no_offers
-from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
-from milp_mech.subsidy.game.regression.scoring import advising
+from milp_mech.subsidy.game.regression import RegressionGame, RegressionResponse, advising
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.market import spare_money
 

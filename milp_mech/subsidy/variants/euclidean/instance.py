@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from milp_mech.core.errors import InputError, Problems
+from milp_mech.core.instance import Source
 from milp_mech.core.schema import is_pandas
 from milp_mech.core.scored import Scored
-from milp_mech.core.source import Source
 from milp_mech.core.tolerances import LEAST_EIGENVALUE, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Action, SubsidyInstance

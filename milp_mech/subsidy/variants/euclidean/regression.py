@@ -15,11 +15,11 @@ from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.game.play import Play
-from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
+from milp_mech.subsidy.game.regression import RegressionGame, RegressionResponse
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.variants.base import by_action, offers_in
-from milp_mech.subsidy.variants.euclidean.advice import Units, in_order
 from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
+from milp_mech.subsidy.variants.euclidean.game import Units, in_order
 from milp_mech.subsidy.variants.euclidean.instance import EuclideanInstance, EuclideanResult, result_of
 
 _BISECTIONS = 100

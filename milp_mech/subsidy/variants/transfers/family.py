@@ -17,8 +17,7 @@ from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, E
 from milp_mech.subsidy.analysis.reports import draw_bars
 from milp_mech.subsidy.variants.base import describe_with, group_figures, headline, printed_figures, tabulate
 from milp_mech.subsidy.variants.transfers.game import TransferResult, evaluate, score, single_bonus
-from milp_mech.subsidy.variants.transfers.instance import TransferInstance, load, random_spec
-from milp_mech.subsidy.variants.transfers.options import BonusTarget
+from milp_mech.subsidy.variants.transfers.instance import BonusTarget, TransferInstance, load, random_spec
 
 # This many pairs of a type and a target take as long to play as a small game does.
 _PAIRS = 2_000

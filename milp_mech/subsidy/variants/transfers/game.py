@@ -15,8 +15,7 @@ from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.variants.base import by_action, offers_in, restated
-from milp_mech.subsidy.variants.transfers.instance import TransferInstance
-from milp_mech.subsidy.variants.transfers.options import Bonuses, TargetOptions
+from milp_mech.subsidy.variants.transfers.instance import Bonuses, TargetOptions, TransferInstance
 
 # A strict preference, in rewards: clear of the game's tie tolerance.
 STRICT = 3 * TIE

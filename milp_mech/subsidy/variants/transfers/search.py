@@ -1,4 +1,4 @@
-"""Solving the MILP, and turning its choices into exact bonuses.
+"""Solving the MILP with cuts that every scheme obeys, and turning its choices into exact bonuses.
 
 Given who takes what, the bonuses obey differences: level[k] - level[j] >= r[i, k] - r[i, j] for each taker i
 of k, and strictly so where i's tie would go to j. Longest paths give the least such bonuses. If they have a
@@ -14,26 +14,28 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from pyomo.core import ConcreteModel
+from pyomo.core import ConcreteModel, quicksum
 
-from milp_mech.core.settings import Settings
-from milp_mech.core.status import Status
+from milp_mech.core.settings import Clock, Settings, Status
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.search import lexicographic
 from milp_mech.search.edits import Changes
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
-from milp_mech.subsidy.models.extended import Extended
-from milp_mech.subsidy.models.stage import GIVE, ModelStage
-from milp_mech.subsidy.variants.transfers import cuts, game
+from milp_mech.subsidy.models import designer
+from milp_mech.subsidy.models.extended import GIVE, Extended, ModelStage
+from milp_mech.subsidy.variants.transfers import game
 from milp_mech.subsidy.variants.transfers.game import STRICT, TransferResult
-from milp_mech.subsidy.variants.transfers.instance import TransferInstance
-from milp_mech.subsidy.variants.transfers.model import TypeTable
-from milp_mech.subsidy.variants.transfers.options import Bonuses
+from milp_mech.subsidy.variants.transfers.instance import Bonuses, TransferInstance
+from milp_mech.subsidy.variants.transfers.model import TypeTable, tie_breaks
 
 # The shares of the way back to the least bonuses that are tried, where HiGHS's just pass a limit.
 _RETREATS = (0.0, *4.0 ** np.arange(-18, 1))
+_ROUNDS = 6
+_WORTH_ADDING = 0.02  # the least violation
+_SMALL = 200  # binaries, which HiGHS needs no help with
+_UNREACHABLE = 1e100  # stands in for an infinite reservation
 
 
 def solve_model(
@@ -42,7 +44,7 @@ def solve_model(
     tolerance = Tolerance.of(instance.base, settings, instance.baseline)
     gap = min(tolerance.sought(None), tolerance.of_parts) if changes.objective is None else 0.0
     stage = BonusStage(Extended(model, changes), settings.clock, gap / 2, instance=instance)
-    cuts.tighten(model, settings.clock)
+    tighten(model, settings.clock)
     best, bound = lexicographic.optimise(stage, GIVE)
     if stage.broken is not None:
         return stage.broken.aiming_at(changes.aim())
@@ -105,7 +107,7 @@ class BonusStage(ModelStage[TransferResult]):
             least[:, 0] = 0
             pairs = zip(self.instance.options, self._bonuses(least), strict=True)
             self.consider([options.unadvised(bonus) for options, bonus in pairs])
-        cuts.rule_out(model, choice, cycle or list(model.rent))
+        rule_out(model, choice, cycle or list(model.rent))
         return False
 
     def _candidates(self, choice: Indices, least: Floats, solved: Floats) -> Iterator[Floats]:
@@ -184,3 +186,43 @@ def _trace(cause: dict[int, tuple[int, int]], target: int) -> list[int]:
         culprit, target = cause.pop(target)
         culprits.append(culprit)
     return culprits
+
+
+def tighten(model: ConcreteModel, clock: Clock) -> None:
+    """Cut off the relaxation's optimum a few times."""
+    for _ in range(_ROUNDS if model.types.paired and len(model.takes) > _SMALL else 0):
+        answer, before = designer.solve(model, clock, relaxed=True), len(model.search_cuts)
+        if answer.values is None or clock.expired:
+            return
+        shares = np.zeros(model.types.possible.shape)
+        shares[model.types.possible] = [variable.value for variable in model.takes.values()]
+        for i, j in model.types.pairs():
+            _keep_order(model, model.types, i, j, shares)
+            _keep_ties(model, model.types, i, j, shares)
+        if len(model.search_cuts) == before:
+            return
+
+
+def _keep_order(model: ConcreteModel, types: TypeTable, i: int, j: int, shares: Floats) -> None:
+    """Single crossing: rank targets by i's advantage over j. Then j never takes one that comes before i's."""
+    lead = np.subtract(*np.minimum(types.reservation[[i, j]], _UNREACHABLE))
+    order = np.argsort(lead, kind="stable")
+    excess = np.cumsum((shares[j] - shares[i])[order])[:-1] * (np.diff(lead[order]) > 10 * TIE)
+    if excess.max() > _WORTH_ADDING:
+        first = order[: excess.argmax() + 1].tolist()
+        mine, theirs = (quicksum(model.takes[t, k] for k in first if types.possible[t, k]) for t in (i, j))
+        model.search_cuts.add(theirs <= mine)
+
+
+def _keep_ties(model: ConcreteModel, types: TypeTable, i: int, j: int, shares: Floats) -> None:
+    if np.abs(shares[i] - shares[j]).max() > _WORTH_ADDING:
+        for _, row in tie_breaks(model, types, i, j, np.flatnonzero(shares[i] > 0.25).tolist()):
+            model.search_cuts.add(row)
+
+
+def rule_out(model: ConcreteModel, choice: Indices, culprits: list[int]) -> None:
+    """No bonuses make the culprits choose so. The ties around these choices are likely to fail next."""
+    model.search_cuts.add(quicksum(model.takes[i, choice[i]] for i in culprits) <= len(culprits) - 1)
+    for i, j in model.types.pairs() if not len(model.tie_break) else ():
+        for _, row in tie_breaks(model, model.types, i, j, (choice[i], choice[j])):
+            model.search_cuts.add(row)

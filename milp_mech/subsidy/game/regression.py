@@ -1,4 +1,4 @@
-"""Best responses. All agents of a group act alike, and get their score less their cost.
+"""Best responses in regression. All agents of a group act alike, and get their score less their cost.
 
 For a given outlay before and after the discount, the best purchase is an LP with two rows. So every extreme
 best response buys one action, or mixes two so that the subsidy is exactly the floor or the cap.
@@ -6,13 +6,14 @@ best response buys one action, or mixes two so that the subsidy is exactly the f
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import LAST_DIGIT, ONE_PEAK, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
@@ -193,3 +194,55 @@ def _peak(on_net: float, on_gross: float, level: float) -> list[float]:
         if abs(step) <= LAST_DIGIT * net:
             break
     return [net] if net > 0 else []
+
+
+def score_group(instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False) -> Figures:
+    game = RegressionGame(instance, group)
+    return game.figures(play(game, offer, forgive=forgive))
+
+
+def response(
+    instance: SubsidyInstance, group: Group, offer: Offer, *, forgive: bool = False
+) -> RegressionResponse:
+    """What each agent of the group does: the `units` of each action, and their effects."""
+    return play(RegressionGame(instance, group), offer, forgive=forgive)
+
+
+def play(game: RegressionGame, offer: Offer, *, forgive: bool = False) -> RegressionResponse:
+    """Advice that an agent would not obey is an InputError or, with `forgive`, is ignored."""
+    advised = game.advised(offer) if game.instance.takes_advice else None
+    if advised is None:
+        return game.respond(offer)
+    if game.obeys(offer, advised):
+        return advised
+    best = game.respond(offer)
+    if forgive:
+        return best
+    reason = (
+        f"it costs {advised.cost:.9g}, above the budget of {game.budget:g}"
+        if advised.cost > game.budget and advised.matches(best)
+        else f"it gains them {advised.payoff:.9g}, and their best response gains {best.payoff:.9g}"
+    )
+    raise InputError(f"mechanism.{game.group.name}.recommendation: agents would not obey it: {reason}")
+
+
+def advising(game: RegressionGame, offer: Offer, units: Floats) -> Offer:
+    """The offer with advice to buy these units, if agents listen and would obey."""
+    if not game.instance.takes_advice or not game.obeys(offer, game.buy(offer, units)):
+        return offer
+    pairs = zip(game.instance.action_names, units.tolist(), strict=True)
+    return replace(offer, recommendation={name: amount for name, amount in pairs if amount > 0})
+
+
+def envy(instance: SubsidyInstance, group: Group, offer: Offer, other: Offer) -> float:
+    """What an agent of the group would gain by taking the other offer instead of its own."""
+    game = RegressionGame(instance, group)
+    mine, theirs = game.respond(offer), game.respond(other)
+    return 0.0 if mine.matches(theirs) else theirs.payoff - mine.payoff
+
+
+def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
+    """What a group that takes the offer gains by it, over going unaided."""
+    game = RegressionGame(instance, group)
+    aided = game.figures(play(game, offer, forgive=True))
+    return aided.welfare - game.figures(game.unaided).welfare if aided.take_up else float("inf")

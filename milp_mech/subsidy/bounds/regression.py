@@ -21,7 +21,7 @@ from milp_mech.subsidy.heuristics import heuristics, theorem_6_1
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression import incentives, menu
 from milp_mech.subsidy.models.regression.best_response import Detour, Restriction
-from milp_mech.subsidy.models.regression.compiled import CompiledModel
+from milp_mech.subsidy.models.regression.incentives import CompiledModel
 from milp_mech.subsidy.models.regression.market import Economy
 from milp_mech.subsidy.proof.goal import Goal
 

@@ -1,1 +1,0 @@
-"""The Pyomo formulations, and how they are solved."""

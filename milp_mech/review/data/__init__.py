@@ -1,1 +1,0 @@
-"""A checked partition instance: who owns what, the wellness, and the candidates for blocks."""

@@ -1,1 +1,0 @@
-"""The best partition, and the bound that proves it."""

@@ -1,1 +1,0 @@
-"""Bounds in regression, from the bilinear model."""

@@ -1,1 +1,0 @@
-"""Subsidies under a regression rule."""
