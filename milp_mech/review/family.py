@@ -10,7 +10,7 @@ from milp_mech.review.game import PartitionResult, score
 from milp_mech.review.heuristics import greedy
 from milp_mech.review.optimum import search
 from milp_mech.review.reading import load, random_spec
-from milp_mech.review.reading.published import blocks_table, read_partition
+from milp_mech.review.reading.sheets import blocks_table, read_partition
 
 _REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
 

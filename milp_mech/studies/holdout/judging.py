@@ -22,8 +22,7 @@ from milp_mech.subsidy.game.classification.scoring import band_members
 from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading import load
-from milp_mech.subsidy.reading.attributes import fitted_column, fitted_columns, is_fit
-from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.context import Context, fitted_column, fitted_columns, is_fit
 from milp_mech.subsidy.reading.populations import Finite, project, read_population
 from milp_mech.tables.header import loose
 

@@ -15,15 +15,13 @@ from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize.joint import PIECES, discrepancy
 from milp_mech.subsidy.reading import terms
-from milp_mech.subsidy.reading.attributes import fitted_columns, read_attributes
-from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.context import Context, fitted_columns, read_attributes
 from milp_mech.subsidy.reading.outcomes import Quality, read_likelihood, read_quality
 from milp_mech.subsidy.reading.populations import Finite, People, read_population, rows_of
 from milp_mech.subsidy.reading.reweighting import SKETCH
 from milp_mech.subsidy.reading.rows import check_cover
-from milp_mech.subsidy.reading.schemas import MAX_ACTIONS, MAX_GROUPS, ActionSpec, GroupSpec, RuleSpec
+from milp_mech.subsidy.reading.schemas import MAX_ACTIONS, MAX_GROUPS, ActionSpec, GroupSpec, RuleSpec, vector
 from milp_mech.subsidy.reading.terms import doubts
-from milp_mech.subsidy.reading.values import vector
 
 _FINER = 8  # how many times as many pieces the population that measures an error has
 

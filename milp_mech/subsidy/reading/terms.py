@@ -26,7 +26,7 @@ from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.outcomes import Quality
-from milp_mech.subsidy.reading.values import number, vector
+from milp_mech.subsidy.reading.schemas import number, vector
 
 Word = TypeVar("Word", bound=str)
 
