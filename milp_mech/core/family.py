@@ -31,6 +31,18 @@ class Appendix:
     blocks: Iterable[Block] = ()  # read each time that text is made
 
 
+def _nothing(*_: object) -> Appendix:
+    return Appendix()
+
+
+def _no_share(instance: Instance) -> float:
+    return 0.0
+
+
+def _unchanged(result: AnyScored, cautious: bool) -> AnyScored:
+    return result
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """Each function takes the family's own instances and results. It imports Pyomo only when it needs it."""
@@ -43,9 +55,9 @@ class Family:
     evaluate: Callable[[Any, Any], AnyScored]  # a result's JSON or the family's own object, with no solver
     evaluates_tables: bool = False  # its table holds the whole solution, so `evaluate` takes that path too
     heuristics: Callable[[Any], Mapping[str, Heuristic]]
-    appendix: Callable[[Any, Mapping[str, Any], Settings], Appendix] = lambda *_: Appendix()  # from results
-    appendix_share: Callable[[Any], float] = lambda _: 0.0  # of a comparison's time, where it solves
-    stated: Callable[[Any, bool], AnyScored] = lambda result, _: result  # the terms to print: `shortening`
+    appendix: Callable[[Any, Mapping[str, Any], Settings], Appendix] = _nothing  # from each method's result
+    appendix_share: Callable[[Any], float] = _no_share  # of a comparison's time, where the appendix solves
+    stated: Callable[[Any, bool], AnyScored] = _unchanged  # with the terms to print: see `shortening`
     describe: Callable[[Any], list[Block]]  # the caller adds the status, violations and notes
     headline: Callable[[Any], Mapping[str, float | None]]  # the figures beside the objective in tables
     tabulate: Callable[[Any], DataFrame]

@@ -26,7 +26,7 @@ from milp_mech.erm.reading import evaluate
 HEADLINE: Final = ("error_rate", "false_positives", "false_negatives")
 # This many cells of the data take as long to score as a small game does.
 _CELLS = 30_000
-MAX_POINTS = 800
+MAX_POINTS = 800  # in a picture
 CLASSES = ((True, "positive", COLOURS[0]), (False, "negative", COLOURS[1]))
 FOLDS = 5
 # The effort for each fold's optimum, where no proof ends it sooner.
@@ -184,6 +184,10 @@ class CrossValidation:
     folds_proved: int = 0
     rows: int = 0
     error_rate: dict[str, float] = field(default_factory=dict)  # by method
+
+
+def appendix_share(instance: ErmInstance) -> float:
+    return RESERVED
 
 
 def appendix(instance: ErmInstance, results: Mapping[str, ErmResult], settings: Settings) -> Appendix:

@@ -3,7 +3,7 @@
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
 from milp_mech.core.types import ConcreteModel
-from milp_mech.erm.analysis import RESERVED, appendix, describe, draw, headline, stated, tabulate
+from milp_mech.erm.analysis import appendix, appendix_share, describe, draw, headline, stated, tabulate
 from milp_mech.erm.data import ErmInstance
 from milp_mech.erm.game import ErmResult
 from milp_mech.erm.heuristics import heuristics
@@ -48,7 +48,7 @@ FAMILY = Family(
     heuristics=heuristics,
     appendix=appendix,
     stated=stated,
-    appendix_share=lambda instance: RESERVED,
+    appendix_share=appendix_share,
     describe=describe,
     headline=headline,
     tabulate=tabulate,

@@ -31,7 +31,7 @@ MAX_ENTRIES = 300_000
 LOOSE_RELAXATION = 1.02
 # A bound of more steps than this is too inexact to be rounded down to a whole number of them.
 MAX_ROUNDED_STEPS = 1e8
-ROUNDS = 12
+ROUNDS = 12  # of subgradient steps
 STEPS_IN_ROUND = 40
 _COOLING = 0.6  # of the step length, from one round to the next
 _MOMENTUM = 0.7  # the share of the last direction that a step keeps

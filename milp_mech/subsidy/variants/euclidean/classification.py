@@ -27,7 +27,7 @@ from milp_mech.subsidy.variants.euclidean.instance import EuclideanInstance, Euc
 _ROUGH = 1e-4
 # The bound's work grows in step with its accuracy, so even one group stops at this share of the gain.
 _OF_GAIN = 1e-4
-_MOST_CUTS = 2_000_000
+_MOST_CUTS = 2_000_000  # between ranges of scores
 
 
 def solve(instance: EuclideanInstance, settings: Settings) -> EuclideanResult:

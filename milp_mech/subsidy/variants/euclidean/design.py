@@ -1,6 +1,5 @@
-"""Advice for a whole population, from each agent's optimum under Equation 17.
+"""Advice for a whole population, from Equation 17: the way to the threshold with the most worth less cost.
 
-That optimum is the way to the threshold with the most worth less cost.
 The cost is convex in the quality reached, and the worth is piecewise linear, so each piece has a closed form.
 Pieces are searched as a binary tree. A run of them lies under one line, whose closed form bounds them all.
 

@@ -32,8 +32,8 @@ from milp_mech.subsidy.variants.transfers.model import TypeTable, tie_breaks
 
 # The shares of the way back to the least bonuses that are tried, where HiGHS's just pass a limit.
 _RETREATS = (0.0, *4.0 ** np.arange(-18, 1))
-_ROUNDS = 6
-_WORTH_ADDING = 0.02  # the least violation
+_ROUNDS = 6  # of cuts
+_WORTH_ADDING = 0.02  # the least violation of a cut
 _SMALL = 200  # binaries, which HiGHS needs no help with
 _UNREACHABLE = 1e100  # stands in for an infinite reservation
 
