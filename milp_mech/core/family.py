@@ -1,21 +1,14 @@
 """What a family of problems provides. Nothing else branches on the family."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from milp_mech.core.instance import Instance
+from milp_mech.core.instance import Instance, Source
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
-from milp_mech.core.source import Source
 from milp_mech.core.text import Block
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
-    from pyomo.core import ConcreteModel
+from milp_mech.core.types import ConcreteModel, DataFrame, Figure
 
 # A heuristic returns anything that `evaluate` takes, or a Proposal, or raises NotApplicable.
 Heuristic = Callable[[Any], Any]

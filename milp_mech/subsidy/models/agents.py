@@ -33,9 +33,9 @@ from pyomo.core.base.block import BlockData
 from pyomo.core.base.var import VarData
 from pyomo.core.expr import NumericValue
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.tolerances import LP_TIGHT, STRICT_ROW, TIE
+from milp_mech.core.types import Floats
 from milp_mech.search import lexicographic
 from milp_mech.search.attached import attached
 from milp_mech.search.edits import extend, seal
@@ -46,9 +46,8 @@ from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.agent_types import AgentType, Cohort, Route, cohorts, offer_for
-from milp_mech.subsidy.models.extended import Extended
+from milp_mech.subsidy.models.extended import GIVE, Extended, ModelStage
 from milp_mech.subsidy.models.found import Found
-from milp_mech.subsidy.models.stage import GIVE, ModelStage
 
 BITS = 8
 

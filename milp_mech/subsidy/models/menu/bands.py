@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.tolerances import DOUBTFUL_ENVY, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification import responses
 from milp_mech.subsidy.game.classification.game import Game, Stretches, Sums, along
 from milp_mech.subsidy.game.classification.responses import Terms, Way
 from milp_mech.subsidy.game.classification.scoring import envy_by_score, least_cost
-from milp_mech.subsidy.models.menu.sampling import batches
+from milp_mech.subsidy.models.menu.listing import batches
 
 # Squared costs bend between cutoffs, so envy is also sought at this many even steps.
 CURVED_STEPS = 512

@@ -18,16 +18,15 @@ from pyomo.core import Any as AnyIndex
 from pyomo.core import Binary, ConcreteModel, Constraint, Var, quicksum
 from pyomo.core.base.var import VarData
 
-from milp_mech.core.arrays import Flags, Floats
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.search.edits import seal
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import no_offers
-from milp_mech.subsidy.game.regression.game import RegressionGame, RegressionResponse
-from milp_mech.subsidy.game.regression.scoring import advising
+from milp_mech.subsidy.game.regression import RegressionGame, RegressionResponse, advising
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.market import spare_money
 

@@ -7,17 +7,15 @@ from typing import Annotated, TypedDict
 import numpy as np
 from pydantic import Field
 
-from milp_mech.core.errors import InputError
-from milp_mech.core.schema import Problems, Schema, parse
+from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.schema import Schema, parse
 from milp_mech.core.scored import Scored
-from milp_mech.core.source import suggestion
 from milp_mech.core.tolerances import ROUNDING, TIE
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.variants.base import by_action, offers_in, restated
-from milp_mech.subsidy.variants.transfers.instance import TransferInstance
-from milp_mech.subsidy.variants.transfers.options import Bonuses, TargetOptions
+from milp_mech.subsidy.variants.transfers.instance import Bonuses, TargetOptions, TransferInstance
 
 # A strict preference, in rewards: clear of the game's tie tolerance.
 STRICT = 3 * TIE

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from milp_mech.core.arrays import Floats
 from milp_mech.core.errors import NotApplicable
 from milp_mech.core.scored import Aim
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats
 from milp_mech.search import edits, highs
 from milp_mech.search.best_first import Incumbent
 from milp_mech.search.bilinear.projection import project
@@ -21,7 +21,7 @@ from milp_mech.subsidy.heuristics import heuristics, theorem_6_1
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression import incentives, menu
 from milp_mech.subsidy.models.regression.best_response import Detour, Restriction
-from milp_mech.subsidy.models.regression.compiled import CompiledModel
+from milp_mech.subsidy.models.regression.incentives import CompiledModel
 from milp_mech.subsidy.models.regression.market import Economy
 from milp_mech.subsidy.proof.goal import Goal
 
