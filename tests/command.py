@@ -1,5 +1,8 @@
-"""Running the command in this process, and the files of the first release."""
+"""Running the command in this process or a script in another, and the files of the first release."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -20,3 +23,17 @@ def refusal(*words):
     done = run(*words)
     assert (done.exit_code, done.stdout) == (2, "")
     return done.stderr
+
+
+def saved(path, data):
+    path.write_text(json.dumps(data))
+    return path
+
+
+def python(script, *arguments):
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

@@ -9,10 +9,12 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.source import read_source
-from tests.studies.cases import Page, on_rows, people, run, saved, spec
-from tests.subsidy.reading.specs import DATA
+from tests.builders.people import ICLR, people
+from tests.builders.subsidy import four_types, on_rows
+from tests.command import run, saved
+from tests.pages import Page
 
-ICLR = DATA / "iclr" / "2021" / "ownership.csv"
+OWNERSHIP = ICLR / "2021" / "ownership.csv"
 PAPERS = {"paper-a": ["owner-x"], "paper-b": ["owner-x", "owner-y"], "paper-c": ["owner-y"], "paper-d": []}
 NAME = re.compile(r"(paper|owner)-\w\b")
 VENUE = {"problem": "partition", "ownership": {"items": PAPERS}}
@@ -90,7 +92,7 @@ def bundled_with(name, changes):
 
 
 INLINE = {
-    "classification": spec(
+    "classification": four_types(
         population={"points": [0.3, 0.4, 0.7, 0.9 + ROW / 100], "weights": [1, 1, 1, ROW]}
     ),
     "regression": bundled_with("regression", {"groups.*.population": {"points": [[ROW, 1], [0, 0]]}}),
@@ -112,8 +114,10 @@ def test_rows_stay_out_of_overrides_and_sweeps():
     key = "groups.all.population.points.0"
     for answer in (
         mm.solve(mm.load("erm-loans", {"data.columns.debt.0": ROW})),
-        mm.evaluate(mm.load(spec(), {key: ROW}), {"all": mm.Offer()}),
-        mm.sweep(spec(), {key: [ROW, 0.2], "groups.all.population.points.1": [0.1, 0.2]}, "optimal", jobs=1),
+        mm.evaluate(mm.load(four_types(), {key: ROW}), {"all": mm.Offer()}),
+        mm.sweep(
+            four_types(), {key: [ROW, 0.2], "groups.all.population.points.1": [0.1, 0.2]}, "optimal", jobs=1
+        ),
     ):
         assert "4321" not in all_text(answer.to_html())
         assert "4321" in all_text(answer.to_html(show_people=True))
@@ -135,9 +139,9 @@ def test_no_picture_of_a_page_has_a_mark_for_each_person():
         assert not getattr(result.anonymous().pictures()[0].axes[0], marks)
 
 
-@pytest.mark.skipif(not ICLR.exists(), reason="needs the ICLR data")
+@pytest.mark.skipif(not OWNERSHIP.exists(), reason="needs the ICLR data")
 def test_the_pages_of_a_real_conference_name_nobody():
-    names = set(pd.read_csv(ICLR).to_numpy().ravel())
-    venue = saved(Path("venue.json"), {"problem": "partition", "ownership": {"file": str(ICLR)}})
+    names = set(pd.read_csv(OWNERSHIP).to_numpy().ravel())
+    venue = saved(Path("venue.json"), {"problem": "partition", "ownership": {"file": str(OWNERSHIP)}})
     for words in (["solve", venue, "--output", "best.json"], ["evaluate", venue, "best.json"]):
         assert not names & set(re.findall(r"\w+", all_text(report(*words))))

@@ -2,7 +2,7 @@ import json
 import os
 import shutil
 import subprocess
-import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +10,31 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import COST, ODD_NAMES, Page, on_rows, people, run, saved, spec
+from tests.builders.people import people
+from tests.builders.subsidy import COST, four_types, on_rows
+from tests.command import run, saved
+from tests.pages import ODD_NAMES, Page
 
 
-@pytest.fixture
-def private(tmp_path):
-    folder = tmp_path / "my secrets"
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unshared") / "my secrets"
     folder.mkdir()
     for seed in range(2):
         people(seed=seed).to_csv(folder / f"people{seed}.csv")
     saved(folder / "case.json", on_rows(str(folder / "people0.csv")))
     mm.solve(folder / "case.json").to_json(folder / "best.json")
     return folder
+
+
+@contextmanager
+def tables_moved_here(folder):
+    names = [shutil.move(table, table.name) for table in list(folder.glob("*.csv"))]
+    try:
+        yield
+    finally:
+        for name in names:
+            shutil.copy(name, folder)
 
 
 def without_timings(text):
@@ -50,15 +63,14 @@ def test_a_report_names_no_folder_and_its_command_gives_the_same_answer(command,
     html = Path("page.html").read_text()
     page = Page(html)
     for text in (html, *page.files.values()):
-        assert "secrets" not in text and private.parent.name not in text
+        assert "secrets" not in text and private.parent.name not in text and Path.cwd().name not in text
     links = [own[key] for _, own in page.tags for key in ("src", "href") if key in own]
     assert any(link.startswith("data:image/png") for link in links)
     assert all(link.startswith("data:") for link in links)
     for name, text in page.files.items():
         Path(name).write_text(text)
-    for table in private.glob("*.csv"):
-        shutil.move(table, table.name)
-    again = run(*page.command, "--json", *["--jobs", 1] * ("--jobs" in words))
+    with tables_moved_here(private):
+        again = run(*page.command, "--json", *["--jobs", 1] * ("--jobs" in words))
     assert without_timings(again.stdout) == without_timings(first.stdout.replace(f"{private}{os.sep}", ""))
 
 
@@ -75,7 +87,7 @@ def test_rows_in_a_dataframe_stay_out_of_the_report():
 
 @pytest.fixture(scope="module")
 def odd():
-    return mm.solve(spec(ODD_NAMES))
+    return mm.solve(four_types(ODD_NAMES))
 
 
 def test_names_stay_text(odd):
@@ -88,7 +100,7 @@ def test_names_stay_text(odd):
         odd.plot("a.svg")
     titles = [text.partition(":")[0].strip() for text in Page(Path("a.svg").read_text()).texts]
     assert set(ODD_NAMES) <= set(titles)
-    run("solve", saved(Path("odd.json"), spec(ODD_NAMES)), "--output", "a.csv")
+    run("solve", saved(Path("odd.json"), four_types(ODD_NAMES)), "--output", "a.csv")
     assert list(pd.read_csv("a.csv").group) == ["<b>&", "'=1+1", "_$x^$"]
 
 
@@ -111,7 +123,7 @@ def test_a_browser_shows_names_as_text(odd, tmp_path):
 )
 def test_the_areas_in_the_plot_are_the_shares_of_agents(population):
     # Those within 0.2 of the threshold study in full. The next 0.05 would pass the cap, and mix or game.
-    result = mm.evaluate(spec(population=population), {"all": mm.Offer({"study": 1}, cap=0.2)})
+    result = mm.evaluate(four_types(population=population), {"all": mm.Offer({"study": 1}, cap=0.2)})
     areas = areas_of(result)
     assert areas["improve in full with study"] == pytest.approx(0.2)
     assert areas["accepted as they are"] == pytest.approx(0.5)
@@ -125,7 +137,7 @@ def areas_of(result):
 
 def test_the_plot_shows_advice_only_where_it_is_obeyed():
     # Both actions cost 4, so those within 0.25 cheat if told to. Those farther off do nothing.
-    instance = mm.load(spec(population={"x": [0, 1], "cdf": [0, 1]}), {COST: 4})
+    instance = mm.load(four_types(population={"x": [0, 1], "cdf": [0, 1]}), {COST: 4})
     areas = areas_of(
         mm.evaluate(instance, {"all": mm.Offer(recommendation=[mm.Band((0.1, 0.4), ("cheat",))])})
     )
@@ -144,17 +156,12 @@ def test_curves_maps_and_frontiers_hold_the_table():
     with pytest.raises(mm.InputError, match="did you mean 'surplus'"):
         sweep.plot(y="surpus")
     grid = {COST: [5, 6], "rule.threshold": "0.4:0.7:7"}
-    both = mm.sweep(spec(), grid, solution={"all": mm.Offer({"study": 1})}, jobs=1)
+    both = mm.sweep(four_types(), grid, solution={"all": mm.Offer({"study": 1})}, jobs=1)
     cells = both.plot(y="objective").axes[0].collections[0].get_array()
     assert cells.T.ravel().tolist() == list(both.to_frame().objective)
 
 
 def test_an_answer_without_a_solution_has_a_report():
     limits = {"design.max_gap.dp": 0, "design.max_discount": 0.01, "groups.b.population.points": [0.0]}
-    comparison = mm.compare(mm.load(spec("ab"), limits))
+    comparison = mm.compare(mm.load(four_types("ab"), limits))
     assert "Proved infeasible" in comparison.to_html()
-
-
-def test_help_imports_no_heavy_library():
-    script = "import sys, milp_mech.cli; print({'numpy', 'pandas', 'pyomo', 'joblib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

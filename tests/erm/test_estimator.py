@@ -10,7 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import milp_mech as mm
-from tests.erm.oracles import enumerate_plane, tied_sample
+from tests.builders.erm import tied_sample
+from tests.erm.oracles import enumerate_plane
 
 
 @pytest.fixture(scope="module")

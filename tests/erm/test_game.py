@@ -4,7 +4,7 @@ import pytest
 import milp_mech as mm
 from milp_mech.erm import game
 from milp_mech.erm.data import Cost
-from tests.erm.oracles import NORMS, spec
+from tests.builders.erm import NORMS, spec
 
 ORDER = {"l1": 1, "l2": 2, "linf": np.inf}
 

@@ -7,7 +7,8 @@ from sklearn.preprocessing import StandardScaler
 import milp_mech as mm
 from milp_mech.core.settings import Clock
 from milp_mech.erm.heuristics import METHODS, Learners
-from tests.erm.oracles import NORMS, fewest_errors_along, shifted, spec, tied_sample
+from tests.builders.erm import NORMS, spec, tied_sample
+from tests.erm.oracles import fewest_errors_along, shifted
 
 
 @pytest.mark.parametrize("weights", [(1, 0.5), (0, 1), (np.inf, 1), (0, 0)])

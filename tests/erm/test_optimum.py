@@ -1,6 +1,5 @@
 import json
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,11 @@ from milp_mech.erm import family, game
 from milp_mech.erm.bounds import directions
 from milp_mech.erm.bounds.conflicts import conflict_bound
 from milp_mech.erm.space import spaces
-from tests.erm.oracles import NORMS, enumerate_plane, enumerate_subsets, errors_of, spec, tied_sample
+from tests.builders.erm import NORMS, spec, tied_sample
+from tests.builders.people import SHARED
+from tests.erm.oracles import enumerate_plane, enumerate_subsets, errors_of
 
-CASES = Path(__file__).parents[3] / "shared" / "cases" / "erm"
+CASES = SHARED / "cases" / "erm"
 INF = np.inf
 PRICES = [(1, 1), (0.5, 2), (0.1, 0.3), (1, INF), (0, 1), (INF, INF), (0, INF), (0, 0)]
 

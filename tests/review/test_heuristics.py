@@ -3,7 +3,7 @@ import pytest
 import milp_mech as mm
 from milp_mech.review.game import gain_of
 from milp_mech.review.heuristics import largest_first
-from tests.review.oracles import random_items, spec
+from tests.builders.review import random_items, spec
 
 
 def test_greedy_takes_the_largest_block_next():

@@ -6,36 +6,17 @@ from pyomo.gdp import Disjunction
 from pyomo.mpec import Complementarity, complements
 
 import milp_mech as mm
+from tests.builders import review
+from tests.builders.subsidy import spec
+from tests.solutions import optimum_of
 
 CURVE = {"x": [0.3, 0.45, 0.6], "y": [0.1, 0.2, 0.9]}
 
 
-def types(**groups):
-    return {
-        "problem": "classification",
-        "quality": [1.0],
-        "rule": {"threshold": 0.6},
-        "actions": {
-            "study": {"kind": "improvement", "effect": [1.0]},
-            "cheat": {"kind": "gaming", "effect": [1.0]},
-        },
-        "groups": {
-            name: {
-                "costs": {"study": cost, "cheat": 4},
-                "population": {"points": points},
-                "likelihood": CURVE,
-            }
-            for name, (cost, points) in groups.items()
-        },
-    }
-
-
-ONE = types(a=(5, [0.2, 0.38, 0.45, 0.52, 0.7]))
-TWO = types(a=(5, [0.38, 0.45, 0.52]), b=(4.6, [0.33, 0.41, 0.5]))
-PAPERS = {
-    "problem": "partition",
-    "ownership": {"items": {"a": ["x"], "b": ["x"], "c": ["x", "y"], "d": ["y"]}},
-}
+ONE = spec(0.6, (5, 4), {"points": [0.2, 0.38, 0.45, 0.52, 0.7]}, CURVE, {"a": {}})
+CHEAPER = {"costs": {"study": 4.6, "cheat": 4}, "population": {"points": [0.33, 0.41, 0.5]}}
+TWO = spec(0.6, (5, 4), {"points": [0.38, 0.45, 0.52]}, CURVE, {"a": {}, "b": CHEAPER})
+PAPERS = review.spec({"a": ["x"], "b": ["x"], "c": ["x", "y"], "d": ["y"]})
 ROWS = {"x": [0, 1, 2, 3, 4, 5], "label": [0, 0, 1, 0, 1, 1]}
 # An instance, a formulation, the rows that hold its game, and a figure with its name in the result.
 FAMILIES = {
@@ -160,7 +141,7 @@ def test_a_row_that_is_returned_and_not_added_is_refused(change):
 
 
 def test_the_remedy_for_a_disjunction_works():
-    free = mm.solve(ONE).outcome.subsidy
+    free = optimum_of(ONE).outcome.subsidy
 
     def not_near_it(model):
         model.either = Disjunction(expr=[[model.subsidy <= free / 2], [model.subsidy >= 2 * free]])
@@ -187,7 +168,7 @@ def test_a_piecewise_row_is_honoured():
         points = {"pw_pts": [0, 0.02, 0.03, 1], "f_rule": [0, 0, 1, 1], "pw_constr_type": "EQ"}
         model.fees = pyo.Piecewise(model.fee, model.spent, pw_repn="CC", **points)
 
-    assert 0 < mm.solve(ONE, extend=cost).outcome.subsidy <= 0.0201 + 1e-9 < mm.solve(ONE).outcome.subsidy
+    assert 0 < mm.solve(ONE, extend=cost).outcome.subsidy <= 0.0201 + 1e-9 < optimum_of(ONE).outcome.subsidy
 
 
 @pytest.mark.parametrize("family", [name for name in FAMILIES if FAMILIES[name][3]])
@@ -205,7 +186,7 @@ def test_a_replaced_objective_is_the_one_reported(models, family, whole_model):
     else:
         result = mm.solve(instance, formulation=formulation, extend=spend, time_limit=5)
     assert result.objective == pytest.approx(7 + 2 * mm.evaluate(instance, result).outcome[figure], abs=1e-9)
-    assert result.outcome[figure] > mm.solve(instance).outcome[figure]
+    assert result.outcome[figure] > optimum_of(instance).outcome[figure]
     assert (result.bound, result.improvement, result.to_dict()["objective_name"]) == (None, None, "mine")
     assert str(result).startswith("The model maximises your objective, mine,")
 
@@ -287,7 +268,7 @@ def test_a_row_may_have_a_name_that_the_search_uses(name):
         ONE, extend=lambda model: setattr(model, name, pyo.Constraint(expr=model.subsidy <= 0.02))
     )
     assert result.status == "optimal"
-    assert result.objective == pytest.approx(mm.solve(mm.load(ONE, {"design.max_subsidy": 0.02})).objective)
+    assert result.objective == pytest.approx(optimum_of(ONE, {"design.max_subsidy": 0.02}).objective)
 
 
 @pytest.mark.parametrize(("family", "name"), [("regression", "menus"), ("bonus", "types"), ("menu", "tax")])

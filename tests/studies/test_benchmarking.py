@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import COST, run, saved, spec
+from tests.builders.subsidy import COST, four_types
+from tests.command import run, saved
 
 # Studying to the threshold adds 1.4 to the positives of four agents, and covers a distance of 0.35.
 GAIN, DISTANCE = 1.4, 0.35
@@ -17,7 +18,8 @@ def test_shares_match_the_closed_form_and_the_rest_is_counted_apart():
         "ruinous": lambda instance: {"all": mm.Offer({"study": 4.5})},
     }
     instances = [
-        mm.load(spec(), {COST: cost, "groups.all.population.points": [0.3, 0.4, 0.45, 0.7]}) for cost in costs
+        mm.load(four_types(), {COST: cost, "groups.all.population.points": [0.3, 0.4, 0.45, 0.7]})
+        for cost in costs
     ]
     study = mm.benchmark(instances, methods, jobs=1)
     shares = [(GAIN - 2 * DISTANCE) / (GAIN - (cost - 4) * DISTANCE) for cost in costs[:2]]
@@ -32,7 +34,7 @@ def test_shares_match_the_closed_form_and_the_rest_is_counted_apart():
 
 def test_the_rows_average_to_the_summary_and_a_loss_shows_its_size():
     methods = {"fixed": lambda instance: {"all": mm.Offer({"study": 4.5})}}
-    instances = [mm.load(spec(), {COST: cost}) for cost in (5, 5.5, 50)]
+    instances = [mm.load(four_types(), {COST: cost}) for cost in (5, 5.5, 50)]
     study = mm.benchmark(instances, methods, jobs=1)
     rows, summary = study.to_frame(), study.summary()
     by_method = rows.groupby("method").share
@@ -43,7 +45,7 @@ def test_the_rows_average_to_the_summary_and_a_loss_shows_its_size():
     assert (summary.losses.fixed, summary.worst_loss.fixed) == (2, pytest.approx(loss))
     assert "0.04375" in str(study)
     assert "breaks a limit (loses 0.04375)" in str(mm.compare(instances[0], methods))
-    assert "breaks a limit (loses 0.04375)" in str(mm.sweep(spec(), {COST: [5]}, methods, jobs=1))
+    assert "breaks a limit (loses 0.04375)" in str(mm.sweep(four_types(), {COST: [5]}, methods, jobs=1))
 
 
 def test_an_unproved_optimum_gives_no_shares():
@@ -53,7 +55,7 @@ def test_an_unproved_optimum_gives_no_shares():
 
 
 def test_compare_takes_several_files_of_any_family():
-    answer = run("compare", saved(Path("a.json"), spec()), "regression", "--jobs", 1, "--json")
+    answer = run("compare", saved(Path("a.json"), four_types()), "regression", "--jobs", 1, "--json")
     data = json.loads(answer.stdout)
     share = {row["method"]: row["mean_share"] for row in data["summary"]}
     assert data["instances"]["counted"] == 2

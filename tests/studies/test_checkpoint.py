@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import COST, on_rows, people, run, saved, spec
+from tests.builders.people import people
+from tests.builders.subsidy import COST, four_types, on_rows
+from tests.command import run, saved
 
 BUDGETS = {"agents.budget": [0.5, 1, 1.5]}
+SWEEP = ["sweep", "regression", "--vary", "agents.budget=0.5:2:24", "--output"]
 
 
 def started(command, saved_points):
@@ -28,23 +31,29 @@ def started(command, saved_points):
     return process
 
 
+@pytest.fixture(scope="module")
+def whole_table(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    run(*SWEEP, folder / "whole.csv", "--jobs", 1)
+    assert [path.name for path in folder.iterdir()] == ["whole.csv"]
+    return (folder / "whole.csv").read_bytes()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="signals a process group")
 @pytest.mark.parametrize("blow", ["SIGKILL", "SIGINT"])
-def test_a_sweep_stopped_halfway_and_resumed_gives_the_same_table(blow):
-    command = ["sweep", "regression", "--vary", "agents.budget=0.5:2:24", "--output"]
+def test_a_sweep_stopped_halfway_and_resumed_gives_the_same_table(blow, whole_table):
     Path("cut.csv").write_text("an earlier table")
-    process = started([*command, "cut.csv", "--jobs", "2"], 8)
+    process = started([*SWEEP, "cut.csv", "--jobs", "2"], 8)
     (os.kill if blow == "SIGKILL" else os.killpg)(process.pid, getattr(signal, blow))
     complaint = process.communicate(timeout=30)[1]  # the pipe closes when the last worker has gone
     assert blow == "SIGKILL" or complaint.startswith("Interrupted")
     assert Path("cut.csv").read_text() == "an earlier table"
     with Path("cut.csv.checkpoint").open("a") as file:
         file.write('\n{"key": "cut sh')
-    resumed = run(*command, "cut.csv", "--jobs", 1)
+    resumed = run(*SWEEP, "cut.csv", "--jobs", 1)
     assert 8 <= int(resumed.stderr.split()[1]) < 24
-    run(*command, "whole.csv", "--jobs", 1)
-    assert Path("cut.csv").read_bytes() == Path("whole.csv").read_bytes()
-    assert sorted(path.name for path in Path().iterdir()) == ["cut.csv", "whole.csv"]
+    assert Path("cut.csv").read_bytes() == whole_table
+    assert sorted(path.name for path in Path().iterdir()) == ["cut.csv"]
 
 
 def resumed(instance, vary=None, methods="optimal", **options):
@@ -54,17 +63,19 @@ def resumed(instance, vary=None, methods="optimal", **options):
 
 
 def test_only_the_same_point_is_found_again():
-    assert [resumed(spec()), resumed(spec()), resumed(spec(), {COST: [6, 5]})] == [0, 1, 1]
-    assert not resumed(mm.load(spec(), {"rule.threshold": 0.51}))
+    assert [resumed(four_types()), resumed(four_types()), resumed(four_types(), {COST: [6, 5]})] == [0, 1, 1]
+    assert not resumed(mm.load(four_types(), {"rule.threshold": 0.51}))
     for change in ({"gap": 1e-3}, {"time_limit": 30}, {"methods": "algorithm-1"}, {"solution": {}}):
-        assert not resumed(spec(), **change)
-    assert [resumed(spec(), methods=[lambda _, d=d: {"all": mm.Offer({"study": d})}]) for d in (1, 2, 1)] == [
+        assert not resumed(four_types(), **change)
+    assert [
+        resumed(four_types(), methods=[lambda _, d=d: {"all": mm.Offer({"study": d})}]) for d in (1, 2, 1)
+    ] == [
         0,
         0,
         1,
     ]
     threshold = {"rule.threshold": [0.5]}
-    assert [resumed(spec(names), threshold) for names in ("ab", "ba", "ab")] == [0, 0, 1]
+    assert [resumed(four_types(names), threshold) for names in ("ab", "ba", "ab")] == [0, 0, 1]
 
 
 OWN_METHODS = """
@@ -93,7 +104,7 @@ for method in (Flat(frozenset("abcdef")), with_sets):
 
 
 def test_a_callable_class_and_a_function_with_sets_resume_in_another_process():
-    saved(Path("case.json"), spec())
+    saved(Path("case.json"), four_types())
     Path("script.py").write_text(OWN_METHODS)
     for seed, (size, expected) in enumerate([("1", "0"), ("1", "1"), ("2", "0")]):
         environment = {**os.environ, "PYTHONHASHSEED": str(seed)}

@@ -5,8 +5,9 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.studies.review_experiment import _TruthfulOwners, precision
+from tests.builders.people import ICLR
+from tests.builders.review import spec
 from tests.command import run
-from tests.review.oracles import ICLR, spec
 
 
 @pytest.mark.parametrize("incomplete", ["pool", "keep"])

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import COST, ODD_NAMES, run, saved, spec
+from tests.builders.subsidy import COST, four_types
+from tests.command import run, saved
+from tests.pages import ODD_NAMES
 
 
 @pytest.mark.parametrize(
@@ -32,17 +34,17 @@ from tests.studies.cases import COST, ODD_NAMES, run, saved, spec
     ],
 )
 def test_bad_input_is_refused_and_leaves_no_file(arguments, message):
-    answer = run("sweep", saved(Path("case.json"), spec()), "--jobs", 1, *arguments)
+    answer = run("sweep", saved(Path("case.json"), four_types()), "--jobs", 1, *arguments)
     assert answer.exit_code == 2 and message in answer.stderr
     assert [path.name for path in Path().iterdir()] == ["case.json"]
 
 
 def test_each_point_is_what_compare_gives():
     grid = {"rule.threshold": [0.5, 0.55], COST: [4.5, 6]}
-    table = mm.sweep(spec(), grid, jobs=1).to_frame()
+    table = mm.sweep(four_types(), grid, jobs=1).to_frame()
     assert len(table) == 16 and "seconds" not in table
     for values, rows in table.groupby(list(grid)):
-        alone = mm.compare(mm.load(spec(), dict(zip(grid, values, strict=True)))).to_frame()
+        alone = mm.compare(mm.load(four_types(), dict(zip(grid, values, strict=True)))).to_frame()
         for column in ("objective", "surplus", "share", "regret"):
             np.testing.assert_array_equal(rows[column], alone[column].astype(float))
 
@@ -50,7 +52,7 @@ def test_each_point_is_what_compare_gives():
 def test_a_fixed_mechanism_matches_the_closed_form():
     # The three agents below 0.5 study, and reach a likelihood of 0.9, while that is no dearer than cheating.
     offer = {"all": mm.Offer({"study": 1.5})}
-    table = mm.sweep(spec(), {COST: [5, 5.4, 6, 1]}, solution=offer, jobs=1).to_frame()
+    table = mm.sweep(four_types(), {COST: [5, 5.4, 6, 1]}, solution=offer, jobs=1).to_frame()
     surplus = ((0.8 + 0.4 + 0.2) - 1.5 * (0.2 + 0.1 + 0.05)) / 4
     assert list(table.method) == ["given"] * 4
     assert list(table.surplus[:3]) == pytest.approx([surplus, surplus, 0])
@@ -58,8 +60,8 @@ def test_a_fixed_mechanism_matches_the_closed_form():
 
 
 def test_a_fixed_result_has_regret_against_each_optimum():
-    best = mm.solve(spec())
-    table = mm.sweep(spec(), {COST: [5, 5.5]}, ["optimal"], solution=best, jobs=1).to_frame()
+    best = mm.solve(four_types())
+    table = mm.sweep(four_types(), {COST: [5, 5.5]}, ["optimal"], solution=best, jobs=1).to_frame()
     objective = table.pivot(index=COST, columns="method", values="objective")
     regret = table[table.method == "given"].regret
     assert list(regret) == pytest.approx(list(objective.optimal - objective.given))
@@ -67,7 +69,7 @@ def test_a_fixed_result_has_regret_against_each_optimum():
 
 
 def test_a_star_changes_every_group():
-    sweep = mm.sweep(spec("ab"), {"groups.*.costs.study": [5.5]}, "optimal", details=True, jobs=1)
+    sweep = mm.sweep(four_types("ab"), {"groups.*.costs.study": [5.5]}, "optimal", details=True, jobs=1)
     (row,) = sweep.rows()
     assert row["mechanism.a.discount.study"] == pytest.approx(1.5, abs=1e-3)
     assert row["mechanism.b.discount.study"] == pytest.approx(1.5, abs=1e-3)
@@ -77,7 +79,7 @@ def test_a_failure_loses_nothing_else():
     def fragile(instance):
         return {"all": mm.Offer({"study": 1 / (5 - float(instance.groups[0].costs[0])) ** 2})}
 
-    table = mm.sweep(spec(), {COST: [-1, 5, 6]}, [fragile], jobs=1).to_frame()
+    table = mm.sweep(four_types(), {COST: [-1, 5, 6]}, [fragile], jobs=1).to_frame()
     assert list(table.status) == ["failed", "optimal", "failed", "optimal", "evaluated"]
     assert COST in table.note[0] and "ZeroDivisionError" in table.note[2]
 
@@ -104,21 +106,21 @@ def test_other_families(problem, vary):
 
 def test_names_stay_text_in_the_csv():
     name = ODD_NAMES[1]
-    sweep = mm.sweep(spec(), {"payoffs.currency": [name]}, {name: lambda instance: {}}, jobs=1)
+    sweep = mm.sweep(four_types(), {"payoffs.currency": [name]}, {name: lambda instance: {}}, jobs=1)
     sweep.to_csv("a.csv")
     assert list(pd.read_csv("a.csv").iloc[-1, :2]) == [f"'{name}"] * 2
 
 
 def test_a_fixed_result_keeps_its_weights_when_quality_varies():
-    best = mm.solve(spec())
-    varied = mm.evaluate(mm.load(spec(), {"quality": [0.9]}), best)
-    stated = mm.evaluate(mm.load(spec(), {"quality": [0.9], "rule.weights": [1.0]}), best)
+    best = mm.solve(four_types())
+    varied = mm.evaluate(mm.load(four_types(), {"quality": [0.9]}), best)
+    stated = mm.evaluate(mm.load(four_types(), {"quality": [0.9], "rule.weights": [1.0]}), best)
     assert varied.rule.weights == best.rule.weights
     assert varied.objective == stated.objective != best.objective
 
 
 def test_set_takes_the_wildcards_of_vary():
-    case = saved(Path("case.json"), spec(["a", "b.c"]))
+    case = saved(Path("case.json"), four_types(["a", "b.c"]))
     answer = run("solve", case, "--set", "groups.*.costs.study=5.5", "--json")
     swept = mm.sweep(case, {"groups.*.costs.study": [5.5]}, "optimal", jobs=1).rows()[0]
     assert json.loads(answer.stdout)["objective"] == swept["objective"] != mm.solve(case).objective

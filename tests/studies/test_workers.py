@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import milp_mech as mm
-from tests.studies.cases import run
+from tests.command import run
 
 
 def test_a_worker_ends_with_its_parent_though_getppid_stays_the_same():

@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from milp_mech.tables import read_table, write_csv
 
@@ -19,3 +20,13 @@ def test_written_text_stays_text_and_reads_back(tmp_path):
     found = read_table(tmp_path / "t.csv", ["@id", "=head", "-x"])
     assert found.text("@id").tolist() == found.text("=head").tolist() == names
     assert found.numbers("-x").tolist() == frame["-x"].tolist()
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_text_is_no_formula_under_any_separator_and_reads_back(tmp_path, separator):
+    names = ["x;=1+1", "x\t@a", "x|+1", "x\n=1", "x\r-1", 'x;"=1', "x; =1", "x;'=1", "x;;=1", "a,=1", "a;'b"]
+    write_csv(pd.DataFrame({"id": "p", "n;=1": names}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert read_table(tmp_path / "t.csv", ["id", "n;=1"]).text("n;=1").tolist() == names

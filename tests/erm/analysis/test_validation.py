@@ -5,7 +5,7 @@ import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.erm.analysis import validation
 from milp_mech.erm.heuristics import METHODS
-from tests.erm.oracles import spec
+from tests.builders.erm import spec
 
 
 def test_held_out_error_is_measured_on_unseen_rows():

@@ -5,7 +5,7 @@ import milp_mech as mm
 from milp_mech.erm.bounds import boxes
 from milp_mech.erm.bounds.ties import TiedBox
 from milp_mech.erm.space import spaces
-from tests.erm.oracles import NORMS, spec, tied_sample
+from tests.builders.erm import NORMS, spec, tied_sample
 
 
 @pytest.mark.parametrize("norm", NORMS)

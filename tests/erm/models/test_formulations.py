@@ -5,7 +5,8 @@ import pytest
 from pyomo.core import Constraint, Objective, value
 
 import milp_mech as mm
-from tests.erm.oracles import NORMS, reach, spec, tied_sample
+from tests.builders.erm import NORMS, spec, tied_sample
+from tests.erm.oracles import reach
 
 INF = np.inf
 

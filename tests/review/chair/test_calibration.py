@@ -8,8 +8,9 @@ import pytest
 import milp_mech as mm
 from milp_mech.core.privacy import public
 from milp_mech.tables import write_csv
+from tests.builders.review import spec
 from tests.command import run
-from tests.review.oracles import project, spec
+from tests.review.oracles import project
 
 ITEMS = {
     "a": ["ann", "bo"],

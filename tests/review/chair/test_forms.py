@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
+from tests.builders.review import spec
 from tests.command import run
-from tests.review.oracles import spec
 
 ITEMS = {"12": ["ann", "bo"], "7": ["ann", "bo"], "3": ["ann", "bo", "cy"], "4": ["dee"], "5": ["dee"]}
 SCORES = {"12": 5, "7": 9, "3": 4, "4": 2, "5": 4}

@@ -5,7 +5,8 @@ import pytest
 import milp_mech as mm
 from milp_mech.core.settings import Clock
 from milp_mech.review.data.candidates import reduce_candidates
-from tests.review.oracles import is_block, random_case
+from tests.builders.review import random_case
+from tests.review.oracles import is_block
 
 
 @pytest.mark.parametrize("seed", range(40))

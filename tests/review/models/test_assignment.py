@@ -2,7 +2,8 @@ import pyomo.core as pyo
 import pytest
 
 import milp_mech as mm
-from tests.review.oracles import brute_force, random_case, random_items, spec
+from tests.builders.review import random_case, random_items, spec
+from tests.review.oracles import brute_force
 
 ONE_OWNER = spec({f"p{i}": ["ann"] for i in range(6)})
 

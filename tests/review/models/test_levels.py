@@ -5,7 +5,8 @@ from milp_mech.core.settings import Clock
 from milp_mech.review.game import score
 from milp_mech.review.models.levels import build_levels, read_levels
 from milp_mech.search import highs
-from tests.review.oracles import brute_force, random_case
+from tests.builders.review import random_case
+from tests.review.oracles import brute_force
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -5,7 +5,8 @@ from milp_mech.core.settings import Clock
 from milp_mech.review.game import gain_of
 from milp_mech.review.heuristics import improved, largest_first
 from milp_mech.review.optimum.prices import falling_bounds
-from tests.review.oracles import brute_force, is_block, random_case
+from tests.builders.review import random_case
+from tests.review.oracles import brute_force, is_block
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -7,7 +7,9 @@ import pytest
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.review.optimum import search
-from tests.review.oracles import ICLR, brute_force, is_block, random_case, random_items, spec
+from tests.builders.people import ICLR
+from tests.builders.review import random_case, random_items, spec
+from tests.review.oracles import brute_force, is_block
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -7,7 +7,8 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.privacy import public
-from tests.review.oracles import ICLR, spec
+from tests.builders.people import ICLR
+from tests.builders.review import spec
 
 LISTS = [["Ann Lee", "Bo Wu", "Cy Li"], ["Di Ma", "Cy Li"], ["Bo Wu"]]
 

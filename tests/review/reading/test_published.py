@@ -1,7 +1,7 @@
 import pytest
 
 import milp_mech as mm
-from tests.review.oracles import spec
+from tests.builders.review import spec
 
 ITEMS = {"a": ["ann"], "b": ["ann", "bo"], "c": ["ann", "bo"], "d": ["cy"]}
 

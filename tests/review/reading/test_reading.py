@@ -7,7 +7,7 @@ import milp_mech as mm
 from milp_mech.review import reading
 from milp_mech.review.data import candidates
 from milp_mech.review.models import assignment
-from tests.review.oracles import random_items, spec
+from tests.builders.review import random_items, spec
 
 ITEMS = {"a": ["ann"], "b": ["ann", "bo"], "c": ["ann", "bo"], "d": ["cy"]}
 

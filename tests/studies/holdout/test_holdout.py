@@ -5,7 +5,9 @@ from sklearn.linear_model import LogisticRegression
 
 import milp_mech as mm
 from milp_mech.studies.holdout.samples import Sample
-from tests.studies.cases import on_rows, people, run, spec
+from tests.builders.people import people
+from tests.builders.subsidy import four_types, on_rows
+from tests.command import run
 
 
 def sides(instance, share):
@@ -46,7 +48,7 @@ def test_the_interval_matches_an_independent_bootstrap():
 
 
 def fitted_quality(rows):
-    instance = spec(population={"file": rows}, likelihood=None, costs={"study": 1.5, "cheat": 1})
+    instance = four_types(population={"file": rows}, likelihood=None, costs={"study": 1.5, "cheat": 1})
     return instance | {"quality": {"fit": "repaid"}, "rule": {"threshold": "strategic"}}
 
 
@@ -72,7 +74,7 @@ def test_a_fit_that_is_reused_is_named():
 
 def test_advice_in_the_designers_quality_is_followed_and_judged_by_the_refit():
     rows = people(400).assign(age=np.random.default_rng(1).random(400))
-    instance = spec(population={"file": rows}, likelihood=None, costs={"study": 4, "cheat": 4})
+    instance = four_types(population={"file": rows}, likelihood=None, costs={"study": 4, "cheat": 4})
     instance |= {"attributes": ["score", "age"], "quality": {"fit": "repaid"}}
     changes = {"rule.weights": [1, 0], "actions.study.effect": [1, 0], "actions.cheat.effect": [1, 0]}
     instance = mm.load(instance, changes)
@@ -108,7 +110,7 @@ def test_regression_refits_quality():
 
 def test_the_order_of_rows_does_not_matter_and_gaps_have_intervals():
     def verdict(rows):
-        instance = spec("ab", likelihood={"fit": "repaid"})
+        instance = four_types("ab", likelihood={"fit": "repaid"})
         changes = {f"groups.{name}.population": {"file": rows, "where": {"kind": name}} for name in "ab"}
         return mm.holdout(mm.load(instance, changes), resamples=45).to_frame()
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 
 from milp_mech.studies.paper import claims
-from tests.studies.cases import run
+from tests.command import run
 
 
 def test_measurements_in_words():

@@ -8,9 +8,8 @@ from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.text import render
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis import five_outcomes
-from tests.subsidy.builders import regression, simple, with_groups
+from tests.builders.subsidy import LINEAR, regression, simple, with_groups
 
-LINEAR = {"x": [0, 1], "y": [0, 1]}
 DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
 
 

@@ -7,7 +7,7 @@ from pyomo.core import Constraint
 
 import milp_mech as mm
 from milp_mech.subsidy.data.objectives import Objective
-from tests.subsidy.builders import simple, with_groups
+from tests.builders.subsidy import simple, with_groups
 
 FLAT = {"x": [0, 1], "y": [0.5, 0.5]}
 

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import milp_mech as mm
 from milp_mech.subsidy import discretize as d
-from tests.subsidy.reading.specs import LIKELIHOOD, POPULATION, REGRESSION, TWO, group, load, spec
+from tests.builders.overrides import LIKELIHOOD, POPULATION, REGRESSION, TWO, group, load, overridden
 
 
 def interval_error(population, cdf):
@@ -113,7 +113,7 @@ def test_regression_keeps_exact_moments_and_few_pieces():
 
 
 def test_discretize_reports_each_group():
-    smooth = spec({POPULATION: {"distribution": "norm"}, LIKELIHOOD: {"curve": "probit"}})
+    smooth = overridden({POPULATION: {"distribution": "norm"}, LIKELIHOOD: {"curve": "probit"}})
     coarse = mm.discretize(smooth, tolerance=1e-3)
     row = coarse.to_frame().loc["all"]
     assert (

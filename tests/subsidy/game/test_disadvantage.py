@@ -2,9 +2,8 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.subsidy.game.disadvantage import disadvantages
-from tests.subsidy.builders import regression, with_groups
+from tests.builders.subsidy import LINEAR, regression, with_groups
 
-LINEAR = {"x": [0, 1], "y": [0, 1]}
 LOWER = {"x": [0, 0.5, 1], "cdf": [0, 0.7, 1]}
 
 

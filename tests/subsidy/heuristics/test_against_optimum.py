@@ -6,8 +6,8 @@ import pytest
 import milp_mech as mm
 from milp_mech.core.comparison import run_heuristics
 from milp_mech.subsidy.heuristics import heuristics, theorem_4_4
-from tests.subsidy.builders import regression
-from tests.subsidy.heuristics.test_by_group import convex_spec
+from tests.builders.subsidy import regression
+from tests.subsidy.heuristics.proposals import convex
 
 
 def assert_unbeaten(instance):
@@ -20,7 +20,7 @@ def assert_unbeaten(instance):
 @pytest.mark.parametrize("objective", ["utility", "efficiency"])
 @pytest.mark.parametrize("seed", range(4))
 def test_in_classification(seed, objective):
-    assert_unbeaten(mm.load({**convex_spec(seed), "design": {"objective": objective}}))
+    assert_unbeaten(convex(seed, objective=objective))
 
 
 @pytest.mark.parametrize("objective", ["utility", "efficiency"])

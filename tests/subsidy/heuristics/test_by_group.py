@@ -1,7 +1,5 @@
 """Each method keeps its promise wherever it says that its conditions hold."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,35 +10,17 @@ from milp_mech.subsidy.heuristics import (
     algorithm_3,
     theorem_4_4,
 )
-from tests.subsidy.builders import random_population, random_spec, regression, simple, spec
+from tests.builders.people import SHARED
+from tests.builders.subsidy import regression, simple, tangled_spec
+from tests.subsidy.heuristics.proposals import convex, proposed
 
-CASES = Path(__file__).parents[4] / "shared" / "cases" / "subsidy"
+CASES = SHARED / "cases" / "subsidy"
 TRIANGLE = {"x": [0, 0.5, 0.6, 0.7, 0.8, 1], "y": [0.4, 0.5, 0.55, 0.65, 0.9, 1]}
-
-
-def run(method, instance):
-    proposal = method(instance)
-    return proposal, mm.evaluate(instance, proposal.solution)
-
-
-def convex_spec(seed):
-    rng = np.random.default_rng(seed)
-    x = np.linspace(0, 1, 6)
-    curve = {"x": x.tolist(), "y": (x ** rng.uniform(1, 5)).tolist()}
-    stakes = {"true_positive": rng.uniform(1, 3), "false_positive": -rng.random()}
-    return spec(
-        round(rng.uniform(0.6, 1), 2),
-        (rng.uniform(4.1, 6), 4),
-        random_population(rng, 1, seed % 2, 15),
-        curve,
-        agents={"cost_power": 1 + seed % 3 // 2},
-        payoffs=stakes if seed % 5 == 0 else {},
-    )
 
 
 @pytest.mark.parametrize("method", [algorithm_1, algorithm_2])
 def test_algorithms_1_and_2_find_the_triangle(method):
-    proposal, result = run(method, simple(0.8, (5.9, 4), likelihood=TRIANGLE))
+    proposal, result = proposed(method, simple(0.8, (5.9, 4), likelihood=TRIANGLE))
     assert proposal.conditions_hold
     assert proposal.solution["all"].cap == pytest.approx(1.9 / 6)
     assert result.outcome.surplus == pytest.approx(0.06 / 6 / 2)
@@ -48,7 +28,7 @@ def test_algorithms_1_and_2_find_the_triangle(method):
 
 @pytest.mark.parametrize("method", [algorithm_1, algorithm_2])
 def test_a_convex_likelihood_never_loses_money(method):
-    runs = [run(method, mm.load(convex_spec(seed))) for seed in range(60)]
+    runs = [proposed(method, convex(seed)) for seed in range(60)]
     assert all(proposal.conditions_hold for proposal, _ in runs)
     surpluses = np.array([result.outcome.surplus for _, result in runs])
     assert surpluses.min() >= -1e-12
@@ -58,11 +38,11 @@ def test_a_convex_likelihood_never_loses_money(method):
 def test_algorithm_1_never_loses_money_with_other_weights():
     surpluses = []
     for seed in range(60):
-        base, rng = random_spec(seed, size=30), np.random.default_rng(seed)
+        base, rng = tangled_spec(seed, types=30), np.random.default_rng(seed)
         base |= {"quality": rng.uniform(0.5, 1, 3).tolist(), "payoffs": {"true_positive": 30}}
         base["rule"]["weights"] = [0.5, 0.4, 0.1]
-        base["groups"]["g0"]["likelihood"] = {"x": [0, 0.5, 1, 8], "y": [0, 0.02, 0.08, 1]}
-        proposal, result = run(algorithm_1, mm.load(base))
+        base["groups"]["group0"]["likelihood"] = {"x": [0, 0.5, 1, 8], "y": [0, 0.02, 0.08, 1]}
+        proposal, result = proposed(algorithm_1, mm.load(base))
         assert proposal.conditions_hold
         surpluses.append(result.outcome.surplus)
     assert min(surpluses) >= -1e-12
@@ -72,10 +52,12 @@ def test_algorithm_1_never_loses_money_with_other_weights():
 @pytest.mark.parametrize("method", [algorithm_1, algorithm_2])
 def test_without_its_recommendation_the_offer_can_lose(method):
     steep = {"x": [0, 0.75, 0.8], "y": [0.6, 0.6, 0.9]}
-    proposal, result = run(method, simple(0.8, (6, 4), likelihood=steep, agents={"ties": "most-improving"}))
+    proposal, result = proposed(
+        method, simple(0.8, (6, 4), likelihood=steep, agents={"ties": "most-improving"})
+    )
     assert proposal.conditions_hold is False
     assert "recommendation" in proposal.guarantee
-    assert result.outcome.subsidy > run(method, simple(0.8, (6, 4), likelihood=steep))[1].outcome.subsidy
+    assert result.outcome.subsidy > proposed(method, simple(0.8, (6, 4), likelihood=steep))[1].outcome.subsidy
 
 
 def test_a_concave_likelihood_is_reported():
@@ -86,7 +68,7 @@ def test_a_concave_likelihood_is_reported():
 
 def test_an_agent_who_exactly_fits_the_cap_improves():
     points = {"points": [[0.55], [0.8 - 1 / 6], [0.7]]}
-    _, result = run(algorithm_1, simple(0.8, (5.9, 4), points, TRIANGLE))
+    _, result = proposed(algorithm_1, simple(0.8, (5.9, 4), points, TRIANGLE))
     assert (result.outcome.take_up, result.outcome.surplus) == pytest.approx((2 / 3, 0.06 / 3))
 
 
@@ -96,17 +78,17 @@ def test_an_agent_who_exactly_fits_the_cap_improves():
     [("fico-linear", 0), ("fico-squared", 0.002305), ("fico-partial", 0.000243), ("fico-deep", 0.003007)],
 )
 def test_algorithm_2_on_fico(name, surplus):
-    _, result = run(algorithm_2, mm.load(CASES / f"{name}.toml"))
+    _, result = proposed(algorithm_2, mm.load(CASES / f"{name}.toml"))
     assert result.outcome.surplus == pytest.approx(surplus, abs=1e-5)
 
 
 def test_theorem_4_4_matches_its_closed_form_and_algorithm_3_comes_close():
     instance = mm.load(regression(costs=(0.8, 0.5)))
-    proposal, result = run(theorem_4_4, instance)
+    proposal, result = proposed(theorem_4_4, instance)
     alpha = 1 - 0.6 / 8
     assert proposal.conditions_hold
     assert result.outcome.surplus == pytest.approx((2 * alpha - alpha**2) * 4 - 0.6 * alpha)
-    assert 0 <= result.objective - run(algorithm_3, instance)[1].objective <= 4 * 0.005**2 + 1e-12
+    assert 0 <= result.objective - proposed(algorithm_3, instance)[1].objective <= 4 * 0.005**2 + 1e-12
 
 
 def test_theorem_4_4_clips_a_negative_alpha():
@@ -116,13 +98,13 @@ def test_theorem_4_4_clips_a_negative_alpha():
 def test_algorithm_3_moves_idle_agents():
     base = regression(costs=(0.6, 0.9), weights=0.5, budget=2.0)
     base["groups"]["all"]["population"] = {"points": [[-4.0]]}
-    _, result = run(algorithm_3, mm.load(base))
+    _, result = proposed(algorithm_3, mm.load(base))
     # Each unit of study removes 0.5 from a bias of 2 and costs 0.1, so 3.8 units are best.
     assert (result.baseline.quality_gain, result.outcome.quality_gain) == pytest.approx((0, 3.8))
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_offer_of_algorithm_3_gains(seed):
-    proposal, result = run(algorithm_3, mm.random_instance("regression", seed))
+    proposal, result = proposed(algorithm_3, mm.random_instance("regression", seed))
     offered = any(offer.discount for offer in proposal.solution.values())
     assert not proposal.conditions_hold or (result.outcome.surplus > 0) == offered

@@ -1,14 +1,13 @@
 """The orderings of Sections 5 and 6 that exact optima bear out, and those that they contradict."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 
 import milp_mech as mm
 from milp_mech.subsidy.game.disadvantage import disadvantages
 from milp_mech.subsidy.heuristics import algorithm_2, theorem_6_4
-from tests.subsidy.builders import random_population, spec
+from tests.builders.subsidy import random_spec
+from tests.solutions import optimum_of
 
 GAP = 1e-4
 DESIGNERS = {"AS-dm": "utility", "AS-eff": "efficiency", "AS-fair": "fairness"}
@@ -16,11 +15,9 @@ DESIGNERS = {"AS-dm": "utility", "AS-eff": "efficiency", "AS-fair": "fairness"}
 
 def two_groups(seed, behind, density=False):
     """Group b has higher costs or lower attributes, and is otherwise like group a."""
-    rng = np.random.default_rng(seed)
-    curve = {"x": np.sort(rng.random(4)).tolist(), "y": np.sort(rng.random(4)).tolist()}
-    costs = 4 * rng.uniform(0.8, 1.5), 4
-    base = spec(round(rng.uniform(0.4, 0.8), 2), costs, random_population(rng, 1, density, 4), curve)
-    a = {**base["groups"]["all"], "share": rng.uniform(1, 4)}
+    setting = {"attributes": 1, "power": 1, "ties": "recommended", "gaming": "present", "curve": "rising"}
+    base, rng = random_spec(seed, density=density, types=4, **setting), np.random.default_rng([seed, 1])
+    a = {**base["groups"]["group0"], "share": rng.uniform(1, 4)}
     b, factor = {**a, "share": 1}, rng.uniform(1.05, 1.4)
     if behind == "cost":
         b["costs"] = {action: factor * cost for action, cost in a["costs"].items()}
@@ -30,19 +27,14 @@ def two_groups(seed, behind, density=False):
     return mm.load({**base, "groups": {"a": a, "b": b}})
 
 
-def outcomes(instance):
+def outcomes(source):
     """Each designer's proved optimum, and CS."""
-    solved = {
-        name: mm.solve(mm.load(instance, {"design.objective": aim}), gap=GAP / 10)
-        for name, aim in DESIGNERS.items()
-    }
-    assert all(result.status == "optimal" for result in solved.values())
+    solved = {name: proved(source, aim, GAP / 10) for name, aim in DESIGNERS.items()}
     return {"CS": solved["AS-dm"].baseline, **{name: result.outcome for name, result in solved.items()}}
 
 
-@cache
-def proved(name, aim):
-    result = mm.solve(mm.load(name, {"design.objective": aim}), gap=GAP)
+def proved(source, aim, gap=GAP):
+    result = optimum_of(source, {"design.objective": aim}, gap=gap)
     assert result.status == "optimal"
     return result
 
@@ -78,7 +70,7 @@ def test_theorems_5_1_and_5_2_on_fico(name):
 @pytest.mark.parametrize("behind", ["cost", "attributes"])
 @pytest.mark.parametrize("seed", range(2))
 def test_theorems_6_1_to_6_3_each_third_party_is_best_at_its_aim(seed, behind):
-    own = outcomes(two_groups(seed, behind))
+    own = outcomes(two_groups(seed, behind).source.spec)
     for other in own.values():
         assert own["AS-eff"].quality_gain >= other.quality_gain - GAP
         assert own["AS-fair"].gaps.dp <= other.gaps.dp + GAP
@@ -108,7 +100,7 @@ def test_against_theorem_3_7_overshooting_pays():
 def test_against_theorems_5_1_and_6_3_the_designers_agree():
     assert ("attributes", "b", "a") in disadvantages(mm.load("designers-agree"))
     own = outcomes("designers-agree")
-    assert proved("designers-agree", "utility").outcome.surplus == pytest.approx(0.4, abs=GAP)
+    assert proved("designers-agree", "utility", GAP / 10).outcome.surplus == pytest.approx(0.4, abs=GAP)
     assert [outcome.gaps.dp for outcome in own.values()] == [0, 0, 0, 0]
     # Every label is then positive, so no mechanism gains more.
     assert [own["AS-dm"].quality_gain, own["AS-eff"].quality_gain] == pytest.approx([0.5, 0.5], abs=GAP)
@@ -124,7 +116,7 @@ def test_against_theorems_5_3_and_6_2_the_decision_maker_closes_the_gaps():
 def test_against_theorem_6_2_efficiency_closes_the_gaps():
     assert disadvantages(mm.load("efficiency-closes-gaps")) == [("cost", "b", "a")]
     own = outcomes("efficiency-closes-gaps")
-    assert dict(proved("efficiency-closes-gaps", "utility").outcome.gaps) == pytest.approx(
+    assert dict(proved("efficiency-closes-gaps", "utility", GAP / 10).outcome.gaps) == pytest.approx(
         {"dp": 1, "eo": 1, "quality": 0.8}, abs=10 * GAP
     )
     assert own["AS-eff"].quality_gain == pytest.approx(0.8, abs=GAP)  # every label is positive

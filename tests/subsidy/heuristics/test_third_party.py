@@ -8,10 +8,8 @@ from milp_mech.subsidy.heuristics import (
     theorem_6_1,
     theorem_6_4,
 )
-from tests.subsidy.builders import regression, simple, spec, with_groups
-from tests.subsidy.heuristics.test_by_group import run
-
-DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
+from tests.builders.subsidy import regression, simple, spec, with_groups
+from tests.subsidy.heuristics.proposals import DEARER, proposed
 
 
 @pytest.mark.parametrize("problem", ["classification", "regression"])
@@ -23,8 +21,8 @@ def test_theorem_6_1_spends_the_surplus_on_more_quality(problem):
         {"x": [0, 0.5, 0.6], "y": [0.5, 0.5, 1]} if problem == "classification" else 1
     )
     instance = mm.load({**base, "design": {"objective": "efficiency"}})
-    proposal, result = run(theorem_6_1, instance)
-    own = run(selfish, instance)[1].outcome
+    proposal, result = proposed(theorem_6_1, instance)
+    own = proposed(selfish, instance)[1].outcome
     assert proposal.conditions_hold
     assert result.outcome.quality_gain > own.quality_gain
     assert -1e-9 <= result.outcome.surplus < own.surplus
@@ -35,7 +33,7 @@ def test_theorem_6_4_closes_every_gap(power):
     instance = with_groups(
         DEARER, costs=(5, 4), agents={"cost_power": power}, design={"objective": "fairness"}
     )
-    proposal, result = run(theorem_6_4, instance)
+    proposal, result = proposed(theorem_6_4, instance)
     assert proposal.conditions_hold
     assert not result.violations
     assert list(result.outcome.gaps.values()) == pytest.approx([0, 0, 0], abs=1e-8)
@@ -60,7 +58,9 @@ def test_only_the_methods_for_the_problem_are_listed():
 
 @pytest.mark.parametrize("objective", ["welfare", "worst-off"])
 def test_theorem_6_1_serves_other_objectives_but_promises_nothing_for_them(objective):
-    proposal, result = run(theorem_6_1, with_groups(DEARER, costs=(5, 4), design={"objective": objective}))
+    proposal, result = proposed(
+        theorem_6_1, with_groups(DEARER, costs=(5, 4), design={"objective": objective})
+    )
     assert proposal.conditions_hold is False
     assert "covers efficiency and fairness, not the" in proposal.guarantee
     assert result.improvement > 0.01 and not result.violations

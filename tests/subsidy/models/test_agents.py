@@ -19,7 +19,7 @@ from milp_mech.subsidy.game.classification.responses import Terms
 from milp_mech.subsidy.game.play import no_offers, total
 from milp_mech.subsidy.models import agents
 from milp_mech.subsidy.models.extended import Extended
-from tests.subsidy.models.populations import random_instance, random_spec
+from tests.builders.subsidy import random_spec
 
 BITS = 3
 UNADVISED = {"ties": "most-improving"}
@@ -33,6 +33,16 @@ KINDS = [
     {"groups": 2, "types": 3, "offers": "uniform", "max_subsidy": 0.05},
     {"groups": 2, "types": 3, "offers": "voluntary"},
 ]
+
+
+def few_types(seed, types=4, ties="recommended", **options):
+    """What the textbook model can state: atoms and linear costs."""
+    setting = {"attributes": 1, "density": False, "power": 1, "near": True, "round_numbers": False}
+    return random_spec(seed, types=types, ties=ties, max_discount=0.8, **setting, **options)
+
+
+def drawn(seed, **options):
+    return mm.load(few_types(seed, **options))
 
 
 def solved(instance, without=None):
@@ -81,14 +91,14 @@ def best_advice(instance):
 
 
 def seeds_with_gaming(count, **options):
-    return [seed for seed in range(count) if "cheat" in random_spec(seed, **options)["actions"]]
+    return [seed for seed in range(count) if "cheat" in few_types(seed, **options)["actions"]]
 
 
 @pytest.mark.parametrize("options", KINDS)
 def test_the_game_confirms_every_figure_of_the_model(options):
     offers_made = 0
     for seed in range(6):
-        instance = random_instance(seed, **options)
+        instance = drawn(seed, **options)
         model, answer = solved(instance)
         result = mm.Result.of(
             FAMILY, outcome.score(instance, agents.read(instance, Extended(model, Changes())))
@@ -106,7 +116,7 @@ def test_the_game_confirms_every_figure_of_the_model(options):
 @pytest.mark.parametrize("ties", ["recommended", "most-improving"])
 @pytest.mark.parametrize("seed", seeds_with_gaming(14))
 def test_utility_equals_brute_force_on_the_grid(seed, ties):
-    instance = random_instance(seed, ties=ties)
+    instance = drawn(seed, ties=ties)
     best = max((own.payoff - own.subsidy).max() for own in grid_offers(instance, instance.groups[0]))
     best = max(best, best_advice(instance)) if ties == "recommended" else best
     assert optimum(instance).objective == pytest.approx(best, abs=1e-5)
@@ -115,7 +125,7 @@ def test_utility_equals_brute_force_on_the_grid(seed, ties):
 @pytest.mark.parametrize("objective", ["efficiency", "fairness"])
 @pytest.mark.parametrize("seed", seeds_with_gaming(4, groups=2, types=2))
 def test_no_pair_of_offers_on_the_grid_beats_a_third_party(seed, objective):
-    instance = random_instance(seed, groups=2, types=2, objective=objective, funds=0.02, **UNADVISED)
+    instance = drawn(seed, groups=2, types=2, objective=objective, funds=0.02, **UNADVISED)
     result = optimum(instance)
     names = ("payoff", "subsidy", "quality_gain", "positive_rate")
     first, second = (
@@ -139,14 +149,14 @@ def test_no_pair_of_offers_on_the_grid_beats_a_third_party(seed, objective):
     [("ic", {}), ("ir", {}), ("bb", {"objective": "efficiency"}), ("tie_break", UNADVISED)],
 )
 def test_each_block_of_rows_bears_load(rows, options):
-    instances = (random_instance(seed, **options) for seed in range(30))
+    instances = (drawn(seed, **options) for seed in range(30))
     assert any(solved(own, rows)[1].objective > solved(own)[1].objective + 1e-3 for own in instances)
 
 
 @pytest.mark.parametrize("options", [{}, UNADVISED])
 @pytest.mark.parametrize("seed", range(6))
 def test_it_agrees_with_the_default_formulation(seed, options):
-    instance = random_instance(seed, **options)
+    instance = drawn(seed, **options)
     proved, textbook = mm.solve(instance), optimum(instance, bits=10)
     # A step of the grid moves a subsidy by at most this, and nobody's choice.
     step = 0.8 / (1 - 0.8) / (2**10 - 1)
@@ -156,16 +166,16 @@ def test_it_agrees_with_the_default_formulation(seed, options):
 
 @pytest.mark.parametrize("options", KINDS[2:])
 def test_it_never_beats_the_default_bound(options):
-    instance = random_instance(1, **options)
+    instance = drawn(1, **options)
     proved, textbook = mm.solve(instance, gap=1e-2), optimum(instance)
     assert (textbook.objective - proved.bound) * (1 if proved.maximise else -1) <= 1e-7
 
 
 @pytest.mark.parametrize("objective", ["welfare", "worst-off"])
 def test_the_objectives_on_welfare_come_close_to_the_default_bound(objective):
-    spec = random_spec(1, groups=2, objective=objective, funds=0.05, **UNADVISED)
-    for group, points in zip(spec["groups"].values(), ([0.4, 0.5], [0.45]), strict=True):
-        group["population"] = {"points": points}
+    spec = few_types(1, groups=2, objective=objective, funds=0.05, **UNADVISED)
+    for group, offsets in zip(spec["groups"].values(), ([-0.2, -0.1], [-0.15]), strict=True):
+        group["population"] = {"points": np.add(spec["rule"]["threshold"], offsets)}
     instance = mm.load(spec)
     proved, textbook = mm.solve(instance, gap=1e-4), mm.solve(instance, formulation="agents")
     assert proved.status == "optimal" and textbook.improvement > 0.01 and not textbook.violations
@@ -173,12 +183,12 @@ def test_the_objectives_on_welfare_come_close_to_the_default_bound(objective):
 
 
 def test_the_result_claims_no_bound():
-    result = mm.solve(random_instance(1), formulation="agents")
+    result = mm.solve(drawn(1), formulation="agents")
     assert (result.status, result.bound) == ("grid-optimal", None)
 
 
 def test_a_row_about_one_type_holds():
-    instance = next(own for own in map(random_instance, range(20)) if optimum(own).outcome.take_up)
+    instance = next(own for own in map(drawn, range(20)) if optimum(own).outcome.take_up)
     model = mm.build_model(instance, "agents")
     free = mm.solve_model(model)
     paid = [key for key, agent in model.agent.items() if value(agent.takes) > 0.5]
@@ -187,11 +197,11 @@ def test_a_row_about_one_type_holds():
 
 
 def test_units_do_not_matter():
-    spec = random_spec(next(seed for seed in range(20) if optimum(random_instance(seed)).outcome.take_up))
+    spec = few_types(next(seed for seed in range(20) if optimum(drawn(seed)).outcome.take_up))
     plain, group = optimum(mm.load(spec)), spec["groups"]["group0"]
     spec["agents"]["reward"] = 1e4
     spec["payoffs"] = {"true_positive": 1e4, "true_negative": 1e4}
-    spec["rule"] = {"weights": [1e-4], "threshold": 0.6e-4}
+    spec["rule"] = {"weights": [1e-4], "threshold": 1e-4 * spec["rule"]["threshold"]}
     group["costs"] = {name: cost * 1e4 for name, cost in group["costs"].items()}
     assert optimum(mm.load(spec)).objective == pytest.approx(1e4 * plain.objective, rel=1e-6)
 
@@ -204,17 +214,20 @@ def test_units_do_not_matter():
         ({"rule.threshold": "optimal"}, "threshold"),
         ({"design.max_gap": {"eo": 0.1}}, "eo"),
         (
-            {"groups.group0.population": {"points": np.linspace(0.3, 0.59, 3000)[:, None].tolist()}},
+            {
+                "groups.group0.population": {"points": np.linspace(0.3, 0.59, 3000)[:, None].tolist()},
+                "rule.threshold": 0.6,
+            },
             "2000 types",
         ),
     ],
 )
 def test_what_it_cannot_state_is_refused(change, cause):
     with pytest.raises(InputError, match=f"{cause}.*use the default, cutoffs"):
-        mm.solve(mm.load(random_spec(0, groups=2), change), formulation="agents")
+        mm.solve(mm.load(few_types(0, groups=2), change), formulation="agents")
 
 
 def test_no_improvement_action_means_no_offer():
-    result = mm.solve(random_spec(0, improvements=0), formulation="agents")
+    result = mm.solve(few_types(0, improvements=0), formulation="agents")
     assert result.improvement == 0
     assert not result.mechanism.group0.discount

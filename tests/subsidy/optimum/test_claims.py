@@ -9,27 +9,18 @@ import milp_mech as mm
 from milp_mech.core.settings import Settings
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.family import FAMILY
-from tests.subsidy.bounds.cutoffs.test_bound import Countdown
+from tests.builders.subsidy import UNIFORM, spec
+from tests.clocks import Countdown
 
 RAMP, STEP = {"x": [0.3, 0.5], "y": [0, 1]}, {"curve": "step", "at": 0.5}
-UNIFORM = {"x": [0, 1], "cdf": [0, 1]}
 
 
 def instance(*populations, likelihood=RAMP, threshold=0.5, effect=1.0, **design):
-    group = {"share": 1, "costs": {"study": 5, "cheat": 4}, "likelihood": likelihood}
-    return mm.load(
-        {
-            "problem": "classification",
-            "quality": [1.0],
-            "rule": {"threshold": threshold},
-            "design": design,
-            "actions": {
-                "study": {"kind": "improvement", "effect": [effect]},
-                "cheat": {"kind": "gaming", "effect": [effect]},
-            },
-            "groups": {f"group{g}": group | {"population": own} for g, own in enumerate(populations)},
-        }
-    )
+    groups = {f"group{g}": {"population": population} for g, population in enumerate(populations)}
+    written = spec(threshold, (5, 4), likelihood=likelihood, groups=groups, design=design)
+    for action in written["actions"].values():
+        action["effect"] = [effect]
+    return mm.load(written)
 
 
 @pytest.mark.parametrize("far", [0.9, 1e4, 1e8])

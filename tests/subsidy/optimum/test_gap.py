@@ -5,20 +5,23 @@ import copy
 import pytest
 
 import milp_mech as mm
-from tests.subsidy.bounds.regression.instances import two_actions
+from tests.builders.subsidy import two_actions
+from tests.solutions import optimum_of
 
 DECISIONS = {"true_positive": 1, "true_negative": 1, "false_positive": 0, "false_negative": 0}
 KINDS = {
-    "fico": lambda: mm.load("fico"),
-    "types": lambda: mm.random_instance("classification", 1, types=20, attributes=2),
-    "smooth": lambda: mm.load("smooth"),
-    "groups": lambda: mm.random_instance("classification", 2, groups=2),
-    "limited": lambda: mm.load("fico", {"design.max_subsidy": 0.01}),
-    "efficiency": lambda: mm.random_instance("classification", 3, groups=2, types=12, objective="efficiency"),
-    "threshold": lambda: mm.random_instance("classification", 1, types=8, threshold="optimal"),
-    "no gain": lambda: mm.load("fico", {"groups.white.costs.study": 8}),
-    "bonus": lambda: mm.load("bonus"),
-    "euclidean": lambda: mm.load("euclidean"),
+    "fico": lambda: optimum_of("fico"),
+    "types": lambda: mm.solve(mm.random_instance("classification", 1, types=20, attributes=2)),
+    "smooth": lambda: optimum_of("smooth"),
+    "groups": lambda: mm.solve(mm.random_instance("classification", 2, groups=2)),
+    "limited": lambda: optimum_of("fico", {"design.max_subsidy": 0.01}),
+    "efficiency": lambda: mm.solve(
+        mm.random_instance("classification", 3, groups=2, types=12, objective="efficiency")
+    ),
+    "threshold": lambda: mm.solve(mm.random_instance("classification", 1, types=8, threshold="optimal")),
+    "no gain": lambda: optimum_of("fico", {"groups.white.costs.study": 8}),
+    "bonus": lambda: optimum_of("bonus"),
+    "euclidean": lambda: optimum_of("euclidean"),
 }
 
 
@@ -36,11 +39,11 @@ def in_money(instance, unit, constant):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_neither_a_constant_nor_the_unit_of_money_changes_the_answer(kind):
-    instance = KINDS[kind]()
-    plain = mm.solve(instance)
+    plain = KINDS[kind]()
+    instance = plain.instance
     assert plain.status == "optimal" and (plain.improvement > 1e-3) == (kind != "no gain")
     for unit, constant in ((1, 1e5), (1e-4, 0), (1e3, -1e7)):
-        other = mm.solve(in_money(instance, unit, constant))
+        other = optimum_of(in_money(instance, unit, constant))
         scale = 1 if kind == "efficiency" else unit
         assert other.status == "optimal"
         assert (other.objective - constant * (kind != "efficiency")) / scale == pytest.approx(
@@ -50,12 +53,12 @@ def test_neither_a_constant_nor_the_unit_of_money_changes_the_answer(kind):
 
 
 def test_a_constant_leaves_every_digit_of_the_mechanism():
-    shifted = mm.solve(in_money(mm.load("fico"), 1, 1e5))
-    assert shifted.to_dict()["mechanism"] == mm.solve("fico").to_dict()["mechanism"]
+    shifted = optimum_of(in_money(mm.load("fico"), 1, 1e5))
+    assert shifted.to_dict()["mechanism"] == optimum_of("fico").to_dict()["mechanism"]
 
 
 def test_breaking_even_in_a_large_unit_is_still_proved():
-    plain = mm.solve("fico")
+    plain = optimum_of("fico")
     even = mm.solve(in_money(plain.instance, 1e6, -1e6 * plain.objective))
     assert even.status == "optimal" and even.improvement / 1e6 == pytest.approx(plain.improvement, rel=1e-5)
 
@@ -64,7 +67,7 @@ def test_breaking_even_in_a_large_unit_is_still_proved():
     "name", ["fico", "fico-money", "paper", "regression", "weights", "bonus", "euclidean"]
 )
 def test_no_default_gap_is_above_a_millionth_of_the_objective(name):
-    result = mm.solve(name)
+    result = optimum_of(name)
     assert result.status == "optimal" and result.gap <= 1e-6 * max(1, abs(result.objective))
 
 
@@ -85,7 +88,7 @@ def test_a_small_group_gets_its_own_optimum(share, design):
     both = mm.solve(spec | {"groups": {"large": large, "small": small | {"share": share}}, "design": design})
     own = both.outcome.groups.small
     assert both.status == "optimal"
-    assert own.payoff - own.subsidy == pytest.approx(mm.solve(spec).objective, abs=2e-7)
+    assert own.payoff - own.subsidy == pytest.approx(optimum_of("fico").objective, abs=2e-7)
 
 
 def test_a_gain_below_a_millionth_is_found():
@@ -100,17 +103,20 @@ def test_a_gain_below_a_millionth_is_found():
 
 
 def test_a_wide_gap_does_not_say_that_no_subsidy_pays():
-    dear = mm.load("fico", {"groups.white.costs.study": 8})
-    assert "no subsidy pays" in str(mm.solve(dear))
-    assert "no subsidy pays" not in str(mm.solve(dear, gap=1e-2))
+    dear = KINDS["no gain"]()
+    assert "no subsidy pays" in str(dear)
+    assert "no subsidy pays" not in str(mm.solve(dear.instance, gap=1e-2))
 
 
-@pytest.mark.parametrize("unit", [1e-8, 1e9])
 @pytest.mark.parametrize("seed", range(4))
-def test_bonuses_in_any_unit(seed, unit):
+def test_bonuses_in_any_unit(seed):
     instance = mm.random_instance("transfer", seed)
-    plain, other = mm.solve(instance), mm.solve(in_money(instance, unit, 0))
-    assert other.status == "optimal" and other.objective / unit == pytest.approx(plain.objective, abs=1e-6)
+    plain = mm.solve(instance)
+    for unit in 1e-8, 1e9:
+        other = mm.solve(in_money(instance, unit, 0))
+        assert other.status == "optimal" and other.objective / unit == pytest.approx(
+            plain.objective, abs=1e-6
+        )
 
 
 def test_a_payoff_that_is_never_paid_excuses_no_gap():

@@ -2,37 +2,17 @@
 
 import numpy as np
 import pytest
-from pyomo.core import Constraint
 from scipy.stats import norm
 
 import milp_mech as mm
-
-
-def uniform_scores(threshold, improve, likelihood, **more):
-    return {
-        "problem": "classification",
-        "quality": [1.0],
-        "rule": {"threshold": threshold},
-        "actions": {
-            "improve": {"kind": "improvement", "effect": [1.0]},
-            "game": {"kind": "gaming", "effect": [1.0]},
-        },
-        "groups": {
-            "all": {
-                "costs": {"improve": improve, "game": 4},
-                "population": {"x": [0, 1], "cdf": [0, 1]},
-                "likelihood": likelihood,
-            }
-        },
-        **more,
-    }
+from tests.builders.subsidy import spec
 
 
 def test_advice_earns_the_triangle_under_a_convex_curve():
     # Improving to 0.8 gains 2.5 a unit over the last 0.1 and 1 before it, and is paid 1.9.
     # The gain is a triangle, 1/6 by 0.06.
     curve = {"x": [0, 0.5, 0.6, 0.7, 0.8, 1], "y": [0.4, 0.5, 0.55, 0.65, 0.9, 1]}
-    result = mm.solve(uniform_scores(0.8, 5.9, curve))
+    result = mm.solve(spec(0.8, (5.9, 4), likelihood=curve))
     assert result.status == "optimal"
     assert result.outcome.surplus == pytest.approx(0.005, abs=1e-6)
 
@@ -40,7 +20,7 @@ def test_advice_earns_the_triangle_under_a_convex_curve():
 def test_overshooting_earns_its_closed_form():
     # With floor = cap at the reward, agents up to m past the margin are taken: 0.4375 m - 4.35 m^2 - 0.0045.
     curve = {"x": [0, 0.25, 0.5, 0.52], "y": [0.45, 0.5, 0.55, 1]}
-    result = mm.solve(uniform_scores(0.5, 4.25, curve), gap=1e-8)
+    result = mm.solve(spec(0.5, (4.25, 4), likelihood=curve), gap=1e-8)
     best = 0.4375**2 / (4 * 4.35) - 0.0045
     assert result.status == "optimal"
     assert result.outcome.surplus == pytest.approx(best, abs=1e-8)
@@ -49,19 +29,19 @@ def test_overshooting_earns_its_closed_form():
 
 def test_a_step_at_the_threshold_pays_for_the_whole_margin():
     # Each of the agents within 0.25 turns from a sure mistake into a sure success, for 1 a unit of score.
-    result = mm.solve(uniform_scores(0.5, 5, {"curve": "step", "at": 0.5}))
+    result = mm.solve(spec(0.5, (5, 4), likelihood={"curve": "step", "at": 0.5}))
     assert result.status == "optimal"
     assert result.outcome.surplus == pytest.approx(0.25 - 0.25**2 / 2, abs=1e-6)
 
 
 def test_no_offer_is_made_where_none_gains():
-    result = mm.solve(uniform_scores(0.5, 8, {"x": [0, 1], "y": [0, 1]}))
+    result = mm.solve(spec(0.5, (8, 4), likelihood={"x": [0, 1], "y": [0, 1]}))
     assert result.status == "optimal"
     assert result.mechanism["all"] == {"discount": {}, "floor": 0.0, "cap": None}
 
 
 def test_the_bound_covers_smooth_input_as_written():
-    written = uniform_scores(0.5, 4.4, {"curve": "probit", "midpoint": 0.45, "slope": 10})
+    written = spec(0.5, (4.4, 4), likelihood={"curve": "probit", "midpoint": 0.45, "slope": 10})
     written["groups"]["all"]["population"] = {"distribution": "norm", "loc": 0.4, "scale": 0.15}
     fine = mm.solve(written)
     coarse = mm.solve(mm.load(written, {"tolerance": 1e-3}), time_limit=20)
@@ -76,11 +56,11 @@ def test_the_bound_covers_smooth_input_as_written():
 
 def test_many_rows_are_merged_and_still_scored_one_by_one():
     scores = np.random.default_rng(0).beta(3, 3, 20_000)
-    written = uniform_scores(0.6, 4.5, {"x": [0, 0.3, 0.5, 1], "y": [0.05, 0.5, 0.9, 1]})
+    written = spec(0.6, (4.5, 4), likelihood={"x": [0, 0.3, 0.5, 1], "y": [0.05, 0.5, 0.9, 1]})
     written["groups"]["all"]["population"] = {"points": scores[:, None]}
     result = mm.solve(mm.load(written, {"agents.ties": "most-improving"}))
     offer, distance = result.mechanism["all"], 0.6 - scores
-    rate = offer.discount["improve"]
+    rate = offer.discount["study"]
     improved = np.clip(distance, offer.floor / rate, np.inf if offer.cap is None else offer.cap / rate)
     cost = (4.5 - rate) * improved + 4 * np.maximum(distance - improved, 0)
     takes = (distance > 0) & (cost <= np.minimum(4 * distance, 1) * (1 + 1e-9))
@@ -108,20 +88,6 @@ def test_two_discounts_can_beat_either_alone():
             "groups": groups,
         }
         assert mm.solve(alone).bound < both.objective - 1e-3
-
-
-def test_a_row_on_the_subsidy_gives_what_max_subsidy_gives():
-    def limit(model):
-        model.limit = Constraint(expr=model.subsidy <= 0.005)
-
-    extended, limited = (
-        mm.solve("fico", extend=limit),
-        mm.solve(mm.load("fico", {"design.max_subsidy": 0.005})),
-    )
-    assert extended.status == limited.status == "optimal"
-    assert extended.objective == pytest.approx(limited.objective, abs=1e-6)
-    assert extended.outcome.subsidy <= 0.005 + 1e-8
-    assert limited.objective < mm.solve("fico").objective - 1e-3
 
 
 def test_an_infeasible_limit_is_named_with_the_nearest_value():

@@ -21,7 +21,7 @@ from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.proof.bounding import Block, Split
 from milp_mech.subsidy.proof.goal import Goal, Key
 from milp_mech.subsidy.proof.prover import Prover
-from tests.subsidy.builders import with_groups
+from tests.builders.subsidy import with_groups
 
 OFFERS = [mm.Offer(), *(mm.Offer({"study": rate}, cap=cap) for rate in (2.2, 3.5) for cap in (0.1, 0.3, 0.6))]
 

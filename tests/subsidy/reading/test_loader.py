@@ -11,29 +11,19 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.source import BUNDLE, Source, bundled
-from tests.subsidy.reading.specs import (
-    DATA,
-    LIKELIHOOD,
-    POPULATION,
-    REGRESSION,
-    TWO,
-    needs_data,
-    people,
-    problems,
-    row_groups,
-    spec,
-)
+from tests.builders.overrides import LIKELIHOOD, POPULATION, REGRESSION, TWO, overridden, problems, row_groups
+from tests.builders.people import DATA, borrowers, needs_data
 
 
 def test_loading_leaves_the_dict_alone():
-    given = spec({"design.objective": "fairness"})
+    given = overridden({"design.objective": "fairness"})
     before = copy.deepcopy(given)
     mm.load(given)
     assert given == before
 
 
-GROUP = spec()["groups"]["all"]
-FRAME = people(60)
+GROUP = overridden()["groups"]["all"]
+FRAME = borrowers(60)
 ROWS = TWO | row_groups(FRAME, all={})
 FIT = {"quality": {"fit": "repaid"}}
 NORMAL = {"distribution": "multivariate_normal", "mean": [0, 0], "cov": [[1, 0], [0, 1]]}
@@ -170,7 +160,7 @@ LAWS = [{"distribution": "gamma", "a": 2, "scale": 1}, {"distribution": "poisson
     ],
 )
 def test_junk_anywhere_is_refused_or_gives_sound_data(change, within):
-    source = Source(spec(change, {"tolerance": 0.01}))
+    source = Source(overridden(change, {"tolerance": 0.01}))
     for key in (key for key in keys(source.spec) if key.startswith(within)):
         for junk in JUNK:
             try:

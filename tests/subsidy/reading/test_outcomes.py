@@ -5,13 +5,14 @@ from scipy import special
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from tests.subsidy.reading.specs import LIKELIHOOD, REGRESSION, TWO, group, load, people, row_groups
+from tests.builders.overrides import LIKELIHOOD, REGRESSION, TWO, group, load, row_groups
+from tests.builders.people import borrowers
 
 AGES = {"young": {"age": {"below": 40}}, "old": {"age": {"min": 40}}}
 
 
 def test_fits_agree_with_scikit_learn():
-    frame = people()
+    frame = borrowers()
     instance = load(
         TWO, row_groups(frame, **AGES), {"quality": {"fit": "repaid"}, "groups.old.likelihood": None}
     )
@@ -29,7 +30,7 @@ def test_fits_agree_with_scikit_learn():
 
 
 def test_isotonic_and_linear_fits_agree_with_scikit_learn():
-    frame = people().round(1)
+    frame = borrowers().round(1)
     rows, quality = row_groups(frame, all={}), frame.income - frame.debt / 2
     curve = group(TWO, rows, {f"{LIKELIHOOD}.method": "isotonic"}).likelihood
     exact = IsotonicRegression().fit(quality.round(9), frame.repaid, frame["count"])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.subsidy.reading.specs import POPULATION, TWO, group, load
+from tests.builders.overrides import POPULATION, TWO, group, load
 
 POINTS = np.array([[1.0, 2.0], [3.0, 5.0], [0.0, 1.0]])
 

@@ -8,13 +8,14 @@ import milp_mech as mm
 from milp_mech.core.privacy import public
 from milp_mech.core.text import Doubt
 from milp_mech.studies.holdout.samples import Sample
-from tests.subsidy.reading.specs import TWO, group, load, people, row_groups
+from tests.builders.overrides import TWO, group, load, row_groups
+from tests.builders.people import borrowers
 
 AGES = {"young": {"age": {"below": 40}}, "old": {"age": {"min": 40}}}
 
 
 def test_where_picks_rows_and_their_weight_is_the_share():
-    frame = people()
+    frame = borrowers()
     instance = load(
         TWO, row_groups(frame, a={"region": ["NA", "007"], "age": {"max": 50}}, b={"region": "7"})
     )
@@ -26,12 +27,12 @@ def test_where_picks_rows_and_their_weight_is_the_share():
 
 
 def test_where_matches_accents_however_they_are_encoded():
-    frame = people().assign(region=["Su\u0308d", "S\u00fcd", "Sud", "Nord"] * 100)
+    frame = borrowers().assign(region=["Su\u0308d", "S\u00fcd", "Sud", "Nord"] * 100)
     assert len(group(TWO, row_groups(frame, south={"region": "S\u00fcd"})).points) == 200
 
 
 def test_rows_outside_every_group_may_have_gaps():
-    frame = people()
+    frame = borrowers()
     frame.loc[frame.age >= 40, "debt"] = np.nan
     assert len(group(TWO, row_groups(frame, young=AGES["young"])).points) == (frame.age < 40).sum()
 

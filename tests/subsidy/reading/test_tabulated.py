@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.subsidy.reading.specs import LIKELIHOOD, POPULATION, group
+from tests.builders.overrides import LIKELIHOOD, POPULATION, group
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0], [1, 2, 0]])

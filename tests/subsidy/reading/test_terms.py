@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.subsidy.reading.specs import REGRESSION, load
+from tests.builders.overrides import REGRESSION, load
 
 
 def test_fairness_has_a_default_gap():

@@ -3,6 +3,7 @@
 import pytest
 
 import milp_mech as mm
+from tests.solutions import optimum_of
 
 
 def test_the_bundled_instance_gains_at_each_step():
@@ -18,7 +19,7 @@ def test_the_bundled_instance_gains_at_each_step():
 
 def test_a_third_party_takes_the_decision_makers_weights():
     third = mm.solve(mm.load("weights", {"design.objective": "efficiency"}))
-    alone = mm.solve("weights")
+    alone = optimum_of("weights")
     assert third.rule.weights == alone.rule.weights and third.objective > alone.outcome.quality_gain
 
 

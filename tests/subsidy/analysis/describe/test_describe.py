@@ -11,14 +11,10 @@ from milp_mech.subsidy import family
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.optimum import certify as optimum
-from tests.subsidy.builders import random_offer, random_spec, regression, simple, with_groups
+from tests.builders.subsidy import LINEAR, random_offer, regression, simple, tangled_spec, with_groups
+from tests.subsidy.analysis.describe.typing_back import said
 
-LINEAR = {"x": [0, 1], "y": [0, 1]}
 DEARER = {"a": {}, "b": {"costs": {"study": 7.5, "cheat": 5}}}
-
-
-def said(result):
-    return " ".join(str(result).split())
 
 
 def test_the_offer_and_each_kind_of_taker():
@@ -126,14 +122,14 @@ def test_regression_says_what_agents_buy():
 
 @pytest.mark.parametrize("seed", range(30))
 def test_the_takers_in_the_text_are_those_who_act(seed):
-    instance = mm.load(random_spec(seed, density=seed % 2, power=1 + seed % 3 // 2))
+    instance = mm.load(tangled_spec(seed, density=seed % 2, power=1 + seed % 3 // 2))
     group = instance.groups[0]
     offer = random_offer(np.random.default_rng(seed), instance, group)
     result = mm.evaluate(instance, offer)
     tables = [block for block in family.describe(result) if not isinstance(block, str)]
     told = sum(float(row[1].split()[-1].rstrip("%")) for table in tables for row in table.rows) / 100
     _, settled = group.population.within(np.array([instance.threshold - 1e-9]), np.array([np.inf]))
-    acting = result.outcome.groups["g0"].positive_rate - settled.mass.sum()
+    acting = result.outcome.groups["group0"].positive_rate - settled.mass.sum()
     assert told == pytest.approx(acting if offer.discount else 0, abs=3e-3)
 
 

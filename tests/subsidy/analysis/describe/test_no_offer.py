@@ -3,10 +3,8 @@ from dataclasses import replace
 import pytest
 
 import milp_mech as mm
-from tests.subsidy.analysis.describe.test_describe import said
-from tests.subsidy.builders import simple, spec, with_groups
-
-LINEAR = {"x": [0, 1], "y": [0, 1]}
+from tests.builders.subsidy import LINEAR, simple, spec, with_groups
+from tests.subsidy.analysis.describe.typing_back import said
 
 
 def as_optimum(instance, room=0.0, **claims):

@@ -6,12 +6,11 @@ import pyomo.environ as pyo
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.shortening import shortest
-from milp_mech.core.text import exact, show, show_bound
+from milp_mech.core.text import show
 from milp_mech.subsidy.game.classification import scoring
-from tests.studies.cases import on_rows, people
+from tests.builders.people import people
+from tests.builders.subsidy import on_rows, simple, spec
 from tests.subsidy.analysis.describe.typing_back import IN_JSON, number, paragraphs, prose, table, typed_back
-from tests.subsidy.builders import simple, spec
 
 FINITE, TWO = {"types": 5}, {"types": 4, "groups": 2}
 MONEY = {"payoffs": {"true_positive": 4000, "false_positive": -2000, "currency": "USD", "applicants": 30_000}}
@@ -172,25 +171,3 @@ def test_only_text_pays_for_shortening_and_it_pays_little_on_many_rows(monkeypat
     assert len(plays) == 2
     str(result)
     assert 2 < len(plays) <= 14
-
-
-def test_each_number_gets_the_fewest_digits_on_either_side():
-    def accepts(terms):
-        return 0.65384 < terms["rate"] < 0.66001 and terms["floor"] == terms["cap"] >= 0.1234
-
-    terms = {"rate": 0.653846153, "floor": 0.12341111, "cap": 0.12341111, "idle": [0.777]}
-    assert shortest(terms, accepts, 100) == {"rate": 0.66, "floor": 0.2, "cap": 0.2, "idle": [0]}
-    assert shortest(terms, accepts, 0) == terms
-
-
-@pytest.mark.parametrize("value", [0.1 + 0.2, 12345.678901, -2e-9, 3e22, 2000.0, 0.0])
-def test_terms_read_back_as_they_are(value):
-    assert number("^#$", exact(value)) == value
-
-
-def test_a_printed_bound_is_still_a_bound():
-    assert show_bound(0.87782834, upper=True) == "0.8778284"
-    assert show_bound(0.87782836, upper=False) == "0.8778283"
-    assert show_bound(-1.07123649, upper=True) == "-1.071236"
-    assert show_bound(123456789.2, upper=True) == "123,456,790"
-    assert show_bound(0.1 + 0.2, upper=True) == "0.3"

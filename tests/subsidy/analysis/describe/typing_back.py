@@ -107,3 +107,7 @@ def _classifier(text, features):
         return {"weights": [0.0] * len(features), "intercept": 1.0 if everyone[1] == "accepts" else -1.0}
     weights = {name: number("#", weight) for name, weight in table(paragraphs(text), "feature")}
     return {"weights": weights, "intercept": -number("at least #", prose(text))}
+
+
+def said(result):
+    return " ".join(str(result).split())

@@ -1,4 +1,4 @@
-"""OfferCells of every size, against the game."""
+"""Cells of every size, against the game."""
 
 import numpy as np
 import pytest
@@ -13,11 +13,11 @@ from milp_mech.subsidy.bounds.cutoffs.splitting import curable, split
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.scoring import play
 from milp_mech.subsidy.proof.goal import Goal
-from tests.subsidy.bounds.cutoffs.awkward import spec
+from tests.builders.subsidy import random_spec
 
 
 def refined_cells(block, rng, rounds):
-    """OfferCells of every size: some are chosen at random each round, and split as the search would."""
+    """Cells of every size: some are chosen at random each round, and split as the search would."""
     cells = OfferCells.roots(block)
     for _ in range(rounds):
         cells = OfferCells.joined([enclose(block, batch) for batch in batches(block, cells)])
@@ -37,7 +37,9 @@ def refined_cells(block, rng, rounds):
 def test_every_cell_holds_the_figures_of_the_game(seed, improvements, groups):
     # These limits bind nothing, and bring in the figures that the objective does not read.
     limits = {"max_subsidy": 1, "max_gap": {"dp": 1, "quality": 1}}
-    written = spec(seed, improvements, groups, offers="uniform", objective="welfare", **limits)
+    written = random_spec(
+        seed, improvements=improvements, groups=groups, offers="uniform", objective="welfare", **limits
+    )
     instance = mm.load(written, {"agents.ties": "most-improving"})
     games = [Game(instance, group, instance.threshold) for group in instance.groups]
     goal = Goal(instance, [game.baseline for game in games])

@@ -2,7 +2,7 @@ import numpy as np
 
 from milp_mech.subsidy.bounds.cutoffs.likelihood import Likelihood
 from milp_mech.subsidy.data.piecewise import Curve
-from tests.search.test_affine import assert_encloses
+from tests.search.enclosing import assert_encloses
 
 
 def test_a_form_passes_through_a_curve_that_falls_and_steps():

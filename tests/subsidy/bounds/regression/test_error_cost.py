@@ -3,7 +3,7 @@
 import pytest
 
 import milp_mech as mm
-from tests.subsidy.bounds.regression.instances import random_instance, two_actions
+from tests.builders.subsidy import random_instance, two_actions
 from tests.subsidy.bounds.regression.rivals import best_found
 
 
@@ -27,7 +27,9 @@ def test_the_closed_form(price):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_no_search_beats_the_bound(seed):
-    plain = random_instance(seed, groups=1 + seed % 2, objective=["utility", "efficiency"][seed // 3])
+    plain = random_instance(
+        seed, "regression", groups=1 + seed % 2, objective=["utility", "efficiency"][seed // 3]
+    )
     instance = mm.load(plain, {"payoffs.error_cost": [0.2, 7][seed % 2]})
     result = mm.solve(instance)
     assert result.status == "optimal" and best_found(instance) <= result.bound + 1e-9

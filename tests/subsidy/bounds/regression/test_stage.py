@@ -20,7 +20,7 @@ from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.models.regression import incentives
 from milp_mech.subsidy.proof.goal import Goal
-from tests.subsidy.bounds.regression.instances import random_instance, random_spec, two_actions
+from tests.builders.subsidy import random_instance, random_spec, two_actions
 from tests.subsidy.bounds.regression.rivals import best_found
 
 UNADVISED = {"ties": "most-improving"}
@@ -61,7 +61,7 @@ HARD = [
     ("seed", "options"), [*((seed, kind) for kind in KINDS for seed in (2, 3, 6)), *HARD]
 )
 def test_the_gap_closes_and_nothing_beats_the_bound(seed, options):
-    instance = random_instance(seed, **options)
+    instance = random_instance(seed, "regression", **options)
     result = mm.solve(instance)
     if result.status == "infeasible":
         assert best_found(instance, tries=150) == -math.inf
@@ -75,7 +75,7 @@ def test_the_gap_closes_and_nothing_beats_the_bound(seed, options):
 
 @pytest.mark.parametrize(("seed", "power"), [(3, 1), (6, 2)])
 def test_a_long_search_comes_close_to_the_optimum(seed, power):
-    instance = random_instance(seed, power=power)
+    instance = random_instance(seed, "regression", power=power)
     result = mm.solve(instance)
     assert result.improvement > 0.01
     assert best_found(instance, tries=2000) >= result.objective - result.improvement / 50
@@ -93,7 +93,7 @@ def test_theorem_4_4_at_any_scale(budget, ties):
 
 @pytest.mark.parametrize(("seed", "power"), [(3, 1), (7, 2)])
 def test_units_do_not_matter(seed, power):
-    spec = random_spec(seed, improvements=2, power=power)
+    spec = random_spec(seed, "regression", improvements=2, power=power)
     plain = mm.solve(spec)
     for name, unit in zip(spec["actions"], (1e-6, 1e6, 1e3), strict=True):
         spec["actions"][name]["effect"] = [unit * effect for effect in spec["actions"][name]["effect"]]
@@ -233,12 +233,15 @@ def test_each_block_of_rows_bears_load(rows, options, monkeypatch):
         stage = RegressionStage(Goal(instance, idle.baseline), Settings(), Tolerance(1e-3, 1.0), idle)
         return stage.search(UNRESTRICTED, math.inf)[0]
 
-    instances, whole = (random_instance(seed, **options) for seed in range(30)), incentives.build
+    instances, whole = (
+        (random_instance(seed, "regression", **options) for seed in range(30)),
+        incentives.build,
+    )
     assert any(bound(case, without_rows) > bound(case, whole) + 0.05 for case in instances)
 
 
 def test_a_stopped_search_returns_a_mechanism_and_a_valid_bound():
-    instance = random_instance(1, power=2, groups=2, offers="uniform")
+    instance = random_instance(1, "regression", power=2, groups=2, offers="uniform")
     clock, reports = Clock(), []
 
     def interrupt(objective, bound):
@@ -255,7 +258,7 @@ def test_a_stopped_search_returns_a_mechanism_and_a_valid_bound():
 @pytest.mark.parametrize("seed", range(6))
 def test_with_no_discount_advice_mixes_the_tied_responses(seed, offers):
     options = {"groups": 2, "improvements": 3, "power": 1 + seed % 2, "round_numbers": True}
-    instance = random_instance(seed, offers=offers, max_discount=0, **options)
+    instance = random_instance(seed, "regression", offers=offers, max_discount=0, **options)
     error = 0
     for group in instance.groups:
         game = RegressionGame(instance, group)

@@ -4,34 +4,22 @@ import numpy as np
 import pytest
 
 import milp_mech as mm
-from milp_mech.subsidy import discretize
+from tests.builders.subsidy import spec
 
 
 def on_a_grid(points, weights, rule, cost=3.361):
     size, curve = len(rule), {"x": [0.1, 0.3, 0.55, 0.65, 0.9], "y": [0.156, 0.63, 0.75, 0.89, 0.91]}
-    group = {"costs": {"study": cost, "cheat": 2.2}, "population": {"points": points, "weights": weights}}
-    return {
-        "problem": "classification",
-        "quality": np.eye(size)[0],
-        "rule": {"weights": rule, "threshold": 0.75 * sum(rule)},
-        "actions": {
-            "study": {"kind": "improvement", "effect": [1.0] * size},
-            "cheat": {"kind": "gaming", "effect": [1.0] * size},
-        },
-        "groups": {"all": group | {"likelihood": curve}},
-        "design": {"objective": "efficiency", "max_subsidy": 0.1},
-    }
-
-
-def test_they_merge():
-    people = discretize.from_points([0.3, 0.1 + 0.2, 0.3, 0.3 + 1e-12], [1, 2, 1 + 2e-16, 1], [1, 1, 1, 1])
-    assert people.score[:, 0].tolist() == [0.3, 0.3, 0.3 + 1e-12]
-    assert people.mass.tolist() == [0.5, 0.25, 0.25]
-    assert discretize.from_cdf([0, 0.3, 0.1 + 0.2, 1], [0, 0.2, 0.7, 1]).is_atom.tolist() == [
-        False,
-        True,
-        False,
-    ]
+    written = spec(
+        costs=(cost, 2.2),
+        population={"points": points, "weights": weights},
+        likelihood=curve,
+        quality=np.eye(size)[0],
+        rule={"weights": rule, "threshold": 0.75 * sum(rule)},
+        design={"objective": "efficiency", "max_subsidy": 0.1},
+    )
+    for action in written["actions"].values():
+        action["effect"] = [1.0] * size
+    return written
 
 
 def test_the_optimum_is_that_of_equal_scores():
@@ -47,6 +35,6 @@ def test_the_optimum_is_that_of_equal_scores():
 def test_advice_on_round_data_is_obeyed(seed):
     rng, rule = np.random.default_rng(seed), [[0.5, 0.5], [0.1, 0.2, 0.3]][seed % 2]
     points = rng.integers(0, 10, (30, len(rule))) / 10
-    spec = on_a_grid(points, rng.integers(1, 10, 30), rule, rng.uniform(2.3, 4))
-    for result in mm.compare(spec, gap=1e-2).methods.values():
-        assert mm.evaluate(spec, result).objective == pytest.approx(result.objective, abs=1e-12)
+    written = on_a_grid(points, rng.integers(1, 10, 30), rule, rng.uniform(2.3, 4))
+    for result in mm.compare(written, gap=1e-2).methods.values():
+        assert mm.evaluate(written, result).objective == pytest.approx(result.objective, abs=1e-12)

@@ -10,23 +10,23 @@ from milp_mech.subsidy.discretize.exact import from_points
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Terms
 from milp_mech.subsidy.game.classification.scoring import score_group
-from tests.subsidy.builders import random_offer, random_spec
+from tests.builders.subsidy import random_offer, tangled_spec
 from tests.subsidy.game.classification import oracle
 
 
 def case(seed, **options):
-    spec = random_spec(seed, **options)
+    spec = tangled_spec(seed, **options)
     rng, ties = np.random.default_rng([seed, 1]), options.get("power", 1) == 1
     if not ties:  # the dense search cannot tell a tie from a near miss
         for action in spec["actions"]:
-            spec["groups"]["g0"]["costs"][action] *= rng.uniform(0.9, 1.1)
+            spec["groups"]["group0"]["costs"][action] *= rng.uniform(0.9, 1.1)
     instance = mm.load(spec)
     return instance, instance.groups[0], random_offer(rng, instance, instance.groups[0], ties)
 
 
 def quadrature(spec, instance, count):
     """Scores, qualities and weights at the middles of equal slices of each piece of the written CDF."""
-    x, cdf = (np.array(spec["groups"]["g0"]["population"][key]) for key in ("x", "cdf"))
+    x, cdf = (np.array(spec["groups"]["group0"]["population"][key]) for key in ("x", "cdf"))
     middles = x[:-1, None] + np.diff(x)[:, None] * (np.arange(count) + 0.5) / count
     points, mass = np.append(x[0], middles), np.append(cdf[0], np.repeat(np.diff(cdf) / count, count))
     return points * instance.weights[0], points * instance.quality[0], mass
@@ -43,7 +43,7 @@ def test_points_agree_with_each_agents_own_optimum(seed, power):
 @pytest.mark.parametrize(("seed", "power"), [(0, 1), (1, 1), (2, 1), (3, 2), (4, 2)])
 def test_densities_agree_with_a_quadrature_of_each_agents_own_optimum(seed, power):
     instance, group, offer = case(seed, power=power, density=True)
-    agents = quadrature(random_spec(seed, density=True), instance, 30)
+    agents = quadrature(tangled_spec(seed, density=True), instance, 30)
     expected = oracle.figures(instance, group, offer, *agents)
     assert vars(score_group(instance, group, offer)) == pytest.approx(expected, abs=0.015)
 
@@ -52,7 +52,7 @@ def test_densities_agree_with_a_quadrature_of_each_agents_own_optimum(seed, powe
 @pytest.mark.parametrize("seed", range(30))
 def test_densities_are_the_limit_of_many_points(seed, power):
     instance, group, offer = case(seed, power=power, density=True)
-    fine = from_points(*quadrature(random_spec(seed, density=True), instance, 10_000))
+    fine = from_points(*quadrature(tangled_spec(seed, density=True), instance, 10_000))
     expected = score_group(instance, replace(group, population=fine), offer)
     assert vars(score_group(instance, group, offer)) == pytest.approx(vars(expected), abs=1e-4)
 

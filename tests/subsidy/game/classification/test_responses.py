@@ -4,9 +4,8 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.subsidy.heuristics import algorithm_1, algorithm_2, algorithm_3, algorithm_4, theorem_4_4
-from tests.subsidy.builders import regression, simple, spec, with_groups
+from tests.builders.subsidy import LINEAR, regression, simple, spec, with_groups
 
-LINEAR = {"x": [0, 1], "y": [0, 1]}
 STUDY = {"kind": "improvement", "effect": [1.0]}
 
 

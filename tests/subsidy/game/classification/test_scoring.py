@@ -5,9 +5,8 @@ import json
 import pytest
 
 import milp_mech as mm
-from tests.subsidy.builders import simple
+from tests.builders.subsidy import LINEAR, simple
 
-LINEAR = {"x": [0, 1], "y": [0, 1]}
 POINT = {"points": [[0.4]]}
 
 

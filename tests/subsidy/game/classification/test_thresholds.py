@@ -8,9 +8,7 @@ from milp_mech.subsidy.discretize.exact import from_pieces
 from milp_mech.subsidy.game.classification import thresholds
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.thresholds import best_threshold, with_threshold
-from tests.subsidy.builders import random_spec, simple
-
-LINEAR = {"x": [0, 1], "y": [0, 1]}
+from tests.builders.subsidy import LINEAR, simple, tangled_spec
 
 
 def utility(instance, threshold, rule="strategic"):
@@ -31,7 +29,7 @@ def assert_unbeaten(instance, rule):
 @pytest.mark.parametrize("rule", ["naive", "strategic"])
 @pytest.mark.parametrize("seed", range(16))
 def test_no_threshold_beats_the_best(seed, rule):
-    spec = random_spec(seed, density=seed % 2, groups=1 + seed % 3 // 2, size=8)
+    spec = tangled_spec(seed, density=seed % 2, groups=1 + seed % 3 // 2, types=8)
     assert_unbeaten(mm.load(spec), rule)
 
 
@@ -47,7 +45,7 @@ def test_overlapping_pieces_whose_agents_improve(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_halving_and_pruning_change_nothing(seed, monkeypatch):
-    instance = mm.load(random_spec(seed, density=seed % 2, groups=2, size=40))
+    instance = mm.load(tangled_spec(seed, density=seed % 2, groups=2, types=40))
     monkeypatch.setattr(thresholds, "_SMALL", 10**9)
     listed = best_threshold(instance, "strategic")
     monkeypatch.setattr(thresholds, "_SMALL", 30)

@@ -12,14 +12,16 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.regression.game import RegressionGame
 from milp_mech.subsidy.game.regression.scoring import envy, response, score_group
-from tests.subsidy.bounds.regression.instances import random_spec, two_actions
+from tests.builders.subsidy import random_spec, two_actions
 from tests.subsidy.bounds.regression.rivals import drawn
 
 
 def random_games(count, **options):
     """Games with an offer each. In some, one improvement action adds nothing to the score."""
     for seed in range(count):
-        spec = random_spec(seed, improvements=2 + seed % 2, round_numbers=seed % 3 == 0, **options)
+        spec = random_spec(
+            seed, "regression", improvements=2 + seed % 2, round_numbers=seed % 3 == 0, **options
+        )
         if seed % 5 == 0:
             spec["actions"]["study1"]["effect"] = [0.0, 0.0]
         instance = mm.load(spec)

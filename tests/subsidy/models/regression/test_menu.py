@@ -7,7 +7,7 @@ import milp_mech as mm
 from milp_mech.core.settings import Clock
 from milp_mech.search import highs
 from milp_mech.subsidy.models.regression import menu
-from tests.subsidy.bounds.regression.instances import random_instance, two_actions
+from tests.builders.subsidy import random_instance, two_actions
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from tests.subsidy.bounds.regression.instances import random_instance, two_actio
     ],
 )
 def test_it_holds_the_optimum_with_exact_figures(options):
-    instance = random_instance(3, **options)
+    instance = random_instance(3, "regression", **options)
     model = mm.build_model(instance)
     result = mm.solve_model(model)
     assert (result.status, result.violations) == ("grid-optimal", ())
@@ -53,7 +53,7 @@ def test_each_block_of_rows_bears_load(rows):
 
     options = {"improvements": 2, "round_numbers": True, "ties": "most-improving"}
     options |= {"objective": "efficiency", "groups": 2} if rows == "bb" else {}
-    instances = (random_instance(seed, **options) for seed in range(40))
+    instances = (random_instance(seed, "regression", **options) for seed in range(40))
     assert any(best(case, rows) > best(case, None) + 1e-3 for case in instances)
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 
 import milp_mech as mm
 from milp_mech.subsidy.variants.transfers import model as formulation
+from tests.solutions import optimum_of
 
 
 def drawn(seed, types=4, targets=3, **options):
@@ -211,7 +212,7 @@ def test_added_rows_and_limits():
     def generous(model):
         model.limit = pyo.Constraint(expr=model.bonus[0, model.targets["top_exam"]] >= 0.9)
 
-    free, stated = mm.solve("bonus"), mm.solve(mm.load("bonus", {"design.max_subsidy": 0.03}))
+    free, stated = optimum_of("bonus"), mm.solve(mm.load("bonus", {"design.max_subsidy": 0.03}))
     assert mm.solve("bonus", extend=limited).objective == pytest.approx(stated.objective)
     assert stated.outcome.subsidy <= 0.03 < free.outcome.subsidy
     forced = mm.solve(mm.load("bonus", {"design.funds": 1}), extend=generous)
@@ -240,4 +241,4 @@ def test_the_unit_of_money_does_not_matter(scale):
     payoffs = {"true_positive": 2 * scale, "false_positive": -scale, "true_negative": scale}
     overrides = {"agents.reward": scale, "payoffs": payoffs, "groups.all.costs": [3.6 * scale, 2.8 * scale]}
     result = mm.solve(mm.load("bonus", overrides), gap=1e-6 * min(scale, 1))
-    assert result.objective / scale == pytest.approx(mm.solve("bonus").objective)
+    assert result.objective / scale == pytest.approx(optimum_of("bonus").objective)

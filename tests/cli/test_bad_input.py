@@ -8,7 +8,6 @@ import tomllib
 
 import pytest
 
-import milp_mech as mm
 from tests.command import FAMILIES, QUICK, refusal, run
 
 GONE = object()
@@ -155,25 +154,3 @@ def test_bad_option_values(instance, command, option, cause):
 @pytest.mark.parametrize("command", ["solve", "compare", "examples"])
 def test_an_instance_that_is_not_there(command, name, cause):
     assert cause in refusal(command, name)
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: mm.load(None),
-        lambda: mm.load({"problem": ["erm"]}),
-        lambda: mm.load("fico", {1: 2}),
-        lambda: mm.load("fico", ["rule.threshold=1"]),
-        lambda: mm.solve("fico", time_limit=None),
-        lambda: mm.solve("fico", gap="1e-3"),
-        lambda: mm.solve("fico", extend="subsidy <= 1"),
-        lambda: mm.compare("fico", [len]),
-        lambda: mm.compare("fico", {"optimal": len}),
-        lambda: mm.solve_model("fico"),
-        lambda: mm.export("fico", "model.txt"),
-        *(lambda name=name: mm.evaluate(name, 3.5) for name in QUICK),
-    ],
-)
-def test_bad_arguments_in_python(call):
-    with pytest.raises(mm.InputError):
-        call()

@@ -1,4 +1,4 @@
-"""Seeded instances full of ties, atoms and steps, and searches that know nothing of the optimiser."""
+"""Searches for good offers that know nothing of the optimiser."""
 
 from dataclasses import replace
 
@@ -9,73 +9,6 @@ from milp_mech.subsidy.game.classification.advice import Adviser
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Terms
 from milp_mech.subsidy.game.classification.scoring import envy
-
-
-def population(rng, attributes):
-    if attributes == 1 and rng.random() < 0.5:
-        x = np.unique(np.round(rng.random(rng.integers(3, 9)), 2))
-        x = np.unique([0, *x, 1])
-        steps = rng.random(len(x)) * (rng.random(len(x)) < 0.85)
-        steps[0] *= rng.random() < 0.4
-        steps[-1] += 0.05
-        return {"x": x.tolist(), "cdf": np.cumsum(steps).tolist()}
-    points = rng.random((rng.integers(2, 12), attributes)) * 0.7
-    points = np.round(points * 20) / 20 if rng.random() < 0.5 else points
-    return {"points": points.tolist(), "weights": (0.2 + rng.random(len(points))).tolist()}
-
-
-def likelihood(rng):
-    kind = rng.choice(["rising", "rising", "wavy", "step"])
-    if kind == "step":
-        return {"curve": "step", "at": float(rng.choice([0.4, 0.5, 0.55]))}
-    x = np.unique(np.round(rng.random(rng.integers(3, 7)), 2))
-    y = rng.random(len(x))
-    return {"x": x.tolist(), "y": (np.sort(y) if kind == "rising" else y).tolist()}
-
-
-def spec(seed, improvements=1, groups=1, **design):
-    rng = np.random.default_rng(seed)
-    attributes = int(rng.choice([1, 1, 2]))
-    names = [f"improve{k}" for k in range(improvements)]
-    effects = {name: np.eye(attributes)[k % attributes].tolist() for k, name in enumerate(names)}
-    actions = {name: {"kind": "improvement", "effect": effect} for name, effect in effects.items()}
-    if rng.random() < 0.92:
-        actions["game"] = {"kind": "gaming", "effect": np.eye(attributes)[0].tolist()}
-
-    def costs():
-        # Now and then an improvement ties with gaming, or beats it.
-        extra = {
-            name: float(
-                rng.choice(
-                    [0, -0.5, 0.2, 0.5, 1, 2, 3 * rng.random()], p=[0.06, 0.08, 0.2, 0.2, 0.2, 0.06, 0.2]
-                )
-            )
-            for name in names
-        }
-        base = float(rng.choice([4, 4, 3, 5])) / attributes
-        return {name: base + extra.get(name, 0) / attributes for name in actions}
-
-    same = costs() if rng.random() < 0.5 else None
-    return {
-        "problem": "classification",
-        "quality": [1.0] if attributes == 1 else [0.8, float(rng.choice([0.2, 0.5, -0.1]))],
-        "rule": {"weights": [1 / attributes] * attributes, "threshold": float(rng.choice([0.4, 0.5, 0.6]))},
-        "agents": {
-            "cost_power": int(rng.choice([1, 1, 2])),
-            "ties": str(rng.choice(["recommended", "most-improving"])),
-        },
-        "design": design,
-        "actions": actions,
-        "groups": {
-            f"g{k}": {
-                "share": 1 + k,
-                "costs": same or costs(),
-                "population": population(rng, attributes),
-                "likelihood": likelihood(rng),
-            }
-            for k in range(groups)
-        },
-    }
 
 
 def terms_from(instance, group, genes):

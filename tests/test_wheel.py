@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 from milp_mech.core.source import bundled
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def test_the_wheel_is_typed_and_loads_every_bundled_instance_from_another_folder(tmp_path):

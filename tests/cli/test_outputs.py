@@ -1,23 +1,12 @@
-"""Files are written whole or not at all, never over an input, and the same on every run."""
+"""Files are written whole or not at all, and never over an input."""
 
-import csv
-import json
 import os
-import subprocess
-import sys
 
-import pandas as pd
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.files import replacing
 from milp_mech.families import family_of
-from milp_mech.tables import read_table, write_csv
-from tests.command import FAMILIES, QUICK, refusal, run
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+from tests.command import FAMILIES, contents, refusal, run
 
 
 @pytest.fixture
@@ -78,24 +67,6 @@ def test_no_output_replaces_an_input(folder, no_solving, line):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize(("family", "table"), [("erm", "people.csv"), ("partition", "ownership.csv")])
-def test_inputs_stay_safe_in_python_after_a_change_of_folder(folder, monkeypatch, family, table):
-    result = mm.solve(dict(mm.load(f"{family}.toml").source.spec))
-    monkeypatch.chdir(folder.parent)
-    for write in (result.to_json, result.to_html):
-        with pytest.raises(mm.InputError, match="is an input"):
-            write(folder / table)
-
-
-@pytest.mark.parametrize("error", [OSError("disk full"), KeyboardInterrupt()])
-def test_a_failed_write_leaves_the_old_file_and_no_litter(folder, error):
-    before = contents(folder)
-    with pytest.raises(type(error)), replacing("erm.json") as draft:
-        draft.write_text("half of")
-        raise error
-    assert contents(folder) == before
-
-
 def test_a_failed_solve_leaves_the_old_file(folder, monkeypatch):
     def fail(*_):
         raise mm.SolverError("no luck")
@@ -132,28 +103,6 @@ def test_no_command_writes_json_over_a_workbook(folder, no_solving, line):
     assert contents(folder) == before
 
 
-def test_no_method_writes_under_the_suffix_of_another_format(folder):
-    result, before = mm.solve("erm.toml"), contents(folder)
-    sweep = mm.sweep("erm.toml", {"cost.weights.income": [1]}, "optimal", jobs=1)
-    experiment = mm.simulate("partition.toml", trials=2)
-    wrong = {
-        result.to_json: ["a.xlsx", "blocks.csv"],
-        result.to_html: ["a.pdf", "erm.json"],
-        result.plot: ["noext", "a.xlsx"],
-        sweep.to_csv: ["a.xlsx", "a.json"],
-        sweep.plot: ["noext"],
-        experiment.to_json: ["a.csv"],
-        experiment.plot: ["noext"],
-    }
-    for write, names in wrong.items():
-        for name in names:
-            with pytest.raises(mm.InputError, match=f"{name}: .* end "):
-                write(name)
-    assert contents(folder) == before
-    result.plot("a.JPG")
-    assert (folder / "a.JPG").read_bytes()[:2] == b"\xff\xd8"
-
-
 @pytest.mark.parametrize("name", ["best", "best.txt", "gap-0.5", "BEST.JSON"])
 def test_a_name_that_promises_no_other_format_gets_json(folder, name):
     done = run("solve", "partition.toml", "--json", "--output", name)
@@ -186,33 +135,3 @@ def test_a_group_that_cannot_be_kept_is_refused_before_the_solve(folder, no_solv
     os.chown("erm.json", -1, 4321)
     monkeypatch.setattr(os, "chown", deny)
     assert "a group that you are not in" in refusal("solve", "partition.toml", "--output", "erm.json")
-
-
-@pytest.mark.parametrize("separator", ",;\t|")
-def test_text_is_no_formula_under_any_separator_and_reads_back(tmp_path, separator):
-    names = ["x;=1+1", "x\t@a", "x|+1", "x\n=1", "x\r-1", 'x;"=1', "x; =1", "x;'=1", "x;;=1", "a,=1", "a;'b"]
-    write_csv(pd.DataFrame({"id": "p", "n;=1": names}), tmp_path / "t.csv")
-    with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
-        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
-    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
-    assert read_table(tmp_path / "t.csv", ["id", "n;=1"]).text("n;=1").tolist() == names
-
-
-def test_a_name_outside_the_encoding_of_the_console_is_escaped(tmp_path):
-    spec = {"problem": "partition", "ownership": {"items": {"a": ["Łukasz", "Zoë"], "b": ["Łukasz", "Zoë"]}}}
-    (tmp_path / "venue.json").write_text(json.dumps(spec))
-    command = [sys.executable, "-m", "milp_mech", "solve", tmp_path / "venue.json"]
-    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
-    assert "Zoë, \\u0141ukasz" in printed.decode("cp1252")
-
-
-def test_the_same_input_gives_the_same_bytes_in_another_process():
-    script = f"import milp_mech as mm\nfor name in {QUICK}: print(mm.solve(name).to_json())"
-    other = subprocess.run(
-        [sys.executable, "-c", script],
-        env={**os.environ, "PYTHONHASHSEED": "7"},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert other.stdout == "".join(run("solve", name, "--json").stdout for name in QUICK)

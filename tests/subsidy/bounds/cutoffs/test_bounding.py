@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 import milp_mech as mm
-from milp_mech.core.settings import Clock, Settings
+from milp_mech.core.settings import Settings
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.scoring import least_preference
-from tests.subsidy.bounds.cutoffs.awkward import advised_offers, best_pair, hunt, spec, terms_from
+from tests.builders.subsidy import random_instance, random_spec
+from tests.clocks import Countdown
+from tests.solutions import optimum_of
+from tests.subsidy.bounds.cutoffs.rivals import advised_offers, best_pair, hunt, terms_from
 
 
 def assert_rescores(instance, result):
@@ -24,8 +27,8 @@ def assert_rescores(instance, result):
     ("seed", "improvements"), [*((s, 1) for s in range(40)), *((s, 2) for s in (67, 69, 72, 74, 80, 82))]
 )
 def test_no_offer_beats_the_optimum(seed, improvements):
-    instance = mm.load(spec(seed, improvements))
-    result = mm.solve(instance, gap=1e-4)
+    result = optimum_of(random_spec(seed, improvements=improvements), gap=1e-4)
+    instance = result.instance
     assert result.status == "optimal"
     assert hunt(instance, seed)[0] <= result.bound + 1e-9
     assert_rescores(instance, result)
@@ -33,8 +36,8 @@ def test_no_offer_beats_the_optimum(seed, improvements):
 
 @pytest.mark.parametrize(("seed", "improvements"), [*((s, 1) for s in range(12)), (67, 2), (72, 2)])
 def test_no_advice_beats_the_optimum(seed, improvements):
-    instance = mm.load(spec(seed, improvements), {"agents.ties": "recommended"})
-    bound = mm.solve(instance, gap=1e-4).bound
+    best = optimum_of(random_spec(seed, improvements=improvements, ties="recommended"), gap=1e-4)
+    instance, bound = best.instance, best.bound
     scored = [mm.evaluate(instance, offer) for offer in advised_offers(instance, seed, 25)]
     assert max(result.objective for result in scored if not result.violations) <= bound + 1e-9
 
@@ -59,7 +62,7 @@ DESIGNS = {
     ("name", "seed"), [(name, seed) for name, (_, seeds) in DESIGNS.items() for seed in seeds]
 )
 def test_no_pair_of_offers_beats_the_optimum(name, seed):
-    instance = mm.load(spec(seed, groups=2, **DESIGNS[name][0]))
+    instance = random_instance(seed, groups=2, **DESIGNS[name][0])
     result, found = mm.solve(instance, gap=3e-4), best_pair(instance, seed)
     if result.status == "infeasible":
         assert found is None
@@ -71,7 +74,7 @@ def test_no_pair_of_offers_beats_the_optimum(name, seed):
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 4, 9])
 def test_no_threshold_beats_the_chosen_one(seed):
-    written = spec(seed)
+    written = random_spec(seed)
     result = mm.solve(mm.load(written, {"rule.threshold": "optimal"}), gap=1e-4)
     assert result.status == "optimal"
     for threshold in np.linspace(0.05, 1.2, 8):
@@ -81,7 +84,7 @@ def test_no_threshold_beats_the_chosen_one(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_no_offer_that_keeps_the_margin_beats_the_optimum(seed):
-    instance = mm.load(spec(seed, margin=0.02))
+    instance = random_instance(seed, margin=0.02)
     result, group = mm.solve(instance, gap=1e-4), instance.groups[0]
     terms = terms_from(instance, group, np.random.default_rng(seed).random((3, 1500)))
     figures = Game(instance, group, instance.threshold).play_many(terms)
@@ -94,20 +97,9 @@ def test_no_offer_that_keeps_the_margin_beats_the_optimum(seed):
     assert result.margin.cost == pytest.approx(result.margin.objective_without - result.objective, abs=1e-4)
 
 
-class Countdown(Clock):
-    """Runs out after a number of looks, so that a search stops at the same place on every machine."""
-
-    looks = 0
-
-    @property
-    def remaining(self):
-        self.looks -= 1
-        return 60.0 if self.looks > 0 else 0.0
-
-
 @pytest.fixture(scope="module")
 def unhurried():
-    instance = mm.load(spec(10, groups=2, objective="efficiency"))
+    instance = random_instance(10, groups=2, objective="efficiency")
     return instance, mm.solve(instance).objective
 
 

@@ -1,0 +1,32 @@
+import math
+import signal
+import time
+
+import pytest
+
+from milp_mech.core.settings import Clock
+
+
+def test_a_share_ends_with_its_whole():
+    whole = Clock(time.monotonic() + 1e6)
+    part = whole.share(0.5).share(0.5)
+    assert part.remaining == pytest.approx(0.25e6, rel=1e-3)
+    assert whole.at_most(1e9).deadline == whole.deadline
+    assert Clock().share(0.5).remaining == math.inf
+    whole.interrupted = True
+    assert (part.expired, part.stop_status) == (True, "interrupted")
+
+
+def test_a_second_ctrl_c_aborts_and_the_hosts_handler_returns():
+    def hosts(*_):
+        pytest.fail("the host was interrupted")
+
+    before, clock = signal.signal(signal.SIGINT, hosts), Clock()
+    try:
+        with pytest.raises(KeyboardInterrupt), clock.catching_interrupts():
+            signal.raise_signal(signal.SIGINT)
+            stopped = clock.expired
+            signal.raise_signal(signal.SIGINT)
+        assert stopped and signal.getsignal(signal.SIGINT) is hosts
+    finally:
+        signal.signal(signal.SIGINT, before)
