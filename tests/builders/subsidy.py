@@ -10,6 +10,8 @@ import milp_mech as mm
 UNIFORM = {"x": [0, 1], "cdf": [0, 1]}
 LINEAR = {"x": [0, 1], "y": [0, 1]}
 CONVEX = {"x": [0, 0.3, 0.6, 1], "y": [0.0, 0.1, 0.9, 1.0]}
+# Two groups, of which the smaller pays a quarter more than costs of (5, 4).
+DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
 COST = "groups.all.costs.study"
 
 

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import milp_mech as mm
 from milp_mech.core.settings import Clock
 
 
@@ -30,3 +31,12 @@ def test_a_second_ctrl_c_aborts_and_the_hosts_handler_returns():
         assert stopped and signal.getsignal(signal.SIGINT) is hosts
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_a_share_of_the_clock_stops_with_the_whole():
+    whole = Clock(time.monotonic() + 1000)
+    share = whole.at_most(500)
+    assert 0 < share.remaining <= 500
+    assert whole.at_most(5000).deadline == whole.deadline
+    whole.interrupted = True
+    assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)

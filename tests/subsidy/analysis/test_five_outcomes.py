@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 
@@ -8,16 +7,11 @@ from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.text import render
 from milp_mech.subsidy import solving
 from milp_mech.subsidy.analysis import five_outcomes
-from tests.builders.subsidy import LINEAR, regression, simple, with_groups
-
-DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
+from tests.builders.subsidy import DEARER, LINEAR, regression, simple, with_groups
 
 
 def two_groups_in_regression(**design):
-    base = regression(design=design)
-    own = base["groups"]["all"]
-    groups = {"a": {**own, "share": 1}, "b": {**own, "share": 1, "costs": {"study": 1.5, "cheat": 0.6}}}
-    return mm.load({**base, "groups": groups})
+    return mm.load(regression(groups={"a": {}, "b": {"costs": {"study": 1.5, "cheat": 0.6}}}, design=design))
 
 
 def test_one_group_has_no_appendix():
@@ -73,15 +67,6 @@ def test_a_failed_extra_solve_is_shown_and_costs_nothing_else(monkeypatch):
     appendix = five_outcomes.appendix(instance, {"optimal": mm.evaluate(instance, {})}, Settings())
     assert appendix.data["outcomes"]["AS-eff"]["status"] == "failed: no luck"
     assert "failed: no luck" in render(appendix.blocks)
-
-
-def test_a_share_of_the_clock_stops_with_the_whole():
-    whole = Clock(time.monotonic() + 1000)
-    share = whole.at_most(500)
-    assert 0 < share.remaining <= 500
-    assert whole.at_most(5000).deadline == whole.deadline
-    whole.interrupted = True
-    assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)
 
 
 @pytest.mark.parametrize("objective", ["welfare", "worst-off"])

@@ -1,9 +1,7 @@
-"""Running one heuristic, and the instances on which the tests share their expectations."""
+"""Running one heuristic, and instances that meet the conditions of some."""
 
 import milp_mech as mm
 from tests.builders.subsidy import random_instance
-
-DEARER = {"a": {"share": 4}, "b": {"costs": {"study": 6.25, "cheat": 5}}}
 
 
 def proposed(method, instance):

@@ -7,8 +7,8 @@ from milp_mech.subsidy.heuristics import (
     algorithm_4,
     heuristics,
 )
-from tests.builders.subsidy import tangled_spec, with_groups
-from tests.subsidy.heuristics.proposals import DEARER, proposed
+from tests.builders.subsidy import DEARER, tangled_spec, with_groups
+from tests.subsidy.heuristics.proposals import proposed
 
 DESIGNS = [
     {"max_subsidy": 0.005},

@@ -8,8 +8,8 @@ from milp_mech.subsidy.heuristics import (
     theorem_6_1,
     theorem_6_4,
 )
-from tests.builders.subsidy import regression, simple, spec, with_groups
-from tests.subsidy.heuristics.proposals import DEARER, proposed
+from tests.builders.subsidy import DEARER, regression, simple, spec, with_groups
+from tests.subsidy.heuristics.proposals import proposed
 
 
 @pytest.mark.parametrize("problem", ["classification", "regression"])

@@ -19,7 +19,7 @@ from milp_mech.subsidy.game.classification.responses import Terms
 from milp_mech.subsidy.game.play import no_offers, total
 from milp_mech.subsidy.models import agents
 from milp_mech.subsidy.models.extended import Extended
-from tests.builders.subsidy import random_spec
+from tests.builders.subsidy import random_spec, spec
 
 BITS = 3
 UNADVISED = {"ties": "most-improving"}
@@ -164,19 +164,61 @@ def test_it_agrees_with_the_default_formulation(seed, options):
     assert proved.bound - 2 * step <= textbook.objective <= proved.bound + 1e-7
 
 
+def three_types(share, costs, points, weights, knots):
+    curve = {"x": knots, "y": [0, 0.15, 0.9, 1]}
+    return {
+        "share": share,
+        "costs": costs,
+        "population": {"points": points, "weights": weights},
+        "likelihood": curve,
+    }
+
+
+def written_out(groups=1, improvements=1, types=3, ties="recommended", steps=False, **design):
+    """Two ways to improve, or else two groups. The default formulation proves these quickly."""
+    written = spec(agents={"ties": ties}, design={"max_discount": 0.8, **design})
+    actions = written["actions"]
+    actions["study"]["effect"] = [1.007]
+    if improvements == 2:
+        actions["coach"] = {"kind": "improvement", "effect": [1.27]}
+        written["groups"] = {
+            "all": three_types(
+                1,
+                [4.935, 4.655, 5.27],
+                [0.414, 0.47, 0.261],
+                [1.63, 1.307, 0.995],
+                [0.367, 0.452, 0.527, 0.694],
+            )
+        }
+    else:
+        del actions["cheat"]
+        written["groups"] = {
+            "a": three_types(
+                0.716, [6.846], [0.375, 0.419, 0.581], [1.114, 1.324, 0.541], [0.465, 0.569, 0.677, 0.694]
+            ),
+            "b": three_types(
+                1.18, [4.402], [0.411, 0.331, 0.355], [1.626, 0.921, 1.228], [0.571, 0.662, 0.781, 0.79]
+            ),
+        }
+    for group in written["groups"].values() if steps else ():
+        group["likelihood"]["x"][2] = group["likelihood"]["x"][1]
+    assert (len(written["groups"]), types) == (groups, 3)
+    return mm.load(written)
+
+
 @pytest.mark.parametrize("options", KINDS[2:])
 def test_it_never_beats_the_default_bound(options):
-    instance = drawn(1, **options)
+    instance = written_out(**options)
     proved, textbook = mm.solve(instance, gap=1e-2), optimum(instance)
     assert (textbook.objective - proved.bound) * (1 if proved.maximise else -1) <= 1e-7
 
 
 @pytest.mark.parametrize("objective", ["welfare", "worst-off"])
 def test_the_objectives_on_welfare_come_close_to_the_default_bound(objective):
-    spec = few_types(1, groups=2, objective=objective, funds=0.05, **UNADVISED)
-    for group, offsets in zip(spec["groups"].values(), ([-0.2, -0.1], [-0.15]), strict=True):
-        group["population"] = {"points": np.add(spec["rule"]["threshold"], offsets)}
-    instance = mm.load(spec)
+    written = few_types(1, groups=2, objective=objective, funds=0.05, **UNADVISED)
+    for group, offsets in zip(written["groups"].values(), ([-0.2, -0.1], [-0.15]), strict=True):
+        group["population"] = {"points": np.add(written["rule"]["threshold"], offsets)}
+    instance = mm.load(written)
     proved, textbook = mm.solve(instance, gap=1e-4), mm.solve(instance, formulation="agents")
     assert proved.status == "optimal" and textbook.improvement > 0.01 and not textbook.violations
     assert proved.bound - 5e-3 <= textbook.objective <= proved.bound + 1e-7
@@ -197,13 +239,13 @@ def test_a_row_about_one_type_holds():
 
 
 def test_units_do_not_matter():
-    spec = few_types(next(seed for seed in range(20) if optimum(drawn(seed)).outcome.take_up))
-    plain, group = optimum(mm.load(spec)), spec["groups"]["group0"]
-    spec["agents"]["reward"] = 1e4
-    spec["payoffs"] = {"true_positive": 1e4, "true_negative": 1e4}
-    spec["rule"] = {"weights": [1e-4], "threshold": 1e-4 * spec["rule"]["threshold"]}
+    written = few_types(next(seed for seed in range(20) if optimum(drawn(seed)).outcome.take_up))
+    plain, group = optimum(mm.load(written)), written["groups"]["group0"]
+    written["agents"]["reward"] = 1e4
+    written["payoffs"] = {"true_positive": 1e4, "true_negative": 1e4}
+    written["rule"] = {"weights": [1e-4], "threshold": 1e-4 * written["rule"]["threshold"]}
     group["costs"] = {name: cost * 1e4 for name, cost in group["costs"].items()}
-    assert optimum(mm.load(spec)).objective == pytest.approx(1e4 * plain.objective, rel=1e-6)
+    assert optimum(mm.load(written)).objective == pytest.approx(1e4 * plain.objective, rel=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """A search for good mechanisms that knows only the game: sampling, then local moves."""
 
-from functools import partial
-
 import numpy as np
 
 from milp_mech.subsidy.data.offers import Offer
@@ -15,38 +13,33 @@ def best_found(instance, start=None, tries=300, seed=0):
     rng, games = np.random.default_rng(seed), [RegressionGame(instance, group) for group in instance.groups]
     baseline, deepest = unaided(instance).baseline, deepest_discounts(instance)
 
-    def choices(game, offer):
-        return game.best_responses(offer) if instance.ties == "recommended" else [game.respond(offer)]
-
-    def worth(offers, tied, to_beat=-np.inf):
-        responses = map(partial(any_best, rng), games, offers, tied)
-        groups = [game.figures(response) for game, response in zip(games, responses, strict=True)]
-        play = Play(instance, groups, baseline, tuple(offers))
+    def worth(offers):
+        groups = [game.figures(any_best(rng, game, offer)) for game, offer in zip(games, offers, strict=True)]
         # The limits must hold exactly: their tolerance is for rounding, and is not to be spent.
-        return -np.inf if play.value < to_beat or any(violations(play, 0.0)) else play.value
+        play = Play(instance, groups, baseline, tuple(offers))
+        return -np.inf if any(violations(play, 0.0)) else play.value
 
     best = -np.inf
     for offers in [no_offers(instance), *([start] if start else [])]:
-        tied = list(map(choices, games, offers))
-        value = worth(offers, tied)
+        value = worth(offers)
         for _ in range(tries):
             g = rng.integers(len(games))
             local = offers[g].discount and rng.random() < 0.6
             new = nudged(rng, instance, offers[g], deepest[g]) if local else drawn(rng, games[g], deepest[g])
-            tried, tried_tied = list(offers), list(tied)
-            for h in range(len(games)) if instance.design.offers == "uniform" else [g]:
-                tried[h], tried_tied[h] = new, choices(games[h], new)
-            if (gain := worth(tried, tried_tied, value)) >= value:
-                offers, tied, value = tried, tried_tied, gain
+            tried = tuple(
+                new if h == g or instance.design.offers == "uniform" else old for h, old in enumerate(offers)
+            )
+            if (gain := worth(tried)) >= value:
+                offers, value = tried, gain
         best = max(best, value)
     return best
 
 
-def any_best(rng, game, offer, tied):
+def any_best(rng, game, offer):
     """The response without advice or, where agents listen, a random mix of two that they like best."""
     if game.instance.ties != "recommended":
-        return tied[0]
-    share = rng.choice([1, rng.random()])
+        return game.respond(offer)
+    tied, share = game.best_responses(offer), rng.choice([1, rng.random()])
     first, second = (tied[rng.integers(len(tied))] for _ in range(2))
     mix = game.buy(offer, share * first.units + (1 - share) * second.units)
     return mix if game.obeys(offer, mix) else first
