@@ -13,8 +13,7 @@ import pyomo.core as pyo
 import milp_mech as mm
 from benchmarks.harness import DATA, Measurement, Run, call, command
 from milp_mech.core.settings import Clock
-from milp_mech.review.data.candidates import holders_of
-from milp_mech.review.data.instance import Items
+from milp_mech.review.data import Items, holders_of
 from milp_mech.review.reading.generate import generate_ownership, generate_scores
 from milp_mech.search import highs
 

@@ -27,9 +27,9 @@ from .studies.review_experiment import simulate as simulate
 from .studies.sweeping import sweep as sweep
 from .subsidy.analysis.inspection import inspect as inspect
 from .subsidy.analysis.learning.estimation import estimate_effects as estimate_effects
-from .subsidy.analysis.learning.rounds import plan_rounds as plan_rounds
-from .subsidy.analysis.learning.rounds import simulate_rounds as simulate_rounds
-from .subsidy.analysis.learning.rounds import study_rounds as study_rounds
+from .subsidy.analysis.learning.plan import plan_rounds as plan_rounds
+from .subsidy.analysis.learning.simulation import simulate_rounds as simulate_rounds
+from .subsidy.analysis.learning.simulation import study_rounds as study_rounds
 from .subsidy.analysis.reports import discretize as discretize
 from .subsidy.data.offers import Band as Band
 from .subsidy.data.offers import Offer as Offer

@@ -7,21 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from milp_mech.core.comparison import (
-    OPTIMAL,
-    Comparison,
-    Entry,
-    best_known,
-    check_methods,
-    result_in,
-    run_heuristics,
-)
+from milp_mech.core.comparison import OPTIMAL, Comparison, Entry, best_known, check_methods, run_heuristics
 from milp_mech.core.errors import InputError, NotApplicable
 from milp_mech.core.family import Heuristic
 from milp_mech.core.files import replacing
-from milp_mech.core.instance import Instance, Loadable, Problem, Source, read_document, source_of
+from milp_mech.core.instance import Instance, Loadable, source_of
 from milp_mech.core.result import Result
+from milp_mech.core.saved import result_in
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.core.source import Problem, Source, read_document
 from milp_mech.core.types import ConcreteModel
 from milp_mech.families import family_of
 from milp_mech.search.attached import attach, attached

@@ -1,7 +1,7 @@
 """The family of each problem. It is imported when it is first asked for, so a command loads only its own."""
 
 from milp_mech.core.family import Family
-from milp_mech.core.instance import Problem
+from milp_mech.core.source import Problem
 
 
 def family_of(problem: Problem) -> Family:

@@ -1,6 +1,7 @@
 """The library inside other programs: its names, threads and bad arguments."""
 
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,12 @@ with ThreadPoolExecutor(8) as pool:
 """)
     assert done.stderr == ""
     assert json.loads(done.stdout) == [mm.solve(name).to_json() for name in QUICK] * 2
+
+
+@pytest.mark.parametrize("name", [*QUICK, "bonus", "euclidean"])
+def test_a_result_of_every_family_pickles(name):
+    result = mm.solve(name)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
 
 def test_threads_may_share_an_instance():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 import milp_mech as mm
-from milp_mech.core.arrays import Floats
+from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Terms

@@ -7,7 +7,8 @@ import click
 
 from milp_mech.cli.effects import inspect, learn
 from milp_mech.cli.review import calibrate, forms, simulate
-from milp_mech.cli.solving import compare, evaluate, examples, export, paper, solve, sweep
+from milp_mech.cli.solving import compare, evaluate, examples, export, solve
+from milp_mech.cli.studies import paper, sweep
 from milp_mech.core.errors import InputError, SolverError
 
 _ALL = [solve, compare, evaluate, sweep, export, examples, inspect, learn, paper, forms, calibrate, simulate]

@@ -42,7 +42,7 @@ def split_pairs(pairs: tuple[str, ...], form: str, *, may_be_empty: bool = True)
 
 
 def _parse_overrides(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, object]:
-    from milp_mech.core.instance import parse_value
+    from milp_mech.core.source import parse_value
 
     return {key: parse_value(value) for key, value in split_pairs(pairs, "KEY=VALUE")}
 

@@ -1,4 +1,4 @@
-"""The optimum beside each heuristic: its table and its picture, and reading a saved one back."""
+"""The optimum beside each heuristic."""
 
 import time
 from collections.abc import Mapping
@@ -10,7 +10,6 @@ from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError, NotApplicable, SolverError
 from milp_mech.core.family import Appendix, Family, Heuristic, Proposal
 from milp_mech.core.instance import Instance
-from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
@@ -201,6 +200,7 @@ class Comparison(Answer):
         ]
 
     def draw(self, figure: Figure) -> None:
+        from milp_mech.core.standings import draw_standings
 
         shares = {row["method"]: percent_share(row) for row in self.rows()}
         draw_standings(self.methods, shares, figure)
@@ -226,58 +226,3 @@ def share_and_loss(row: Mapping[str, Any]) -> str:
 
 def _rounded(regret: float | None) -> float | None:
     return None if regret is None else round(regret, 10)
-
-
-def draw_standings(results: Mapping[str, Result], shares: Mapping[str, str], figure: Figure) -> None:
-    """One bar a method: what it gains on doing nothing. The optimum comes first."""
-    best = next(iter(results.values()))
-    figure.set_figheight(1.7 + 0.45 * len(results))
-    axes = plain_axes(figure.subplots())
-    for place, (method, result) in enumerate(results.items()):
-        gain = result.improvement or 0.0
-        colour = COLOURS[1 if place else 0]
-        broken = bool(result.violations)
-        axes.barh(
-            place, gain, 0.65, color="white" if broken else colour, edgecolor=colour, hatch="//" * broken
-        )
-        share = "" if shares[method] == "-" else f" ({shares[method]})"
-        words = "no solution" if result.objective is None else f"{show(round(gain, 12))}{share}"
-        axes.annotate(words, (max(gain, 0), place), (5, 0), textcoords="offset points", va="center")
-    if best.status != Status.OPTIMAL and best.bound is not None:
-        limit = (best.bound - best.reference) * (1 if best.maximise else -1)
-        axes.axvline(limit, color=GREY, linestyle="--", label="no solution passes this bound")
-    names = [short(method) for method in results]
-    if best.status not in (Status.OPTIMAL, Status.INFEASIBLE):
-        names[0] = "best found"
-    axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(results)), names)
-    axes.margins(x=0.3)
-    axes.invert_yaxis()
-    axes.set_xlabel(f"gain in the objective over doing nothing ({show(best.reference)})")
-    axes.set_title(f"{short(best.instance.name)}: what each method gains", loc="left")
-    shared_legend(figure)
-
-
-def result_in(document: Mapping[str, Any], problem: str) -> Mapping[str, Any]:
-    """A result's JSON, or the optimum in a comparison's. A bare solution passes as it is."""
-    # Offers are keyed by the names of groups, and a group may be called `format` or `problem`.
-    if isinstance(document.get("format", {}), int | float | str | list | None):
-        _check_format(document["format"])
-        if "methods" in document:
-            document = _optimum_in(document["methods"])
-    if isinstance(stated := document.get("problem"), str) and stated != problem:
-        raise InputError(f"problem: the result is for {stated:.60}, not {problem}")
-    return document
-
-
-def _check_format(number: Any) -> None:
-    if type(number) is not int or number < 1:
-        raise InputError(f"format: should be a whole number from 1, not {number!r:.60}")
-    if number > FORMAT:
-        raise InputError(f"format: {number} is newer than this release reads; upgrade milp-mech")
-
-
-def _optimum_in(methods: Any) -> Mapping[str, Any]:
-    if not isinstance(methods, Mapping) or not isinstance(methods.get(OPTIMAL), Mapping):
-        raise InputError(f"methods: should hold a result under {OPTIMAL!r}, as a comparison does")
-    return methods[OPTIMAL]

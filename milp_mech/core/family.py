@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from milp_mech.core.instance import Instance, Source
+from milp_mech.core.instance import Instance
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
+from milp_mech.core.source import Source
 from milp_mech.core.text import Block
 from milp_mech.core.types import ConcreteModel, DataFrame, Figure
 
@@ -45,7 +46,10 @@ def _unchanged(result: AnyScored, cautious: bool) -> AnyScored:
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """Each function takes the family's own instances and results. It imports Pyomo only when it needs it."""
+    """Each function takes the family's own instances and results. It imports Pyomo only when it needs it.
+
+    A result holds its family, so none may be a lambda, which would not pickle.
+    """
 
     load: Callable[[Source], Instance]
     random_spec: Callable[..., dict[str, Any]]  # from the problem, a seed and options

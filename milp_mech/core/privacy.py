@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from milp_mech.core.instance import Instance, KeyPath, parts_of
+from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import LEFT_OUT
+from milp_mech.core.source import KeyPath, parts_of
 
 PEOPLE_LEFT_OUT = f"{LEFT_OUT}personal data)"
 # The keys of an instance that hold people's names or rows.

@@ -13,7 +13,8 @@ from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
 
-from milp_mech.core.instance import Instance, leaves
+from milp_mech.core.instance import Instance
+from milp_mech.core.source import leaves
 
 _PACKAGES = ("milp-mech", "highspy", "pyomo", "numpy", "scipy", "scikit-learn")
 # A list longer than this is data, and is described instead of being copied.

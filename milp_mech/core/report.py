@@ -12,7 +12,7 @@ from html import escape
 from pathlib import Path, PurePath
 from typing import Any
 
-from milp_mech.core.instance import Instance, bundled, parts_of
+from milp_mech.core.instance import Instance
 from milp_mech.core.privacy import is_personal_solution, without_people
 from milp_mech.core.provenance import (
     LEFT_OUT,
@@ -23,6 +23,7 @@ from milp_mech.core.provenance import (
     strings_in,
     versions,
 )
+from milp_mech.core.source import bundled, parts_of
 from milp_mech.core.text import Block, TextTable, as_html
 from milp_mech.core.types import Figure
 

@@ -9,9 +9,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Generic, TypeVar
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.instance import leaves
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Status
+from milp_mech.core.source import leaves
 from milp_mech.core.text import SOUND_DIGITS, count_digits, rounded
 
 # The work for one stage, in plays of a small game: about half a second. A clock would make the text vary.

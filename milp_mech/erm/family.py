@@ -17,25 +17,25 @@ def solve(instance: ErmInstance, settings: Settings) -> ErmResult:
     formulation = settings.chosen_formulation("directions", *MODELS)
     if formulation == "directions" and settings.extend is None:
         return solve_directions(instance, settings)
-    from milp_mech.erm import models
+    from milp_mech.erm.models import solving
 
     if settings.extend is not None:
-        return models.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
+        return solving.solve_extended(instance, formulation if formulation in MODELS else MODELS[0], settings)
     if formulation == "textbook":
-        return models.solve_textbook(instance, settings)
-    return models.solve_by_faces(instance, settings)
+        return solving.solve_textbook(instance, settings)
+    return solving.solve_by_faces(instance, settings)
 
 
 def build_model(instance: ErmInstance, settings: Settings) -> ConcreteModel:
-    from milp_mech.erm import models
+    from milp_mech.erm.models.formulations import build
 
-    return models.build(instance, settings.chosen_formulation(*MODELS), settings.clock)
+    return build(instance, settings.chosen_formulation(*MODELS), settings.clock)
 
 
 def solve_model(instance: ErmInstance, model: ConcreteModel, settings: Settings) -> ErmResult:
-    from milp_mech.erm import models
+    from milp_mech.erm.models import solving
 
-    return models.solve_model(instance, model, settings)
+    return solving.solve_model(instance, model, settings)
 
 
 FAMILY = Family(

@@ -11,13 +11,14 @@ import numpy as np
 from pydantic import Field
 
 from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
-from milp_mech.core.instance import Problem, Source
 from milp_mech.core.schema import Schema, is_pandas, is_real, parse, plain
+from milp_mech.core.source import Problem, Source
 from milp_mech.core.types import Flags, Floats
 from milp_mech.erm.data import Cost, ErmInstance, Norm
 from milp_mech.erm.game import Classifier, ErmResult, score
 from milp_mech.tables import Table, read_table
-from milp_mech.tables.codes import code_doubts, coded_rows, left_out, name_doubts, read_labels
+from milp_mech.tables.codes import code_doubts, coded_rows, left_out
+from milp_mech.tables.labels import name_doubts, read_labels
 
 MAX_ROWS = 2_000_000
 MAX_FEATURES = 500

@@ -1,7 +1,7 @@
 """The peer-review family, as the shared commands see it."""
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.family import Family
+from milp_mech.core.family import Family, Heuristic
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.core.types import ConcreteModel
 from milp_mech.review.analysis import appendix, describe, draw, headline
@@ -9,8 +9,9 @@ from milp_mech.review.data import PartitionInstance, reduce_candidates
 from milp_mech.review.game import PartitionResult, score
 from milp_mech.review.heuristics import greedy
 from milp_mech.review.optimum import search
-from milp_mech.review.reading import load, random_spec
-from milp_mech.review.reading.sheets import blocks_table, read_partition
+from milp_mech.review.reading import load
+from milp_mech.review.reading.generate import random_spec
+from milp_mech.review.reading.published import blocks_table, read_partition
 
 _REDUCED = "formulation: levels is reduced, and added rows would make its reductions invalid; use assignment"
 
@@ -50,14 +51,22 @@ def solve_model(instance: PartitionInstance, model: ConcreteModel, settings: Set
     return search(instance, settings)
 
 
+def evaluate(instance: PartitionInstance, solution: object) -> PartitionResult:
+    return score(instance, read_partition(instance, solution))
+
+
+def heuristics(instance: PartitionInstance) -> dict[str, Heuristic]:
+    return {"greedy": greedy}
+
+
 FAMILY = Family(
     load=load,
     random_spec=random_spec,
     solve=solve,
     build_model=build_model,
     solve_model=solve_model,
-    evaluate=lambda instance, solution: score(instance, read_partition(instance, solution)),
-    heuristics=lambda instance: {"greedy": greedy},
+    evaluate=evaluate,
+    heuristics=heuristics,
     appendix=appendix,
     describe=describe,
     headline=headline,

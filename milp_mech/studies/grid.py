@@ -7,9 +7,9 @@ from itertools import islice, product
 from typing import Any
 
 from milp_mech.core.errors import InputError, Problems
-from milp_mech.core.instance import parse_value
 from milp_mech.core.provenance import as_toml
 from milp_mech.core.schema import plain
+from milp_mech.core.source import parse_value
 from milp_mech.studies.runner import MAX_POINTS
 
 Grid = dict[str, list[Any]]

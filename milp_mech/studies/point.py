@@ -10,10 +10,11 @@ from milp_mech import api
 from milp_mech.core.comparison import OPTIMAL, Entry, best_known, row_of, run_heuristics
 from milp_mech.core.errors import InputError, SolverError
 from milp_mech.core.family import Heuristic
-from milp_mech.core.instance import Instance, Source
+from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import file_digest, release
 from milp_mech.core.result import Result
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
+from milp_mech.core.source import Source
 from milp_mech.families import family_of
 
 GIVEN = "given"

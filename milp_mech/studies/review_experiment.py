@@ -25,7 +25,7 @@ from milp_mech.core.types import Figure, Flags, Floats
 from milp_mech.review.chair.ballots import read_scores
 from milp_mech.review.chair.isotonic import fit_ranks
 from milp_mech.review.data import Ownership, PartitionInstance
-from milp_mech.review.reading import generate_scores
+from milp_mech.review.reading.generate import generate_scores
 from milp_mech.review.reading.names import Speller, paper_key
 from milp_mech.review.reading.sheets import Sheets
 from milp_mech.review.wording import counted, note, noted

@@ -10,11 +10,12 @@ from milp_mech import api
 from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL, share_and_loss
 from milp_mech.core.errors import InputError
-from milp_mech.core.instance import Instance, key_paths, read_document
+from milp_mech.core.instance import Instance
 from milp_mech.core.plotting import new_figure, save_figure
 from milp_mech.core.privacy import rows_key, with_public_notes, without_people
 from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
+from milp_mech.core.source import key_paths, read_document
 from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.core.types import Figure
 from milp_mech.studies import runner

@@ -17,7 +17,8 @@ from milp_mech.core.privacy import public
 from milp_mech.review.chair.forms import RankingNotation
 from milp_mech.review.chair.isotonic import find_cycle, is_list, tiers_of
 from milp_mech.review.reading.names import Speller, as_spreadsheets_save, paper_key, person_key
-from milp_mech.review.reading.sheets import PaperBlock, RoleSheet, Sheets, files_of
+from milp_mech.review.reading.published import PaperBlock
+from milp_mech.review.reading.sheets import RoleSheet, Sheets, files_of
 from milp_mech.review.wording import note, refuse
 from milp_mech.tables.codes import code_doubts
 from milp_mech.tables.notation import MISSING, read_number

@@ -22,7 +22,8 @@ from milp_mech.core.types import Figure, Floats
 from milp_mech.review.chair import isotonic
 from milp_mech.review.chair.ballots import Ballot, BallotReader, read_scores
 from milp_mech.review.chair.isotonic import Incomplete
-from milp_mech.review.reading.sheets import PaperBlock, Sheets, files_of, read_blocks, respelt
+from milp_mech.review.reading.published import PaperBlock, read_blocks, respelt
+from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.review.wording import counted, listed, more, note, noted, refuse
 
 SHOWN_ROWS = 20

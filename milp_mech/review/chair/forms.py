@@ -9,7 +9,8 @@ from pandas import DataFrame
 
 from milp_mech.core.errors import InputError
 from milp_mech.review.reading.names import Speller, paper_key
-from milp_mech.review.reading.sheets import PaperBlock, Sheets, files_of, read_blocks
+from milp_mech.review.reading.published import PaperBlock, read_blocks
+from milp_mech.review.reading.sheets import Sheets, files_of
 from milp_mech.tables import write_csv
 from milp_mech.tables.notation import MISSING
 

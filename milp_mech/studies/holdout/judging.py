@@ -13,6 +13,7 @@ from pandas import DataFrame
 from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.result import Result
 from milp_mech.core.settings import Clock
+from milp_mech.subsidy.analysis.describe.accounts import is_apart
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Mechanism, Offer
 from milp_mech.subsidy.data.piecewise import Population
@@ -22,7 +23,8 @@ from milp_mech.subsidy.game.classification.scoring import band_members
 from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading import load
-from milp_mech.subsidy.reading.context import Context, fitted_column, fitted_columns, is_fit
+from milp_mech.subsidy.reading.attributes import fitted_column, fitted_columns, is_fit
+from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.populations import Finite, project, read_population
 from milp_mech.tables.header import loose
 
@@ -125,6 +127,13 @@ def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFram
     return DataFrame(columns).take(order[people.weights[order] > 0])
 
 
+def figures_of(result: Result) -> dict[str, float | None]:
+    """Those that are held out: the headline's, after the objective if it is not among them."""
+    assert isinstance(result.instance, SubsidyInstance)
+    sought = {"objective": result.objective} if is_apart(result.instance.design.objective) else {}
+    return {**sought, **FAMILY.headline(result)}
+
+
 @dataclass(frozen=True, eq=False)
 class Judge:
     design: SubsidyInstance  # on the design rows, with its rule fixed
@@ -151,7 +160,7 @@ class Judge:
         while len(draws) + unfitted < resamples and not clock.expired:
             try:
                 results = self.results(sample.resampled(rng))
-                draws.append({name: FAMILY.headline(result) for name, result in results.items()})
+                draws.append({name: figures_of(result) for name, result in results.items()})
             except InputError:
                 unfitted += 1
         return draws, unfitted

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError
-from milp_mech.core.instance import Loadable, Problem, source_of
+from milp_mech.core.instance import Loadable, source_of
 from milp_mech.core.plotting import COLOURS, plain_axes, short
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import FORMAT
+from milp_mech.core.source import Problem
 from milp_mech.core.text import Block, Cell, render
 from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.subsidy.analysis.describe.words import rows_table

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 GAP_FIGURES = {"dp": "positive_rate", "eo": "true_positive_rate", "quality": "quality_gain"}
 # The per-group figures that add up, by share, to a total of the same name.
 TOTALS = ("payoff", "subsidy", "quality_gain", "take_up", "welfare")
-MONEY = ("payoff", "subsidy", "welfare")
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,9 @@ class Scales(NamedTuple):
     weighted_gap: float
 
     def of(self, figure: str) -> float:
-        return self.money if figure in MONEY else self.quality if figure == "quality_gain" else 1.0
+        """Shares are of size 1."""
+        money = dict.fromkeys(("payoff", "subsidy", "utility", "baseline"), self.money)
+        return {**money, "quality_gain": self.quality, "welfare": self.welfare}.get(figure, 1.0)
 
 
 def gaps(groups: Sequence[Figures]) -> dict[str, float | None]:

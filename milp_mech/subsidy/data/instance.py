@@ -7,7 +7,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from milp_mech.core.instance import Instance, Keyword, Problem
+from milp_mech.core.instance import Instance
+from milp_mech.core.source import Keyword, Problem
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.objectives import UTILITY, Objective
 from milp_mech.subsidy.data.piecewise import Curve, Population

@@ -1,13 +1,11 @@
 """What a designer may aim at. To add an objective, write its class and list it in OBJECTIVES."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from milp_mech.subsidy.data.figures import Accounts, Scales
 
 
-@dataclass(frozen=True)
 class Objective(ABC):
     """Both formulas must be linear in the accounts. They may reward a `least`, and penalise a `gap`."""
 
@@ -34,6 +32,13 @@ class Objective(ABC):
 
     def __str__(self) -> str:
         return self.name
+
+    def __eq__(self, other: object) -> bool:
+        """It equals its name, as the instance's other keywords do."""
+        return isinstance(other, Objective | str) and self.name == str(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 class Utility(Objective):

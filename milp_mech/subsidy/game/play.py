@@ -100,11 +100,16 @@ def total(instance: SubsidyInstance, groups: Sequence[Figures], name: str) -> fl
 
 
 def scales(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Scales:
-    weight = sum(instance.design.fairness.values())
+    design = instance.design
+    weight = sum(design.fairness.values())
     if instance.classifies:
         stakes = instance.payoffs.by_decision.values()
-        # Gains in quality are shares.
-        return Scales(max(stakes) - min(stakes) or instance.reward, 1.0, instance.reward, weight)
+        money = max(stakes) - min(stakes) or instance.reward
+        if design.objective.third_party:
+            # It spends its funds too, however little the decision maker has at stake.
+            money = max(money, min(design.funds, instance.reward))
+        welfare = instance.reward if "welfare" in design.objective.reads else money
+        return Scales(money, 1.0, welfare, weight)  # gains in quality are shares
     loss, noise = -total(instance, baseline, "payoff"), instance.error_cost * instance.noise_variance
     money = max(loss - noise if loss > noise * (1 + TIE) else 0.0, instance.budget or 0.0) or 1.0
     rate = max(abs(instance.quality_effects / group.costs).max() for group in instance.groups)

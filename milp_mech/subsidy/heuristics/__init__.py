@@ -3,7 +3,8 @@
 from milp_mech.core.family import Heuristic
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.heuristics.by_group import algorithm_1, algorithm_2, algorithm_3, theorem_4_4
-from milp_mech.subsidy.heuristics.by_menu import algorithm_4, theorem_6_1, theorem_6_4
+from milp_mech.subsidy.heuristics.grid import algorithm_4
+from milp_mech.subsidy.heuristics.third_party import theorem_6_1, theorem_6_4
 
 
 def heuristics(instance: SubsidyInstance) -> dict[str, Heuristic]:

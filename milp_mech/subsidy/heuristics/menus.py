@@ -9,7 +9,7 @@ import numpy as np
 
 from milp_mech.core.tolerances import LONG_ROUNDING, PADDING, TIE
 from milp_mech.core.types import Flags, Floats, Indices
-from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, MONEY, Accounts, Figures
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Accounts, Figures
 from milp_mech.subsidy.data.instance import Design, Group, SubsidyInstance
 from milp_mech.subsidy.data.objectives import UTILITY
 from milp_mech.subsidy.data.offers import Mechanism, Offer
@@ -154,7 +154,7 @@ class Chooser:
         over = [-(surplus + design.funds) / money, *overruns(design, accounts, money)]
         objective = design.objective
         # Rates and quality gains are taken as they are.
-        unit = objective.sizes(self.scales)[0] if set(objective.reads) <= set(MONEY) else 1.0
+        unit = 1.0 if "quality_gain" in objective.reads else objective.sizes(self.scales)[0]
         loss = -objective.sign * objective.first(accounts) / unit
         excess = np.maximum(np.array(over) - LONG_ROUNDING, 0).sum(axis=0)
         return Standing(excess, loss, -surplus / money)

@@ -46,8 +46,9 @@ from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.agent_types import AgentType, Cohort, Route, cohorts, offer_for
-from milp_mech.subsidy.models.extended import GIVE, Extended, ModelStage
+from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.models.stage import GIVE, ModelStage
 
 BITS = 8
 

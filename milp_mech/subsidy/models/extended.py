@@ -1,18 +1,14 @@
-"""A subsidy model with the user's changes: HiGHS solves it whole, and the game confirms its solution."""
+"""A subsidy model with the user's changes, which are checked again on the figures that the game gives."""
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar, Generic, Self
 
 from pyomo.core import ConcreteModel, value
 
-from milp_mech.core.settings import Clock, Settings, Status
+from milp_mech.core.settings import Settings
 from milp_mech.core.tolerances import ADDED_ROW, SAME_FIGURE, TIE
-from milp_mech.search.best_first import Incumbent, Solution
-from milp_mech.search.edits import Changes, changes_to
+from milp_mech.search.edits import Changes
 from milp_mech.search.program import the_objective
 from milp_mech.subsidy.data.figures import GAP_FIGURES
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -23,14 +19,9 @@ from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.found import Found
 
-# The share of HiGHS's gap that the second objective may give up of the first.
-GIVE = 0.1
-
 
 @dataclass(frozen=True, eq=False)
 class Extended:
-    """The changes are checked again on the figures that the game gives."""
-
     model: ConcreteModel
     changes: Changes
 
@@ -92,67 +83,4 @@ class Extended:
             abs(variable.value - (getattr(play.groups[g], name) or 0.0))
             > SAME_FIGURE * designer.unit(self.model, variable)
             for (g, name), variable in self.model.figure.items()
-        )
-
-
-@dataclass(eq=False)
-class ModelStage(ABC, Generic[Solution]):
-    """A stage for `search.lexicographic`.
-
-    The second objective is set on a clone, so the model stays as its user left it, but for valid cuts.
-    """
-
-    options: ClassVar[dict[str, object]]  # for HiGHS
-    # The second objective's shares of the time that is left, and of the gap.
-    second_time: ClassVar[float] = 1.0
-    second_gap: ClassVar[float] = 1.0
-
-    extended: Extended
-    clock: Clock
-    gap: float  # for HiGHS
-    least_first: float | None = None  # set for the second objective: what the game must confirm of the first
-
-    def __post_init__(self) -> None:
-        self.model, self.changes = self.extended.model, self.extended.changes
-        self.incumbent: Incumbent[Solution] = Incumbent(lambda value: self.gap)
-        self.status = Status.TIME_LIMIT  # why HiGHS last stopped
-
-    @abstractmethod
-    def confirm(self) -> bool:
-        """Play the model's solution, and `offer` what holds. False if it was cut off, in `search_cuts`."""
-
-    def offer(self, solution: Solution, play: Play, *, wins_ties: bool = False) -> None:
-        if self.least_first is None or play.value >= self.least_first:
-            value = play.value if self.least_first is None else play.second
-            self.incumbent.offer(solution, value, -math.ulp(value) if wins_ties else 0.0)
-
-    def run(self) -> float:
-        sign = -1 if the_objective(self.model).is_minimizing() else 1
-        bound = math.inf
-        while True:
-            answer = designer.solve(self.model, self.clock, self.gap, **self.options)
-            self.status = answer.status
-            if answer.bound is not None:
-                bound = min(bound, sign * answer.bound)
-            if answer.values is None or self.confirm():
-                break
-            if self.clock.expired:
-                self.status = self.clock.stop_status
-                break
-        if self.least_first is not None and self.status != Status.OPTIMAL:
-            self.incumbent.solution = None  # it may be worse than the first stage's in both objectives
-        return -math.inf if self.status == Status.INFEASIBLE and self.incumbent.solution is None else bound
-
-    def among(self, least: float) -> Self | None:
-        if self.changes.objective is not None or self.status != Status.OPTIMAL or self.clock.expired:
-            return None
-        model = self.model.clone()
-        extended = Extended(model, changes_to(model, model.component("search_cuts")))
-        designer.pursue_second(model, least)
-        return replace(
-            self,
-            extended=extended,
-            clock=self.clock.share(self.second_time),
-            gap=self.second_gap * self.gap,
-            least_first=least - self.gap / 2,
         )

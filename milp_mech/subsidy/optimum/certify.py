@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -15,18 +14,14 @@ from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
-from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.outcome import SubsidyResult
-from milp_mech.subsidy.game.play import no_offers, unaided
+from milp_mech.subsidy.game.play import no_offers
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.optimum import separate
 
 if TYPE_CHECKING:
     from milp_mech.subsidy.models.extended import Extended
-Optimiser = Callable[[SubsidyInstance, Settings], Found]
-
-# A limit is slack if it would still be met at this share of itself.
-_SLACK = 0.99
 
 
 class Formulation(Protocol):
@@ -76,7 +71,9 @@ def _optimise(instance: SubsidyInstance, settings: Settings) -> Found:
         return None if value is None else value + constant
 
     shifted = replace(settings, progress=lambda *values: settings.progress(*map(restored, values)))
-    found = _by_groups(bare, shifted, _formulation(instance, formulation_name(instance, settings)).optimise)
+    found = separate.optimise(
+        bare, shifted, _formulation(instance, formulation_name(instance, settings)).optimise
+    )
     return replace(found, bound=restored(found.bound))
 
 
@@ -152,74 +149,3 @@ def solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Setti
     if found.broken and found.mechanism is not None:
         return replace(outcome.score(instance, found.mechanism), violations=found.broken).aiming_at(found.aim)
     return certify(instance, found, settings)
-
-
-def _by_groups(instance: SubsidyInstance, settings: Settings, together: Optimiser) -> Found:
-    """Groups that nothing joins are solved one by one, so that a small one gets its own optimum too.
-
-    Under the decision maker's objective each group's best offer pays for itself, so the budget joins none.
-    """
-    design = instance.design
-    own_offers = not design.objective.third_party and design.offers == "per-group" and not settings.extend
-    if len(instance.groups) == 1 or not own_offers:
-        return together(instance, settings)
-    if instance.threshold != "optimal" and not design.max_gap and design.max_subsidy is None:
-        return _one_by_one(instance, settings, together)
-    found = together(instance, settings)
-    fixed = instance if found.threshold is None else replace(instance, threshold=found.threshold)
-    if found.mechanism is None or settings.clock.expired or _binds(fixed, found.mechanism):
-        return found
-    # At the chosen threshold, and away from the limits, nothing joins the groups after all.
-    apart = _one_by_one(fixed, settings, together).mechanism or found.mechanism
-    play = unaided(fixed).under(apart)
-    better = not any(violations(play)) and play.objective > _utility(fixed, found.mechanism)
-    return replace(found, mechanism=apart) if better else found
-
-
-def _one_by_one(instance: SubsidyInstance, settings: Settings, optimiser: Optimiser) -> Found:
-    within = Tolerance.of(instance, settings).of_parts
-    design = replace(instance.design, max_gap={}, max_subsidy=None)
-    free = replace(instance, design=design, strategic_utility=None)
-    alone = [replace(free, groups=(replace(group, share=1.0),)) for group in instance.groups]
-    parts = [Found(no_offers(single)) for single in alone]
-    utilities = [unaided(single).objective for single in alone]
-    waiting = list(range(len(alone)))
-    # Each gets an equal part of the time. Those that it cuts short then share what the others left.
-    for again in (False, True):
-        queue, waiting = waiting, []
-        for done, g in enumerate(queue):
-            if again and settings.clock.expired:
-                break
-            clock = settings.clock.share(1 / (len(queue) - done))
-            part = optimiser(alone[g], Settings(settings.gap, clock=clock, within=within))
-            waiting += [g] * clock.expired
-            bounds = [found.bound for found in (parts[g], part) if found.bound is not None]
-            if part.mechanism and (utility := _utility(alone[g], part.mechanism)) >= utilities[g]:
-                parts[g], utilities[g] = part, utility
-            parts[g] = replace(parts[g], bound=min(bounds, default=None))
-            settings.progress(float(instance.shares @ utilities), _bound(instance, parts))
-    return Found(
-        mechanism=tuple(offer for part in parts for offer in part.mechanism or ()),
-        bound=_bound(instance, parts),
-        allowance=float(instance.shares @ [part.allowance for part in parts]),
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-    )
-
-
-def _bound(instance: SubsidyInstance, parts: list[Found]) -> float | None:
-    bounds = [part.bound for part in parts if part.bound is not None]
-    return float(instance.shares @ bounds) if len(bounds) == len(parts) else None
-
-
-def _utility(instance: SubsidyInstance, mechanism: Mechanism) -> float:
-    return unaided(instance).under(mechanism).objective
-
-
-def _binds(instance: SubsidyInstance, mechanism: Mechanism) -> bool:
-    design = instance.design
-    narrower = replace(
-        design,
-        max_gap={gap: _SLACK * limit for gap, limit in design.max_gap.items()},
-        max_subsidy=design.max_subsidy and _SLACK * design.max_subsidy,
-    )
-    return any(violations(unaided(replace(instance, design=narrower)).under(mechanism)))

@@ -13,7 +13,7 @@ from pyomo.core.base.var import VarData
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.search.best_first import Incumbent
 from milp_mech.search.program import Program, compile_model
-from milp_mech.subsidy.data.figures import GAP_FIGURES, MONEY, Figures, Scales
+from milp_mech.subsidy.data.figures import GAP_FIGURES, Figures, Scales
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play, no_offers, scales
@@ -179,7 +179,7 @@ class Goal:
 
     def unit(self, key: Key) -> float:
         """What a block's figure of 1 is in the model."""
-        return self.scales.money if key.name in (*MONEY, "utility", "baseline") else 1.0
+        return self.scales.of(key.name)
 
     def compile(self, linked: Linked) -> tuple[Program, list[VarData]]:
         """The rows as a maximisation with money of order 1. The linked variables come first."""

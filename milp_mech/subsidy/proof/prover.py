@@ -12,7 +12,7 @@ from milp_mech.search.best_first import Incumbent
 from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
-from milp_mech.subsidy.heuristics.by_menu import algorithm_4
+from milp_mech.subsidy.heuristics.grid import algorithm_4
 from milp_mech.subsidy.proof import voluntary
 from milp_mech.subsidy.proof.bounding import Bounding
 from milp_mech.subsidy.proof.goal import BestPlay, Goal

@@ -12,13 +12,15 @@ from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
 from milp_mech.subsidy.discretize.curves import fit_linear, fit_logistic
 from milp_mech.subsidy.discretize.exact import point_moments
-from milp_mech.subsidy.reading.context import Context, is_fit, parse_shallow
+from milp_mech.subsidy.reading.attributes import is_fit
+from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.populations import Finite, People, project
 from milp_mech.subsidy.reading.rows import Selection
-from milp_mech.subsidy.reading.schemas import CurveFitSpec, FitSpec, GroupSpec, SigmoidSpec, StepSpec, vector
+from milp_mech.subsidy.reading.schemas import CurveFitSpec, FitSpec, GroupSpec, SigmoidSpec, StepSpec
 from milp_mech.subsidy.reading.tabulated import read_curve
-from milp_mech.tables.codes import name_doubts
+from milp_mech.subsidy.reading.values import vector
 from milp_mech.tables.header import loose
+from milp_mech.tables.labels import name_doubts
 
 POSITIVE = "quality.positive"
 

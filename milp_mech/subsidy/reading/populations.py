@@ -15,17 +15,9 @@ from milp_mech.subsidy.discretize.exact import from_cdf, from_points, point_mome
 from milp_mech.subsidy.discretize.joint import Law, from_independent, from_normal
 from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.rows import Selection, read_rows
-from milp_mech.subsidy.reading.schemas import (
-    IndependentSpec,
-    NormalSpec,
-    PointsSpec,
-    RowsSpec,
-    array,
-    by_name,
-    listed,
-    vector,
-)
+from milp_mech.subsidy.reading.schemas import IndependentSpec, NormalSpec, PointsSpec, RowsSpec
 from milp_mech.subsidy.reading.tabulated import read_cdf
+from milp_mech.subsidy.reading.values import array, by_name, listed, vector
 from milp_mech.tables import read_table
 
 _Stated = Mapping[str, object]  # a table as written

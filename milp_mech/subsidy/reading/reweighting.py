@@ -9,9 +9,7 @@ from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.discretize.joint import PIECES
-
-# A tolerance and a number of pieces. Regression reads only exact moments, so its pieces serve for pictures.
-SKETCH = 1e-3, 2_000
+from milp_mech.subsidy.reading.groups import SKETCH
 
 
 def effects(instance: SubsidyInstance) -> Floats:

@@ -10,9 +10,11 @@ from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
 from milp_mech.core.schema import plain
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.reading.context import Context, parse_shallow
-from milp_mech.subsidy.reading.schemas import LARGEST, RangeSpec, RowsSpec, number
+from milp_mech.subsidy.reading.schemas import LARGEST, RangeSpec, RowsSpec
+from milp_mech.subsidy.reading.values import number
 from milp_mech.tables import Table
-from milp_mech.tables.codes import as_list, code_doubts, coded_rows, left_out, read_labels
+from milp_mech.tables.codes import as_list, code_doubts, coded_rows, left_out
+from milp_mech.tables.labels import read_labels
 
 _LARGEST_SHARE = 2  # fractions up to this may be a workbook's percentages, which it stores without the sign
 _RANGE_TESTS = {"min": np.greater_equal, "max": np.less_equal, "above": np.greater, "below": np.less}

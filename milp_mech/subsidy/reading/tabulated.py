@@ -10,7 +10,8 @@ from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.reading.context import Context
-from milp_mech.subsidy.reading.schemas import CdfSpec, CurveSpec, FileCdfSpec, FileCurveSpec, array
+from milp_mech.subsidy.reading.schemas import CdfSpec, CurveSpec, FileCdfSpec, FileCurveSpec
+from milp_mech.subsidy.reading.values import array
 from milp_mech.tables.codes import coded_rows, left_out
 
 

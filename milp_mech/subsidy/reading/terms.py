@@ -1,39 +1,24 @@
 """The terms of the game: the rule, the actions, the agents' motives, the payoffs and the designer's aim."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, get_args
 
-import numpy as np
-
 from milp_mech.core.errors import InputError, suggestion
 from milp_mech.core.schema import Schema
-from milp_mech.core.text import Doubt, show
-from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Floats
-from milp_mech.subsidy.data.instance import (
-    Action,
-    Design,
-    Payoffs,
-    SubsidyInstance,
-    ThresholdRule,
-    Ties,
-    WeightRule,
-)
+from milp_mech.subsidy.data.instance import Action, Design, Payoffs, ThresholdRule, Ties, WeightRule
 from milp_mech.subsidy.data.objectives import FAIRNESS, OBJECTIVES, UTILITY
-from milp_mech.subsidy.game.classification.responses import Market
-from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.context import Context
+from milp_mech.subsidy.reading.doubts import lowers
 from milp_mech.subsidy.reading.outcomes import Quality
-from milp_mech.subsidy.reading.schemas import number, vector
+from milp_mech.subsidy.reading.values import number, vector
 
 Word = TypeVar("Word", bound=str)
 
 _ONLY_CLASSIFICATION = "applies to classification only; remove it"
 _ONLY_REGRESSION = "applies to regression only; remove it"
-# A threshold is far from the scores once it is this share of their range beyond anyone's reach.
-_FAR = 0.1
 
 
 def read_weight_rule(value: object) -> WeightRule | None:
@@ -174,63 +159,3 @@ def _given(section: Schema) -> dict[str, Any]:
 def _states(data: object, name: str) -> bool:
     """Whether a table gives a value for `name`, even a faulty one."""
     return isinstance(data, Mapping) and data.get(name) is not None
-
-
-def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
-    """Settings that are valid, but that nobody can mean. Each is most likely in another unit or sign."""
-    if quality.fit is not None:
-        yield from _of_fit(instance, quality)
-    if isinstance(instance.threshold, float):
-        yield from _of_threshold(instance, instance.threshold)
-    if instance.design.max_subsidy is not None:
-        yield from _of_max_subsidy(instance, instance.design.max_subsidy)
-
-
-def lowers(effect: Floats, weights: Floats) -> bool:
-    return bool(weights @ effect < -ROUNDING * (np.abs(weights) @ np.abs(effect)))
-
-
-def _of_fit(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
-    """Under other weights than theta, the rule may reward what the fit says is bad."""
-    theta, weights = quality.theta, instance.weights
-    harmful = [action.name for action in instance.actions if action.improves and lowers(action.effect, theta)]
-    covariance = sum(group.share * weights @ group.covariance @ theta for group in instance.groups)
-    if harmful or covariance < 0:
-        symptom = f"falls with the improvement {harmful[0]}" if harmful else "falls as the score rises"
-        premise = quality.premise(instance.classifies)
-        yield Doubt(f"quality.fit: the fitted quality {symptom}. {premise}.")
-
-
-def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt]:
-    ends = [end for group in instance.groups for end in group.population.score_range]
-    low, high = min(ends), max(ends)
-    acts = instance.score_effects.any()
-    margin = max(Market.of(instance, group).margin for group in instance.groups) if acts else 0.0
-    far = _FAR * (high - low + margin)
-    if not low - far <= threshold <= high + margin + far:
-        side = "below" if threshold < low else "above"
-        yield Doubt(
-            f"rule.threshold: {show(threshold)} is far {side} every score; they run from {show(low)} to "
-            f"{show(high)}. Is it on their scale? A score is the sum of each attribute times its weight."
-        )
-
-
-def _of_max_subsidy(instance: SubsidyInstance, limit: float) -> Iterator[Doubt]:
-    most = _largest_gain(instance) + instance.design.funds
-    if limit > most:
-        applicants = instance.payoffs.applicants
-        share = "the number of applicants" if applicants is None else show(applicants)
-        yield Doubt(
-            f"design.max_subsidy: {show(limit)} limits nothing. It is a mean over all applicants, and no "
-            f"offer that pays for itself spends more than {show(most)} on each. If it is a total, "
-            f"divide it by {share}."
-        )
-
-
-def _largest_gain(instance: SubsidyInstance) -> float:
-    """No offer raises the decision maker's payoff by more."""
-    payoffs = instance.payoffs.by_decision.values()
-    if isinstance(instance.threshold, str):
-        return max(payoffs) - min(payoffs)
-    best = max(payoffs) if instance.classifies else 0.0
-    return best - unaided(instance).accounts.utility

@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from milp_mech.core.errors import InputError, Problems, suggestion
-from milp_mech.core.instance import Instance, Source
+from milp_mech.core.instance import Instance
 from milp_mech.core.scored import Scored
 from milp_mech.core.settings import Status
+from milp_mech.core.source import Source
 from milp_mech.core.text import SOUND_DIGITS, Block, exact, rounded
 from milp_mech.core.types import DataFrame, Floats, data_frame
 from milp_mech.subsidy import reading

@@ -3,7 +3,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
-from milp_mech.erm.analysis import validation
+from milp_mech.erm import analysis as validation
 from milp_mech.erm.heuristics import METHODS
 from tests.builders.erm import spec
 

@@ -4,7 +4,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock
-from milp_mech.review.data.candidates import reduce_candidates
+from milp_mech.review.data import reduce_candidates
 from tests.builders.review import random_case
 from tests.review.oracles import is_block
 

@@ -4,7 +4,7 @@ import milp_mech as mm
 from milp_mech.core.settings import Clock
 from milp_mech.review.game import gain_of
 from milp_mech.review.heuristics import improved, largest_first
-from milp_mech.review.optimum.prices import falling_bounds
+from milp_mech.review.optimum import falling_bounds
 from tests.builders.review import random_case
 from tests.review.oracles import brute_force, is_block
 

@@ -6,7 +6,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
-from milp_mech.review.optimum import search
+from milp_mech.review import optimum as search
 from tests.builders.people import ICLR
 from tests.builders.review import random_case, random_items, spec
 from tests.review.oracles import brute_force, is_block

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import milp_mech as mm
+from milp_mech.review import data as candidates
 from milp_mech.review import reading
-from milp_mech.review.data import candidates
 from milp_mech.review.models import assignment
 from tests.builders.review import random_items, spec
 

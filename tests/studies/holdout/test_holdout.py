@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import milp_mech as mm
-from milp_mech.studies.holdout.samples import Sample
+from milp_mech.studies.holdout.judging import Sample
 from tests.builders.people import people
 from tests.builders.subsidy import four_types, on_rows
 from tests.command import run
@@ -35,6 +35,13 @@ def test_each_side_is_scored_by_its_own_fit():
     assert (len(kept), len(held)) == (300, 100) and not set(kept.index) & set(held.index)
     row = mm.holdout(instance, 0.25, {"plain": plain_offer}, resamples=0).to_frame().loc["plain", "surplus"]
     assert [row.design, row.held_out] == pytest.approx([surplus(kept, 1), surplus(held, 1)], abs=1e-5)
+
+
+def test_an_objective_on_welfare_is_held_out_too():
+    instance = mm.load(on_rows(people(60)), {"design.objective": "welfare"})
+    verdict = mm.holdout(instance, 0.5, resamples=5, gap=1e-2)
+    row = verdict.to_frame().loc["optimal", "objective"]
+    assert row.held_out == verdict.held_out["optimal"].outcome.welfare and row.low < row.high
 
 
 def test_the_interval_matches_an_independent_bootstrap():

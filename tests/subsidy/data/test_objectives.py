@@ -53,6 +53,22 @@ def test_no_mechanism_meets_rows_that_ask_for_more(objective):
     assert (at_least(best.objective - 1e-3), at_least(best.objective + 1e-3)) == ("optimal", "infeasible")
 
 
+@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
+@pytest.mark.parametrize("stakes", [1e-11, 1e9])
+def test_stakes_far_from_the_reward_do_not_hide_the_optimum(objective, stakes):
+    """With no label to change, the funds are all that can be paid, and the stakes play no part."""
+    groups = {"near": {"population": one_type(0.5)}, "far": {"population": one_type(0.3)}}
+    terms = {"design": {"objective": objective, "funds": 0.05}, "costs": (2, 4), "likelihood": FLAT}
+    payoffs = {"true_positive": stakes, "true_negative": stakes}
+    result = mm.solve(with_groups(groups, payoffs=payoffs, **terms))
+    expected = {"welfare": 0.6 + 0.05, "worst-off": 0.4 + 0.1}[objective]
+    assert result.status == "optimal" and result.objective == pytest.approx(expected, abs=1e-3)
+
+
+def test_an_objective_equals_its_name():
+    assert simple().design.objective == "utility" != simple(design={"objective": "welfare"}).design.objective
+
+
 class Approvals(Objective):
     name, label, benefit = "approvals", "take-up", "reaches anyone"
     reads = ("take_up",)

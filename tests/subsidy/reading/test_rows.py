@@ -7,7 +7,7 @@ import pytest
 import milp_mech as mm
 from milp_mech.core.privacy import public
 from milp_mech.core.text import Doubt
-from milp_mech.studies.holdout.samples import Sample
+from milp_mech.studies.holdout.judging import Sample
 from tests.builders.overrides import TWO, group, load, row_groups
 from tests.builders.people import borrowers
 

@@ -11,7 +11,7 @@ from milp_mech.core.settings import Clock
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.reading.reweighting import with_weights
 from milp_mech.subsidy.weights.box_bound import RuleBoxes
-from milp_mech.subsidy.weights.rule_space import RuleSpace
+from milp_mech.subsidy.weights.classification import RuleSpace
 from tests.subsidy.weights.rules import chosen, rescored
 
 

@@ -9,6 +9,7 @@ from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.subsidy.analysis.describe.words import difference, listed, money, rows_table, tidy
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.objectives import Objective
 from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
 from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary
 from milp_mech.subsidy.game.play import Play, scales
@@ -122,10 +123,14 @@ def _moves(change: float) -> str:
     return f"{'rises' if change >= 0 else 'falls'} by {show(abs(change))}"
 
 
+def is_apart(objective: Objective) -> bool:
+    """Whether it reads more than the totals and the gaps, which every account gives anyway."""
+    return bool(set(objective.reads) - {"quality_gain"} or objective.reads_least)
+
+
 def _objective(result: SubsidyResult) -> str:
-    """The objective's value, unless it reads only the totals and the gaps that the text gives anyway."""
     objective = result.instance.design.objective
-    if set(objective.reads) <= {"quality_gain"} and not objective.reads_least:
+    if not is_apart(objective):
         return ""
     # A rule that is shortened for print has a baseline of its own, which `result.reference` does not follow.
     play = play_of(result)

@@ -23,6 +23,7 @@ from milp_mech.subsidy.bounds.cutoffs.bins import Binning
 from milp_mech.subsidy.bounds.cutoffs.likelihood import Likelihood
 from milp_mech.subsidy.bounds.cutoffs.patterns import Hull, Pattern, Scope
 from milp_mech.subsidy.bounds.cutoffs.regimes import Regime, TooManyRegimes, corner_of, list_regimes
+from milp_mech.subsidy.data.figures import Scales
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification.game import Game
@@ -43,7 +44,7 @@ class OfferSpace:
     """What all blocks of one search share."""
 
     instance: SubsidyInstance
-    money: float  # the unit of money figures
+    scales: Scales  # the units of the figures
     advice: bool
     any_quality: bool  # see Scope
     linear: bool  # the decision maker only maximises its utility, so it never needs to split agents
@@ -149,7 +150,9 @@ class OfferBlock:
     @cached_property
     def advice_limits(self) -> Floats:
         """The most that advice can change a group's quality gain and subsidy."""
-        return np.array([1, self.space.instance.reward / self.least_price**self.power / self.space.money])
+        return np.array(
+            [1, self.space.instance.reward / self.least_price**self.power / self.space.scales.money]
+        )
 
     def depths(self, regime: Regime, point: Sequence[Affine] | Floats) -> list[Affine]:
         """The depth of each discount, from numbers or forms for the coordinates."""
@@ -203,7 +206,9 @@ class OfferBlock:
             return
         farthest = space.thresholds[1] - min(g.game.group.population.score_range[0] for g in self.groups)
         # A discount of less than half leaves an outlay of at most 2. A deeper one pays at least half of it.
-        at_floor = 2 * max(1.0, space.money / market.reward) ** (1 / self.power) if space.linear else 2.0
+        at_floor = (
+            2 * max(1.0, space.scales.money / market.reward) ** (1 / self.power) if space.linear else 2.0
+        )
         useful = max(at_floor, farthest / (market.returns[first] * market.outlay) * (1 + PADDING))
         if first != pattern.measure:
             useful *= 2
@@ -243,7 +248,7 @@ def blocks_for(goal: Goal, games: Sequence[Game]) -> tuple[list[OfferBlock], boo
     )
     advice = instance.takes_advice and not design.margin
     space = OfferSpace(
-        instance, goal.scales.money, advice, not more_quality_is_better, goal.is_linear, thresholds, margin
+        instance, goal.scales, advice, not more_quality_is_better, goal.is_linear, thresholds, margin
     )
     lowest = thresholds[0] - reach * (1 + design.margin / instance.reward)
     binnings = [

@@ -109,9 +109,11 @@ class _Enclosure:
         block, cells, group = self.block, self.cells, self.block.groups[number]
         names = [name for name in group.names if name != "true_positive_rate"]
         names += ["missed", "quality_gain"] if len(names) < len(group.names) else []
-        constants, weights = figure_weights(group, names, self.space.money)
+        constants, weights = figure_weights(group, names, self.space.scales)
         directions = self._directions(number)
-        units = np.array([1, group.game.market.reward / self.space.money])  # of the quality and the subsidy
+        units = np.array(
+            [1, group.game.market.reward / self.space.scales.money]
+        )  # of the quality and the subsidy
         totals = Integrals(self.offers, cells, number, weights, directions * units[:, None], scores, ranges)
         cutoffs = block.cutoffs(self.offers.regime, number)
         cells.cut_at[:, cutoffs] = totals.cut_at.T
@@ -168,7 +170,7 @@ class _Enclosure:
         for (gain_price, pay_price), worth, support in zip(directions, most, supports, strict=True):
             self.rows.append((RowKind.tie_break, worth - quality * gain_price + subsidy * pay_price, support))
         cells.advice_error[:, list(self.block.advice).index(number)] = most[0].error.T
-        unit = self.space.money / self.space.instance.reward
+        unit = self.space.scales.money / self.space.instance.reward
         advised = []
         for figure, weight in zip(figures, weights.tolist(), strict=True):
             advised.append(figure + quality * weight[GAIN] + subsidy * (unit * weight[PAID]))

@@ -32,7 +32,7 @@ def with_extents(block: OfferBlock, cells: OfferCells) -> OfferCells:
     for number, group in enumerate(block.groups):
         names = [name for name in group.names if name != "true_positive_rate"]
         if names and not group.unaided:
-            constants, weights = figure_weights(group, names, block.space.money)
+            constants, weights = figure_weights(group, names, block.space.scales)
             ranges = cells.cutoff_range[wide, block.cutoffs(offers.regime, number)].transpose(1, 2, 0)
             ends = _extents(offers, group, cells.level[wide, 1], ranges, weights) + constants[:, None]
             for name, least, most in zip(names, *ends, strict=True):

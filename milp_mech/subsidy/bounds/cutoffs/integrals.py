@@ -20,7 +20,7 @@ from milp_mech.subsidy.bounds.cutoffs.forms import BinnedAgents, OfferForms
 from milp_mech.subsidy.bounds.cutoffs.jumps import WINDOW_SHARE, boundary_term, doubt_by_source
 from milp_mech.subsidy.bounds.cutoffs.likelihood import CUTOFF, step_term
 from milp_mech.subsidy.bounds.cutoffs.ties import TiedMove
-from milp_mech.subsidy.data.figures import MONEY
+from milp_mech.subsidy.data.figures import Scales
 from milp_mech.subsidy.game.classification.advice import thinned
 from milp_mech.subsidy.game.classification.game import Sums
 
@@ -29,14 +29,14 @@ from milp_mech.subsidy.game.classification.game import Sums
 ACCEPTED, PRIOR, GAIN, PAID, TAKERS, COST, ADVICE = range(7)
 
 
-def figure_weights(group: BlockGroup, names: Sequence[str], money: float) -> tuple[Floats, Floats]:
+def figure_weights(group: BlockGroup, names: Sequence[str], scales: Scales) -> tuple[Floats, Floats]:
     """Each figure as a constant and a weight on each integral. `missed` is the rejected positives."""
     game, reward = group.game, group.game.market.reward
     accepted, prior, gain, paid, takers, cost = np.hstack([np.zeros((ADVICE, 1)), np.eye(ADVICE)])
     sums = Sums(accepted, prior + gain, gain, paid * reward, takers, cost * reward)
     figures = game.figures(sums, with_ratio=False)
     known = {**vars(figures), "utility": figures.payoff - figures.subsidy, "missed": game.positives - prior}
-    values = np.array([known[name] / (money if name in (*MONEY, "utility") else 1) for name in names])
+    values = np.array([known[name] / scales.of(name) for name in names])
     return values[:, 0], values[:, 1:] - values[:, :1]
 
 

@@ -12,7 +12,7 @@ from milp_mech.subsidy.game.classification import responses
 from milp_mech.subsidy.game.classification.game import Game, Stretches, Sums, along
 from milp_mech.subsidy.game.classification.responses import Terms, Way
 from milp_mech.subsidy.game.classification.scoring import envy_by_score, least_cost
-from milp_mech.subsidy.models.menu.listing import batches
+from milp_mech.subsidy.models.menu.sampling import batches
 
 # Squared costs bend between cutoffs, so envy is also sought at this many even steps.
 CURVED_STEPS = 512

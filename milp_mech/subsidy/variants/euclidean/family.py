@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from milp_mech.core.errors import InputError, NotApplicable
-from milp_mech.core.family import Family, Proposal
+from milp_mech.core.family import Family, Heuristic, Proposal
 from milp_mech.core.plotting import plain_axes, short
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
@@ -138,6 +138,10 @@ def draw(result: EuclideanResult, figure: Figure) -> None:
     axes.legend(frameon=False)
 
 
+def heuristics(instance: EuclideanInstance) -> dict[str, Heuristic]:
+    return {"equation-19": equation_19}
+
+
 FAMILY = Family(
     load=load,
     random_spec=random_spec,
@@ -145,7 +149,7 @@ FAMILY = Family(
     build_model=refuse_model,
     solve_model=refuse_model,
     evaluate=evaluate,
-    heuristics=lambda instance: {"equation-19": equation_19},
+    heuristics=heuristics,
     stated=stated,
     describe=describe,
     headline=headline,

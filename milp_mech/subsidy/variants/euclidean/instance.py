@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from milp_mech.core.errors import InputError, Problems
-from milp_mech.core.instance import Source
 from milp_mech.core.schema import is_pandas
 from milp_mech.core.scored import Scored
+from milp_mech.core.source import Source
 from milp_mech.core.tolerances import LEAST_EIGENVALUE, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Action, SubsidyInstance
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.play import Play
-from milp_mech.subsidy.reading.schemas import array, by_name, listed, vector
+from milp_mech.subsidy.reading.values import array, by_name, listed, vector
 from milp_mech.subsidy.variants.base import Variant, by_action, load_base, restated, shared_fields
 from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier
 

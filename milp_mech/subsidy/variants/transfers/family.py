@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from milp_mech.core.comparison import OPTIMAL
-from milp_mech.core.family import Appendix, Family
+from milp_mech.core.family import Appendix, Family, Heuristic
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Cell, TextTable, exact, show
 from milp_mech.core.types import ConcreteModel, Figure
 from milp_mech.subsidy import solving
+from milp_mech.subsidy.analysis.describe.accounts import is_apart
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
 from milp_mech.subsidy.analysis.reports import draw_bars
@@ -49,16 +50,27 @@ def best_single_bonus(instance: TransferInstance) -> object:
     return score(instance, single_bonus(instance)).details["mechanism"]
 
 
+def heuristics(instance: TransferInstance) -> dict[str, Heuristic]:
+    return {"single-bonus": best_single_bonus}
+
+
+def appendix_share(instance: TransferInstance) -> float:
+    return EXTRA_SHARE
+
+
 def appendix(instance: TransferInstance, results: Mapping[str, AnyScored], settings: Settings) -> Appendix:
     """The best discount on the same instance, beside the best bonus."""
     brief = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=settings.clock.at_most(EXTRA_SECONDS))
     discount = solving.solve(instance.base, brief).to_dict()
     figures = ("utility", "surplus", "subsidy", "quality_gain")
+    sought = ["objective"] if is_apart(instance.base.design.objective) else []
     rows: list[list[Cell]] = []
     for name, result in ("bonus", results[OPTIMAL].to_dict()), ("discount", discount):
-        rows.append([name, *map((result["outcome"] or {}).get, figures), result["status"]])
+        rows.append(
+            [name, *map(result.get, sought), *map((result["outcome"] or {}).get, figures), result["status"]]
+        )
     legend = "A bonus needs only the features. A discount needs the designer to see what agents buy."
-    table = TextTable(["best", *(figure.replace("_", " ") for figure in figures), "status"], rows)
+    table = TextTable(["best", *sought, *(figure.replace("_", " ") for figure in figures), "status"], rows)
     return Appendix({"discount": discount}, (legend, table))
 
 
@@ -116,9 +128,9 @@ FAMILY = Family(
     build_model=build_model,
     solve_model=solve_model,
     evaluate=evaluate,
-    heuristics=lambda instance: {"single-bonus": best_single_bonus},
+    heuristics=heuristics,
     appendix=appendix,
-    appendix_share=lambda instance: EXTRA_SHARE,
+    appendix_share=appendix_share,
     stated=stated,
     describe=describe,
     headline=headline,

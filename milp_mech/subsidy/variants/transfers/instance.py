@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milp_mech.core.errors import InputError, Problems, SolverError, suggestion
-from milp_mech.core.instance import Source
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import Clock
+from milp_mech.core.source import Source
 from milp_mech.core.tolerances import LP_TIGHT, ROUNDING, TIE
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.figures import Figures

@@ -24,7 +24,8 @@ from milp_mech.search.edits import Changes
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
-from milp_mech.subsidy.models.extended import GIVE, Extended, ModelStage
+from milp_mech.subsidy.models.extended import Extended
+from milp_mech.subsidy.models.stage import GIVE, ModelStage
 from milp_mech.subsidy.variants.transfers import game
 from milp_mech.subsidy.variants.transfers.game import STRICT, TransferResult
 from milp_mech.subsidy.variants.transfers.instance import Bonuses, TransferInstance

@@ -5,7 +5,7 @@ import numpy as np
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, no_offers, unaided
-from milp_mech.subsidy.game.regression.game import RegressionGame
+from milp_mech.subsidy.game.regression import RegressionGame
 
 
 def best_found(instance, start=None, tries=300, seed=0):

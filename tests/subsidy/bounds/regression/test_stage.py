@@ -10,12 +10,12 @@ import milp_mech as mm
 from milp_mech.core.comparison import run_heuristics
 from milp_mech.core.settings import Clock, Settings
 from milp_mech.subsidy import solving
-from milp_mech.subsidy.bounds.regression.stage import UNRESTRICTED, RegressionStage
+from milp_mech.subsidy.bounds.regression import UNRESTRICTED, RegressionStage
 from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.play import no_offers, unaided
-from milp_mech.subsidy.game.regression.game import RegressionGame
+from milp_mech.subsidy.game.regression import RegressionGame
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.models.regression import incentives

@@ -10,8 +10,7 @@ import milp_mech as mm
 from milp_mech.core.errors import InputError
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.regression.game import RegressionGame
-from milp_mech.subsidy.game.regression.scoring import envy, response, score_group
+from milp_mech.subsidy.game.regression import RegressionGame, envy, response, score_group
 from tests.builders.subsidy import random_spec, two_actions
 from tests.subsidy.bounds.regression.rivals import drawn
 

@@ -181,7 +181,7 @@ def test_the_three_models_agree(seed, monkeypatch):
 def test_cuts_keep_the_optimum(monkeypatch):
     instance = drawn(1, 24, 10, ties="most-improving")
     tightened = mm.solve(instance)
-    monkeypatch.setattr("milp_mech.subsidy.variants.transfers.cuts._ROUNDS", 0)
+    monkeypatch.setattr("milp_mech.subsidy.variants.transfers.search._ROUNDS", 0)
     assert tightened.improvement > 0 and mm.solve(instance).objective == pytest.approx(tightened.objective)
 
 

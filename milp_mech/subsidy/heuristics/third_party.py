@@ -1,8 +1,4 @@
-"""The paper's methods that list offers and choose among them, for all groups together.
-
-Algorithm 4, reconstructed from Appendices B.4 and B.5, is a grid over the rate, the floor and the cap. The
-constructions of Section 6 spend the surplus (Theorem 6.1), or make costs equal (Theorem 6.4).
-"""
+"""The constructions of Section 6: spending the surplus (Theorem 6.1), and equal costs (Theorem 6.4)."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -12,19 +8,17 @@ import numpy as np
 from milp_mech.core.errors import NotApplicable
 from milp_mech.core.family import Proposal
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import PADDING, TIE
+from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
-from milp_mech.subsidy.game.classification.game import Game
-from milp_mech.subsidy.game.classification.responses import Market, Terms
+from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.disadvantage import same_agents
-from milp_mech.subsidy.game.limits import broken_terms, deepest_discounts, violations
+from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, unaided
 from milp_mech.subsidy.game.regression import RegressionGame
 from milp_mech.subsidy.heuristics import discounts
 from milp_mech.subsidy.heuristics.by_group import moving
-from milp_mech.subsidy.heuristics.discounts import targets
 from milp_mech.subsidy.heuristics.menus import (
     Chooser,
     OfferMenu,
@@ -37,66 +31,10 @@ from milp_mech.subsidy.heuristics.menus import (
     table_of,
 )
 
-# The second depth is just past the minimum effective discount, where far agents take the cap.
-_DEPTHS = (0.0, PADDING, *np.linspace(0, 1, 11)[1:] ** 2)
-_SHAPES = np.array([shape for depth in _DEPTHS for shape in bands_at(depth, 10 if depth else 20)])
-# One offer for all is drawn from the grids of this many groups with different costs, the largest first.
-_GRIDS_SHARED = 3
-
-_Scored = tuple[tuple[float, ...], Mechanism]
 _RUNGS = np.linspace(0, 1, 101)[1:]
 # The band widens until the whole margin improves; then the discount deepens, with no cap.
 _DEEPER = [(depth**2, floor, np.inf) for depth in _RUNGS[1::2] for floor in (0, 0.5, 0.8, 1)]
 _LADDER = np.array([*bands_at(0, 25), *_DEEPER])
-
-
-def algorithm_4(instance: SubsidyInstance) -> Proposal:
-    """The best grid point for the instance's objective, limits and kind of offers."""
-    instance = with_threshold(instance)
-    targets(instance)
-    sizes = {group: 128 if len(group.population.mass) <= 1000 else 512 for group in instance.groups}
-    games = [stand_in(instance, group, size) for group, size in sizes.items()]
-    kind, found = instance.design.offers, []
-    if kind != "uniform":
-        found += _best_per_group(instance, games)
-    if kind != "per-group":
-        found.append(_best_uniform(instance, games))
-    ranked = (mechanism for _, mechanism in sorted(found, key=lambda scored: scored[0]))
-    best = next(mechanism for mechanism in ranked if not any(broken_terms(instance, mechanism)))
-    guarantee = "A grid search, reconstructed from the paper's appendix; it has no theorem."
-    return Proposal(by_name(instance, best), None, guarantee)
-
-
-def _chooser(instance: SubsidyInstance, games: list[Game], grids: list[Terms]) -> Chooser:
-    menus = [menu_of(*each) for each in zip(instance.groups, games, grids, strict=True)]
-    return Chooser(unaided(instance), menus)
-
-
-def _best_per_group(instance: SubsidyInstance, games: list[Game]) -> list[_Scored]:
-    """With voluntary offers, also the best that offers the first group nothing, which nobody envies."""
-    pairs, design = zip(instance.groups, games, strict=True), instance.design
-    grids = [offers_at(instance, group, farthest_distance(game), _SHAPES) for group, game in pairs]
-    chooser = _chooser(instance, games, grids)
-    starts = [chooser.nothing]
-    if design.objective.third_party or design.max_gap:
-        # The surplus that funds the rest may come from offers that do nothing for the objective.
-        starts.append(chooser.most_surplus(design))
-    choices = [chooser.per_group(design, start) for start in starts]
-    if design.offers == "voluntary":
-        choices.append(chooser.per_group(design, chooser.nothing, frozen=[0]))
-    return [(chooser.standing(design, choice), chooser.mechanism(choice)) for choice in choices]
-
-
-def _best_uniform(instance: SubsidyInstance, games: list[Game]) -> _Scored:
-    uniform = replace(instance, design=replace(instance.design, offers="uniform"))
-    by_costs = {group.costs.tobytes(): group for group in sorted(instance.groups, key=lambda g: -g.share)}
-    farthest = max(map(farthest_distance, games))
-    largest = list(by_costs.values())[:_GRIDS_SHARED]
-    grids = [offers_at(uniform, group, farthest, _SHAPES) for group in largest]
-    shared = Terms(*map(np.hstack, zip(*grids, strict=True)))
-    chooser = _chooser(instance, games, [shared] * len(games))
-    choice = chooser.uniform(instance.design)
-    return chooser.standing(instance.design, choice), chooser.mechanism(choice)
 
 
 def theorem_6_1(instance: SubsidyInstance, clock: Clock | None = None) -> Proposal:

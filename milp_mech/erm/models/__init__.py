@@ -1,0 +1,1 @@
+"""The Pyomo formulations, and how they are solved."""
