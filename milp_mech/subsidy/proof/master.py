@@ -17,6 +17,7 @@ from milp_mech.subsidy.proof.goal import Goal, Key
 
 # Figures may be bought at this price, so that the LP is feasible before it has the right columns.
 PENALTY = 1e5
+_MOST_RAISED = 1e3  # any more would drown the LP's other costs
 TIGHT: dict[str, Any] = {
     "primal_feasibility_tolerance": LP_TIGHT,
     "dual_feasibility_tolerance": LP_TIGHT,
@@ -59,6 +60,10 @@ class Master:
                 self.guide / goal.scales.money * (model.surplus + goal.instance.design.funds)
             )
         self.size, self.keys, self.gap = goal.size, list(linked.link), gap
+        # Where welfare is sought, a unit of money figures can buy many rewards' worth of it.
+        self.penalty = (
+            PENALTY * self.size * min(max(goal.scales.money / goal.scales.welfare, 1.0), _MOST_RAISED)
+        )
         self.designer, _ = goal.compile(linked)
         self.linked = [np.array([self.keys.index(key) for key in block.keys]) for block in blocks]
 
@@ -104,7 +109,7 @@ class Master:
             at_row, at_column = np.nonzero(matrix)
             entries.append((place.linking_rows, linked, np.ones(width)))
             entries.append((row + at_row, column + at_column, matrix[at_row, at_column]))
-            costs += [np.zeros(count), np.full(2 * width, -PENALTY * self.size)]
+            costs += [np.zeros(count), np.full(2 * width, -self.penalty)]
             places.append(place)
             row, column = row + width + 1, column + count + 2 * width
         sums = np.isin(np.arange(len(base.row_lower), row), [place.convexity_row for place in places]) * 1.0

@@ -38,8 +38,8 @@ def test_each_side_is_scored_by_its_own_fit():
 
 
 def test_an_objective_on_welfare_is_held_out_too():
-    instance = mm.load(on_rows(people(60)), {"design.objective": "welfare"})
-    verdict = mm.holdout(instance, 0.5, resamples=5, gap=1e-2)
+    instance = mm.load(on_rows(people(200)), {"design.objective": "welfare"})
+    verdict = mm.holdout(instance, 0.5, resamples=40, gap=1e-2)
     row = verdict.to_frame().loc["optimal", "objective"]
     assert row.held_out == verdict.held_out["optimal"].outcome.welfare and row.low < row.high
 

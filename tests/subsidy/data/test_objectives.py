@@ -7,7 +7,7 @@ from pyomo.core import Constraint
 
 import milp_mech as mm
 from milp_mech.subsidy.data.objectives import Objective
-from tests.builders.subsidy import simple, with_groups
+from tests.builders.subsidy import LINEAR, simple, with_groups
 
 FLAT = {"x": [0, 1], "y": [0.5, 0.5]}
 
@@ -53,8 +53,9 @@ def test_no_mechanism_meets_rows_that_ask_for_more(objective):
     assert (at_least(best.objective - 1e-3), at_least(best.objective + 1e-3)) == ("optimal", "infeasible")
 
 
-@pytest.mark.parametrize("objective", ["welfare", "worst-off"])
-@pytest.mark.parametrize("stakes", [1e-11, 1e9])
+@pytest.mark.parametrize(
+    ("objective", "stakes"), [("worst-off", 1e-11), ("welfare", 1e-11), ("welfare", 3e5)]
+)
 def test_stakes_far_from_the_reward_do_not_hide_the_optimum(objective, stakes):
     """With no label to change, the funds are all that can be paid, and the stakes play no part."""
     groups = {"near": {"population": one_type(0.5)}, "far": {"population": one_type(0.3)}}
@@ -62,7 +63,16 @@ def test_stakes_far_from_the_reward_do_not_hide_the_optimum(objective, stakes):
     payoffs = {"true_positive": stakes, "true_negative": stakes}
     result = mm.solve(with_groups(groups, payoffs=payoffs, **terms))
     expected = {"welfare": 0.6 + 0.05, "worst-off": 0.4 + 0.1}[objective]
-    assert result.status == "optimal" and result.objective == pytest.approx(expected, abs=1e-3)
+    assert result.status == "optimal" and result.objective == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("objective", "distance"), [("welfare", 0.15), ("worst-off", 0.2)])
+def test_huge_stakes_pay_for_the_deepest_discount(objective, distance):
+    """Both types would cheat. At 99% off, each studies for a hundredth of 5 a unit."""
+    groups = {"near": {"population": one_type(0.5)}, "far": {"population": one_type(0.4)}}
+    terms = {"design": {"objective": objective}, "payoffs": {"true_positive": 1e9, "true_negative": 1e9}}
+    result = mm.solve(with_groups(groups, costs=(5, 4), likelihood=LINEAR, **terms))
+    assert result.status == "optimal" and result.objective == pytest.approx(1 - 0.05 * distance, abs=1e-5)
 
 
 def test_an_objective_equals_its_name():
