@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from milp_mech.studies.paper.claims import claims
+from milp_mech.studies.paper import claims
 from tests.command import run
 
 
