@@ -42,7 +42,7 @@ def _exact_peers(types: int) -> Iterator[Measurement]:
 
 
 def _peer(name: str, seconds: float, result: mm.Result, finished: bool) -> Measurement:
-    found = "no mechanism" if result.objective is None else f"surplus {result.outcome.surplus:.6f}"
+    found = "no mechanism" if result.objective is None else f"surplus {result.improvement:.6f}"
     return Measurement(name, f"{seconds:.2f} s, {'finished' if finished else 'stopped'}, {found}")
 
 

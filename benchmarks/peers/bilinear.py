@@ -20,14 +20,14 @@ import milp_mech as mm
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game, Sums
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.outcome import score
+from milp_mech.subsidy.game.outcome import SubsidyResult, score
 
 # Strict inequalities hold by this much: far above SCIP's tolerance, so that the game agrees with them.
 STRICT = 4e-6
 
 
 class Solved(NamedTuple):
-    result: mm.Result  # re-scored by the game
+    result: SubsidyResult  # re-scored by the game
     claimed: float  # SCIP's own figure for the utility
     proved: bool
 
