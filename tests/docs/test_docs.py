@@ -51,10 +51,10 @@ def output_of(arguments):
 
 
 def run_console(body):
-    before, *sessions = re.split(r"(?m)^\$ milp-mech ", body.replace("\\\n", " "))
+    before, *transcripts = re.split(r"(?m)^\$ milp-mech ", body.replace("\\\n", " "))
     assert not before, f"no command gives\n{before}"
-    for session in sessions:
-        arguments, _, shown = session.partition("\n")
+    for transcript in transcripts:
+        arguments, _, shown = transcript.partition("\n")
         printed = output_of(arguments)
         if shown:
             check_output(shown, printed)
