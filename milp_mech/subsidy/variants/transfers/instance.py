@@ -271,6 +271,8 @@ def random_spec(problem: str, seed: int, targets: int = 6, **options: Any) -> di
     if not isinstance(targets, int) or not 1 <= targets <= MAX_TARGETS:
         raise InputError(f"targets: should be a whole number from 1 to {MAX_TARGETS}, not {targets!r}")
     options = {"types": 12, "attributes": 2, "improvements": 2, **options}
+    if options["types"] is None:
+        raise InputError("types: should be a whole number, since bonuses need finitely many types")
     spec = generate.random_spec("classification", seed, **options)
     rng = np.random.default_rng(seed)
     points = np.vstack([group["population"]["points"] for group in spec["groups"].values()])

@@ -242,3 +242,8 @@ def test_the_unit_of_money_does_not_matter(scale):
     overrides = {"agents.reward": scale, "payoffs": payoffs, "groups.all.costs": [3.6 * scale, 2.8 * scale]}
     result = mm.solve(mm.load("bonus", overrides), gap=1e-6 * min(scale, 1))
     assert result.objective / scale == pytest.approx(optimum_of("bonus").objective)
+
+
+def test_a_random_instance_needs_types():
+    with pytest.raises(mm.InputError, match="types: should be a whole number"):
+        mm.random_instance("transfer", 0, types=None)
