@@ -13,7 +13,6 @@ from pandas import DataFrame
 from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.result import Result
 from milp_mech.core.settings import Clock
-from milp_mech.subsidy.analysis.describe.accounts import is_apart
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Mechanism, Offer
 from milp_mech.subsidy.data.piecewise import Population
@@ -130,7 +129,7 @@ def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFram
 def figures_of(result: Result) -> dict[str, float | None]:
     """Those that are held out: the headline's, after the objective if it is not among them."""
     assert isinstance(result.instance, SubsidyInstance)
-    sought = {"objective": result.objective} if is_apart(result.instance.design.objective) else {}
+    sought = {"objective": result.objective} if result.instance.design.objective.is_beyond_paper else {}
     return {**sought, **FAMILY.headline(result)}
 
 

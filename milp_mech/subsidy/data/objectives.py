@@ -30,6 +30,11 @@ class Objective(ABC):
     def sizes(self, scales: Scales) -> tuple[float, float]:
         """The order of size of each."""
 
+    @property
+    def is_beyond_paper(self) -> bool:
+        """Whether it reads more than the paper's totals and gaps, which every account gives anyway."""
+        return bool(set(self.reads) - {"quality_gain"} or self.reads_least)
+
     def __str__(self) -> str:
         return self.name
 

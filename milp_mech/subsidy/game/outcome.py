@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, TypeVar
 
+from milp_mech.core.instance import Instance
 from milp_mech.core.scored import Scored
 from milp_mech.subsidy.data.figures import gaps
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -65,6 +66,7 @@ class SubsidyDetails(TypedDict):
 
 
 SubsidyResult = Scored[SubsidyInstance, SubsidyDetails]
+_Result = TypeVar("_Result", bound=Scored[Instance, SubsidyDetails])  # a variant's too
 
 
 def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False) -> SubsidyResult:
@@ -97,7 +99,7 @@ def result_of(play: Play, offers: Sequence[Any] | None = None) -> SubsidyResult:
     )
 
 
-def without_mechanism(result: SubsidyResult) -> SubsidyResult:
+def without_mechanism(result: _Result) -> _Result:
     """Only the rule and the baseline, for a search that found nothing."""
     return replace(result, objective=None).detailing({"mechanism": None, "outcome": None})
 

@@ -67,9 +67,9 @@ class Play:
     def second(self) -> float:
         return self.instance.design.objective.second(self.accounts)
 
-    @property
+    @cached_property
     def unaided(self) -> "Play":
-        return Play(self.instance, self.baseline, self.baseline, no_offers(self.instance))
+        return unaided(self.instance, self.baseline)
 
     def with_offers(self, offers: Mapping[int, Offer], *, forgive: bool = False) -> "Play":
         """The play in which these groups, by number, get other offers."""
@@ -83,9 +83,10 @@ class Play:
         return self.with_offers(dict(enumerate(mechanism)), forgive=forgive)
 
 
-def unaided(instance: SubsidyInstance) -> Play:
-    """The play with no offer, from which all others are made."""
-    baseline = [scoring(instance).score_group(instance, group, Offer()) for group in instance.groups]
+def unaided(instance: SubsidyInstance, baseline: Sequence[Figures] | None = None) -> Play:
+    """The play with no offer, from which all others are made. Give its figures if they are known."""
+    if baseline is None:
+        baseline = [scoring(instance).score_group(instance, group, Offer()) for group in instance.groups]
     return Play(instance, baseline, baseline, no_offers(instance))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from milp_mech.core.settings import Settings
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.game.play import Play, scales, unaided
+from milp_mech.subsidy.game.play import scales, unaided
 
 # The default gap is at most these shares of the objective's size and of the gain: one group, and several.
 _ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
@@ -52,7 +52,7 @@ class Tolerance:
             gap=gap if settings.gap is None else settings.gap,
             of_gain=of_gain if settings.gap is None else None,
             within=settings.within,
-            reference=Play(instance, baseline, baseline).objective if chosen is None else chosen,
+            reference=unaided(instance, baseline).objective if chosen is None else chosen,
             constant=0.0 if objective.third_party else instance.constant,
             size=objective.sizes(scales(instance, baseline))[0],
             error=max((part.error or 0.0 for pair in curves for part in pair), default=0.0),

@@ -51,7 +51,7 @@ def theorem_6_1(instance: SubsidyInstance, clock: Clock | None = None) -> Propos
     best = min(choices, key=lambda choice: chooser.standing(design, choice))
     offers = by_name(instance, chooser.mechanism(best))
     # The paper's third party reads only quality gains and gaps.
-    if set(design.objective.reads) - {"quality_gain"}:
+    if design.objective.is_beyond_paper:
         scope = f"it covers efficiency and fairness, not the {design.objective.label}"
         return Proposal(offers, False, f"Theorem 6.1 promises nothing: {scope}.")
     *_, deficit = chooser.standing(design, start)

@@ -230,8 +230,8 @@ class AgentsStage(ModelStage[Found]):
     options: ClassVar[dict[str, object]] = {"mip_feasibility_tolerance": TIE}
 
     def confirm(self) -> bool:
-        instance = attached(self.model, designer.Books).instance
-        play = unaided(instance).under(read(instance, self.extended))
+        instance, baseline, _ = attached(self.model, designer.Books)
+        play = unaided(instance, baseline).under(read(instance, self.extended))
         if not any(self.extended.violations(play)):
             self.offer(Found(play.mechanism, aim=self.changes.aim()), play)
         return True

@@ -16,7 +16,7 @@ from milp_mech.search.program import Program, compile_model
 from milp_mech.subsidy.data.figures import GAP_FIGURES, Figures, Scales
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.limits import violations
-from milp_mech.subsidy.game.play import Play, no_offers, scales
+from milp_mech.subsidy.game.play import Play, scales, unaided
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.extended import Extended
 
@@ -69,7 +69,7 @@ class Goal:
 
     @cached_property
     def unaided(self) -> Play:
-        return Play(self.instance, self.baseline, self.baseline, no_offers(self.instance))
+        return unaided(self.instance, self.baseline)
 
     @property
     def sign(self) -> int:

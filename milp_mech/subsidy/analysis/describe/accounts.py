@@ -9,7 +9,6 @@ from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.subsidy.analysis.describe.words import difference, listed, money, rows_table, tidy
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
-from milp_mech.subsidy.data.objectives import Objective
 from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
 from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary
 from milp_mech.subsidy.game.play import Play, scales
@@ -123,14 +122,9 @@ def _moves(change: float) -> str:
     return f"{'rises' if change >= 0 else 'falls'} by {show(abs(change))}"
 
 
-def is_apart(objective: Objective) -> bool:
-    """Whether it reads more than the totals and the gaps, which every account gives anyway."""
-    return bool(set(objective.reads) - {"quality_gain"} or objective.reads_least)
-
-
 def _objective(result: SubsidyResult) -> str:
     objective = result.instance.design.objective
-    if not is_apart(objective):
+    if not objective.is_beyond_paper:
         return ""
     # A rule that is shortened for print has a baseline of its own, which `result.reference` does not follow.
     play = play_of(result)

@@ -12,7 +12,6 @@ from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Cell, TextTable, exact, show
 from milp_mech.core.types import ConcreteModel, Figure
 from milp_mech.subsidy import solving
-from milp_mech.subsidy.analysis.describe.accounts import is_apart
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
 from milp_mech.subsidy.analysis.reports import draw_bars
@@ -63,7 +62,7 @@ def appendix(instance: TransferInstance, results: Mapping[str, AnyScored], setti
     brief = Settings(max(EXTRA_GAP, settings.gap or 0.0), clock=settings.clock.at_most(EXTRA_SECONDS))
     discount = solving.solve(instance.base, brief).to_dict()
     figures = ("utility", "surplus", "subsidy", "quality_gain")
-    sought = ["objective"] if is_apart(instance.base.design.objective) else []
+    sought = ["objective"] if instance.base.design.objective.is_beyond_paper else []
     rows: list[list[Cell]] = []
     for name, result in ("bonus", results[OPTIMAL].to_dict()), ("discount", discount):
         rows.append(

@@ -21,6 +21,7 @@ from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.search import lexicographic
 from milp_mech.search.edits import Changes
+from milp_mech.subsidy.game.outcome import without_mechanism
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models import designer
@@ -54,7 +55,7 @@ def solve_model(
         best = stage.incumbent.solution
     if best is None:
         plain = game.score(instance, [options.no_bonus for options in instance.options])
-        empty = replace(plain, objective=None).detailing({"mechanism": None, "outcome": None})
+        empty = without_mechanism(plain)
         if stage.status != Status.INFEASIBLE:
             return replace(empty, violations=()).certified(None, 0.0, settings.clock)
         broken = plain.violations or ("limits: the added rows cannot all be met",)
