@@ -1,5 +1,6 @@
 """A checked subsidy instance. Vectors over actions follow the order of `actions`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,8 +10,10 @@ import numpy as np
 
 from milp_mech.core.instance import Instance
 from milp_mech.core.source import Keyword, Problem
+from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.objectives import UTILITY, Objective
+from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.piecewise import Curve, Population
 
 ThresholdRule = Literal["naive", "strategic", "optimal"]
@@ -38,6 +41,8 @@ class Action:
     name: str
     improves: bool  # otherwise it games
     effect: Floats  # on each attribute: a column of the paper's P
+    limit: float = math.inf  # where it is one number. `People` has each person's
+    whole: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,15 @@ class Group:
     # For a population of rows or points: the attributes (one row each) and the weights, as given.
     points: Floats | None = None
     point_weights: Floats | None = None
-    people: Attributes | None = None
+    attributes: Attributes | None = None
+    # Set, in every group, where the instance goes beyond the paper's game. The costs here, and the instance's
+    # reward, payoffs and effects, are then means.
+    people: People | None = None
+    eligible: bool = True
+
+    @cached_property
+    def lowest_costs(self) -> Floats:
+        return self.costs if self.people is None else self.people.cost.min(axis=1)
 
 
 @dataclass(frozen=True)
@@ -72,21 +85,51 @@ class Payoffs:
 
 
 @dataclass(frozen=True)
+class Steps:
+    """The values that one term of an offer may take: those between two ends that are multiples of a step."""
+
+    step: float = 0.0  # 0 for any value
+    least: float = 0.0
+    most: float = math.inf  # a cap at inf is no cap
+
+    @property
+    def is_free(self) -> bool:
+        return not self.step and self.least < self.most
+
+    def allows(self, value: float) -> bool:
+        slack = TIE * (value if math.isfinite(value) else 0.0)
+        on_step = not self.step or (math.isfinite(value) and abs(math.remainder(value, self.step)) <= slack)
+        return on_step and self.least - slack <= value <= self.most + slack
+
+
+@dataclass(frozen=True)
+class AllowedTerms:
+    """What an offer may say. To offer nothing is always allowed."""
+
+    discount_steps: Mapping[str, float] = field(default_factory=dict)  # by action; the others are free
+    floor: Steps = Steps()
+    cap: Steps = Steps()
+    pays_cap: bool = False  # an amount over the cap is paid the cap, and not nothing
+
+
+@dataclass(frozen=True)
 class Design:
     objective: Objective = UTILITY
     fairness: Mapping[str, float] = field(default_factory=dict)  # the positive weights, by gap
     max_gap: Mapping[str, float] = field(default_factory=dict)
-    max_subsidy: float | None = None
+    max_subsidy: float | None = None  # for each agent: the lower of that key and `budget`
+    budget: float | None = None  # in all, as stated
     funds: float = 0.0
     offers: Literal["per-group", "uniform", "voluntary"] = "per-group"
     max_discount: float = 0.99
     margin: float = 0.0  # by how much each agent must prefer its intended response
+    terms: AllowedTerms = AllowedTerms()
 
     def for_decision_maker(self) -> "Design":
         """The design under which the decision maker chooses its rule. A third party's limits drop out."""
         if not self.objective.third_party:
             return self
-        return Design(offers=self.offers, max_discount=self.max_discount)
+        return Design(offers=self.offers, max_discount=self.max_discount, terms=self.terms)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -100,6 +143,7 @@ class SubsidyInstance(Instance):
     cost_power: int = 1
     ties: Ties = Ties.RECOMMENDED
     reward: float = 1.0
+    aware: float = 1.0  # the share of agents who hear of the offer
     budget: float | None = None
     noise_variance: float = 0.0
     payoffs: Payoffs = Payoffs()
@@ -114,6 +158,8 @@ class SubsidyInstance(Instance):
         """The same game, less the part of the payoff that nothing changes. It would cost a search digits."""
         if not self.classifies:
             return replace(self, noise_variance=0.0, constant=-self.error_cost * self.noise_variance)
+        if self.by_person:
+            return self
         least = min(self.payoffs.by_decision.values())
         lowered: dict[str, Any] = {name: pay - least for name, pay in self.payoffs.by_decision.items()}
         strategic = None if self.strategic_utility is None else self.strategic_utility - least
@@ -124,6 +170,17 @@ class SubsidyInstance(Instance):
     @property
     def classifies(self) -> bool:
         return self.problem is Problem.CLASSIFICATION
+
+    @property
+    def by_person(self) -> bool:
+        return self.groups[0].people is not None
+
+    def averaged(self) -> "SubsidyInstance":
+        """The paper's game on the same agents: mean costs, no limits or ranges, and any terms."""
+        groups = tuple(replace(group, people=None, eligible=True) for group in self.groups)
+        actions = tuple(Action(action.name, action.improves, action.effect) for action in self.actions)
+        design = replace(self.design, terms=AllowedTerms())
+        return replace(self, groups=groups, actions=actions, design=design, aware=1.0)
 
     @property
     def fixed_threshold(self) -> float:
@@ -145,6 +202,10 @@ class SubsidyInstance(Instance):
     @cached_property
     def improves(self) -> Flags:
         return np.array([action.improves for action in self.actions])
+
+    @cached_property
+    def whole(self) -> Flags:
+        return np.array([action.whole for action in self.actions])
 
     @cached_property
     def score_effects(self) -> Floats:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from milp_mech.core.errors import InputError, Problems, suggestion
 from milp_mech.core.schema import Schema, parse
+from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 
@@ -31,16 +32,29 @@ class Band:
 
 
 @dataclass(frozen=True)
+class Preference:
+    """Advice by person: a `share` of agents take, of their cheapest bundles, the one that is worth most.
+
+    `prefer` gives what one unit of each figure is worth.
+    """
+
+    prefer: Mapping[str, float]
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
 class Offer:
     """A discount on each unit of some actions, paid when its amount is between the floor and the cap.
 
     The recommendation is a sequence of bands in classification, and the units of each action in regression.
+    By person, advice is given as `preferences` instead.
     """
 
     discount: Mapping[str, float] = field(default_factory=dict)
     floor: float = 0.0
     cap: float | None = None
     recommendation: Sequence[Band] | Mapping[str, float] | None = None
+    preferences: Sequence[Preference] = ()
 
     @classmethod
     def from_rates(cls, instance: SubsidyInstance, rates: Floats, floor: float, cap: float) -> "Offer":
@@ -60,7 +74,7 @@ class Offer:
     @property
     def advises(self) -> bool:
         """In regression, an empty recommendation is the advice to buy nothing."""
-        return isinstance(self.recommendation, Mapping) or bool(self.recommendation)
+        return isinstance(self.recommendation, Mapping) or bool(self.recommendation or self.preferences)
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"discount": dict(self.discount), "floor": self.floor, "cap": self.cap}
@@ -68,6 +82,8 @@ class Offer:
             data["recommendation"] = dict(self.recommendation)
         elif self.recommendation:
             data["recommendation"] = [_band_to_dict(band) for band in self.recommendation]
+        if self.preferences:
+            data["preferences"] = [{"prefer": dict(p.prefer), "share": p.share} for p in self.preferences]
         return data
 
 
@@ -87,11 +103,17 @@ class _BandSpec(Schema):
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
 
 
+class _PreferenceSpec(Schema):
+    prefer: dict[Literal["payoff", "subsidy", "quality_gain", "take_up"], float]
+    share: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+
 class _OfferSpec(Schema):
     discount: dict[str, _Amount] = Field(default_factory=dict)
     floor: _Amount = 0.0
     cap: _Amount | None = None
     recommendation: list[_BandSpec] | dict[str, _Amount] | None = None
+    preferences: list[_PreferenceSpec] = Field(default_factory=list)
 
 
 class _ClassificationOfferSpec(_OfferSpec):
@@ -122,14 +144,15 @@ def _read_offer(instance: SubsidyInstance, group: Group, given: object) -> Offer
     key, problems = f"mechanism.{group.name}", Problems()
     schema = _ClassificationOfferSpec if instance.classifies else _RegressionOfferSpec
     terms = parse(schema, given.to_dict() if isinstance(given, Offer) else given, key)
-    costs = dict(zip(instance.action_names, group.costs, strict=True))
+    costs = dict(zip(instance.action_names, group.lowest_costs, strict=True))
     improvements = [action.name for action in instance.actions if action.improves]
+    cost = "lowest cost" if instance.by_person else "cost"
     for name, rate in terms.discount.items():
         if name not in improvements:
             hint = suggestion(name, improvements)
             problems.add(f"{key}.discount.{name}", f"is not an improvement action{hint}")
         elif rate >= costs[name]:
-            problems.add(f"{key}.discount.{name}", f"must be below the action's cost, {costs[name]:g}")
+            problems.add(f"{key}.discount.{name}", f"must be below the action's {cost}, {costs[name]:g}")
     if terms.cap is not None and terms.cap < terms.floor:
         problems.add(f"{key}.cap", f"is below the floor, {terms.floor:g}")
 
@@ -143,8 +166,21 @@ def _read_offer(instance: SubsidyInstance, group: Group, given: object) -> Offer
         named = set(recommendation or ())
     for name in sorted(named - set(costs)):
         problems.add(f"{key}.recommendation", f"{name!r} is not an action{suggestion(name, list(costs))}")
+    if instance.by_person and recommendation:
+        problems.add(f"{key}.recommendation", "bands do not tell people apart; give preferences instead")
+    preferences = _read_preferences(instance, terms.preferences, f"{key}.preferences", problems)
     problems.raise_any()
-    return Offer(terms.discount, terms.floor, terms.cap, recommendation)
+    return Offer(terms.discount, terms.floor, terms.cap, recommendation, preferences)
+
+
+def _read_preferences(
+    instance: SubsidyInstance, given: Sequence[_PreferenceSpec], key: str, problems: Problems
+) -> tuple[Preference, ...]:
+    if given and not instance.by_person:
+        problems.add(key, "are advice for an instance that is played by person; give a recommendation")
+    if sum(preference.share for preference in given) > 1 + TIE:
+        problems.add(key, "have shares that add up to more than 1")
+    return tuple(Preference({str(name): x for name, x in one.prefer.items()}, one.share) for one in given)
 
 
 def _read_band(band: _BandSpec, key: str, problems: Problems) -> Band:

@@ -8,7 +8,7 @@ import numpy as np
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Accounts
-from milp_mech.subsidy.data.instance import Design, SubsidyInstance
+from milp_mech.subsidy.data.instance import Design, Steps, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.play import Play, scales, scoring
 
@@ -27,7 +27,8 @@ class Limit(NamedTuple):
 def limits(design: Design, accounts: Accounts) -> Iterator[Limit]:
     """Those on the figures, besides budget balance."""
     if design.max_subsidy is not None:
-        yield Limit("subsidy", "max_subsidy", "subsidy", accounts.total["subsidy"], design.max_subsidy, True)
+        key = "max_subsidy" if design.budget is None else "budget or max_subsidy"
+        yield Limit("subsidy", key, "subsidy", accounts.total["subsidy"], design.max_subsidy, True)
     for gap, most in design.max_gap.items():
         yield Limit(gap, f"max_gap.{gap}", "gap", accounts.gap[gap], most, False)
 
@@ -50,14 +51,23 @@ def violations(play: Play, rounding: float = TIE) -> Iterator[str]:
 def broken_terms(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
     """The part of `violations` that needs no figures: the rules about the offers themselves."""
     yield from list(_of_discounts(instance, mechanism)) or _of_sharing(instance, mechanism)
+    yield from _of_steps(instance, mechanism)
 
 
 def deepest_discounts(instance: SubsidyInstance) -> Floats:
     """The largest discount on each action, one row a group. The cheapest group that may take it binds it."""
-    costs = np.array([group.costs for group in instance.groups])
-    shared = {"per-group": 0, "voluntary": 1, "uniform": len(costs)}[instance.design.offers]
-    costs[:shared] = costs.min(axis=0)
+    costs = np.array([group.lowest_costs for group in instance.groups])
+    eligible = [g for g, group in enumerate(instance.groups) if group.eligible]
+    shared = {"per-group": [], "voluntary": eligible[:1], "uniform": eligible}[instance.design.offers]
+    costs[shared] = costs[eligible].min(axis=0, initial=np.inf)
+    costs[[not group.eligible for group in instance.groups]] = 0
     return instance.design.max_discount * costs * instance.improves
+
+
+def takers(instance: SubsidyInstance) -> list[list[int]]:
+    """For each offer that the designer makes, the groups that get it."""
+    eligible = [g for g, group in enumerate(instance.groups) if group.eligible]
+    return [eligible] if instance.design.offers == "uniform" and eligible else [[g] for g in eligible]
 
 
 def _of_figures(play: Play, rounding: float) -> Iterator[str]:
@@ -77,21 +87,39 @@ def _of_figures(play: Play, rounding: float) -> Iterator[str]:
 
 def _of_discounts(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
     for group, offer, deepest in zip(instance.groups, mechanism, deepest_discounts(instance), strict=True):
-        if (offer.rates(instance) > deepest * (1 + TIE)).any():
+        if not group.eligible and (offer.rates(instance).any() or offer.advises):
+            yield f"eligible: {group.name} gets an offer, but is not eligible"
+        elif (offer.rates(instance) > deepest * (1 + TIE)).any():
             yield f"max_discount: a discount for {group.name} is deeper than is allowed"
 
 
 def _of_sharing(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
-    first = mechanism[0]
-    for group, offer in zip(instance.groups[1:], mechanism[1:], strict=True):
+    offered = [(instance.groups[g], mechanism[g]) for groups in takers(instance) for g in groups]
+    for group, offer in offered[1:]:
+        leader, first = offered[0]
         if instance.design.offers == "uniform":
             same_range = not offer.discount or (offer.floor, offer.cap) == (first.floor, first.cap)
             if not (same_range and (offer.rates(instance) == first.rates(instance)).all()):
-                yield f"offers: {group.name} gets another offer than {instance.groups[0].name}"
+                yield f"offers: {group.name} gets another offer than {leader.name}"
         elif instance.design.offers == "voluntary":
             envy = scoring(instance).envy(instance, group, offer, first)
             if envy > TIE * (instance.budget or instance.reward):
                 yield f"offers: an agent of {group.name} gains {envy:.3g} by not stating its group"
+
+
+def _of_steps(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
+    allowed = instance.design.terms
+    for group, offer in zip(instance.groups, mechanism, strict=True):
+        for action, step in allowed.discount_steps.items():
+            if not Steps(step).allows(offer.discount.get(action, 0.0)):
+                yield f"terms.discount: that on {action} for {group.name} is not a multiple of {step:g}"
+        for name, steps, value in (
+            ("floor", allowed.floor, offer.floor),
+            ("cap", allowed.cap, offer.ceiling),
+        ):
+            if any(offer.discount.values()) and not steps.allows(value):
+                given = f"a {name} of {value:g}" if np.isfinite(value) else "no cap"
+                yield f"terms.{name}: {group.name} has {given}, which the terms do not allow"
 
 
 def _of_margins(play: Play) -> Iterator[str]:

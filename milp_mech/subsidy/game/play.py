@@ -11,6 +11,7 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game import regression
 from milp_mech.subsidy.game.classification import scoring as classification
+from milp_mech.subsidy.game.people import scoring as by_person
 
 
 class Scoring(Protocol):
@@ -29,6 +30,8 @@ class Scoring(Protocol):
 
 
 def scoring(instance: SubsidyInstance) -> Scoring:
+    if instance.by_person:
+        return by_person
     if instance.classifies:
         return classification
     return regression

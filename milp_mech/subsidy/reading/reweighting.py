@@ -33,8 +33,8 @@ def with_weights(instance: SubsidyInstance, weights: Floats, *, rescore: bool = 
     fineness = (instance.tolerance, PIECES) if instance.classifies else SKETCH
 
     def rescored(group: Group) -> Group:
-        assert group.people is not None
-        return replace(group, population=group.people.population(weights, instance.quality, *fineness))
+        assert group.attributes is not None
+        return replace(group, population=group.attributes.population(weights, instance.quality, *fineness))
 
     groups = tuple(map(rescored, instance.groups)) if rescore else instance.groups
     return replace(instance, weights=weights, groups=groups, weight_rule=None)

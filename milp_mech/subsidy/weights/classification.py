@@ -129,8 +129,8 @@ def _types(group: Group) -> tuple[Floats, Floats, bool]:
         points, mass = distinct(group.points, group.point_weights)
         if len(mass) <= _MOST_TYPES:
             return points, mass, True
-    assert group.people is not None
-    draws = group.people.sample(np.random.default_rng(0), _DRAWS)
+    assert group.attributes is not None
+    draws = group.attributes.sample(np.random.default_rng(0), _DRAWS)
     return draws, np.full(_DRAWS, 1 / _DRAWS), False
 
 

@@ -70,8 +70,8 @@ def _play(
     instance: SubsidyInstance, g: int, planned: Round | None, size: int, rng: np.random.Generator
 ) -> Observations:
     group = instance.groups[g]
-    assert group.people is not None
-    before = group.people.sample(rng, size)
+    assert group.attributes is not None
+    before = group.attributes.sample(rng, size)
     bought: Floats = np.zeros((size, len(instance.actions)))
     j = -1
     if planned is not None:

@@ -137,7 +137,7 @@ class Way:
         else:
             both, both_slope = line(2 * market.cost[:, None] - terms.discount)
             half = (start * both_slope + slope * both) / 2
-            extra = _root(slope * both_slope, half, start * both - level, self.root)
+            extra = root(slope * both_slope, half, start * both - level, self.root)
         return alone - swap * extra, extra
 
 
@@ -147,7 +147,7 @@ def units_for(market: Market, terms: Terms, action: int, amount: Floats) -> Floa
     return amount / rate if market.power == 1 else np.sqrt(amount / (rate * (2 * market.cost[action] - rate)))
 
 
-def _root(a: Floats, half_b: Floats, c: Floats, sign: int) -> Floats:
+def root(a: Floats, half_b: Floats, c: Floats, sign: int) -> Floats:
     """A root of a x^2 + 2 half_b x + c, in whichever form avoids cancellation."""
     radical = sign * np.sqrt(half_b**2 - a * c)
     return np.where(half_b * sign > 0, -c / (half_b + radical), (radical - half_b) / a)

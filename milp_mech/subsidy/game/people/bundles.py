@@ -1,0 +1,217 @@
+"""The bundles that take each person to the threshold: the vertices and edges of a polyhedron.
+
+No offer changes it. Whole units make it a union of polyhedra, one for each choice of them. Cost is concave on
+every part of it that one rule of payment covers, so a cheapest bundle is a vertex, or is where an edge meets
+the floor or the cap.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.core.tolerances import INDISTINCT, TIE
+from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.subsidy.data.people import People, of_each
+
+# No person's polyhedron may take more trials than this to list.
+MOST_TRIALS = 20_000
+
+
+class Basis(NamedTuple):
+    """Rows that hold with equality, and as many actions whose units follow from them."""
+
+    rows: list[int]
+    actions: list[int]
+    inverse: Floats  # by action, row and person; NaN for a person whose rows do not fix the actions
+
+
+class Vertices(NamedTuple):
+    """In order of basis. A degenerate vertex is listed once for each of its bases."""
+
+    person: Indices
+    units: Floats  # by action
+    basis: Indices
+
+    def take(self, chosen: Indices | Flags) -> "Vertices":
+        return Vertices(self.person[chosen], self.units[:, chosen], self.basis[chosen])
+
+
+class Edges(NamedTuple):
+    """The bundles `start + t * direction`, for t from 0 to `length`, which may be infinite."""
+
+    person: Indices
+    start: Floats
+    direction: Floats
+    length: Floats
+
+    def take(self, chosen: Indices | Flags) -> "Edges":
+        return Edges._make(part[..., chosen] for part in self)
+
+    def at(self, t: Floats) -> Floats:
+        move = t * self.direction
+        return np.where(np.abs(self.start + move) <= TIE * np.abs(move), 0.0, self.start + move)
+
+
+@dataclass(frozen=True, eq=False)
+class Bundles:
+    """`rows @ units <= room` and `0 <= units <= limit`, for each person. The first row is the threshold's."""
+
+    rows: Floats
+    room: Floats
+    limit: Floats
+    whole: Flags
+    rounding: float  # of a score
+
+    @classmethod
+    def of(cls, people: People, whole: Flags, threshold: float) -> "Bundles":
+        """The end of a range that only one action moves becomes a limit on that action."""
+        limit, rows, room = people.limit, [-people.score_effect], [people.score - threshold]
+        for use, left in zip(people.use, people.room, strict=True):
+            if np.count_nonzero(use.any(axis=1)) > 1 and (use > 0).any():
+                rows.append(use)
+                room.append(left)
+            elif (use > 0).any():
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    limit = np.minimum(limit, np.where(use > 0, left / use, np.inf))
+        limit = np.where(whole[:, None], np.floor(limit * (1 + TIE)), limit)
+        rounding = 4 * float(np.spacing(abs(threshold)))
+        return cls(np.array(np.broadcast_arrays(*rows)), np.array(room), limit, whole, rounding)
+
+    @cached_property
+    def _levels(self) -> list[int]:
+        """How many values each action can take when it is not basic."""
+        most = np.where(np.isfinite(self.limit), self.limit, -1).max(axis=1, initial=-1)
+        return [
+            int(top) + 1 if whole else 1 + int(top >= 0) for top, whole in zip(most, self.whole, strict=True)
+        ]
+
+    @cached_property
+    def trials(self) -> int:
+        """At most how many choices of a basis and of the other actions' units there are."""
+        by_size = np.array([1], dtype=object)
+        for levels, whole in zip(self._levels, self.whole, strict=True):
+            by_size = np.convolve(by_size, np.array([levels, int(not whole)], dtype=object))
+        return sum(count * math.comb(len(self.rows), size) for size, count in enumerate(by_size))
+
+    @cached_property
+    def bases(self) -> list[Basis]:
+        found, divisible = [], np.flatnonzero(~self.whole).tolist()
+        for size in range(min(len(self.rows), len(divisible)) + 1):
+            for rows, actions in product(
+                combinations(range(len(self.rows)), size), combinations(divisible, size)
+            ):
+                inverse = _inverse(self.rows[list(rows)][:, list(actions)])
+                if not size or not np.isnan(inverse).all():
+                    found.append(Basis(list(rows), list(actions), inverse))
+        return found
+
+    def vertices(self) -> Vertices:
+        parts = [self._vertices_of(basis) for basis in self.bases]
+        person, units = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+        return Vertices(person, units, np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts]))
+
+    def _vertices_of(self, basis: Basis) -> tuple[Indices, Floats]:
+        """Arrays here have one axis for the other actions' levels, and then one for the person."""
+        others = [j for j in range(len(self.whole)) if j not in basis.actions]
+        levels = np.array(list(product(*(range(self._levels[j]) for j in others))), dtype=float).T[..., None]
+        units: list[Floats] = [np.zeros((1, 1))] * len(self.whole)
+        possible = np.ones((levels.shape[-2], self.room.shape[1]), dtype=bool)
+        with np.errstate(invalid="ignore"):
+            for j, level in zip(others, levels, strict=True):
+                if level.any():
+                    units[j] = level if self.whole[j] else np.where(level > 0, self.limit[j], 0.0)
+                    possible &= (units[j] <= self.limit[j]) & np.isfinite(units[j])
+            left, slack = self._left(units, basis.rows)
+            for j, inverse in zip(basis.actions, basis.inverse, strict=True):
+                value = sum(entry * part for entry, part in zip(inverse, left, strict=True))
+                error = sum(np.abs(entry) * part for entry, part in zip(inverse, slack, strict=True))
+                possible &= (value >= -error) & (value <= self.limit[j] + error)
+                units[j] = np.where(
+                    value <= error, 0, np.where(value >= self.limit[j] - error, self.limit[j], value)
+                )
+            free = [r for r in range(len(self.rows)) if r not in basis.rows]
+            for part, error in zip(*self._left(units, free), strict=True):
+                possible &= part >= -error
+        level, person = np.nonzero(possible)
+        return person, np.array([np.broadcast_to(each, possible.shape)[level, person] for each in units])
+
+    def _left(self, units: list[Floats], rows: list[int]) -> tuple[list[Floats], list[Floats]]:
+        """The room that these units leave in each row, and how much of that may be rounding."""
+        left, slack = [], []
+        for r in rows:
+            room, size = self.room[r], np.abs(self.room[r])
+            for row, each in zip(self.rows[r], units, strict=True):
+                if row.any() and each.any():
+                    room = room - row * each
+            left.append(room)
+            slack.append(TIE * size + (self.rounding if r == 0 else INDISTINCT * np.abs(self.rows[r]).max()))
+        return left, slack
+
+    def _slack(self, person: Indices, units: Floats) -> Floats:
+        """The room left in each row, which is 0 where it is only rounding."""
+        rows, room = of_each(self.rows, person), self.room[:, person]
+        used = rows * units
+        left, error = room - used.sum(axis=1), TIE * (np.abs(room) + np.abs(used).sum(axis=1))
+        error[0] += self.rounding
+        return np.where(left <= error, 0.0, left)
+
+    def edges(self, vertices: Vertices) -> Edges:
+        """Every edge that leaves these vertices."""
+        parts = [(vertices.person[:0], vertices.units[:, :0], vertices.units[:, :0], np.zeros(0))]
+        for number in np.unique(vertices.basis):
+            person, start, _ = vertices.take(vertices.basis == number)
+            rows, limit = of_each(self.rows, person), of_each(self.limit, person)
+            slack = self._slack(person, start)
+            for direction in self._directions(self.bases[number], person, start):
+                used = rows * direction
+                rate = used.sum(axis=1)
+                rate[np.abs(rate) <= INDISTINCT * np.abs(used).sum(axis=1)] = 0
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    to_bound = np.where(direction > 0, limit - start, start) / np.abs(direction)
+                    length = np.where(direction != 0, to_bound, np.inf).min(axis=0)
+                    length = np.minimum(length, np.where(rate > 0, slack / rate, np.inf).min(axis=0))
+                parts.append(Edges(person, start, direction, length).take(length > 0))
+        return Edges(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+    def _directions(self, basis: Basis, person: Indices, start: Floats) -> Iterator[Floats]:
+        """Move one other action off its bound, or let one row go slack."""
+        inverse, rows = of_each(basis.inverse, person), of_each(self.rows[basis.rows], person)
+        for j in np.setdiff1d(np.flatnonzero(~self.whole), basis.actions):
+            direction, terms = np.zeros(start.shape), inverse * rows[:, j]
+            direction[j] = np.where(start[j] > 0, -1.0, 1.0)
+            follows = terms.sum(axis=1)
+            follows[np.abs(follows) <= INDISTINCT * np.abs(terms).sum(axis=1)] = 0
+            direction[basis.actions] = -follows * direction[j]
+            yield direction
+        for column in inverse.swapaxes(0, 1):
+            direction = np.zeros(start.shape)
+            direction[basis.actions] = -column / np.abs(column).max(axis=0)
+            yield direction
+
+    def faces(self, person: Indices, units: Floats) -> Indices:
+        """A hash of the face in which each bundle lies: of its whole units, and of what is tight there."""
+        at_limit = units >= of_each(self.limit, person) * (1 - TIE)
+        state = np.where(self.whole[:, None], np.round(units), (units > 0) + 2 * at_limit)
+        states = np.vstack([state, self._slack(person, units) > 0]).astype(np.int64)
+        return (states * np.random.default_rng(0).integers(2**62, size=(len(states), 1))).sum(axis=0)
+
+
+def _inverse(matrices: Floats) -> Floats:
+    """Of square matrices along the last axis. NaN where one is singular."""
+    stack = np.moveaxis(matrices, -1, 0)
+    regular = np.abs(np.linalg.det(stack)) > INDISTINCT * _permanent_bound(np.abs(stack))
+    inverse = np.full(stack.shape, np.nan)
+    inverse[regular] = np.linalg.inv(stack[regular])
+    return np.moveaxis(inverse, 0, -1)
+
+
+def _permanent_bound(sizes: Floats) -> Floats:
+    """About the size of a determinant's terms, whatever the units of its rows and columns."""
+    rows = sizes.max(axis=2, initial=0, keepdims=True)
+    columns = np.divide(sizes, rows, out=np.zeros(sizes.shape), where=rows > 0).max(axis=1, initial=0)
+    return rows.prod(axis=(1, 2)) * columns.prod(axis=1)
