@@ -10,8 +10,8 @@ from milp_mech.core.tolerances import SAME_RULE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.reweighting import with_given_weights
 

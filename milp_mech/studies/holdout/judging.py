@@ -19,8 +19,8 @@ from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.classification.scoring import band_members
-from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.play import unaided
+from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.attributes import fitted_column, fitted_columns, is_fit
 from milp_mech.subsidy.reading.context import Context

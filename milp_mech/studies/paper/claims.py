@@ -9,7 +9,7 @@ from pandas import Series
 from milp_mech.core.tolerances import SAME_CURVE
 from milp_mech.studies.paper.experiments import DESIGNERS, PAPERS, SETTINGS, STUDY_COST, Curves, Experiments
 from milp_mech.studies.paper.pictures import SCORES, cumulative
-from milp_mech.subsidy.game.classification.thresholds import best_threshold
+from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.reading import load
 
 _GAPS = ("dp", "eo", "quality")

@@ -16,10 +16,10 @@ from milp_mech.subsidy.data.figures import GAP_FIGURES
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY, FAIRNESS, UTILITY
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.disadvantage import Disadvantage, disadvantages
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.play import no_offers
+from milp_mech.subsidy.game.thresholds import best_threshold
 
 # The solves beside the one that was asked for get at most this long each, and this gap.
 EXTRA_SECONDS = 5.0

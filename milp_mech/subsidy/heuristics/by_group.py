@@ -18,8 +18,8 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.game.classification.responses import Market
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.regression import RegressionGame
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.heuristics.discounts import Discount, cheapest_to_induce, effective_discounts, targets
 
 _FINEST_STEP = 1e-5

@@ -10,9 +10,9 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Terms
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.limits import broken_terms
 from milp_mech.subsidy.game.play import unaided
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.heuristics.discounts import targets
 from milp_mech.subsidy.heuristics.menus import (
     Chooser,

@@ -12,11 +12,11 @@ from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.classification.responses import Market
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.disadvantage import same_agents
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, unaided
 from milp_mech.subsidy.game.regression import RegressionGame
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.heuristics import discounts
 from milp_mech.subsidy.heuristics.by_group import moving
 from milp_mech.subsidy.heuristics.menus import (

@@ -13,9 +13,9 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.play import no_offers
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models.found import Found
 from milp_mech.subsidy.optimum import separate

@@ -13,8 +13,8 @@ from milp_mech.subsidy.bounds.cutoffs.regimes import TooManyRegimes
 from milp_mech.subsidy.data.instance import SubsidyInstance, Ties
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.game import Game
-from milp_mech.subsidy.game.classification.thresholds import best_threshold
 from milp_mech.subsidy.game.play import unaided
+from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
 from milp_mech.subsidy.proof.goal import Goal

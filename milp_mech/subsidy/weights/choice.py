@@ -8,8 +8,8 @@ import numpy as np
 from milp_mech.core.settings import Clock, Settings, Status
 from milp_mech.subsidy import given
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.outcome import SubsidyResult, WeightChoice
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.optimum import certify as optimum
 from milp_mech.subsidy.reading.reweighting import with_weights

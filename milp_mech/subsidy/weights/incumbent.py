@@ -9,9 +9,9 @@ from milp_mech.core.types import Floats
 from milp_mech.search.best_first import Incumbent
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.play import no_offers
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.optimum import certify as optimum
 from milp_mech.subsidy.reading.reweighting import is_rule, with_weights

@@ -8,7 +8,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading.reweighting import with_weights
 from milp_mech.subsidy.weights.box_bound import RuleBoxes
 from milp_mech.subsidy.weights.classification import RuleSpace

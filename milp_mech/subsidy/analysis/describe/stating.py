@@ -14,8 +14,8 @@ from milp_mech.subsidy.analysis.describe.terms import chose_weights, leaves_advi
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading.reweighting import is_rule, with_weights
 
 # This many pieces of a population, bands of advice or pairs of actions take as long as a small game does.

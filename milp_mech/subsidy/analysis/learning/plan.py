@@ -14,7 +14,7 @@ from milp_mech.core.types import Figure
 from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.thresholds import with_threshold
 
 DEFAULT_UNCERTAINTY = 1.5
 # Every round has a discount, since claims are what show how much each agent buys.

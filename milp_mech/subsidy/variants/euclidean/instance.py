@@ -15,8 +15,8 @@ from milp_mech.core.tolerances import LEAST_EIGENVALUE, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Action, SubsidyInstance
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
 from milp_mech.subsidy.game.play import Play
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading.values import array, by_name, listed, vector
 from milp_mech.subsidy.variants.base import Variant, by_action, load_base, restated, shared_fields
 from milp_mech.subsidy.variants.euclidean.frontier import CostFrontier

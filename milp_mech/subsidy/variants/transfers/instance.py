@@ -21,7 +21,7 @@ from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance, Ties
 from milp_mech.subsidy.data.piecewise import rounding
 from milp_mech.subsidy.game.classification.game import Game, Sums
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading import generate
 from milp_mech.subsidy.reading.populations import distinct
 from milp_mech.subsidy.reading.schemas import Number

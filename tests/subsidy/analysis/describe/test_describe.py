@@ -9,7 +9,7 @@ import milp_mech as mm
 from milp_mech.core.settings import Settings
 from milp_mech.subsidy import family
 from milp_mech.subsidy.family import FAMILY
-from milp_mech.subsidy.game.classification.thresholds import with_threshold
+from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.optimum import certify as optimum
 from tests.builders.subsidy import LINEAR, random_offer, regression, simple, tangled_spec, with_groups
 from tests.subsidy.analysis.describe.typing_back import said

@@ -5,9 +5,9 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.subsidy.discretize.exact import from_pieces
-from milp_mech.subsidy.game.classification import thresholds
+from milp_mech.subsidy.game import thresholds
 from milp_mech.subsidy.game.classification.game import Game
-from milp_mech.subsidy.game.classification.thresholds import best_threshold, with_threshold
+from milp_mech.subsidy.game.thresholds import best_threshold, with_threshold
 from tests.builders.subsidy import LINEAR, simple, tangled_spec
 
 
