@@ -1,11 +1,15 @@
 """The subsidy family, as core.family describes it."""
 
 from milp_mech.core.family import Family
+from milp_mech.core.settings import Settings
 from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
 from milp_mech.subsidy.analysis.plots import draw
+from milp_mech.subsidy.analysis.ranges import noting_ranges
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.given import evaluate
 from milp_mech.subsidy.heuristics import heuristics
 from milp_mech.subsidy.optimum.certify import solve_model
@@ -13,13 +17,22 @@ from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.generate import random_spec
 from milp_mech.subsidy.solving import build_model, solve
 
+
+def _solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
+    return noting_ranges(solve(instance, settings))
+
+
+def _evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
+    return noting_ranges(evaluate(instance, solution))
+
+
 FAMILY = Family(
     load=load,
     random_spec=random_spec,
-    solve=solve,
+    solve=_solve,
     build_model=build_model,
     solve_model=solve_model,
-    evaluate=evaluate,
+    evaluate=_evaluate,
     heuristics=heuristics,
     appendix=appendix,
     appendix_share=appendix_share,

@@ -11,6 +11,7 @@ from milp_mech.core.settings import UNPROVED
 from milp_mech.core.text import exact, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Axes, Figure, Floats
+from milp_mech.subsidy.analysis.describe import by_person
 from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.describe.takers import Takers, who_does_what
@@ -57,7 +58,10 @@ def draw(result: SubsidyResult, figure: Figure) -> None:
 def _draw_classification(instance: SubsidyInstance, pairs: Sequence[Pair], figure: Figure) -> None:
     threshold = instance.fixed_threshold
     games = [Game(instance, group, threshold) for group, _ in pairs]
-    by_group = [who_does_what(game, offer) for game, (_, offer) in zip(games, pairs, strict=True)]
+    by_group = [
+        by_person.who_does_what(instance, group, offer) if instance.by_person else who_does_what(game, offer)
+        for game, (group, offer) in zip(games, pairs, strict=True)
+    ]
     low, high = _span([group.population for group, _ in pairs], threshold)
     styles = _styles([(takers.words, takers.paid) for everyone in by_group for takers in everyone])
     across = 1 + (len(pairs) > 3)
@@ -84,7 +88,7 @@ def _terms(group: Group, offer: Offer) -> str:
         parts.append(f"cap {exact(offer.cap)}")
     if offer.advises:
         parts.append("with advice")
-    terms = ", ".join(parts) if cuts else "no discount"
+    terms = ", ".join(parts) if cuts else "no discount" if group.eligible else "not eligible"
     return f"{short(group.name, 25)}: {terms if len(terms) <= _TITLE else 'the offer in the text'}"
 
 

@@ -1,12 +1,15 @@
 """A result for people: what to offer, who takes it, what it costs and gains, and what is assumed."""
 
+import math
+
+from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.tolerances import PADDING
-from milp_mech.subsidy.analysis.describe import accounts, takers, terms
+from milp_mech.subsidy.analysis.describe import accounts, by_person, leaflet, takers, terms
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
-from milp_mech.subsidy.analysis.describe.words import capitalised
+from milp_mech.subsidy.analysis.describe.words import capitalised, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
-from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 
@@ -21,13 +24,35 @@ def describe(result: SubsidyResult) -> list[Block]:
     beyond: list[str] = []
     if any(offer.discount or offer.advises for offer in mechanism):
         blocks.append(f"{rule} {accounts.gains(result)}")
-        for group, offer in zip(instance.groups, mechanism, strict=True):
-            conduct = takers.conduct(instance, group, offer)
-            blocks += _offer(result, group, offer, conduct)
-            beyond += _beyond_data(instance, group, *conduct.qualities)
+        offers, beyond = (_to_people if instance.by_person else _to_groups)(result, mechanism)
+        blocks += offers
     else:
         blocks.append(f"{rule} {why_no_offer(result)} {accounts.without_offers(result)}")
-    return [*choice, *blocks, *accounts.by_group(result, "outcome"), _assumptions(instance, beyond)]
+    closing = _assumptions(instance, beyond) + _scope(result)
+    return [*choice, *blocks, *accounts.by_group(result, "outcome"), closing]
+
+
+def _to_groups(result: SubsidyResult, mechanism: Mechanism) -> tuple[list[Block], list[str]]:
+    """The offers with what agents do, and where their responses leave the data."""
+    instance, blocks, beyond = result.instance, [], []
+    for group, offer in zip(instance.groups, mechanism, strict=True):
+        conduct = takers.conduct(instance, group, offer)
+        blocks += _offer(result, group, offer, conduct)
+        beyond += _beyond_data(instance, group, *conduct.qualities)
+    return blocks, beyond
+
+
+def _to_people(result: SubsidyResult, mechanism: Mechanism) -> tuple[list[Block], list[str]]:
+    instance, beyond = result.instance, []
+    blocks: list[Block] = []
+    for groups, offer in leaflet.by_offer(instance, mechanism):
+        conduct, qualities = by_person.conduct(result, groups, offer)
+        blocks.append(" ".join([leaflet.wording(instance, groups, offer), *conduct.sentences]))
+        blocks += [conduct.table] if conduct.table else []
+        for group, final in zip(groups, qualities, strict=True):
+            beyond += _beyond_data(instance, group, final.min(initial=math.inf), final.max(initial=-math.inf))
+    others = leaflet.left_out(instance, mechanism)
+    return [*blocks, " ".join(others)] if others else blocks, beyond
 
 
 def _offer(result: SubsidyResult, group: Group, offer: Offer, conduct: takers.Conduct) -> list[Block]:
@@ -54,8 +79,24 @@ def _beyond_data(instance: SubsidyInstance, group: Group, lowest: float, highest
 
 def _assumptions(instance: SubsidyInstance, beyond: list[str]) -> str:
     link = "the likelihood is" if instance.classifies else "the quality coefficients are"
-    text = f"The model assumes that actions are divisible and unlimited, and that {link} causal."
+    premise = "actions are divisible and unlimited"
+    if instance.by_person:
+        heard = "everyone hears" if instance.aware == 1 else f"{percent(instance.aware)} of people hear"
+        premise = (
+            f"{heard} of an offer, that each person takes the cheapest way to acceptance that is open to "
+            "them if it costs at most their reward, that the costs and effects are as stated"
+        )
+    elif any(action.limit < math.inf for action in instance.actions):
+        premise = "actions are divisible up to their limits"
+    text = f"The model assumes that {premise}, and that {link} causal."
     if beyond:
         text += f" Responses leave the range of the data: quality reaches {'; '.join(beyond[:3])}"
         text += f"; and so in {len(beyond) - 3} more groups." if len(beyond) > 3 else "."
     return text
+
+
+def _scope(result: SubsidyResult) -> str:
+    allowed = leaflet.allowed(result.instance)
+    if not allowed or result.status == Status.EVALUATED:
+        return ""
+    return f" The search and its bound cover only the offers that the terms allow: {allowed}."

@@ -6,7 +6,7 @@ from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, render, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import DataFrame, data_frame
-from milp_mech.subsidy.analysis.describe.words import difference, listed, money, rows_table, tidy
+from milp_mech.subsidy.analysis.describe.words import difference, listed, money, percent, rows_table, tidy
 from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
@@ -115,7 +115,15 @@ def gains(result: SubsidyResult) -> str:
     text += f" {subject} {_moves(after['quality_gain'])}"
     if before["quality_gain"]:
         text += f", against a change of {show(before['quality_gain'])} with no offer"
-    return f"{text}.{_objective(result)}{_tax(instance, after)}"
+    return f"{text}.{_objective(result)}{_tax(instance, after)}{_budget(instance, after)}"
+
+
+def _budget(instance: SubsidyInstance, after: Outcome) -> str:
+    budget, applicants = instance.design.budget, instance.payoffs.applicants
+    if not budget or not applicants:
+        return ""
+    stated = f"{show(budget)} {instance.payoffs.currency or ''}".strip()
+    return f" The subsidy uses {percent(after['subsidy'] * applicants / budget)} of the budget of {stated}."
 
 
 def _moves(change: float) -> str:

@@ -8,18 +8,23 @@ from milp_mech.core.settings import Settings, Status
 from milp_mech.core.shortening import EFFORT, shortest
 from milp_mech.core.text import exact, show, show_bound
 from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.analysis.describe import leaflet
 from milp_mech.subsidy.analysis.describe.accounts import outcome_of, play_of, tidy_gap
 from milp_mech.subsidy.analysis.describe.stating import work
-from milp_mech.subsidy.analysis.describe.words import capitalised, difference, percent, tidy
+from milp_mech.subsidy.analysis.describe.words import capitalised, difference, how_many, percent, tidy
 from milp_mech.subsidy.data.instance import Design, Group
 from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.heuristics.discounts import Discount, deepest_rates, minimum_rates
+from milp_mech.subsidy.heuristics.on_means import nearest_allowed
 
 # More groups than this are not each given their reason.
 _MOST_REASONS = 4
+# The shares of the deepest discounts that are tried as an example, by person.
+_DEPTHS = (0.5, 0.75, 1.0)
 
 
 def verdict(result: SubsidyResult, means: str = "subsidy") -> str:
@@ -31,6 +36,8 @@ def verdict(result: SubsidyResult, means: str = "subsidy") -> str:
     limits = design.max_gap, design.max_subsidy is not None, design.margin
     if any(limits) or design.max_discount != Design.max_discount:
         aim += " under these limits"
+    if leaflet.allowed(instance):
+        aim += " on the terms allowed"
     if design.offers != "per-group" and len(instance.groups) > 1:
         aim += f" with {design.offers} offers"
     if result.gap is None:
@@ -50,10 +57,16 @@ def why_no_offer(result: SubsidyResult) -> str:
     if not instance.improves.any():
         return "Make no offer: no action improves quality, so there is nothing to discount."
     if design.max_subsidy == 0:
-        return "Make no offer: max_subsidy is 0."
+        return f"Make no offer: {'the budget' if design.budget == 0 else 'max_subsidy'} is 0."
+    if not any(group.eligible for group in instance.groups):
+        return "Make no offer: no group is eligible."
+    if not instance.aware:
+        return "Make no offer: nobody would hear of it."
     # Only gaps are minimised.
     if design.objective.sign < 0 and not any(tidy_gap(outcome_of(result), gap) for gap in design.fairness):
         return "Make no offer: the gaps in the objective are already closed."
+    if instance.by_person:
+        return f"Make no offer: {verdict(result)}. {_reason_by_person(play_of(result).unaided)}".strip()
 
     def rank(group: Group) -> list[float]:
         """The worst off come first if the objective looks to them, and otherwise the largest."""
@@ -65,6 +78,30 @@ def why_no_offer(result: SubsidyResult) -> str:
         why = _reason(idle, group)
         sentences.append(f"In {group.name}, {why}" if len(instance.groups) > 1 else capitalised(why))
     return " ".join(sentences)
+
+
+def _reason_by_person(idle: Play) -> str:
+    """What comes of the shallowest of a few offers that anyone takes, with the loosest floor and cap."""
+    instance = idle.instance
+    deepest = deepest_discounts(instance) * (instance.score_effects > 0)
+    for depth in _DEPTHS:
+        offers = tuple(Offer.from_rates(instance, depth * rates, 0.0, np.inf) for rates in deepest)
+        play = idle.under(nearest_allowed(instance, offers))
+        if play.accounts.total["take_up"]:
+            break
+    else:
+        if play.mechanism == idle.mechanism:
+            return "No discount is allowed on an improvement action that raises the score."
+        return "Nobody takes even the deepest discounts that are allowed."
+    subsidy = play.accounts.total["subsidy"]
+    earned = difference(instance, play.accounts.total["payoff"], idle.accounts.total["payoff"])
+    if tidy(earned - subsidy, subsidy) > 0:  # it was passed over for a limit or for another aim
+        return ""
+    return (
+        f"For example, discounts of about {percent(depth)} of the deepest allowed are taken by "
+        f"{how_many(instance, play.accounts.total['take_up'])}. They cost {show(subsidy)} an applicant, and "
+        f"the decision maker {'gains' if earned >= 0 else 'loses'} {show(abs(earned))}."
+    )
 
 
 def _reason(idle: Play, group: Group) -> str:

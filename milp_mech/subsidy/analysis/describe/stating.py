@@ -15,13 +15,19 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.people.bundles import Bundles
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading.reweighting import is_rule, with_weights
 
 # This many pieces of a population, bands of advice or pairs of actions take as long as a small game does.
 _PIECES, _BANDS, _PAIRS = 10_000, 100, 100
+# So do this many vertices by person, where the rest of a person's work is that of 20.
+_VERTICES = 30_000
+# Slicing a density is like playing this many people. Vertices are counted on a sample.
+_AGENTS_OF_DENSITY, _SAMPLE = 30_000, 1000
 # Finding the best threshold with no offer takes as long as this many plays.
 _THRESHOLD_PLAYS = 10
+_NO_ADVICE: dict[str, Any] = {"recommendation": None, "preferences": []}
 
 
 def stated(result: SubsidyResult, cautious: bool = False) -> SubsidyResult:
@@ -45,6 +51,10 @@ def work(instance: SubsidyInstance, mechanism: Mechanism, part: Sequence[int]) -
     def of_group(g: int) -> float:
         if not instance.classifies:
             return 0.5 + len(instance.actions) ** 2 / _PAIRS
+        if (people := instance.groups[g].people) is not None:
+            count = len(people) if people.span is None else _AGENTS_OF_DENSITY
+            trials = Bundles.of(people.take(slice(_SAMPLE)), instance.whole, instance.fixed_threshold).trials
+            return (1 + len(mechanism[g].preferences)) * (3 + count * (trials + 20) / _VERTICES)
         bands = mechanism[g].recommendation or ()
         return 1 + len(instance.groups[g].population.mass) / _PIECES + len(bands) / _BANDS
 
@@ -60,7 +70,7 @@ def _with_short_offers(
     written = result.details["mechanism"] or {}
 
     def score(terms: Mapping[str, Mapping[str, object]]) -> SubsidyResult:
-        changed = read_mechanism(instance, {name: written[name] | offer for name, offer in terms.items()})
+        changed = read_mechanism(instance, {name: _merged(written[name], terms[name]) for name in terms})
         offers, printed = {}, list(written.values())
         for g in part:
             cuts = {action: rate for action, rate in changed[g].discount.items() if rate}
@@ -71,19 +81,31 @@ def _with_short_offers(
     terms = {}
     for g in part:
         group = instance.groups[g]
-        terms[group.name] = dict(written[group.name])
+        terms[group.name] = _free_terms(instance, written[group.name])
         # Such advice must hold as it is written there.
         if leaves_advice_to_json(result, group, mechanism[g]):
             del terms[group.name]["recommendation"]
-    advised = [name for name, offer in terms.items() if offer.get("recommendation") is not None]
+    advised = [name for name, offer in terms.items() if _NO_ADVICE.keys() & offer.keys()]
     trials = effort / work(instance, mechanism, part)
     if advised and trials >= 1 and result.status != Status.EVALUATED and not shortener.cautious:
         # The shortest advice is none.
         trials -= 1
-        unadvised = terms | {name: terms[name] | {"recommendation": None} for name in advised}
+        unadvised = terms | {name: terms[name] | _NO_ADVICE for name in advised}
         if same := shortener.rescored(result, lambda: score(unadvised)):
             result, terms = same, unadvised
     return shortener.shorten(result, terms, score, trials)
+
+
+def _free_terms(instance: SubsidyInstance, offer: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of an offer's JSON that may be rounded. Terms on steps stay as they are."""
+    allowed = instance.design.terms
+    settled = {name for name in ("floor", "cap") if not getattr(allowed, name).is_free}
+    cuts = {name: rate for name, rate in offer["discount"].items() if not allowed.discount_steps.get(name)}
+    return {key: value for key, value in offer.items() if key not in settled} | {"discount": cuts}
+
+
+def _merged(offer: Mapping[str, Any], free: Mapping[str, Any]) -> dict[str, Any]:
+    return {**offer, **free, "discount": offer["discount"] | free["discount"]}
 
 
 def _with_short_rule(result: SubsidyResult, shortener: Shortener) -> SubsidyResult:

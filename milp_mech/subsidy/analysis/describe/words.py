@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from milp_mech.core.text import Cell, TextTable, show
 from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -47,6 +49,27 @@ def money(instance: SubsidyInstance, amount: float) -> str:
     unit = f" {currency}" if currency else ""
     in_all = f" ({show(amount * applicants)}{unit} in all)" if applicants else ""
     return f"{show(amount)}{unit}{in_all}"
+
+
+def headcount(instance: SubsidyInstance) -> float | None:
+    """How many people there are: the applicants, or else the rows if each of them weighs the same."""
+    if instance.payoffs.applicants:
+        return instance.payoffs.applicants
+    masses = []
+    for group in instance.groups:
+        if group.point_weights is None:
+            return None
+        masses.append(group.share * group.point_weights / group.point_weights.sum())
+    mass = np.concatenate(masses)
+    return len(mass) if np.ptp(mass) <= TIE * mass.max() else None
+
+
+def how_many(instance: SubsidyInstance, share: float) -> str:
+    """A share of all agents, and their number where that is known."""
+    if (everyone := headcount(instance)) is None:
+        return f"{percent(share)} of all applicants"
+    count = max(round(share * everyone), 1)
+    return f"{count:,} {'people' if count > 1 else 'person'} ({percent(share)} of all)"
 
 
 def difference(instance: SubsidyInstance, after: float, before: float) -> float:
