@@ -135,6 +135,7 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Tabl
 
 def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
     _check_rows("DataFrame", len(frame))
+    index = frame.index
     if levels := [name for name in frame.index.names if name in wanted and name not in frame.columns]:
         frame = frame.reset_index(levels)
     names = [as_text(name) for name in frame.columns]
@@ -150,7 +151,7 @@ def _from_frame(frame: DataFrame, wanted: Sequence[str]) -> Table:
                 typed.append(name)
             values = JOINT.join(map(as_text, objects))
         cells[name] = values
-    return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted, typed)
+    return Table("DataFrame", cells, np.arange(len(frame)) + 1, "frame", wanted, typed, index)
 
 
 def _assemble(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ class Table:
     _origin: Origin
     _asked: Sequence[str] = ()
     _typed: Collection[str] = ()  # the columns of text in which a program wrote fractions
+    _index: Any = field(default=None, repr=False)  # a DataFrame's
     _number_columns: dict[str, NumberColumn] = field(default_factory=dict, repr=False)
     _summaries: dict[tuple[tuple[str, ...], bytes], list[int]] = field(default_factory=dict, repr=False)
 
@@ -57,6 +59,18 @@ class Table:
             return list(map(as_text, cells.tolist()))
         values = list(map(str.strip, cells.split(JOINT)))[: len(self)]
         return list(map(unescape, values)) if "'" in cells else values
+
+    @property
+    def index_name(self) -> str:
+        """The name of what `identifiers` gives where no column is named."""
+        return "row" if self._index is None or self._index.name is None else str(self._index.name)
+
+    def identifiers(self, column: str | None) -> NDArray[Any]:
+        """A column in which text stays text; or else a DataFrame's index, or the numbers of a file's rows."""
+        if column is None or (column == self.index_name and not self.has(column)):
+            return self.row_numbers if self._index is None else self._index.to_numpy()
+        cells = self._cells[self._find(column)]
+        return np.array(self.cells(column), object) if isinstance(cells, str) else cells
 
     def errors(self, column: str) -> Flags:
         """The cells in which a spreadsheet's formula failed."""

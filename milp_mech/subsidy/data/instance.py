@@ -1,7 +1,7 @@
 """A checked subsidy instance. Vectors over actions follow the order of `actions`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -62,6 +62,9 @@ class Group:
     # reward, payoffs and effects, are then means.
     people: People | None = None
     eligible: bool = True
+    # For rows: what identifies each of `points`, and its name.
+    ids: Sequence[Any] | None = None
+    id_name: str | None = None
 
     @cached_property
     def lowest_costs(self) -> Floats:
@@ -152,6 +155,8 @@ class SubsidyInstance(Instance):
     strategic_utility: float | None = None
     weight_rule: WeightRule | None = None  # set until the weights are chosen; `weights` is then theta
     tolerance: float = 1e-8  # to which smooth input is fitted
+    # The keys that go beyond the paper's game. By person, there are none if default ranges alone are why.
+    departures: tuple[str, ...] = ()
     constant: float = 0.0  # what `without_constant` took off the payoff
 
     def without_constant(self) -> "SubsidyInstance":
@@ -180,7 +185,7 @@ class SubsidyInstance(Instance):
         groups = tuple(replace(group, people=None, eligible=True) for group in self.groups)
         actions = tuple(Action(action.name, action.improves, action.effect) for action in self.actions)
         design = replace(self.design, terms=AllowedTerms())
-        return replace(self, groups=groups, actions=actions, design=design, aware=1.0)
+        return replace(self, groups=groups, actions=actions, design=design, aware=1.0, departures=())
 
     @property
     def fixed_threshold(self) -> float:

@@ -167,7 +167,10 @@ def _read_offer(instance: SubsidyInstance, group: Group, given: object) -> Offer
     for name in sorted(named - set(costs)):
         problems.add(f"{key}.recommendation", f"{name!r} is not an action{suggestion(name, list(costs))}")
     if instance.by_person and recommendation:
-        problems.add(f"{key}.recommendation", "bands do not tell people apart; give preferences instead")
+        lift = "" if instance.departures else ', or lift the default ranges with ranges = "none"'
+        problems.add(
+            f"{key}.recommendation", f"bands do not tell people apart; give preferences instead{lift}"
+        )
     preferences = _read_preferences(instance, terms.preferences, f"{key}.preferences", problems)
     problems.raise_any()
     return Offer(terms.discount, terms.floor, terms.cap, recommendation, preferences)

@@ -30,6 +30,7 @@ class Context:
         self.problems = Problems()
         self.notes: list[str] = []
         self.paths: list[Path] = []
+        self.departures: dict[str, bool] = {}  # by key: whether it alone calls for the game by person
         self.spec = self.section(SubsidySpec, source.spec, "")
         self.classifies = self.spec.problem != "regression"
         self.tolerance = self.spec.tolerance or DEFAULT_TOLERANCE
@@ -46,6 +47,12 @@ class Context:
 
     def doubt(self, text: str) -> None:
         self.notes.append(Doubt(text))
+
+    def depart(self, key: str, what: str, *, always: bool = True) -> None:
+        """Record a key that goes beyond the paper's game."""
+        self.departures[key] = always
+        if not self.classifies:
+            self.problems.add(key, f"{what} can be given in classification only")
 
     def section(self, schema: type[S], data: object, key: str) -> S:
         """Check a table. Each field at fault is None, so that the others can still be checked."""

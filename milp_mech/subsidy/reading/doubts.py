@@ -7,7 +7,7 @@ import numpy as np
 from milp_mech.core.text import Doubt, show
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Floats
-from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading.outcomes import Quality
@@ -21,7 +21,7 @@ def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
         yield from _of_fit(instance, quality)
     if isinstance(instance.threshold, float):
         yield from _of_threshold(instance, instance.threshold)
-    if instance.design.max_subsidy is not None:
+    if instance.design.max_subsidy is not None and instance.design.budget is None:
         yield from _of_max_subsidy(instance, instance.design.max_subsidy)
 
 
@@ -44,7 +44,7 @@ def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt
     ends = [end for group in instance.groups for end in group.population.score_range]
     low, high = min(ends), max(ends)
     acts = instance.score_effects.any()
-    margin = max(Market.of(instance, group).margin for group in instance.groups) if acts else 0.0
+    margin = max(_margin(instance, group) for group in instance.groups) if acts else 0.0
     far = _FAR * (high - low + margin)
     if not low - far <= threshold <= high + margin + far:
         side = "below" if threshold < low else "above"
@@ -52,6 +52,13 @@ def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt
             f"rule.threshold: {show(threshold)} is far {side} every score; they run from {show(low)} to "
             f"{show(high)}. Is it on their scale? A score is the sum of each attribute times its weight."
         )
+
+
+def _margin(instance: SubsidyInstance, group: Group) -> float:
+    """Nobody acts unaided from farther away."""
+    if (people := group.people) is None:
+        return Market.of(instance, group).margin
+    return float((people.reward ** (1 / instance.cost_power) * people.score_effect / people.cost).max())
 
 
 def _of_max_subsidy(instance: SubsidyInstance, limit: float) -> Iterator[Doubt]:
@@ -62,12 +69,17 @@ def _of_max_subsidy(instance: SubsidyInstance, limit: float) -> Iterator[Doubt]:
         yield Doubt(
             f"design.max_subsidy: {show(limit)} limits nothing. It is a mean over all applicants, and no "
             f"offer that pays for itself spends more than {show(most)} on each. If it is a total, "
-            f"divide it by {share}."
+            f"divide it by {share}. Or give it as design.budget."
         )
 
 
 def _largest_gain(instance: SubsidyInstance) -> float:
     """No offer raises the decision maker's payoff by more."""
+    if instance.by_person:
+        everyone = [(group.share, group.people) for group in instance.groups if group.people is not None]
+        return float(
+            sum(share * (each.mass * np.ptp(each.payoffs, axis=0)).sum() for share, each in everyone)
+        )
     payoffs = instance.payoffs.by_decision.values()
     if isinstance(instance.threshold, str):
         return max(payoffs) - min(payoffs)

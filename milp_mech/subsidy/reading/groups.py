@@ -1,7 +1,7 @@
 """Groups: their costs, their shares, and their agents under the rule."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from milp_mech.subsidy.data.piecewise import Curve, Population
 from milp_mech.subsidy.discretize.joint import PIECES, discrepancy
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.outcomes import Quality, read_likelihood
-from milp_mech.subsidy.reading.populations import Finite, People, rows_of
-from milp_mech.subsidy.reading.schemas import GroupSpec
-from milp_mech.subsidy.reading.values import vector
+from milp_mech.subsidy.reading.personal import Stated, read_values
+from milp_mech.subsidy.reading.populations import Finite, Members, rows_of
+from milp_mech.subsidy.reading.rows import Ids
+from milp_mech.subsidy.reading.schemas import GroupSpec, StakesSpec
+from milp_mech.subsidy.reading.terms import read_reward, read_stakes
+from milp_mech.subsidy.reading.traits import Known, Traits, check_effects, with_columns
 
 # A tolerance and a number of pieces. Regression reads only exact moments, so its pieces serve for pictures.
 SKETCH = 1e-3, 2_000
@@ -28,29 +31,55 @@ class GroupReader:
 
     context: Context
     actions: Sequence[str]
+    shared: Traits[Stated] | None  # with no costs
     quality: Quality | None
     weights: Floats | None
     design: Design
 
-    def read(self, name: str, spec: GroupSpec, share: float, people: People | None) -> Group | None:
-        context, key = self.context, f"groups.{name}"
+    def traits(self, name: str, spec: GroupSpec, people: Members | None) -> Traits[Known] | None:
+        context, key, before = self.context, f"groups.{name}", len(self.context.problems.found)
         costs = context.attempt(self._costs, spec.costs, f"{key}.costs")
+        reward = read_reward(spec.reward, f"{key}.reward", context)
+        own = context.section(StakesSpec, spec.payoffs, f"{key}.payoffs")
+        stakes = read_stakes(own, f"{key}.payoffs", context)
+        if spec.eligible is False:
+            context.depart(f"{key}.eligible", "eligibility")
+        if self.shared is None or people is None or costs is None or len(context.problems.found) > before:
+            return None
+        payoffs = dict(zip(StakesSpec.model_fields, self.shared.payoffs, strict=True)) | stakes
+        stated = replace(
+            self.shared, cost=costs, reward=reward or self.shared.reward, payoffs=[*payoffs.values()]
+        )
+        traits = context.attempt(with_columns, stated, people, name)
+        if self.weights is not None:
+            context.attempt(check_effects, traits, people, self.actions, self.weights)
+        return traits
+
+    def read(
+        self, name: str, spec: GroupSpec, share: float, people: Members | None, mean: Traits[float] | None
+    ) -> Group | None:
+        context, key = self.context, f"groups.{name}"
         curve = context.attempt(read_likelihood, spec, f"{key}.likelihood", context, people, self.quality)
         population = context.attempt(self._population, people, PIECES, key=f"{key}.population")
-        if people is None or population is None or costs is None:
+        if people is None or population is None or mean is None:
             return None
         if curve is not None:
             self._check_positives(f"{key}.likelihood", population, curve)
             self._note_errors(name, people, population, curve)
-        points, weights = (people.points, people.weights) if isinstance(people, Finite) else (None, None)
-        return Group(
-            name, share, costs, population, curve, people.mean, people.covariance, points, weights, people
-        )
+        group = Group(name, share, np.array(mean.cost), population, curve, people.mean, people.covariance)
+        if isinstance(people, Finite):
+            group = replace(group, points=people.points, point_weights=people.weights)
+            if people.rows is not None:
+                id_name = people.rows.id or people.rows.table.index_name
+                group = replace(group, ids=Ids(people.rows), id_name=id_name)
+        return replace(group, attributes=people, eligible=spec.eligible)
 
-    def _costs(self, data: object, key: str) -> Floats | None:
-        return vector(data, key, self.actions, "action", positive=True) if self.actions else None
+    def _costs(self, data: object, key: str) -> list[Stated] | None:
+        if not self.actions:
+            return None
+        return read_values(data, key, self.context, self.actions, "action", "positive")
 
-    def _population(self, people: People, pieces: int) -> Population | None:
+    def _population(self, people: Members, pieces: int) -> Population | None:
         if self.quality is None or self.weights is None:
             return None
         if self.context.classifies:
@@ -64,7 +93,7 @@ class GroupReader:
         if (weighs_eo or "eo" in self.design.max_gap) and not curve.mean(*population.quality.T).any():
             self.context.problems.add(key, "gives the group no positives, so the eo gap is undefined")
 
-    def _note_errors(self, name: str, people: People, population: Population, curve: Curve) -> None:
+    def _note_errors(self, name: str, people: Members, population: Population, curve: Curve) -> None:
         tolerance = self.context.tolerance
         if population.error is None and (finer := self._population(people, _FINER * PIECES)):
             estimate = max(discrepancy(population, finer, curve), tolerance)
@@ -82,7 +111,7 @@ class GroupReader:
 
 
 def read_shares(
-    groups: Mapping[str, GroupSpec], people: Mapping[str, People | None], context: Context
+    groups: Mapping[str, GroupSpec], people: Mapping[str, Members | None], context: Context
 ) -> dict[str, float]:
     """Shares as stated, or else by the weight of the groups' rows, or else equal."""
     absent = [f"groups.{name}.share" for name, spec in groups.items() if spec.share is None]

@@ -14,7 +14,7 @@ from milp_mech.subsidy.discretize.curves import fit_linear, fit_logistic
 from milp_mech.subsidy.discretize.exact import point_moments
 from milp_mech.subsidy.reading.attributes import is_fit
 from milp_mech.subsidy.reading.context import Context, parse_shallow
-from milp_mech.subsidy.reading.populations import Finite, People, project
+from milp_mech.subsidy.reading.populations import Finite, Members, project
 from milp_mech.subsidy.reading.rows import Selection
 from milp_mech.subsidy.reading.schemas import CurveFitSpec, FitSpec, GroupSpec, SigmoidSpec, StepSpec
 from milp_mech.subsidy.reading.tabulated import read_curve
@@ -48,7 +48,7 @@ def _good_outcome(column: str, positive: object, key: str) -> tuple[str, str]:
 
 
 def read_quality(
-    people: Sequence[People | None], attributes: Sequence[str], context: Context
+    people: Sequence[Members | None], attributes: Sequence[str], context: Context
 ) -> Quality | None:
     if not is_fit(context.spec.quality):
         theta = context.attempt(vector, context.spec.quality, "quality", attributes, "attribute", 0)
@@ -59,7 +59,7 @@ def read_quality(
     return context.attempt(_fit_quality, spec, people, attributes, context, key="quality.fit")
 
 
-def _fit_quality(spec: FitSpec, people: Sequence[People], names: Sequence[str], context: Context) -> Quality:
+def _fit_quality(spec: FitSpec, people: Sequence[Members], names: Sequence[str], context: Context) -> Quality:
     """One fit to the rows of all groups: logistic in classification, and least squares in regression."""
     column, positive = spec.fit, spec.positive
     if positive is not None and not context.classifies:
@@ -84,7 +84,7 @@ def _fit_quality(spec: FitSpec, people: Sequence[People], names: Sequence[str], 
 
 
 def read_likelihood(
-    group: GroupSpec, key: str, context: Context, people: People | None, quality: Quality | None
+    group: GroupSpec, key: str, context: Context, people: Members | None, quality: Quality | None
 ) -> Curve | None:
     """None in regression, and where the curve rests on a population or a quality that has problems."""
     data = group.likelihood
@@ -119,7 +119,7 @@ def _formula(data: Mapping[str, object], key: str, tolerance: float) -> Curve:
 
 
 def _fit_curve(
-    spec: CurveFitSpec, key: str, context: Context, people: People, quality: Quality | None
+    spec: CurveFitSpec, key: str, context: Context, people: Members, quality: Quality | None
 ) -> Curve | None:
     group, rows = _with_rows(people)
     stated_at = f"{key}.positive"
@@ -154,7 +154,7 @@ def _falls(qualities: Floats, outcomes: Floats, weights: Floats) -> bool:
     return bool(covariance[0, 1] < -TIE * np.sqrt(covariance[0, 0] * covariance[1, 1]))
 
 
-def _with_rows(people: People) -> tuple[Finite, Selection]:
+def _with_rows(people: Members) -> tuple[Finite, Selection]:
     if not isinstance(people, Finite) or people.rows is None:
         raise InputError("needs a population of rows, such as { file = ..., attributes = [...] }")
     return people, people.rows

@@ -80,10 +80,10 @@ class Distribution:
         return np.column_stack([law.rvs(size, random_state=rng) for law in self.laws]).astype(float)
 
 
-People = Tabulated | Finite | Distribution
+Members = Tabulated | Finite | Distribution
 
 
-def rows_of(people: Mapping[str, People | None]) -> dict[str, Selection]:
+def rows_of(people: Mapping[str, Members | None]) -> dict[str, Selection]:
     return {name: group.rows for name, group in people.items() if isinstance(group, Finite) and group.rows}
 
 
@@ -103,7 +103,7 @@ def project(points: Floats, direction: Floats) -> Floats:
 
 def read_population(
     data: object, key: str, context: Context, attributes: Sequence[str], outcomes: Sequence[str]
-) -> People | None:
+) -> Members | None:
     """None, or an InputError, where the population has problems."""
     if not isinstance(data, Mapping):
         raise InputError(f"{key}: should be a table, such as {{ x = [0, 1], cdf = [0, 1] }}")

@@ -1,5 +1,6 @@
 """The weights that a rule may have, and an instance under other weights."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,10 @@ from milp_mech.core.errors import InputError
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.discretize.joint import PIECES
 from milp_mech.subsidy.reading.groups import SKETCH
+from milp_mech.subsidy.reading.populations import project
 
 
 def effects(instance: SubsidyInstance) -> Floats:
@@ -34,10 +37,22 @@ def with_weights(instance: SubsidyInstance, weights: Floats, *, rescore: bool = 
 
     def rescored(group: Group) -> Group:
         assert group.attributes is not None
-        return replace(group, population=group.attributes.population(weights, instance.quality, *fineness))
+        population = group.attributes.population(weights, instance.quality, *fineness)
+        return replace(group, population=population, people=_rescored_people(ruled, group))
 
-    groups = tuple(map(rescored, instance.groups)) if rescore else instance.groups
-    return replace(instance, weights=weights, groups=groups, weight_rule=None)
+    ruled = replace(instance, weights=weights, weight_rule=None)
+    return replace(ruled, groups=tuple(map(rescored, instance.groups))) if rescore else ruled
+
+
+def _rescored_people(instance: SubsidyInstance, group: Group) -> People | None:
+    if group.people is None:
+        return None
+    if group.points is None:
+        raise InputError("rule.weights: must be numbers where a distribution is played by person")
+    if keys := [key for key in instance.departures if re.match(r"actions\..+\.effect", key)]:
+        raise InputError(f"rule.weights: must be numbers, because {keys[0]} differs by person")
+    score = project(group.points, instance.weights)[group.people.source]
+    return replace(group.people, score=score, score_effect=instance.score_effects[:, None])
 
 
 def with_given_weights(instance: SubsidyInstance, weights: list[float] | None) -> SubsidyInstance:

@@ -1,10 +1,13 @@
 """Populations of one row a person: the rows that `where` picks, and how groups share a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
 from milp_mech.core.schema import plain
@@ -29,6 +32,12 @@ class Selection:
     coded: Flags  # the rows that a code for a missing value keeps out
     missing: object  # those codes, as stated
     used: Sequence[str]  # the columns that are read as numbers
+    attributes: Sequence[str]  # the column of each
+    id: str | None
+
+    def place(self, index: int | np.integer) -> str:
+        """Of one of the group's rows."""
+        return self.table.place(np.flatnonzero(self.chosen)[index])
 
     def numbers(self, column: str) -> Floats:
         values = self.table.numbers(column, rows=self.chosen, peers=self.used)[self.chosen]
@@ -41,25 +50,50 @@ class Selection:
 
     def refuse(self, column: str, values: Floats, wrong: Flags, expected: str) -> None:
         if wrong.any():
-            place = self.table.place(np.flatnonzero(self.chosen)[wrong.argmax()])
+            place = self.place(wrong.argmax())
             raise InputError(f"{place}: {column} is {values[wrong][0]:g}, but should be {expected}")
+
+
+@dataclass(frozen=True, eq=False)
+class Ids(Sequence[Any]):
+    """What identifies each of a group's rows. It is read when it is first asked for."""
+
+    rows: Selection
+
+    @cached_property
+    def _values(self) -> NDArray[Any]:
+        return self.rows.table.identifiers(self.rows.id)[self.rows.chosen]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._values[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values.tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._values, dtype, copy=copy)
 
 
 def read_rows(
     spec: RowsSpec, key: str, context: Context, columns: Sequence[str], outcomes: Sequence[str]
 ) -> tuple[Floats, Floats, Selection]:
-    """The attributes and weights of a group's rows. `outcomes` are the columns that fits will read."""
+    """The attributes and weights of a group's rows. `outcomes` are the other columns that will be read."""
     where = {} if spec.where is None else spec.where
     if not isinstance(where, Mapping) or not all(isinstance(column, str) for column in where):
         raise InputError(f"{key}.where: should be a table of columns, such as {{ age = {{ max = 40 }} }}")
     stated = [*columns, *filter(None, [spec.weight])]
     table = context.table(spec, key, [*stated, *where])
+    with prefixed(f"{key}.id"):
+        table.require([] if spec.id in (None, table.index_name) else [str(spec.id)])
     numeric = [column for column, condition in where.items() if _is_numeric(condition)]
     used = list(dict.fromkeys([*stated, *filter(table.has, outcomes), *numeric]))
     with prefixed(f"{key}.missing"):
         coded = coded_rows(table, spec.missing, used, list(where))
     chosen = _RowFilter(table, used, context).select(where, ~coded, f"{key}.where")
-    rows = Selection(table, chosen, coded, spec.missing, used)
+    rows = Selection(table, chosen, coded, spec.missing, used, columns, spec.id)
     problems, values = Problems(), []
     weights = np.ones(int(chosen.sum()))
     for column in columns:

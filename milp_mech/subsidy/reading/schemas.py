@@ -46,6 +46,7 @@ class SubsidySpec(Schema):
     agents: object = None
     payoffs: object = None
     design: object = None
+    ranges: object = None
 
 
 class RuleSpec(Schema):
@@ -56,15 +57,19 @@ class RuleSpec(Schema):
 class AgentsSpec(Schema):
     cost_power: Annotated[float, AfterValidator(_cost_power)] = 1
     ties: TiesName = "recommended"
-    reward: Positive | None = None
+    reward: object = None
+    aware: Probability = 1.0
     budget: Positive | None = None
 
 
-class PayoffsSpec(Schema):
-    true_positive: Number | None = None
-    false_positive: Number | None = None
-    true_negative: Number | None = None
-    false_negative: Number | None = None
+class StakesSpec(Schema):
+    true_positive: object = None
+    false_positive: object = None
+    true_negative: object = None
+    false_negative: object = None
+
+
+class PayoffsSpec(StakesSpec):
     error_cost: Positive | None = None
     currency: str | None = None
     applicants: Positive | None = None
@@ -85,11 +90,47 @@ class DesignSpec(Schema):
     offers: OffersName = "per-group"
     max_discount: Annotated[float, Field(ge=0, lt=1)] = 0.99
     margin: NonNegative = 0.0
+    budget: NonNegative | None = None
+    terms: object = None
+
+
+class TermsSpec(Schema):
+    discount: object = None
+    floor: object = None
+    cap: object = None
+    over_cap: Literal["nothing", "cap"] = "nothing"
+
+
+class DiscountSpec(Schema):
+    step: Positive
+
+
+class StepsSpec(Schema):
+    step: Positive | None = None
+    max: Positive | None = None
+
+
+class ColumnSpec(Schema):
+    column: str
+    scale: Number = 1.0
+
+
+class SpreadSpec(Schema):
+    values: object
+    weights: object = None
+
+
+class EndsSpec(Schema):
+    min: Number | None = None
+    max: Number | None = None
 
 
 class ActionSpec(Schema):
     kind: Literal["improvement", "gaming"]
     effect: object
+    limit: object = None
+    fixed_cost: object = None
+    whole: bool = False
 
 
 class GroupSpec(Schema):
@@ -97,6 +138,9 @@ class GroupSpec(Schema):
     population: object
     likelihood: object = None
     share: Positive | None = None
+    reward: object = None
+    payoffs: object = None
+    eligible: bool = True
 
 
 class CdfSpec(Schema):
@@ -126,6 +170,7 @@ class RowsSpec(FileSpec):
     attributes: list[str] | None = None
     weight: str | None = None
     where: object = None
+    id: str | None = None
 
 
 class RangeSpec(Schema):

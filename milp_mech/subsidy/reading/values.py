@@ -22,6 +22,11 @@ def by_name(value: object) -> Mapping[str, Any] | None:
     return value if isinstance(value, Mapping) else None
 
 
+def part(data: object, name: str) -> Any:
+    """What a table that is yet to be checked gives for `name`."""
+    return data.get(name) if isinstance(data, Mapping) else None
+
+
 def array(value: object, key: str, dimensions: Sequence[int] = (1,)) -> Floats:
     """A copy as finite floats. Text, `true` and NaN are refused, with their place."""
     if isinstance(value, Sequence | np.ndarray) and np.iterable(value) and len(value) > MAX_ROWS:

@@ -32,11 +32,15 @@ def load_base(
     source: Source, problem: str, spec: Mapping[str, object], design_keys: Sequence[str], problems: Problems
 ) -> SubsidyInstance:
     """Read `spec` as an ordinary `problem`, and record the parts of it that the variant cannot honour."""
-    base = reading.load(replace(source, spec={**spec, "problem": problem}))
-    name = source.spec["problem"]
+    base = reading.load(replace(source, spec={"ranges": "none", **spec, "problem": problem}))
+    name, refused = source.spec["problem"], list(base.departures)
     for key in (field.name for field in fields(Design) if field.name not in design_keys):
-        if getattr(base.design, key) != getattr(Design(), key):
-            problems.add(f"design.{key}", f"does not apply to the problem {name!r}; remove it")
+        if getattr(base.design, key) != getattr(Design(), key) and key in source.spec["design"]:
+            refused.append(f"design.{key}")
+    if base.by_person and not refused:  # a table of ranges left the default ones in force
+        refused.append("ranges")
+    for key in dict.fromkeys(refused):
+        problems.add(key, f"does not apply to the problem {name!r}; remove it")
     if base.weight_rule is not None:
         problems.add("rule.weights", f"must be a vector in the problem {name!r}")
     elif base.threshold == "optimal":

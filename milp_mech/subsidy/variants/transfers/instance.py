@@ -30,7 +30,16 @@ from milp_mech.subsidy.weights import cones
 
 MAX_TARGETS = 200
 MAX_PAIRS = 20_000  # of a type and a target
-_DESIGN_KEYS = ("objective", "fairness", "max_gap", "max_subsidy", "funds", "offers", "max_discount")
+_DESIGN_KEYS = (
+    "objective",
+    "fairness",
+    "max_gap",
+    "max_subsidy",
+    "budget",
+    "funds",
+    "offers",
+    "max_discount",
+)
 
 
 class BonusTarget(NamedTuple):
