@@ -14,6 +14,8 @@ from milp_mech.subsidy.game.play import scales, unaided
 
 # The default gap is at most these shares of the objective's size and of the gain: one group, and several.
 _ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
+# By person, with a free term or a density, this share of the gain is enough.
+_BY_PERSON = 1e-3
 # It stops narrowing at a gain of this share of the size.
 _LEAST_GAIN = 1e-3
 # Nothing widens it beyond both this share of the gain and the objective's own last digits.
@@ -38,6 +40,7 @@ class Tolerance:
     # Ever smaller offers lose ever less, so a proof that none gains stops at this share of the widest gap.
     negligible: float = 0.1
     is_loss: bool = False  # in regression the best utility can be far nearer to 0 than the size is
+    enough: float = 0.0  # a share of the gain that will do in any case
 
     @classmethod
     def of(
@@ -57,6 +60,7 @@ class Tolerance:
             size=objective.sizes(scales(instance, baseline))[0],
             error=max((part.error or 0.0 for pair in curves for part in pair), default=0.0),
             is_loss=not instance.classifies,
+            enough=_BY_PERSON if settings.gap is None and _is_rough(instance) else 0.0,
         )
 
     def claimed(self, objective: float | None) -> float:
@@ -70,12 +74,14 @@ class Tolerance:
         # The size can come from a payoff that is never paid, so it alone must not excuse a wide gap.
         floor = min(floor, max(digits, _ROUGHEST * gain))
         widest = min(self.gap * self.size, digits if self.is_loss else math.inf)
-        return min(max(self.of_gain * gain, floor), widest) + 8 * float(np.spacing(abs(objective)))
+        gap = max(min(max(self.of_gain * gain, floor), widest), self.enough * gain)
+        return gap + 8 * float(np.spacing(abs(objective)))
 
     def sought(self, objective: float | None) -> float:
         """The gap at which a search stops. Near breaking even, that is less than is claimed."""
         objective = self._known(objective)
         least = min(self.claimed(objective), self._by_digits(objective), self.within)
+        least = max(least, self.enough * abs(objective - self.reference))
         return max(least, _FINEST * (min(self.size, max(1.0, abs(objective))) if self.is_loss else self.size))
 
     @property
@@ -89,3 +95,15 @@ class Tolerance:
 
     def _known(self, objective: float | None) -> float:
         return self.reference if objective is None or not np.isfinite(objective) else objective
+
+
+def _is_rough(instance: SubsidyInstance) -> bool:
+    """Whether the bound by person only approaches the optimum, where on steps it would reach it."""
+    terms, improvements = (
+        instance.design.terms,
+        {action.name for action in instance.actions if action.improves},
+    )
+    is_free = terms.floor.is_free or terms.cap.is_free or not improvements <= terms.discount_steps.keys()
+    return instance.by_person and (
+        is_free or not all(group.population.is_finite for group in instance.groups)
+    )

@@ -74,11 +74,17 @@ def _best_listed(instance: SubsidyInstance, chooses: bool, menu: Extended, setti
 
 
 def _prove(instance: SubsidyInstance, chooses: bool, added: Extended | None, settings: Settings) -> Found:
-    games = [Game(instance, group, instance.fixed_threshold) for group in instance.groups]
-    goal = Goal(instance, [game.baseline for game in games], added, chooses)
-    if not instance.score_effects.any():
-        return _nobody_acts(goal)
-    prover = Prover(goal, partial(Cutoffs.of, games), settings)
+    if instance.by_person:
+        from milp_mech.subsidy.bounds.people.bounding import Census  # it imports Numba
+
+        goal = Goal(instance, unaided(instance).baseline, added)
+        prover: Prover = Prover(goal, Census(instance, lambda: prover.incumbent.gap).bounding, settings)
+    else:
+        games = [Game(instance, group, instance.fixed_threshold) for group in instance.groups]
+        goal = Goal(instance, [game.baseline for game in games], added, chooses)
+        if not instance.score_effects.any():
+            return _nobody_acts(goal)
+        prover = Prover(goal, partial(Cutoffs.of, games), settings)
     if (start := _easier_answer(goal, settings)).mechanism is not None:
         prover.consider(unaided(replace(instance, threshold=start.threshold)).under(start.mechanism))
     play, bound = lexicographic.optimise(prover, _GIVE)

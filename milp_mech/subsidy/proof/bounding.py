@@ -110,6 +110,10 @@ class Bounding(Protocol):
     def complete(self) -> bool:
         """Whether the roots hold every mechanism. Otherwise no bound is claimed."""
 
+    @property
+    def builds_early(self) -> bool:
+        """Whether its candidates are worth trying while the cells are still vague."""
+
     def aimed_at(self, goal: Goal) -> "Bounding":
         """The same blocks, with candidates for the second objective's goal."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,32 +15,36 @@ from milp_mech.search.best_first import Incumbent
 from milp_mech.search.program import Program, compile_model
 from milp_mech.subsidy.data.figures import GAP_FIGURES, Figures, Scales
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play, scales, unaided
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.extended import Extended
 
 
+@dataclass(frozen=True)
+class Probe:
+    """An agent of this group who must not gain by leaving its group unstated."""
+
+    group: int
+    score: float
+    traits: bytes = b""  # by person, what tells it from others at that score
+    person: People | None = field(default=None, compare=False)
+
+
 class Key(NamedTuple):
     """A figure that links a block to the designer's rows.
 
     Its name is one of a group's Figures, or else: "utility", the payoff less the subsidy; "baseline", the
-    payoff with no offer at a chosen threshold; "cost" or "cost_unstated" at a probe's score; "threshold".
+    payoff with no offer at a chosen threshold; "cost" or "cost_unstated" to a probe; "threshold".
     """
 
     group: int | None
     name: str
-    score: float | None = None
+    probe: Probe | None = None
 
 
 THRESHOLD = Key(None, "threshold")
-
-
-class Probe(NamedTuple):
-    """A score at which an agent of this group must not gain by leaving its group unstated."""
-
-    group: int
-    score: float
 
 
 class Linked(NamedTuple):
@@ -172,10 +176,7 @@ class Goal:
         model.cost = Var(range(len(probes)), ("cost", "cost_unstated"))
         for number in range(len(probes)):
             model.ic["stated", number] = model.cost[number, "cost"] <= model.cost[number, "cost_unstated"]
-        return {
-            Key(probes[n].group, name, probes[n].score): variable
-            for (n, name), variable in model.cost.items()
-        }
+        return {Key(probes[n].group, name, probes[n]): variable for (n, name), variable in model.cost.items()}
 
     def unit(self, key: Key) -> float:
         """What a block's figure of 1 is in the model."""

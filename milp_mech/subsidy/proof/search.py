@@ -94,7 +94,8 @@ class BranchAndPrice:
         splits = self._splits(node, parts, reals, allowed, sharp)
         node.rounds += 1
         nearly_closed = gap <= self.best.gap_at(node.bound - gap)
-        if nearly_closed or not any(splits) or (sharp and node.rounds > node.patience):
+        is_due = (sharp or self.bounding.builds_early) and node.rounds > node.patience
+        if nearly_closed or not any(splits) or is_due:
             before, node.rounds = self.best.value, 0
             self._build_mechanisms(node, parts, self.clock)
             if node.bound <= self.best.cutoff or self.best.value > before + ERROR_SHARE * gap:

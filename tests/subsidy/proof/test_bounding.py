@@ -91,7 +91,7 @@ class ListedBlock(Block):
 
 
 class Listed:
-    complete = True
+    complete, builds_early = True, False
 
     def __init__(self, goal):
         self.goal, self.blocks = goal, [ListedBlock(goal, g) for g in range(len(goal.baseline))]

@@ -29,7 +29,7 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.proof.goal import THRESHOLD, Goal, Key
+from milp_mech.subsidy.proof.goal import THRESHOLD, Goal, Key, Probe
 
 # No more actions than this are discounted at once.
 MOST_ACTIONS = 5
@@ -76,7 +76,7 @@ class BlockGroup:
     def keys(self) -> list[Key]:
         figures = [Key(self.index, "baseline" if self.unaided else name) for name in self.names]
         cost = "cost" if self.names else "cost_unstated"
-        return figures + [Key(self.index, cost, score) for score in self.probes]
+        return figures + [Key(self.index, cost, Probe(self.index, score)) for score in self.probes]
 
     @property
     def has_heavy_atom(self) -> bool:

@@ -60,6 +60,8 @@ class CutoffBlock(Block[OfferCells, PricedCells]):
 
 
 class Cutoffs:
+    builds_early = False
+
     def __init__(self, goal: Goal, blocks: Sequence[OfferBlock], complete: bool) -> None:
         self.blocks, self.complete = [CutoffBlock(block) for block in blocks], complete
         self._heuristic = PrimalHeuristic(goal, blocks)

@@ -1,0 +1,205 @@
+"""One offer and the people who get it, as the designer's search sees them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import TIE
+from milp_mech.core.types import Floats, Indices
+from milp_mech.subsidy.bounds.people import splitting
+from milp_mech.subsidy.bounds.people.boxes import OfferSpace
+from milp_mech.subsidy.bounds.people.enclosure import Encloser, PeopleCells, Readout
+from milp_mech.subsidy.bounds.people.pricing import PricedPeople, price
+from milp_mech.subsidy.bounds.people.tables import Part, tabulate
+from milp_mech.subsidy.bounds.people.ways import WayLister
+from milp_mech.subsidy.game.people.game import Sums
+from milp_mech.subsidy.proof.bounding import Block, Split
+from milp_mech.subsidy.proof.goal import Goal, Key
+
+# One round splits cells whose lists hold about this many entries.
+_ROUND = 4_000_000
+# Each pricing encloses at most this many leading cells again at the new prices, this many times.
+_REPRICED, _REPRICINGS = 24, 3
+# A cell is enclosed again if stale prices make up this share of its error.
+_STALE = 0.3
+# At most this many leading cells are sampled in a round.
+_SAMPLED = 12
+# A worth changes by at most about this many stakes along the scores, so an error in mass counts as often.
+_VARIATION = 8
+
+
+class PeopleBlock(Block[PeopleCells, PricedPeople]):
+    def __init__(
+        self,
+        goal: Goal,
+        groups: dict[int, Part],
+        deepest: Floats,
+        probed: bool,
+        allowance: Callable[[], float],
+    ) -> None:
+        """`groups` is by their number. The offer is `probed` for whoever would not state their group."""
+        self.goal, self.groups, parts = goal, groups, list(groups.values())
+        self.keys = [Key(g, name) for g in groups for name in goal.names]
+        places = [number for number in range(len(groups)) for _ in goal.names]
+        for probe in goal.probes or ():
+            if probe.group in groups or probed:
+                assert probe.person is not None
+                lister = WayLister(replace(parts[0].game, group=goal.instance.groups[probe.group]), deepest)
+                self.keys.append(
+                    Key(probe.group, "cost" if probe.group in groups else "cost_unstated", probe)
+                )
+                places.append(len(parts))
+                parts.append(Part(lister.game, probe.person, lister.of(probe.person)))
+        sums = list(dict.fromkeys(name for key in self.keys for name in _sums_of(key)))
+        tables, codes = tabulate(parts, sums)
+        self.space = OfferSpace.of(
+            goal.instance, deepest, *_amounts(goal, tables.ways, tables.units, deepest)
+        )
+        readout = Readout._make(
+            map(
+                np.array,
+                zip(
+                    *(
+                        _readout(goal, key, parts[place], len(sums) * place, sums)
+                        for key, place in zip(self.keys, places, strict=True)
+                    ),
+                    strict=True,
+                ),
+            )
+        )
+        self.encloser = Encloser(self.space, tables, codes, [sums] * len(parts), readout, allowance)
+        self.samples = self.encloser.root().take(slice(0))  # real offers that have been met
+
+    def roots(self) -> PeopleCells:
+        root = self.encloser.root()
+        return root.take(self.space.tighten(root))
+
+    def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
+        return self.encloser.enclosed(cells, clock)
+
+    def joined(self, several: Sequence[PeopleCells]) -> PeopleCells:
+        return PeopleCells.joined(several)
+
+    def limited(self, cells: PeopleCells, figure: int, least: float, most: float) -> PeopleCells:
+        center, reach = cells.center[:, figure], cells.reach[:, figure] + TIE
+        return cells.take((center + reach >= least) & (center - reach <= most))
+
+    def priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
+        """Cells that may lead only because they were enclosed at other prices are enclosed again, in place."""
+        for _ in range(_REPRICINGS):
+            priced = self._priced(cells, prices)
+            leads = priced.value >= (priced.value - priced.stale).max()
+            stale = np.flatnonzero(leads & (priced.stale > _STALE * priced.error))
+            if not len(stale):
+                return priced
+            stale = stale[np.argsort(-priced.value[stale], kind="stable")[:_REPRICED]]
+            cells.put(stale, self.at_prices(cells.take(stale), prices))
+        return self._priced(cells, prices)
+
+    def _priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
+        return price(cells, prices, is_linear=self.goal.is_linear)
+
+    def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
+        cells.prices = np.broadcast_to(prices, cells.prices.shape).copy()
+        found = self.encloser.enclosed(cells, Clock())
+        assert found is not None
+        return found
+
+    def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
+        is_stale = priced.stale > _STALE * priced.error
+        can_split = splitting.can_split(cells)
+        chosen = np.flatnonzero((excess > allowed) & (can_split | is_stale))
+        if not len(chosen):
+            return None
+        chosen = splitting.leaders(excess, cells.sizes, chosen, _ROUND)
+
+        def children() -> PeopleCells:
+            self.encloser.note_memory(cells)
+            parents, part = cells.take(chosen), priced.take(chosen)
+            parents.prices = part.prices.copy()
+            # A figure with no price can still keep a mechanism from meeting the rows.
+            unpriced = (
+                np.abs(parents.slope).sum(axis=1) * 0.01 * np.abs(part.prices).max(axis=1, keepdims=True)
+            )
+            blame = parents.blame + part.vague[:, None] * (np.abs(part.slope) + unpriced)
+            again = is_stale[chosen]
+            halves = splitting.children(self.space, parents.take(~again), blame[~again])
+            return PeopleCells.joined([parents.take(again), halves])
+
+        return Split(np.setdiff1d(np.arange(len(cells)), chosen), children)
+
+    def assured(self, cells: PeopleCells, priced: PricedPeople, prices: Floats) -> float:
+        count = int(np.clip(len(cells) // 8, 1, _SAMPLED))
+        chosen = np.argsort(priced.error - priced.value, kind="stable")[:count]
+        found = self.sample(cells.take(chosen), priced.take(chosen))
+        known = self.samples if self.goal.is_linear else found
+        return float(
+            max(((known.center + known.best) @ prices).max(), (priced.value - 2 * priced.error).max())
+        )
+
+    def doubted(
+        self, cells: PeopleCells, priced: PricedPeople, chosen: Indices, price: float
+    ) -> PricedPeople:
+        error = priced.error.copy()
+        error[chosen] += cells.take(chosen).reach.sum(axis=1) * price
+        return priced._replace(error=error)
+
+    def sample(self, cells: PeopleCells, priced: PricedPeople) -> PeopleCells:
+        """Cells of one offer in each of these. The best at these prices are remembered."""
+        points, parent = np.vstack(self.space.points(cells, priced.slope)), np.tile(np.arange(len(cells)), 2)
+        points, first = np.unique(points, axis=0, return_index=True)
+        singles, prices = cells.take(parent[first]), priced.prices[0]
+        # A point that rounding took out of its cell cannot use that cell's list.
+        rows, slack = singles.scaled_cuts()
+        place = np.divide(
+            points - singles.middle, singles.half, out=np.zeros(points.shape), where=singles.half > 0
+        )
+        left = ((points < singles.low) | (points > singles.high)).any(axis=1)
+        left |= (np.einsum("ncd,nd->nc", rows, place) + slack < -TIE).any(axis=1)
+        singles.put(np.flatnonzero(left), self.encloser.root())
+        singles.low, singles.high, singles.cuts = points, points.copy(), 0 * singles.cuts
+        found = self.at_prices(singles, prices)
+        known = PeopleCells.joined([self.samples, found])
+        known = known.take(np.unique(known.low[::-1], axis=0, return_index=True)[1] * -1 - 1)
+        self.samples = known.take(
+            np.argsort(-(known.center + known.best) @ prices, kind="stable")[:_REMEMBERED]
+        )
+        return found
+
+
+_REMEMBERED = 100
+
+
+def _sums_of(key: Key) -> tuple[str, ...]:
+    if key.probe is not None:
+        return ("welfare",)
+    return ("true_positives", "quality_gain") if key.name == "true_positive_rate" else (key.name,)
+
+
+def _readout(
+    goal: Goal, key: Key, part: Part, first: int, sums: list[str]
+) -> tuple[int, float, float, int, float, float]:
+    """One key's entry of each field of a Readout. Its part's sums start at `first`."""
+    game, aware, names = part.game, goal.instance.aware, _sums_of(key)
+    places = [first + sums.index(name) for name in names]
+    if key.probe is not None:
+        reward = goal.instance.reward
+        return places[0], float(part.people.reward[0]) / reward, -1 / reward, -1, 0.0, 0.0
+    known = Sums(*(game.idle + (1 - aware) * game.unaided))._asdict()
+    known["utility"] = known["payoff"]
+    error = game.on_average.likelihood.error + _VARIATION * (game.group.population.error or 0.0)
+    if len(names) == 2:
+        return places[0], known[names[0]], aware, places[1], game.positives + known[names[1]], error
+    return places[0], known[key.name] / goal.unit(key), aware / goal.unit(key), -1, 0.0, error
+
+
+def _amounts(goal: Goal, ways: np.ndarray, units: Floats, deepest: Floats) -> tuple[float, float]:
+    """A typical amount at the deepest discounts, and one that no bundle exceeds."""
+    start, rate = (units @ deepest[deepest > 0]).T
+    saved = start + np.maximum(rate, 0) * ways["length"] + ways["drift"]
+    gross = ways["gross"] + np.maximum(ways["gross_rate"], 0) * ways["length"] + ways["drift"]
+    amount = saved if goal.instance.cost_power == 1 else gross**2 - np.maximum(gross - saved, 0) ** 2
+    most = float(amount[saved > 0].max(initial=0))
+    return min(goal.instance.reward, most), most

@@ -1,0 +1,215 @@
+"""Cells of offers with bounds on a block's figures, from the kernel's sums."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import ROUNDING, TINY
+from milp_mech.core.types import Floats, Indices
+from milp_mech.subsidy.bounds.people.boxes import FLOOR, Boxes, OfferSpace
+from milp_mech.subsidy.bounds.people.kernel import records
+from milp_mech.subsidy.bounds.people.kernel.cells import enclose
+from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
+
+# One call of the kernel takes about this many entries, and at most this many sums.
+_ENTRIES, _SUMS = 150_000, 4000
+_THREADS = 2
+# The lists of the open cells may hold about this many entries, of four bytes each.
+_MOST_HELD = 60_000_000
+# A figure's error counts for this share of the highest price, whatever its own.
+_FAINT = 0.01
+
+
+@dataclass(eq=False)
+class PeopleCells(Boxes):
+    """A cell's figures are within `error + spread` of `center + slope @ (the offer, scaled to [-1, 1])`.
+
+    `spread` is that of the people who have no form. At `prices` they add at most `most`, about as `best` does.
+    """
+
+    codes: np.ndarray  # of objects: the entries of those who are not settled. Cells may share a list
+    settled: Floats  # by sum: slopes, the value at 0 and the error
+    center: Floats
+    slope: Floats
+    error: Floats
+    spread: Floats
+    prices: Floats
+    most: Floats
+    best: Floats
+    doubt: Floats  # how much of `most` may be error
+    blame: Floats  # for the error, by coordinate
+    plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, weight and people
+
+    @property
+    def reach(self) -> Floats:
+        return np.abs(self.slope).sum(axis=2) + self.error + self.spread
+
+    @property
+    def sizes(self) -> Indices:
+        return np.fromiter(map(len, self.codes), np.intp, len(self))
+
+
+class Readout(NamedTuple):
+    """How a block's figures follow from its sums: `offset + scale * sums[numerator]`, by key.
+
+    A key with a `denominator` is that over `denominator_offset + scale * sums[denominator]`.
+    """
+
+    numerator: Indices
+    offset: Floats
+    scale: Floats
+    denominator: Indices  # -1 for none
+    denominator_offset: Floats
+    error: Floats  # of the discretizer
+
+
+class Encloser:
+    def __init__(
+        self,
+        space: OfferSpace,
+        tables: Tables,
+        codes: np.ndarray,
+        sums: Sequence[Sequence[str]],
+        readout: Readout,
+        allowance: Callable[[], float],
+    ) -> None:
+        """`sums` has their names, by part. `allowance` is the error, in any figure, that may be left for good."""
+        self.space, self.tables, self.codes, self.readout, self.allowance = (
+            space,
+            tables,
+            codes,
+            readout,
+            allowance,
+        )
+        self.sums, self.held = np.zeros(np.shape(sums), records.SUM), 0
+        rates = np.array([[SHARED_RATES.get(name, (0, 0, 0)) for name in names] for names in sums])
+        self.sums["of_paid"], self.sums["of_take_up"], self.sums["of_cost"] = np.moveaxis(rates, -1, 0)
+        self._most_ways = int(np.bincount(tables.ways["person"]).max(initial=1))
+
+    def root(self) -> PeopleCells:
+        keys, width, codes = len(self.readout.offset), len(self.space.low), np.empty(1, dtype=object)
+        codes[0] = self.codes
+        shapes = {"settled": (self.sums.size, width + 2), "slope": (keys, width), "most": (), "doubt": ()}
+        shapes |= {"blame": (width,), "plane": (width + 4,)}
+        names = [field.name for field in fields(PeopleCells)[len(fields(Boxes)) + 1 :]]
+        empty = {name: np.zeros((1, *shapes.get(name, (keys,)))) for name in names}
+        return PeopleCells(**vars(self.space.whole()), codes=codes, **empty)
+
+    def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
+        """Each at its own prices. None if time ran out first."""
+        work = np.cumsum(np.maximum(cells.sizes / _ENTRIES, self.sums.size / _SUMS))
+        batches = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(work.astype(int))) + 1)
+
+        def run(batch: Indices) -> PeopleCells | None:
+            return None if clock.expired else self._enclosed(cells.take(batch))
+
+        with ThreadPoolExecutor(_THREADS) as threads:
+            parts = list(threads.map(run, batches) if len(batches) > 1 else map(run, batches))
+        return None if None in parts else PeopleCells.joined([part for part in parts if part is not None])
+
+    def _enclosed(self, cells: PeopleCells) -> PeopleCells:
+        sizes, width = cells.sizes, len(self.space.low)
+        codes, stops = np.concatenate([self.codes[:0], *cells.codes]), np.cumsum(sizes)
+        starts, sums, found = (
+            stops - sizes,
+            self._priced_sums(cells.prices),
+            np.zeros(len(cells), records.FOUND),
+        )
+        most = self._most_ways
+        scratch = np.zeros(most, records.ENTRY), np.zeros(6 * most, records.OPTION), np.zeros(most, np.int32)
+        enclose(tuple(self.tables), scratch, (codes, starts, stops), self._boxes(cells), sums, found)
+
+        sums = sums.reshape(len(cells), self.sums.size)
+        settled = cells.settled + _from_origin(sums["settled"], cells.middle)
+        self._read(cells, settled + _from_origin(sums["decided"], cells.middle), sums, found)
+        cells.blame, cells.plane = found["blame"][:, :width].copy(), _heaviest(found["votes"], cells.middle)
+        # A list that is not much shorter than the inherited one is not worth its memory.
+        for c in np.flatnonzero(stops - starts <= sizes * np.clip(1 - self.held / _MOST_HELD, 0.02, 0.85)):
+            cells.codes[c], cells.settled[c] = codes[starts[c] : stops[c]].copy(), settled[c]
+        return cells
+
+    def note_memory(self, cells: PeopleCells) -> None:
+        self.held = sum({id(codes): len(codes) for codes in cells.codes}.values())
+
+    def _boxes(self, cells: PeopleCells) -> np.ndarray:
+        boxes, instance, width = np.zeros(len(cells), records.BOX), self.space.instance, len(self.space.low)
+        for name in ("low", "high", "middle", "half"):
+            boxes[name][:, :width] = getattr(cells, name)
+        boxes["cuts"][:, :, : width + 1], boxes["cut_count"] = cells.cuts, cells.cuts.any(axis=2).sum(axis=1)
+        boxes["actions"], boxes["power"], boxes["advice"] = (
+            width - 2,
+            instance.cost_power,
+            instance.takes_advice,
+        )
+        boxes["pays_cap"] = instance.design.terms.pays_cap
+        boxes["has_fixed_discounts"] = ~cells.half[:, :FLOOR].any(axis=1)
+        return boxes
+
+    def _priced_sums(self, prices: Floats) -> np.ndarray:
+        """A ratio's price stays with its range."""
+        readout, sums = self.readout, np.repeat(self.sums.reshape(1, -1), len(prices), axis=0)
+        plain, faint = readout.denominator < 0, _FAINT * np.abs(prices).max(axis=1, keepdims=True)
+        sums["allowance"] = np.inf
+        for used in (readout.numerator, np.where(plain, readout.numerator, readout.denominator)):
+            sums["weight"][:, used] = (faint + ~plain * np.abs(prices)) * np.abs(readout.scale)
+            sums["allowance"][:, used] = max(self.allowance(), ROUNDING) / np.maximum(
+                np.abs(readout.scale), TINY
+            )
+        sums["price"][:, readout.numerator[plain]] = (prices * readout.scale)[:, plain]
+        return sums.reshape(len(prices), *self.sums.shape)
+
+    def _read(self, cells: PeopleCells, forms: Floats, sums: np.ndarray, found: np.ndarray) -> None:
+        readout = self.readout
+        spread, midway = (sums["high"] - sums["low"]) / 2, (sums["high"] + sums["low"]) / 2
+        slope = forms[:, :, :-2] * cells.half[:, None]
+        center = np.einsum("nsd,nd->ns", forms[:, :, :-2], cells.middle) + forms[:, :, -2] + midway
+
+        def figures(of: Indices, offset: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+            size = np.abs(readout.scale)
+            slopes = readout.scale[:, None] * slope[:, of]
+            return (
+                offset + readout.scale * center[:, of],
+                slopes,
+                size * forms[:, of, -1],
+                size * spread[:, of],
+            )
+
+        cells.center, cells.slope, cells.error, cells.spread = figures(readout.numerator, readout.offset)
+        plain = readout.denominator < 0
+        cells.best = plain * readout.scale * (sums["best"] - midway)[:, readout.numerator]
+        cells.most = found["most"] - (sums["price"] * midway).sum(axis=1)
+        cells.doubt = found["doubt"].copy()
+        if not plain.all():
+            _divide(cells, np.flatnonzero(~plain), figures(readout.denominator, readout.denominator_offset))
+        cells.error = cells.error + readout.error
+
+
+def _divide(cells: PeopleCells, keys: Indices, denominator: tuple[Floats, Floats, Floats, Floats]) -> None:
+    """Turn these figures into shares of a denominator. Where that may be 0, a share is anything."""
+    center, slope, error, spread = (part[:, keys] for part in denominator)
+    least = center - np.abs(slope).sum(axis=2) - error - spread
+    with np.errstate(all="ignore"):
+        ratio = cells.center[:, keys] / center
+        tilt = cells.slope[:, keys] - ratio[:, :, None] * slope
+        off = (cells.error + cells.spread)[:, keys] + np.abs(ratio) * (error + spread)
+        off = off / center + (np.abs(tilt).sum(axis=2) + off) * (1 / least - 1 / center)
+        known = (least > 0) & (off < 0.5)
+        cells.slope[:, keys] = np.where(known[:, :, None], tilt / center[:, :, None], 0)
+    cells.center[:, keys], cells.error[:, keys] = np.where(known, ratio, 0.5), np.where(known, off, 0.5)
+    cells.spread[:, keys] = 0
+
+
+def _from_origin(forms: np.ndarray, middle: Floats) -> Floats:
+    slopes = forms["slopes"][:, :, : middle.shape[1]]
+    return np.dstack([slopes, forms["middle"] - np.einsum("nsd,nd->ns", slopes, middle), forms["error"]])
+
+
+def _heaviest(votes: np.ndarray, middle: Floats) -> Floats:
+    vote = votes[np.arange(len(votes)), votes["weight"].argmax(axis=1)]
+    slopes = vote["plane"][:, : middle.shape[1]]
+    constant = vote["margin"] - (slopes * middle).sum(axis=1)
+    return np.column_stack([slopes, constant, vote["tolerance"], vote["weight"], vote["count"]])

@@ -1,0 +1,187 @@
+"""Enclosing the sums of many cells, one person at a time."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from milp_mech.core.tolerances import CLEAR_OF_TIES
+from milp_mech.subsidy.bounds.people.kernel.figures import (
+    NO_FORM,
+    SETTLED,
+    add_form,
+    add_ranges,
+    pool_equals,
+    set_labels,
+)
+from milp_mech.subsidy.bounds.people.kernel.options import (
+    MAY_STRIKE_FIRST,
+    MAY_STRIKE_LAST,
+    STRIKES_FIRST,
+    STRIKES_LAST,
+    of_edge,
+    of_vertex,
+)
+from milp_mech.subsidy.bounds.people.kernel.records import ALONG, BITS, CAPPED, IN_FULL, Record, compiled
+from milp_mech.subsidy.bounds.people.kernel.rivals import strike_out
+
+
+@compiled
+def _load(box: Record, entry: Record, code: int, units: Record) -> None:
+    entry.way, entry.bits = code >> BITS, code & (2**BITS - 1)
+    entry.kept = entry.uphill = entry.has_doubt = 0
+    saved_low = saved_high = rate_low = rate_high = 0.0
+    for j in range(box.actions):
+        start, rate = units[entry.way, 0, j], units[entry.way, 1, j]
+        entry.units[j], entry.rates[j] = start, rate
+        saved_low, saved_high = saved_low + start * box.low[j], saved_high + start * box.high[j]
+        rate_low, rate_high = rate_low + rate * box.low[j], rate_high + rate * box.high[j]
+    entry.saved_low, entry.saved_high, entry.rate_low, entry.rate_high = (
+        saved_low,
+        saved_high,
+        rate_low,
+        rate_high,
+    )
+    for d in range(box.actions + 2):
+        entry.blame[d] = 0.0
+
+
+@compiled
+def _judge(
+    box: Record, ways: Record, person: Record, entries: Record, size: int, options: Record, struck: Record
+) -> tuple[int, int]:
+    """List a person's options, and strike out what can be. Returns how many are listed, and how many live.
+
+    Edges come first, and mark in `struck` the options of their ends that they beat.
+    """
+    count = 0
+    for e in range(size):
+        struck[entries[e].way - person.first_way] = 0
+    for e in range(size):
+        entry, before = entries[e], count
+        way = ways[entry.way]
+        if way.length > 0:
+            count = of_edge(box, way, entry, options, count, person.outside)
+            if entry.uphill & STRIKES_FIRST and way.first >= 0:
+                struck[way.first - person.first_way] |= 2**BITS - 1 - CAPPED
+            if entry.uphill & STRIKES_LAST and way.last >= 0:
+                struck[way.last - person.first_way] |= IN_FULL
+        else:
+            entry.bits &= ~struck[entry.way - person.first_way]
+            count = of_vertex(box, way, entry, options, count) if entry.bits else count
+        for o in range(before, count):
+            options[o].entry = e
+    return count, strike_out(box, entries, options, count, person.outside)
+
+
+@compiled
+def _keep(
+    ways: Record,
+    person: Record,
+    entries: Record,
+    size: int,
+    options: Record,
+    count: int,
+    is_open: bool,
+    alive: Record,
+) -> None:
+    """Mark the options that smaller boxes need. While a choice is open, so are edges that may end it."""
+    for o in range(count):
+        if options[o].live:
+            entries[options[o].entry].kept |= options[o].bit
+    for e in range(size - 1, -1, -1) if is_open else range(0, 0, -1):
+        entry = entries[e]
+        way = ways[entry.way]
+        if way.length == 0:
+            alive[entry.way - person.first_way] = -1 if entry.kept else 0
+            continue
+        first = entry.uphill & MAY_STRIKE_FIRST and way.first >= 0 and alive[way.first - person.first_way] < 0
+        last = entry.uphill & MAY_STRIKE_LAST and way.last >= 0 and alive[way.last - person.first_way] < 0
+        if first or last:
+            entry.kept |= entry.bits & ALONG
+    for e in range(size if is_open else 0):
+        alive[entries[e].way - person.first_way] = 0
+
+
+@compiled
+def _vote(box: Record, entry: Record, votes: Record, weight: float) -> None:
+    """Count towards the plane of an entry's doubt. Only the heaviest planes are kept (Misra and Gries)."""
+    key, radius, lightest = entry.margin, 0.0, 0
+    for d in range(box.actions + 2):
+        key += entry.doubt[d] * box.half[d] * np.sqrt(d + 2.5)
+        radius += abs(entry.doubt[d]) * box.half[d]
+    for v in range(len(votes) if radius > 0 else 0):
+        if votes[v].count and abs(votes[v].key - key / radius) < CLEAR_OF_TIES:
+            votes[v].weight, votes[v].count = votes[v].weight + weight, votes[v].count + 1
+            return
+        lightest = v if votes[v].weight < votes[lightest].weight else lightest
+    vote, toll = votes[lightest], min(weight, votes[lightest].weight)
+    for v in range(len(votes)):
+        votes[v].weight -= toll
+    if weight > toll and radius > 0:
+        vote.key, vote.weight, vote.count = key / radius, weight - toll, 1
+        vote.margin, vote.tolerance = entry.margin, entry.tolerance
+        for d in range(box.actions + 2):
+            vote.plane[d] = entry.doubt[d]
+
+
+@compiled
+def _pass_down(
+    box: Record, entries: Record, size: int, codes: Record, kept: int, found: Record, error: float
+) -> int:
+    """Append the entries that are kept to the cell's list, and blame their doubts for the person's error."""
+    doubts = 0.0
+    for e in range(size):
+        for d in range(box.actions + 2 if entries[e].kept else 0):
+            doubts += entries[e].blame[d]
+    for e in range(size):
+        entry, share = entries[e], 0.0
+        if entry.kept:
+            codes[kept] = entry.way << BITS | entry.kept
+            kept += 1
+            for d in range(box.actions + 2 if doubts > 0 else 0):
+                found.blame[d] += error * entry.blame[d] / doubts
+                share += entry.blame[d] / doubts
+            if entry.has_doubt:
+                _vote(box, entry, found.votes, error * share)
+    return kept
+
+
+def _enclosing(sources: bytes) -> Callable[..., int]:
+    """Numba's cache follows only this file, and what the function closes over. Hence the others' digest."""
+
+    def enclose(tables: Any, scratch: Any, lists: Any, boxes: Record, sums: Record, found: Record) -> int:
+        """For each box, add its people to its `sums` and to what is `found`. Its list is narrowed in place."""
+        ways, units, persons, own_rates, knots = tables
+        entries, options, marks = scratch
+        codes, starts, stops = lists
+        for c in range(len(boxes)):
+            box, at, kept = boxes[c], starts[c], starts[c]
+            while at < stops[c]:
+                number, size = ways[codes[at] >> BITS].person, 0
+                person = persons[number]
+                while at < stops[c] and ways[codes[at] >> BITS].person == number:
+                    _load(box, entries[size], codes[at], units)
+                    at, size = at + 1, size + 1
+                count, left = _judge(box, ways, person, entries, size, options, marks)
+                if left > 1 and box.advice and person.dips:
+                    pool_equals(options, count)
+                last = set_labels(ways, knots, person, entries, options, count)
+                ours, rates = sums[c, person.part], own_rates[number]
+                error = add_form(box, person, options[last], rates, ours) if left == 1 else NO_FORM
+                if error == NO_FORM:
+                    error = add_ranges(box, knots, person, options, count, rates, ours, found[c])
+                if error != SETTLED:
+                    _keep(ways, person, entries, size, options, count, left > 1, marks)
+                    kept = _pass_down(box, entries, size, codes, kept, found[c], error)
+            stops[c] = kept
+        return len(sources)
+
+    return njit(cache=True, nogil=True, error_model="numpy")(enclose)
+
+
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+enclose = _enclosing(hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest())

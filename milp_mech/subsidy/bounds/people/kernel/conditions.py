@@ -1,0 +1,133 @@
+"""Whether a condition `f >= 0` holds over a cell. One that may or may not is a doubt, and guides the split."""
+
+from milp_mech.core.tolerances import TIE
+from milp_mech.subsidy.bounds.people.kernel.records import FAILS, HOLDS, UNSURE, Record, compiled
+
+
+@compiled
+def amount(box: Record, gross: float, saved: float) -> float:
+    """It rises with every discount, so the corners of a box give its range."""
+    return saved if box.power == 1 else saved * (2 * gross - saved)
+
+
+@compiled
+def raised(box: Record, outlay: float) -> float:
+    return outlay if box.power == 1 else outlay * outlay
+
+
+@compiled
+def blur(box: Record, way: Record, gross: float) -> float:
+    """How far an amount or a cost at this outlay moves within a slice of a density."""
+    return way.drift if box.power == 1 else 4 * way.drift * (gross + way.drift)
+
+
+@compiled
+def status(low: float, high: float, tolerance: float) -> int:
+    return HOLDS if low >= -tolerance else FAILS if high < -tolerance else UNSURE
+
+
+@compiled
+def reconsidered(
+    box: Record, entry: Record, low: float, high: float, tolerance: float, is_linear: bool
+) -> int:
+    """For an unsure condition whose slopes are in `box.plane`. The cell's cuts may decide a linear one."""
+    width, middle = box.actions + 2, (low + high) / 2
+    for c in range(box.cut_count if is_linear else 0):
+        overlap, size, level = 0.0, 0.0, box.cuts[c, width]
+        for d in range(width):
+            overlap += box.plane[d] * box.cuts[c, d] * box.half[d] ** 2
+            size += (box.cuts[c, d] * box.half[d]) ** 2
+            level += box.cuts[c, d] * box.middle[d]
+        multiple, rest = overlap / size, 0.0
+        for d in range(width):
+            rest += abs(box.plane[d] - multiple * box.cuts[c, d]) * box.half[d]
+        if multiple > 0:
+            low = max(low, middle - multiple * level - rest)
+        else:
+            high = min(high, middle - multiple * level + rest)
+    found = status(low, high, tolerance)
+    if found == UNSURE:
+        note_doubt(box, entry, 1.0)
+        if is_linear:
+            entry.has_doubt, entry.margin, entry.tolerance = 1, middle, tolerance
+            for d in range(width):
+                entry.doubt[d] = box.plane[d]
+    return found
+
+
+@compiled
+def note_doubt(box: Record, entry: Record, weight: float) -> None:
+    """Blame each coordinate for its share of how far `box.plane` moves."""
+    radius = 0.0
+    for d in range(box.actions + 2):
+        radius += abs(box.plane[d]) * box.half[d]
+    for d in range(box.actions + 2 if radius > 0 else 0):
+        entry.blame[d] += weight * abs(box.plane[d]) * box.half[d] / radius
+
+
+@compiled
+def past_level(box: Record, way: Record, entry: Record, t: float, level: int) -> tuple[float, float]:
+    """The range of the amount, at `t` along a way, less the floor or the cap."""
+    gross = way.gross + t * way.gross_rate
+    least = amount(box, gross, entry.saved_low + t * entry.rate_low) - box.high[level]
+    most = amount(box, gross, entry.saved_high + t * entry.rate_high) - box.low[level]
+    return least - blur(box, way, gross), most + blur(box, way, gross)
+
+
+@compiled
+def meets(box: Record, way: Record, entry: Record, t: float, level: int) -> int:
+    """Whether the amount at `t` along a way reaches the floor, or stays within the cap."""
+    if box.high[level] == 0 and level == box.actions:
+        return HOLDS
+    low, high = past_level(box, way, entry, t, level)
+    sign = 1.0 if level == box.actions else -1.0
+    low, high, tolerance = min(sign * low, sign * high), max(sign * low, sign * high), TIE * box.low[level]
+    found = status(low, high, tolerance)
+    if found != UNSURE:
+        return found
+    net = way.gross - entry.saved_low + t * (way.gross_rate - entry.rate_low)
+    for j in range(box.actions):
+        box.plane[j] = sign * (1.0 if box.power == 1 else 2 * net) * (entry.units[j] + t * entry.rates[j])
+    box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
+    box.plane[level] = -sign
+    return reconsidered(box, entry, low, high, tolerance, box.power == 1 and way.drift == 0)
+
+
+@compiled
+def saving_range(box: Record, entry: Record) -> tuple[float, float]:
+    """Of the discount on one step along an edge, on which some units may fall."""
+    low = high = 0.0
+    for j in range(box.actions):
+        ends = entry.rates[j] * box.low[j], entry.rates[j] * box.high[j]
+        low, high = low + min(ends), high + max(ends)
+    return low, high
+
+
+@compiled
+def no_dearer(box: Record, way: Record, entry: Record, sign: float) -> int:
+    """Whether a step up an edge, or with a negative sign down it, costs someone who is paid nothing more."""
+    least, most = saving_range(box, entry)
+    ends = sign * (least - way.gross_rate), sign * (most - way.gross_rate)
+    tolerance = TIE / 100 * abs(way.gross_rate)
+    found = status(min(ends), max(ends), tolerance)
+    if found != UNSURE:
+        return found
+    for j in range(box.actions):
+        box.plane[j] = sign * entry.rates[j]
+    box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
+    return reconsidered(box, entry, min(ends), max(ends), tolerance, True)
+
+
+@compiled
+def uphill(box: Record, way: Record, entry: Record) -> int:
+    """Whether someone who is paid moves up an edge, where the amount is higher. If that fails they move down."""
+    if box.advice:
+        if no_dearer(box, way, entry, -1.0) == FAILS:
+            return HOLDS
+        return FAILS if no_dearer(box, way, entry, 1.0) == FAILS else UNSURE
+    if way.gain_rate > 0:
+        return no_dearer(box, way, entry, 1.0)
+    # With no more quality a tie goes to the lower subsidy, but both ends may be paid nothing.
+    if way.gain_rate == 0 and way.gross_rate == 0 and saving_range(box, entry)[1] == 0:
+        return UNSURE
+    return -no_dearer(box, way, entry, -1.0)

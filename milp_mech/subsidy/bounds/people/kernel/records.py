@@ -1,0 +1,91 @@
+"""The kernel's data. Records are passed by pointer, which makes small functions on them free."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numba.extending import register_jitable
+
+Record: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An offer's coordinates are its discounts, its floor and its cap.
+MOST_COORDINATES = 32
+MOST_CUTS = 4
+
+# An entry of a cell's list is a way's number, and then one bit for each of its options that is left.
+BITS = 3
+UNPAID, IN_FULL, CAPPED = 1, 2, 4  # at a vertex
+AT_FLOOR, AT_CAP, ALONG = 1, 2, 4  # on an edge. ALONG also keeps an edge that may yet strike out an end
+FAILS, UNSURE, HOLDS = -1, 0, 1  # of a condition, over a box
+
+
+def compiled(function: Function) -> Function:
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def _record(floats: str = "", integers: str = "", vectors: str = "", **others: Any) -> np.dtype[Any]:
+    fields: list[Any] = [(name, "f8") for name in floats.split()]
+    fields += [(name, "f8", (MOST_COORDINATES,)) for name in vectors.split()]
+    fields += [(name, *kind) for name, kind in others.items()]
+    return np.dtype(fields + [(name, "i8") for name in integers.split()], align=True)
+
+
+# An edge runs from its `first` vertex for `length`, and has a rate of each quantity. A vertex has length 0.
+# An end is -1 unless it is a way with the edge's fixed cost. `drift` is how far the outlay moves within a slice.
+WAY = _record(
+    "gross fixed gain label length gross_rate gain_rate drift gain_drift", "person first last stays is_ray"
+)
+
+# `outside` is the lower of the reward and the unaided cost. The knots are a range of those of all the groups.
+PERSON = _record("mass quality outside quality_tie quality_drift", "part first_way first_knot end_knot dips")
+
+# The last four add up along a curve: its falls, the heights of its steps, and its two kinds of bend.
+KNOT = _record("x y slope falls steps concave convex")
+
+# `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
+BOX = _record(
+    integers="actions power pays_cap advice has_fixed_discounts cut_count",
+    vectors="low high middle half plane",
+    cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
+)
+
+# One entry while its person is judged. `blame` shares its doubts among the coordinates, and `doubt` is the
+# linear one that it met last, with `margin` at the middle of the box.
+ENTRY = _record(
+    "saved_low saved_high rate_low rate_high margin tolerance",
+    "way bits kept uphill has_doubt",
+    "units rates blame doubt",
+)
+
+# A quantity is within `error` of `middle + by_saved * (discounts - their middle) @ units + by_level * (the floor
+# or cap - its middle)`, and is also between `low` and `high`.
+FORM = _record("middle by_saved by_level error low high")
+
+# A `sure` option can be had throughout the box, or else its `fallback` can. `level` is a coordinate.
+OPTION = _record(
+    "saved_radius blur paid_rate paid_bend",
+    "entry bit live sure fallback tried level stays is_edge is_mix",
+    "units",
+    **dict.fromkeys(("cost", "paid", "gain", "label"), (FORM,)),
+)
+
+# A plane that doubts about several people share.
+VOTE = _record("key weight margin tolerance", "count", "plane")
+
+# What an option of one person adds to one sum: outright, and for each unit of its label.
+OWN_RATES = _record("outright of_label")
+
+# One sum of one group in one cell. Given: what each unit of payment, take-up and cost adds; its `price`; a
+# `weight` for its error besides; and the error for each unit of mass with which a person may be settled.
+# Found: the forms of those who are `settled`, and of others with one option; the range of the rest, and their
+# `best` at the prices.
+SUM_FORM = _record("middle error", vectors="slopes")
+SUM = _record(
+    "of_paid of_take_up of_cost price weight allowance low high best",
+    settled=(SUM_FORM,),
+    decided=(SUM_FORM,),
+)
+
+# Of a cell: the `most` that those without a form are worth, half of their range, and what to split on.
+FOUND = _record("most doubt", vectors="blame", votes=(VOTE, (6,)))

@@ -1,0 +1,188 @@
+"""From promising cells to real mechanisms. Nothing here bears on the bound.
+
+A small MILP picks one sampled offer for each block. Where advice can change an offer's figures, it also mixes
+the advice that is best at several prices.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from pyomo.core import Any as AnyIndex
+from pyomo.core import Binary, Constraint, NonNegativeReals, Var
+
+from milp_mech.core.errors import SolverError
+from milp_mech.core.settings import Clock
+from milp_mech.core.tolerances import BUDGET_RESERVE, LP_FEASIBILITY, ROUNDING, TIE
+from milp_mech.core.types import Floats
+from milp_mech.search import highs
+from milp_mech.subsidy.bounds.people.block import PeopleBlock
+from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
+from milp_mech.subsidy.bounds.people.pricing import PricedPeople
+from milp_mech.subsidy.data.offers import Offer, Preference
+from milp_mech.subsidy.game.people.scoring import least_cost
+from milp_mech.subsidy.game.play import Play
+from milp_mech.subsidy.proof.goal import Goal
+
+# Advice is also tried with the price of each figure times these.
+_FACTORS = (1 - 1e-4, 1 + 1e-4, 0.97, 1.03, 0.7, 1.4, 0.0, 1e3)
+# No more offers of a block than this get such trials.
+_MOST_ADVISED = 3
+# What a figure's price is a price of, for a person's advice.
+_PREFERRED = {"utility": {"payoff": 1, "subsidy": -1}} | {
+    name: {name: 1} for name in ("payoff", "subsidy", "quality_gain", "take_up")
+}
+_RESERVES = {"utility": -BUDGET_RESERVE, "payoff": -BUDGET_RESERVE, "subsidy": BUDGET_RESERVE}
+
+
+class Choice(NamedTuple):
+    """One offer, with its figures under the advice for each of some prices. With no prices there is none."""
+
+    point: Floats
+    figures: Floats
+    prices: Floats | None
+
+
+class PrimalHeuristic:
+    def __init__(self, goal: Goal, blocks: Sequence[PeopleBlock]) -> None:
+        self.goal, self.blocks = goal, blocks
+        self._played: set[bytes] = set()
+
+    def candidates(
+        self, cells: Sequence[PeopleCells], priced: Sequence[PricedPeople], clock: Clock
+    ) -> Iterator[Play]:
+        menus = [self._menu(*each) for each in zip(self.blocks, cells, priced, strict=True)]
+        if (picked := self._pick(menus, clock)) is None:
+            return
+        key = b"".join(
+            choice.point.tobytes() + (shares @ choice.figures).tobytes() for choice, shares in picked
+        )
+        if key in self._played:
+            return
+        self._played.add(key)
+        yield (play := self._play(picked))
+        if not self.goal.allows(play) and any(len(shares) > 1 for _, shares in picked):
+            # The shares must meet the rows with the game's own figures.
+            exact = [
+                [self._replayed(block, choice)]
+                for block, (choice, _) in zip(self.blocks, picked, strict=True)
+            ]
+            if picked := self._pick(exact, clock):
+                yield self._play(picked)
+
+    def _menu(self, block: PeopleBlock, cells: PeopleCells, priced: PricedPeople) -> list[Choice]:
+        fresh, prices = block.sample(cells, priced), priced.prices[0]
+        samples = (
+            block.samples.take(slice(1)) if self.goal.is_linear else block.joined([fresh, block.samples])
+        )
+        has_ties = (samples.spread.max(axis=1) > TIE) & self.goal.instance.takes_advice
+        figures = samples.center + samples.best
+        menu = [
+            Choice(samples.low[s], figures[s, None], samples.prices[s, None] if has_ties[s] else None)
+            for s in range(len(samples))
+        ]
+        for s in np.flatnonzero(has_ties)[: 0 if self.goal.is_linear else _MOST_ADVISED]:
+            tried = _around(block, prices)
+            advised = block.at_prices(samples.take(np.full(len(tried), s)), tried)
+            figures, first = np.unique(advised.center + advised.best, axis=0, return_index=True)
+            menu[s] = Choice(samples.low[s], figures, tried[first])
+        nothing = self._figures(block, self.goal.unaided)
+        return menu if self.goal.is_linear else [*menu, Choice(0 * block.space.low, nothing[None], None)]
+
+    def _pick(self, menus: Sequence[Sequence[Choice]], clock: Clock) -> list[tuple[Choice, Floats]] | None:
+        """The best choice of each block that meets the rows, with the shares of its advice."""
+        if self.goal.is_linear:
+            return [(menu[0], np.ones(1)) for menu in menus]
+        linked = self.goal.rows()
+        model = linked.model
+        model.pick = Var(AnyIndex, dense=False, domain=Binary)
+        model.share = Var(AnyIndex, dense=False, domain=NonNegativeReals)
+        model.choice, shares = Constraint(AnyIndex), []
+        for b, (block, menu) in enumerate(zip(self.blocks, menus, strict=True)):
+            model.choice[b] = sum(model.pick[b, c] for c in range(len(menu))) == 1
+            shares.append([_shares(model, b, c, len(choice.figures)) for c, choice in enumerate(menu)])
+            reserves = np.array([_RESERVES.get(key.name, 0.0) for key in block.keys])
+            columns = np.vstack([choice.figures + reserves * (len(choice.figures) > 1) for choice in menu])
+            weights = [share for of_choice in shares[b] for share in of_choice]
+            for f, key in enumerate(block.keys):
+                mixed = sum(x * weight for x, weight in zip(columns[:, f].tolist(), weights, strict=True))
+                model.totals[b, f] = linked.link[key] == self.goal.unit(key) * mixed
+        program, variables = self.goal.compile(linked)
+        try:
+            answer = highs.solve_program(
+                program, clock, mip_max_nodes=500, mip_feasibility_tolerance=LP_FEASIBILITY
+            )
+        except SolverError:
+            return None  # only a candidate is lost
+        if answer.values is None:
+            return None
+        for variable, value in zip(variables, answer.values.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+        picked = []
+        for menu, of_block in zip(menus, shares, strict=True):
+            values = [np.maximum([share.value for share in of_choice], 0) for of_choice in of_block]
+            c = int(np.argmax([each.sum() for each in values]))
+            picked.append((menu[c], values[c] / values[c].sum()))
+        return picked
+
+    def _play(self, picked: Sequence[tuple[Choice, Floats]]) -> Play:
+        offers = [self._offers(block, *pick) for block, pick in zip(self.blocks, picked, strict=True)]
+        return self.goal.unaided.with_offers({g: offer for part in offers for g, offer in part.items()})
+
+    def _offers(self, block: PeopleBlock, choice: Choice, shares: Floats) -> dict[int, Offer]:
+        offer = block.space.offer(choice.point)
+        if choice.prices is None:
+            return dict.fromkeys(block.groups, offer)
+        used = [
+            (prices, float(share))
+            for prices, share in zip(choice.prices, shares, strict=True)
+            if share > ROUNDING
+        ]
+        advice = {g: tuple(self._preference(block, g, *each) for each in used) for g in block.groups}
+        return {g: replace(offer, preferences=preferences) for g, preferences in advice.items()}
+
+    def _preference(self, block: PeopleBlock, g: int, prices: Floats, share: float) -> Preference:
+        prefer: dict[str, float] = {}
+        for key, price in zip(block.keys, prices.tolist(), strict=True):
+            for name, sign in _PREFERRED.get(key.name, {}).items() if key.group == g and price else ():
+                prefer[name] = prefer.get(name, 0.0) + sign * price / self.goal.unit(key)
+        size = abs(prefer.get("payoff") or max(prefer.values(), key=abs, default=0.0)) or 1.0
+        return Preference({name: price / size for name, price in prefer.items()}, min(share, 1.0))
+
+    def _replayed(self, block: PeopleBlock, choice: Choice) -> Choice:
+        offers = [self._offers(block, choice, shares) for shares in np.eye(len(choice.figures))]
+        plays = [self.goal.unaided.with_offers(each) for each in offers]
+        return choice._replace(figures=np.array([self._figures(block, play) for play in plays]))
+
+    def _figures(self, block: PeopleBlock, play: Play) -> Floats:
+        values, g = [], next(iter(block.groups))
+        for key in block.keys:
+            if key.probe is None:
+                assert key.group is not None
+                figures = play.groups[key.group]
+                known = {**vars(figures), "utility": figures.payoff - figures.subsidy}
+                values.append((known[key.name] or 0.0) / self.goal.unit(key))
+            else:
+                assert key.probe.person is not None
+                cost = least_cost(block.groups[g].game, key.probe.person, play.mechanism[g])
+                values.append(cost[0] / play.instance.reward)
+        return np.array(values)
+
+
+def _shares(model: AnyIndex, b: int, c: int, count: int) -> list[Var]:
+    if count == 1:
+        return [model.pick[b, c]]
+    shares = [model.share[b, c, k] for k in range(count)]
+    model.tie_break[b, c] = sum(shares) == model.pick[b, c]
+    return shares
+
+
+def _around(block: PeopleBlock, prices: Floats) -> Floats:
+    """These prices, and others that differ in one figure of every group, or price only that."""
+    names = np.array([key.name for key in block.keys])
+    tried = [prices]
+    for name in sorted(set(names) & set(_PREFERRED)):
+        tried += [np.where(names == name, prices * factor, prices) for factor in _FACTORS]
+        tried += [sign * (names == name) for sign in (1.0, -1.0)]
+    return np.array(tried)

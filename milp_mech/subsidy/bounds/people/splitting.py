@@ -1,0 +1,69 @@
+"""Splitting cells: across the coordinate that is blamed most, or along a plane at which many choices turn."""
+
+import numpy as np
+
+from milp_mech.core.tolerances import CLEAR_OF_TIES, TINY
+from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
+from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
+
+# A plane is split on if it has this share of the blame. Halving alone would never part those on it.
+_HEAVY = 0.3
+# A floor or cap whose range spans this factor is split at its geometric middle.
+_WIDE = 8
+
+
+def can_split(cells: PeopleCells) -> Flags:
+    return _is_open(cells).any(axis=1)
+
+
+def _is_open(cells: PeopleCells) -> Flags:
+    return cells.half > CLEAR_OF_TIES * cells.high
+
+
+def children(space: OfferSpace, cells: PeopleCells, blame: Floats) -> PeopleCells:
+    """Two for each cell. They inherit its list."""
+    cell, width = np.arange(len(cells)), len(space.low)
+    # A doubt that no split resolves must not draw every split, so narrow coordinates count for less.
+    wideness = _is_open(cells) * (cells.half / np.maximum(cells.high, TINY)) ** 0.25
+    across = ((blame + 1e-9 * blame.max(axis=1, keepdims=True) + TINY**0.5) * wideness).argmax(axis=1)
+    low, high = cells.low[cell, across], cells.high[cell, across]
+    base = np.maximum(low, space.typical / 2)
+    at = np.where((across >= width + FLOOR) & (high > _WIDE * base), np.sqrt(base * high), (low + high) / 2)
+    step = space.steps[across]
+    at = np.where(step > 0, (np.floor(at / np.maximum(step, TINY**0.5) + 0.25) + 0.5) * step, at)
+    # The side on which a plane holds, and the side that is clear of it. Each is a row, as a cut is.
+    sides = np.zeros((2, len(cells), width + 1))
+    sides[:, cell, across], sides[:, :, width] = [[1], [-1]], [-at, at]
+
+    plane, (tolerance, weight, people) = cells.plane[:, : width + 1], cells.plane[:, width + 1 :].T
+    moving = (plane[:, :width] != 0) & (cells.half > 0)
+    has_room = (people > 1) & ~cells.cuts[:, -1].any(axis=1)
+    on_plane = (weight > _HEAVY * blame.sum(axis=1)) & ~(moving & (space.steps > 0)).any(axis=1)
+    on_plane &= (moving.sum(axis=1) == 1) | has_room
+    clear = np.maximum(CLEAR_OF_TIES * np.abs(plane[:, :width] * cells.middle).sum(axis=1), 4 * tolerance)
+    sides[:, on_plane] = plane[on_plane], -plane[on_plane]
+    sides[1, on_plane, width] -= clear[on_plane]
+
+    both = cells.take(np.tile(cell, 2))
+    _restrict(both, sides.reshape(len(both), width + 1))
+    return both.take(space.tighten(both))
+
+
+def _restrict(cells: PeopleCells, rows: Floats) -> None:
+    """A row on one moving coordinate moves an end of the box. Any other becomes a cut."""
+    moving = (rows[:, :-1] != 0) & (cells.half > 0)
+    oblique = moving.sum(axis=1) > 1
+    cells.cuts[oblique, -1] = rows[oblique]
+    cell, across = np.nonzero(moving & ~oblique[:, None])
+    rest = (rows[:, :-1] * cells.low * ~moving).sum(axis=1) + rows[:, -1]
+    slope = rows[cell, across]
+    end, low, high = -rest[cell] / slope, cells.low[cell, across], cells.high[cell, across]
+    cells.low[cell, across] = np.where(slope > 0, np.maximum(low, end), low)
+    cells.high[cell, across] = np.where(slope < 0, np.minimum(high, end), high)
+
+
+def leaders(excess: Floats, sizes: Indices, chosen: Indices, most_work: float) -> Indices:
+    """The better half of the chosen cells, as far as their lists fit the work of one round."""
+    chosen = chosen[np.argsort(-excess[chosen], kind="stable")][: max(len(chosen) // 2, 64)]
+    return chosen[np.cumsum(sizes[chosen]) - sizes[chosen] < most_work]

@@ -1,0 +1,213 @@
+"""The ways of a group's people: those vertices and edges that some allowed offer could make a best response."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from milp_mech.core.tolerances import INDISTINCT, PADDING, TIE
+from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.subsidy.bounds.people.kernel.records import (
+    ALONG,
+    AT_CAP,
+    AT_FLOOR,
+    CAPPED,
+    IN_FULL,
+    UNPAID,
+    WAY,
+)
+from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.data.people import People, of_each
+from milp_mech.subsidy.game.people import slices
+from milp_mech.subsidy.game.people.bundles import Edges
+from milp_mech.subsidy.game.people.game import PeopleGame
+from milp_mech.subsidy.game.people.responses import Shop, total
+
+# Each layer of a density is cut into about this many slices. Those at a cutoff are the bound's error.
+SLICES = 20_000
+# Odd numbers that keep the parts of a hash apart.
+_BY_PERSON, _BY_START = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9
+
+
+class Ways(NamedTuple):
+    """By person, and for each the edges before the vertices."""
+
+    records: np.ndarray  # of WAY
+    units: Floats  # of the discounted actions: by way, its start or its rate, and action
+    bits: Indices  # its options
+    key: Indices  # a hash of the person and the face
+    outside: Floats  # by person
+
+    def signature(self) -> Indices:
+        """For each person, a hash of which ways they have."""
+        person, found = self.records["person"], np.zeros(len(self.outside), dtype=np.intp)
+        np.add.at(found, person, (self.key - person * np.intp(_BY_PERSON)) * (2 * self.bits + 1))
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class WayLister:
+    game: PeopleGame
+    deepest: Floats  # discount, by action
+
+    def of_group(self) -> tuple[People, Ways]:
+        """Of those who might act, with equal people as one and a density in slices."""
+        people = self.game.within_reach(self.deepest)
+        if people.span is None or not len(people):
+            people = people.merged()
+            return people, self.of(people)
+        people = slices.alike(slices.thinly(people, SLICES), lambda some: self.of(some).signature())
+        return people, self._drifting(
+            self.of(people), *(self.of(people.at(x * slices.INSIDE)) for x in (-1, 1))
+        )
+
+    def _drifting(self, ways: Ways, *at_ends: Ways) -> Ways:
+        """With how far each way moves between the middle of its slice and the ends."""
+
+        def ends(of: Ways) -> Floats:
+            length = np.where(of.records["is_ray"], 0, of.records["length"])
+            saved = of.units @ np.diag(self.deepest[self.deepest > 0])
+            start = np.column_stack([of.records["gain"], of.records["gross"], saved[:, 0]])
+            rate = np.column_stack([of.records["gain_rate"], of.records["gross_rate"], saved[:, 1]])
+            return np.array([start, start + length[:, None] * rate])
+
+        middle, records = ends(ways), ways.records
+        for other in at_ends:
+            match = _find(other.key, ways.key)
+            move = np.abs(ends(other)[:, match] - middle).max(axis=0) * (match >= 0)[:, None]
+            records["drift"] = np.maximum(records["drift"], move[:, 1:].sum(axis=1))
+            records["gain_drift"] = np.maximum(records["gain_drift"], move[:, 0])
+        return ways._replace(outside=np.max([each.outside for each in (ways, *at_ends)], axis=0))
+
+    def of(self, people: People) -> Ways:
+        game, count = self.game, np.count_nonzero(self.deepest)
+        parts = [
+            Ways(np.zeros(0, WAY), np.zeros((0, 2, count)), *np.zeros((2, 0), dtype=np.intp), np.zeros(0))
+        ]
+        for batch in game.batches(people):
+            ways = self._listed(Shop(game.instance, people.take(batch), game.threshold, Offer()))
+            shift(ways.records, batch.start, sum(len(part.key) for part in parts))
+            parts.append(ways._replace(key=ways.key + np.array([batch.start]) * _BY_PERSON))
+        return Ways._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _listed(self, shop: Shop) -> Ways:
+        bundles, people, power = shop.bundles, shop.people, shop.instance.cost_power
+        found = bundles.vertices()
+        edges, key = _distinct(shop, bundles.edges(found))
+        vertex_key, first = np.unique(_key(shop, found.person, found.units), return_index=True)
+        corners = Edges(
+            found.person[first], found.units[:, first], 0 * found.units[:, first], np.zeros(len(first))
+        )
+        vertex, edge = self._records(shop, corners), self._records(shop, edges)
+        edge["first"] = _find(vertex_key, _key(shop, edges.person, edges.start))
+        reached = _key(shop, edges.person, edges.at(np.where(edge["is_ray"], 0, edges.length)))
+        edge["last"] = np.where(edge["is_ray"], -1, _find(vertex_key, reached))
+
+        unaided = np.full(len(people), np.inf)
+        np.minimum.at(unaided, vertex["person"], vertex["gross"] ** power + vertex["fixed"])
+        outside = np.minimum(unaided, people.reward)
+        vertex_bits, edge_bits = self._options(shop, vertex, corners, edge, edges, outside)
+        for end in ("first", "last"):
+            edge[end] = np.where(vertex["fixed"][edge[end]] == edge["fixed"], edge[end], -1)
+
+        idle = np.flatnonzero(unaided > people.reward * (1 + TIE))
+        stay = np.zeros(len(idle), WAY)
+        stay["person"], stay["stays"], stay["gross"] = idle, 1, of_each(people.reward, idle) ** (1 / power)
+        units = [np.array([part.start, part.direction])[:, self.deepest > 0] for part in (corners, edges)]
+        units.append(np.zeros((2, len(units[0][0]), len(idle))))
+        everything = Ways(
+            np.concatenate([vertex, edge, stay]),
+            np.concatenate(units, axis=2).transpose(2, 0, 1),
+            np.concatenate([vertex_bits, edge_bits, np.full(len(idle), UNPAID)]),
+            np.concatenate([vertex_key, key, idle * _BY_PERSON + 1]),
+            outside,
+        )
+        return _in_order(everything)
+
+    def _records(self, shop: Shop, edges: Edges) -> np.ndarray:
+        people, (person, start, direction, length) = shop.people, edges
+        records = np.zeros(len(person), WAY)
+        records["person"], records["length"], records["is_ray"] = person, length, np.isinf(length)
+        records["first"] = records["last"] = -1
+        records["fixed"] = shop.fixed(person, start + np.abs(direction))
+        for name, each in (("gross", people.cost), ("gain", people.quality_effect)):
+            rate, size = total(each, person, direction), total(np.abs(each), person, np.abs(direction))
+            records[name] = total(each, person, start)
+            records[f"{name}_rate"] = np.where(np.abs(rate) > INDISTINCT * size, rate, 0)
+        records["label"] = self.game.label(people.quality[person] + records["gain"])
+        return records
+
+    def _options(
+        self, shop: Shop, vertex: np.ndarray, corners: Edges, edge: np.ndarray, edges: Edges, outside: Floats
+    ) -> tuple[Indices, Indices]:
+        """The bits of the vertices and of the edges. Rays are cut short where nobody would pay."""
+        power, terms, offered = shop.instance.cost_power, shop.instance.design.terms, self.deepest > 0
+        has_cap, most = np.isfinite(terms.cap.least), outside * (1 + TIE)
+
+        def net_to_spare(ways: np.ndarray, start: Floats) -> Floats:
+            left = most[ways["person"]] - ways["fixed"]
+            return np.sign(left) * np.abs(left) ** (1 / power) - (ways["gross"] - self.deepest @ start)
+
+        spare, rate = net_to_spare(edge, edges.start), edge["gross_rate"] - self.deepest @ edges.direction
+        ray = edge["is_ray"] > 0
+        edge["length"][ray] = (spare[ray] / rate[ray]) * (1 + PADDING)
+        # An edge along which the outlay falls, at no more fixed cost, is a step that a person may prefer.
+        downhill = (edge["gross_rate"] < 0) & (edge["fixed"] == vertex["fixed"][edge["first"]])
+        moves = edges.direction[offered]
+        is_wasteful, has_cheaper = np.zeros((2, len(vertex) + 1), dtype=bool)
+        has_cheaper[edge["first"][downhill]] = True
+        is_wasteful[edge["first"][downhill & ~moves.any(axis=0)]] = power == 1
+        is_wasteful[-1] = False
+
+        payable = corners.start[offered].any(axis=0) & (net_to_spare(vertex, corners.start) >= 0)
+        vertex_bits = UNPAID * (vertex["gross"] ** power + vertex["fixed"] <= most[vertex["person"]])
+        vertex_bits += payable * (IN_FULL + CAPPED * (terms.pays_cap and has_cap) * ~has_cheaper[:-1])
+        may_rise: Flags = (moves > 0).any(axis=0)
+        if power == 2:
+            may_rise |= (edge["gross_rate"] > 0) & edges.start[offered].any(axis=0)
+        is_useful = may_rise & (edge["length"] > 0) & (spare >= np.minimum(rate * edge["length"], 0))
+        is_useful &= ~is_wasteful[edge["first"]] & ~is_wasteful[edge["last"]]
+        at_cap = has_cap & ~(terms.pays_cap & (edge["gross_rate"] < 0))
+        edge_bits = ALONG + AT_FLOOR * (terms.floor.most > 0) + AT_CAP * at_cap
+        return vertex_bits * ~is_wasteful[:-1], edge_bits * is_useful
+
+
+def shift(records: np.ndarray, people: int, ways: int) -> None:
+    """Renumber ways that are listed after others."""
+    records["person"] += people
+    for end in ("first", "last"):
+        records[end] += np.where(records[end] >= 0, ways, 0)
+
+
+def _key(shop: Shop, person: Indices, units: Floats) -> Indices:
+    return shop.bundles.faces(person, units) + person * _BY_PERSON
+
+
+def _distinct(shop: Shop, edges: Edges) -> tuple[Edges, Indices]:
+    """Each edge once for each direction, and its key."""
+    inside = edges.at(
+        np.where(np.isinf(edges.length), 1 + edges.start.max(axis=0, initial=0), edges.length / 2)
+    )
+    key = _key(shop, edges.person, inside) + shop.bundles.faces(edges.person, edges.start) * _BY_START
+    key, first = np.unique(key, return_index=True)
+    return edges.take(first), key
+
+
+def _find(keys: Indices, wanted: Indices) -> Indices:
+    """The place of each wanted key, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys)
+    place = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
+    return np.where(keys[place] == wanted, place, -1)
+
+
+def _in_order(ways: Ways) -> Ways:
+    """Without those that have no option."""
+    kept = np.flatnonzero(ways.bits)
+    kept = kept[np.lexsort((ways.records["length"][kept] == 0, ways.records["person"][kept]))]
+    place, records = np.full(len(ways.bits) + 1, -1), ways.records[kept]
+    place[kept] = np.arange(len(kept))
+    for end in ("first", "last"):
+        records[end] = np.where(records["length"] > 0, place[records[end]], -1)
+    return Ways(records, ways.units[kept], ways.bits[kept], ways.key[kept], ways.outside)
