@@ -86,9 +86,7 @@ class Bundles:
     def _levels(self) -> list[int]:
         """How many values each action can take when it is not basic."""
         most = np.where(np.isfinite(self.limit), self.limit, -1).max(axis=1, initial=-1)
-        return [
-            int(top) + 1 if whole else 1 + int(top >= 0) for top, whole in zip(most, self.whole, strict=True)
-        ]
+        return (1 + np.where(self.whole, np.maximum(most, 0), most >= 0)).astype(int).tolist()
 
     @cached_property
     def trials(self) -> int:
