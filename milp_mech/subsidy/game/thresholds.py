@@ -11,12 +11,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.tolerances import LAST_DIGIT, ROUNDING, TINY
+from milp_mech.core.tolerances import LAST_DIGIT, ROUNDING, TIE, TINY
 from milp_mech.core.types import Floats
 from milp_mech.search.best_first import BestFirst, Incumbent
-from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.thresholds import UnaidedPieces
+from milp_mech.subsidy.game.people.game import PeopleGame
+from milp_mech.subsidy.game.people.thresholds import unaided_pieces
+from milp_mech.subsidy.game.play import unaided
 
 # A range is solved outright once its breakpoints times its pieces are this few.
 _SMALL = 20_000
@@ -30,7 +33,7 @@ def with_threshold(instance: SubsidyInstance, chosen: float | None = None) -> Su
         threshold = best_threshold(instance, instance.threshold) if chosen is None else chosen
         return replace(instance, threshold=threshold)
     strategic = best_threshold(instance, "strategic")
-    utility = sum(group.share * Game(instance, group, strategic).baseline.payoff for group in instance.groups)
+    utility = unaided(replace(instance, threshold=strategic)).accounts.utility
     return replace(instance, threshold=strategic if chosen is None else chosen, strategic_utility=utility)
 
 
@@ -40,18 +43,41 @@ def best_threshold(instance: SubsidyInstance, rule: Literal["naive", "strategic"
     On a plateau it is the lowest, though never below the lowest score. A plateau that starts just above an
     atom has no lowest point, and gives its first breakpoint.
     """
-    groups = [UnaidedPieces.of(instance, group, acting=rule == "strategic") for group in instance.groups]
-    low = min(pieces.score[0].min() for pieces in groups)
-    high = max(pieces.score[1].max() + pieces.margin for pieces in groups)
+    groups = [_pieces(instance, group, acting=rule == "strategic") for group in instance.groups]
+    low = min(group.population.score_range[0] for group in instance.groups)
+    high = max(pieces.stop.max() for pieces in groups)
     # A step that leaves an atom behind, clear of the game's tie tolerance.
-    nudge = 20 * max(*(pieces.game.score_tie for pieces in groups), TINY)
+    nudge = 20 * max(*(_widest_tie(pieces) for pieces in groups), TINY)
     # Utilities that differ by less than this are on one plateau.
-    plateau = ROUNDING * max(pieces.stakes for pieces in groups)
+    plateau = ROUNDING * max(_stakes(instance, group) for group in instance.groups)
     whole = _ThresholdRange(low, high + 2 * nudge, groups, np.zeros(3), nudge)
     everyone = _Thresholds(np.array([low]), whole.utility(np.array([low])), np.zeros(1))
     found = np.hstack([everyone, *_search(whole, plateau)])
     thresholds, _, nudged = found[:, found[1] >= found[1].max() - plateau]
     return float(thresholds[np.lexsort((thresholds, nudged))[0]])
+
+
+def _pieces(instance: SubsidyInstance, group: Group, *, acting: bool) -> UnaidedPieces:
+    farthest = max(group.population.score_range, key=abs)
+    if instance.by_person:
+        return unaided_pieces(PeopleGame(instance, group, farthest), acting=acting)
+    return UnaidedPieces.of(Game(instance, group, farthest), acting=acting)
+
+
+def _widest_tie(pieces: UnaidedPieces) -> float:
+    """A person's ties grow with their own distance, which may be far beyond the mean margin."""
+    game = pieces.game
+    if not game.instance.by_person:
+        return game.score_tie
+    return max(game.score_tie, TIE * (pieces.stop.max() - game.group.population.score_range[0]))
+
+
+def _stakes(instance: SubsidyInstance, group: Group) -> float:
+    """How far a payoff can be from that of a true negative, on average."""
+    if group.people is None:
+        return max(abs(pay - instance.payoffs.true_negative) for pay in instance.payoffs.by_decision.values())
+    payoffs = group.people.payoffs
+    return float((np.abs(payoffs - payoffs[2]).max(axis=0) * group.people.mass).sum())
 
 
 class _Thresholds(NamedTuple):
@@ -80,7 +106,7 @@ class _ThresholdRange:
     def bound(self) -> float:
         peak = _vertices(np.array([self.low]), np.array([self.high]), self.smooth[:, None])
         smooth = np.nanmax(np.r_[self.smooth, self._smooth_at(np.clip(peak, self.low, self.high))])
-        return smooth + sum(pieces.most(self.low, self.high) for pieces in self.groups)
+        return smooth + np.max(sum(pieces.most(self.low, self.high) for pieces in self.groups))
 
     def narrowed(self, low: float, high: float) -> "_ThresholdRange":
         samples = np.linspace(low, high, 3)
@@ -93,7 +119,7 @@ class _ThresholdRange:
 
     def few_breakpoints(self) -> Floats | None:
         """The breakpoints, unless halving the range is quicker than trying them all."""
-        count = sum(len(pieces.mass) for pieces in self.groups)
+        count = sum(len(pieces) for pieces in self.groups)
         narrow = self.high - self.low < 8 * self.nudge
         if count**2 > _SMALL and not narrow:
             return None

@@ -2,104 +2,179 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from milp_mech.core.tolerances import HUGE
 from milp_mech.core.types import Flags, Floats, Indices
-from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.piecewise import Curve, spans
 from milp_mech.subsidy.game.classification.game import Game
+
+# A range is bounded in this many parts, so that the stages of one agent seldom count together.
+_PARTS = 32
+
+
+class Stages(NamedTuple):
+    """Ranges of the distance to the threshold, in which an agent is accepted and its quality is linear.
+
+    The first three have a row for each end of the agent's piece, or one row for both.
+    """
+
+    start: Floats  # -HUGE where the agent is accepted as it is
+    stop: Floats
+    gain: Floats  # in quality, at the start
+    rise: Floats  # of the gain, with each unit of distance
+    closed: Flags  # whether the start, and the stop, belong to the stage
+    piece: Indices
+
+    @classmethod
+    def steady(cls, count: int, margin: float = 0.0, rise: float = 0.0) -> "Stages":
+        """Of agents who all cross the same margin with one action."""
+        stages = [(-HUGE, 0, 0, 0), (0, margin, 0, rise)] if rise else [(-HUGE, margin, 0, 0)]
+        start, stop, gain, rises = np.repeat(np.transpose(stages), count, axis=1)
+        closed = np.tile([[False], [True]], len(start))
+        return cls(start[None], stop[None], gain[None], rises, closed, np.arange(len(start)) % count)
 
 
 @dataclass(frozen=True, eq=False)
 class UnaidedPieces:
-    """Some pieces of one group. `score` and `quality` have one column a piece.
+    """Some pieces of one group, each in one stage. Arrays with two rows have one for each end of the piece.
 
-    Utility counts from the payoff of a true negative, so that its rounding follows the stakes.
+    Utility counts from rejecting everybody, so that its rounding follows the stakes.
     """
 
-    score: Floats
-    quality: Floats
-    mass: Floats  # of the whole population
+    start: Floats  # the thresholds between which the stage lasts
+    stop: Floats
+    closed: Flags
+    before: Floats  # quality
+    after: Floats  # at the start
+    rise: Floats
+    payoffs: Floats  # by mass: of accepting a negative, and what a positive adds if accepted and if rejected
     label: Floats  # before anyone acts
     game: Game
-    margin: float
-    rise: float  # the quality that an unaided agent gains with each unit of score
 
     @classmethod
-    def of(cls, instance: SubsidyInstance, group: Group, *, acting: bool) -> "UnaidedPieces":
-        population = group.population
-        game = Game(instance, group, max(population.score_range, key=abs))
-        market, label = game.market, game.labels(population.quality)
+    def of(cls, game: Game, *, acting: bool) -> "UnaidedPieces":
+        """In the paper's game."""
+        population, market = game.group.population, game.market
         margin = market.margin if acting else 0.0
         rise = market.quality[market.cheapest] / market.score[market.cheapest] if margin else 0.0
+        payoffs = np.outer(list(game.instance.payoffs.by_decision.values()), population.mass)
+        stages = Stages.steady(len(population.mass), margin, rise)
+        return cls.staged(game, population.score.T, population.quality.T, payoffs, stages)
+
+    @classmethod
+    def staged(
+        cls, game: Game, score: Floats, quality: Floats, payoffs: Floats, stages: Stages
+    ) -> "UnaidedPieces":
+        """`payoffs` are each piece's four, times its mass."""
+        true_positive, false_positive, true_negative, false_negative = game.group.share * payoffs
+        rates = [
+            false_positive - true_negative,
+            true_positive - false_positive,
+            false_negative - true_negative,
+        ]
+        piece, label = stages.piece, game.labels(quality.T)
+        start, stop, before = score[:, piece] + stages.start, score[:, piece] + stages.stop, quality[:, piece]
+        arrays = start, stop, stages.closed, before, before + stages.gain, stages.rise
+        pieces = cls(*arrays, np.array(rates)[:, piece], label[piece], game)
         # In order of the quality at the threshold, look-ups in the likelihood are quicker.
-        order = np.argsort(population.quality[:, 0] - rise * population.score[:, 0]) if rise else slice(None)
-        ends = population.score[order].T.copy(), population.quality[order].T.copy()
-        return cls(*ends, group.share * population.mass[order], label[order], game, margin, rise)
+        return pieces.take(np.argsort(pieces.after[0] - pieces.rise * start[0], kind="stable"))
 
-    @property
-    def stakes(self) -> float:
-        rates, labels = self.game.rates, np.array([0.0, 1.0])
-        return float(np.abs([rates.if_accepted(labels), rates.if_rejected(labels)]).max())
+    def __len__(self) -> int:
+        return len(self.rise)
 
-    def take(self, kept: Flags) -> "UnaidedPieces":
-        score, quality = self.score.compress(kept, axis=1), self.quality.compress(kept, axis=1)
-        return replace(self, score=score, quality=quality, mass=self.mass[kept], label=self.label[kept])
+    def take(self, kept: Flags | Indices) -> "UnaidedPieces":
+        chosen = np.flatnonzero(kept) if kept.dtype == bool else kept
+        names = "start", "stop", "closed", "before", "after", "rise", "payoffs", "label"
+        return replace(self, **{name: getattr(self, name).take(chosen, axis=-1) for name in names})
+
+    @cached_property
+    def _are_atoms(self) -> bool:
+        return self.game.group.population.is_finite
+
+    @cached_property
+    def _grace(self) -> Floats:
+        """By how much a tie moves the start and the stop."""
+        return np.where(self.closed, [[-1], [1]], [[1], [-1]]) * self.game.score_tie
+
+    @cached_property
+    def _acts(self) -> Flags:
+        return (self.rise != 0) | (self.after[0] != self.before[0]) | (self.after[1] != self.before[1])
+
+    @cached_property
+    def _window(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Some of a piece is in its stage between the outer two, and all of it between the inner two."""
+        (early, late), start, stop = self._grace, self.start, self.stop
+        opens, shuts = np.minimum(*start) + early, np.maximum(*stop) + late
+        return opens, np.maximum(*start) + early, np.minimum(*stop) + late, shuts
+
+    def _worth(self, piece: Indices | slice, before: Floats, after: Floats) -> Floats:
+        """Of accepting agents, for their labels before and after they act."""
+        base, if_accepted, if_rejected = self.payoffs[:, piece]
+        return base + if_accepted * after - if_rejected * before
 
     def utility(self, thresholds: Floats) -> Floats:
-        rates, column = self.game.rates, thresholds[:, None]
-        reached = self.score[1] + self.margin + self.game.score_tie >= column
-        values = np.where(reached, rates.if_accepted(self.label), rates.if_rejected(self.label))
-        changed = (self.score[0] < self.score[1]) & (self.score[0] + self.margin < column)
-        if self.rise:
-            changed |= self.score[0] < column
-        row, piece = np.nonzero(reached & changed)
-        values[row, piece] = self._mean_payoff(piece, thresholds[row])
-        return (values * self.mass).sum(axis=1)
+        (opens, full, emptying, shuts), column = self._window, thresholds[:, None]
+        reached = (column > opens) & (column <= shuts)
+        plain = reached & ~self._acts & (column > full) & (column <= emptying)
+        values = np.where(plain, self._worth(slice(None), self.label, self.label), 0.0)
+        row, piece = np.nonzero(reached & ~plain)
+        values[row, piece] = self._mean_worth(piece, thresholds[row])
+        return values.sum(axis=1)
 
-    def _mean_payoff(self, piece: Indices, threshold: Floats) -> Floats:
-        """Over pieces whose far agents stay rejected, whose nearer ones act, and whose others need not."""
-        score, quality = self.score[:, piece], self.quality[:, piece]
-        rates, width = self.game.rates, score[1] - score[0]
-        if not width.any():
-            after = quality[0] + self.rise * (threshold - score[0])
-            return rates.if_accepted(self.game.likelihood(after, self.game.quality_tie))
-        with np.errstate(all="ignore"):
-            far = np.where(width > 0, np.clip((threshold - self.margin - score[0]) / width, 0, 1), 0.0)
-            near = np.where(width > 0, np.clip((threshold - score[0]) / width, 0, 1), 1.0)
+    def _mean_worth(self, piece: Indices, threshold: Floats) -> Floats:
+        """Over pieces of which some part is in its stage."""
+        game, rise = self.game, self.rise[piece]
+        if self._are_atoms:
+            quality = self.after[0, piece] + rise * (threshold - self.start[0, piece])
+            return self._worth(piece, self.label[piece], game.likelihood(quality, game.quality_tie))
+        start, stop = self.start[:, piece], self.stop[:, piece]
+        first, last = np.zeros(len(piece)), np.ones(len(piece))
+        for side, sign in ((start, -1), (stop, 1)):
+            width = side[1] - side[0]
+            with np.errstate(all="ignore"):
+                place = np.clip((threshold - side[0]) / width, 0, 1)
+            first = np.where(sign * width > 0, np.maximum(first, place), first)
+            last = np.where(sign * width < 0, np.minimum(last, place), last)
 
-        def label(start: Floats | int, end: Floats | int, rise: float = 0.0) -> Floats:
-            ends = [
-                quality[0] + along * (quality[1] - quality[0]) + rise * (threshold - score[0] - along * width)
-                for along in (start, end)
-            ]
-            return self.game.labels(np.column_stack(ends))
+        def label(ends: Floats) -> Floats:
+            return game.labels(ends[0, :, None] + (ends[1] - ends[0])[:, None] * np.c_[first, last])
 
-        return (
-            far * rates.if_rejected(label(0, far))
-            + (near - far) * rates.if_accepted(label(far, near, self.rise))
-            + (1 - near) * rates.if_accepted(label(near, 1))
-        )
+        after = self.after[:, piece] + rise * (threshold - start)
+        return np.maximum(last - first, 0) * self._worth(piece, label(self.before[:, piece]), label(after))
 
-    def most(self, low: float, high: float) -> float:
-        """A bound on the utility at every threshold in the range."""
-        rates, curve, tie = self.game.rates, self.game.likelihood, self.game.quality_tie
-        if not self.rise and (self.quality[0] == self.quality[1]).all():
-            least = greatest = self.label
-        else:
-            moves = self.rise * np.clip([low - self.score[1], high - self.score[0]], 0, self.margin)
-            moves[:, self.score[0] + self.margin < high] *= [[0], [1]]  # some may stay as they are
-            bottom = self.quality.min(axis=0) + moves.min(axis=0) - tie
-            top = self.quality.max(axis=0) + moves.max(axis=0) + tie
-            falls = Curve(curve.x, np.cumsum(np.maximum(-np.diff(curve.y, prepend=curve.y[0]), 0)))
-            dip = falls(top) - falls(bottom) if falls.y[-1] else 0.0
-            least, greatest = curve(bottom) - dip, curve(top) + dip
-        accepted = np.maximum(rates.if_accepted(least), rates.if_accepted(greatest))
-        rejected = np.maximum(rates.if_rejected(least), rates.if_rejected(greatest))
-        accepted[self.score[1] + self.margin + self.game.score_tie < low] = -np.inf
-        rejected[self.score[0] + self.margin >= high] = -np.inf
-        return float(self.mass @ np.maximum(accepted, rejected))
+    def most(self, low: float, high: float) -> Floats:
+        """A bound on the utility at every threshold in each of some equal parts of the range."""
+        before = after = self.label, self.label
+        if not self._are_atoms:
+            before = after = self._labels_between(np.minimum(*self.before), np.maximum(*self.before))
+        if self._acts.any():
+            longest = np.maximum(*(self.stop - self.start))
+            near, far = low - np.maximum(*self.start), high - np.minimum(*self.start)
+            moves = self.rise * np.clip([near, far], 0, longest)
+            bottom, top = np.minimum(*self.after), np.maximum(*self.after)
+            after = self._labels_between(bottom + np.minimum(*moves), top + np.maximum(*moves))
+        _, if_accepted, if_rejected = self.payoffs
+        worst_before = np.where(if_rejected > 0, *before)
+        worth = self._worth(slice(None), worst_before, np.where(if_accepted < 0, *after))
+        # A gain counts in every part where it may be made, and a loss only where it must.
+        opens, full, emptying, shuts = self._window
+        ends = np.where(worth > 0, [opens, shuts], [full, emptying])
+        places = np.clip((ends - low) * (_PARTS / (high - low)), -1, _PARTS + 1)
+        first, stop = np.floor(places).clip(0, _PARTS), np.floor(places + 1).clip(0, _PARTS)
+        first, stop = np.where(worth > 0, [first[0], stop[1]], [stop[0], first[1]]).astype(np.intp)
+        changes = [np.bincount(part, worth, _PARTS + 1) for part in (first, np.maximum(first, stop))]
+        return np.cumsum(changes[0] - changes[1])[:-1]
+
+    def _labels_between(self, bottom: Floats, top: Floats) -> tuple[Floats, Floats]:
+        """Bounds on the likelihood over each range of qualities."""
+        curve, tie = self.game.likelihood, self.game.quality_tie
+        falls = Curve(curve.x, np.cumsum(np.maximum(-np.diff(curve.y, prepend=curve.y[0]), 0)))
+        dip = falls(top + tie) - falls(bottom - tie) if falls.y[-1] else 0.0
+        return curve(bottom - tie) - dip, curve(top + tie) + dip
 
     def bends(self, low: float, high: float) -> Flags:
         """Which pieces have a breakpoint in the range."""
@@ -120,26 +195,26 @@ class UnaidedPieces:
         return every[(every >= low) & (every <= high)]
 
     def _edges(self) -> Floats:
-        return np.vstack([self.score, self.score + self.margin]) if self.rise else self.score + self.margin
+        ends = slice(1 if self._are_atoms else 2)
+        return np.vstack([self.start[ends], self.stop[ends]])
 
     def _passes(self, low: float, high: float) -> Iterator[tuple[Indices, Floats, Floats, Indices, Indices]]:
         """For each kind of path: the pieces, its ends, and the range of knots that it passes in the range."""
         for thresholds, qualities in self._paths():
-            start, end = thresholds
-            piece = np.flatnonzero((start < end) & (start <= high) & (end >= low))
+            start, end = np.minimum(*thresholds), np.maximum(*thresholds)
+            piece = np.flatnonzero((start < end) & (start <= high) & (end >= low) & np.not_equal(*qualities))
             thresholds, qualities = thresholds[:, piece], qualities[:, piece]
-            along = (np.clip([[low], [high]], *thresholds) - thresholds[0]) / (thresholds[1] - thresholds[0])
+            along = np.clip(([[low], [high]] - thresholds[0]) / (thresholds[1] - thresholds[0]), 0, 1)
             knots = self.game.likelihood.piece(qualities[0] + along * (qualities[1] - qualities[0]))
-            yield piece, thresholds, qualities, knots.min(axis=0), knots.max(axis=0)
+            yield piece, thresholds, qualities, np.minimum(*knots), np.maximum(*knots)
 
     def _paths(self) -> Iterator[tuple[Floats, Floats]]:
         """The qualities that move with the threshold, as segments in the plane of threshold and quality."""
-        spread, move = (self.score[0] < self.score[1]).any(), np.array([[0.0], [self.margin]])
-        if spread:
-            yield self.score + self.margin, self.quality
-        if spread and self.rise:
-            yield self.score + self.margin, self.quality + self.rise * self.margin
-            yield self.score, self.quality
-            yield self.score[1] + move, self.quality[1] + self.rise * move
-        if self.rise:
-            yield self.score[0] + move, self.quality[0] + self.rise * move
+        acts = self._acts.any()
+        at_stop = self.after + self.rise * (self.stop - self.start) if acts else self.after
+        if not self._are_atoms:
+            yield from ((self.start, self.before), (self.stop, self.before))
+        if not self._are_atoms and acts:
+            yield from ((self.start, self.after), (self.stop, at_stop))
+        for end in range(acts * (1 if self._are_atoms else 2)):
+            yield np.array([self.start[end], self.stop[end]]), np.array([self.after[end], at_stop[end]])

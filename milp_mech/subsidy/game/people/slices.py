@@ -36,7 +36,7 @@ def thinly(people: People, count: int) -> People:
         return people
     layers = min(2 * half.sum() / ((people.score + half).max() - (people.score - half).min()), _MOST_LAYERS)
     share = (half / half.sum() + (half > 0) * people.mass / people.mass.sum()) / 2
-    return _cut(people, np.maximum(np.ceil(count * max(layers, 1) * share), 1).astype(np.intp))
+    return cut(people, np.maximum(np.ceil(count * max(layers, 1) * share), 1).astype(np.intp))
 
 
 def alike(people: People, conduct: Callable[[People], Indices]) -> People:
@@ -45,7 +45,7 @@ def alike(people: People, conduct: Callable[[People], Indices]) -> People:
     for _ in range(_ROUNDS):
         differs = np.not_equal(*np.split(conduct(joined([people.at(-INSIDE), people.at(INSIDE)])), 2))
         done.append(people.take(~differs))
-        people = _cut(people.take(differs), np.full(np.count_nonzero(differs), _PARTS))
+        people = cut(people.take(differs), np.full(np.count_nonzero(differs), _PARTS))
         if not len(people):
             break
     return joined([*done, people])
@@ -67,7 +67,7 @@ def joined(several: list[People]) -> People:
     return replace(parts[0], **arrays)
 
 
-def _cut(people: People, parts: Indices) -> People:
+def cut(people: People, parts: Indices) -> People:
     piece, number = spans(0 * parts, parts)
     width = 2 / parts[piece]
     return people.sliced(piece, number * width - 1, (number + 1) * width - 1)
