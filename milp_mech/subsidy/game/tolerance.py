@@ -14,8 +14,9 @@ from milp_mech.subsidy.game.play import scales, unaided
 
 # The default gap is at most these shares of the objective's size and of the gain: one group, and several.
 _ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
-# By person, with a free term or a density, this share of the gain is enough.
-_BY_PERSON = 1e-3
+# By person, with a free term or a density, this share of the gain is enough. Otherwise there are finitely many
+# offers, and the search tells apart those that differ by this share of the size.
+_BY_PERSON, _ON_STEPS = 1e-3, 1e-8
 # It stops narrowing at a gain of this share of the size.
 _LEAST_GAIN = 1e-3
 # Nothing widens it beyond both this share of the gain and the objective's own last digits.
@@ -50,17 +51,23 @@ class Tolerance:
         gap, of_gain = _ONE_GROUP if len(instance.groups) == 1 else _GROUPS
         # A threshold that is chosen with the offers must be measured against the best one without any.
         chosen = None if objective.third_party else instance.strategic_utility
+        size, by_person = (
+            objective.sizes(scales(instance, baseline))[0],
+            instance.by_person and settings.gap is None,
+        )
+        is_exact = by_person and _is_finite(instance)
         curves = [(group.population, group.likelihood) for group in instance.groups if group.likelihood]
+        error = max((part.error or 0.0 for pair in curves for part in pair), default=0.0)
         return cls(
             gap=gap if settings.gap is None else settings.gap,
             of_gain=of_gain if settings.gap is None else None,
-            within=settings.within,
+            within=min(settings.within, (_ON_STEPS + 4 * error) * size if is_exact else math.inf),
             reference=unaided(instance, baseline).objective if chosen is None else chosen,
             constant=0.0 if objective.third_party else instance.constant,
-            size=objective.sizes(scales(instance, baseline))[0],
-            error=max((part.error or 0.0 for pair in curves for part in pair), default=0.0),
+            size=size,
+            error=error,
             is_loss=not instance.classifies,
-            enough=_BY_PERSON if settings.gap is None and _is_rough(instance) else 0.0,
+            enough=_BY_PERSON if by_person and not is_exact else 0.0,
         )
 
     def claimed(self, objective: float | None) -> float:
@@ -97,13 +104,11 @@ class Tolerance:
         return self.reference if objective is None or not np.isfinite(objective) else objective
 
 
-def _is_rough(instance: SubsidyInstance) -> bool:
-    """Whether the bound by person only approaches the optimum, where on steps it would reach it."""
+def _is_finite(instance: SubsidyInstance) -> bool:
+    """Whether there are finitely many offers and people."""
     terms, improvements = (
         instance.design.terms,
         {action.name for action in instance.actions if action.improves},
     )
     is_free = terms.floor.is_free or terms.cap.is_free or not improvements <= terms.discount_steps.keys()
-    return instance.by_person and (
-        is_free or not all(group.population.is_finite for group in instance.groups)
-    )
+    return not is_free and all(group.population.is_finite for group in instance.groups)
