@@ -76,6 +76,9 @@ report_options = _together(
     click.option("--report", type=FILE, help="Save a self-contained page (.html)."),
     click.option("--show-people", is_flag=True, help="Let the page hold people's names and rows."),
 )
+people_option = click.option(
+    "--people", type=FILE, help="Save one row a person, with the offer and without (.csv)."
+)
 holdout_options = _together(
     click.option(
         "--holdout", "share", type=float, metavar="SHARE", is_flag=False, flag_value=0.3,
@@ -111,6 +114,7 @@ class Outputs:
     plot: Path | None = None
     report: Path | None = None
     show_people: bool = False
+    people: Path | None = None
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
@@ -125,7 +129,7 @@ class Outputs:
         from milp_mech.core.files import CSV, JSON, check_output
 
         for path in self.paths:
-            check_output(path, inputs, JSON + CSV if path is self.output else ())
+            check_output(path, inputs, JSON + CSV if path is self.output else CSV * (path is self.people))
         if len({path.resolve() for path in self.paths}) < len(self.paths):
             raise InputError("each output needs a file of its own")
         if self.plot is not None and self.plot.suffix.lower() not in PLOT_SUFFIXES:
@@ -149,6 +153,10 @@ class Outputs:
                 self._save_report(answer, picture)
             if self.plot is not None:
                 answer.plot(self.plot, **picture)
+            if self.people is not None:
+                from milp_mech.tables import write_csv
+
+                write_csv(answer.people(), self.people, marked=True)
 
     def _save_report(self, answer: Any, picture: dict[str, object]) -> None:
         from milp_mech.core.provenance import typed
@@ -165,6 +173,10 @@ def prepare(instance: str, options: dict[str, Any], *inputs: Path | None) -> tup
     loaded = mm.load(instance, options.pop("overrides"))
     outputs = Outputs.taken_from(options)
     outputs.check((*loaded.inputs, *filter(None, inputs)))
+    if outputs.people is not None:
+        from milp_mech.families import family_of
+
+        family_of(loaded.problem).check_people(loaded)
     return loaded, outputs
 
 

@@ -14,6 +14,7 @@ from milp_mech.cli.options import (
     Outputs,
     formulation_option,
     holdout_options,
+    people_option,
     prepare,
     report_options,
     set_option,
@@ -33,6 +34,7 @@ _STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "
 @solver_options
 @holdout_options
 @report_options
+@people_option
 def solve(instance: str, **options: Any) -> None:
     """Find the optimum and prove it."""
     split = _split(options)
@@ -46,6 +48,7 @@ def solve(instance: str, **options: Any) -> None:
 @holdout_options
 @study_options
 @report_options
+@people_option
 def compare(instances: tuple[str, ...], **options: Any) -> None:
     """Set the optimum beside each heuristic.
 
@@ -53,8 +56,8 @@ def compare(instances: tuple[str, ...], **options: Any) -> None:
     """
     split = _split(options)
     if len(instances) > 1:
-        if split:
-            raise InputError("--holdout: for one instance, not several")
+        if split or options["people"]:
+            raise InputError(f"{'--holdout' if split else '--people'}: for one instance, not several")
         from milp_mech.studies.benchmarking import load_all
 
         loaded = load_all(instances, options.pop("overrides"))
@@ -72,6 +75,7 @@ def compare(instances: tuple[str, ...], **options: Any) -> None:
 @click.argument("result", type=FILE)
 @set_option
 @report_options
+@people_option
 def evaluate(instance: str, result: Path, **options: Any) -> None:
     """Score the solution in RESULT, without a solver."""
     loaded, outputs = prepare(instance, options, result)
@@ -109,6 +113,10 @@ def _split(options: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in taken.items() if value is not None}
     if given and "share" not in given:
         raise InputError(f"--{next(iter(given))}: needs --holdout")
+    if given and options["people"]:
+        raise InputError(
+            "--people: not with --holdout; save the result with --output, and give it to evaluate"
+        )
     return given
 
 

@@ -14,7 +14,7 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import Clock, Status
-from milp_mech.core.text import Block, TextTable, show
+from milp_mech.core.text import Block, OfSolution, TextTable, show
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import DataFrame, Figure, data_frame
 
@@ -81,7 +81,8 @@ def best_known(optimum: Result, rivals: Mapping[str, Result]) -> Result:
         and values[name] - sign * optimum.objective <= _LEAST_LEAD * optimum.tolerance
     ):
         return optimum
-    kept = () if optimum.objective is None else optimum.notes
+    kept = [] if optimum.objective is None else [x for x in optimum.notes if not isinstance(x, OfSolution)]
+    kept += adopted.notes
     return replace(
         adopted,
         status=Status.OPTIMAL if adopted.status == Status.OPTIMAL else optimum.status,
@@ -165,6 +166,9 @@ class Comparison(Answer):
 
     def to_frame(self) -> DataFrame:
         return data_frame(self.rows()).set_index("method")
+
+    def people(self) -> DataFrame:
+        return self.optimum.people()
 
     def to_dict(self) -> dict[str, Any]:
         methods = {

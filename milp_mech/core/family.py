@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
+from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Instance
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
@@ -44,6 +45,10 @@ def _unchanged(result: AnyScored, cautious: bool) -> AnyScored:
     return result
 
 
+def _no_people(subject: Any) -> NoReturn:
+    raise InputError("people: only a classification subsidy, with the default costs, has a table of people")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """Each function takes the family's own instances and results. It imports Pyomo only when it needs it.
@@ -65,4 +70,6 @@ class Family:
     describe: Callable[[Any], list[Block]]  # the caller adds the status, violations and notes
     headline: Callable[[Any], Mapping[str, float | None]]  # the figures beside the objective in tables
     tabulate: Callable[[Any], DataFrame]
+    check_people: Callable[[Any], None] = _no_people  # refuses an instance whose results have no such table
+    people: Callable[[Any], DataFrame] = _no_people  # one row a person
     draw: Callable[[Any, Figure], None]

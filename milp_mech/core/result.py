@@ -65,6 +65,11 @@ class Result(Scored[Instance, Mapping[str, Any]], Answer):
     def to_frame(self) -> DataFrame:
         return self.family.tabulate(self)
 
+    def people(self) -> DataFrame:
+        """One row a person, with the solution and without."""
+        self.family.check_people(self.instance)
+        return self.family.people(self)
+
     @property
     def title(self) -> str:
         subject = "a given solution" if self.status == Status.EVALUATED else "the best solution"

@@ -25,6 +25,10 @@ class Doubt(str):
     """A note on a setting that is valid, but that nobody can mean. The text of a result leads with it."""
 
 
+class OfSolution(str):
+    """A note that holds only for the solution that it came with."""
+
+
 def show(value: Cell, digits: int = 4) -> str:
     if value is None:
         return "-"

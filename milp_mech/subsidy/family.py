@@ -6,6 +6,7 @@ from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
+from milp_mech.subsidy.analysis.people_table import check_people, people_table
 from milp_mech.subsidy.analysis.plots import draw
 from milp_mech.subsidy.analysis.ranges import noting_ranges
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -40,5 +41,7 @@ FAMILY = Family(
     describe=describe,
     headline=headline,
     tabulate=tabulate,
+    check_people=check_people,
+    people=people_table,
     draw=draw,
 )

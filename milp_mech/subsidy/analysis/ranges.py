@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.text import exact
+from milp_mech.core.text import OfSolution, exact
 from milp_mech.core.tolerances import INDISTINCT, LEAST_SHOWN, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.analysis.describe.accounts import mechanism_of
@@ -65,4 +65,4 @@ def _note(end: RangeEnd, count: str) -> str:
     note = f"ranges.{end.attribute}: stops {count}, who would otherwise take {end.attribute} {beyond}."
     if end.is_default:
         note += ' It is a default, read off the column. State another, or lift all with ranges = "none".'
-    return note
+    return OfSolution(note)
