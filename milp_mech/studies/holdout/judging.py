@@ -1,6 +1,6 @@
 """An instance on some of its rows, and scoring a fixed design on rows that had no part in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,13 +8,15 @@ from zlib import crc32
 
 import numpy as np
 from numpy.random import Generator
-from pandas import DataFrame
+from pandas import DataFrame, Index
 
 from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.result import Result
 from milp_mech.core.settings import Clock
+from milp_mech.core.source import parts_of
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Mechanism, Offer
+from milp_mech.subsidy.data.people import RangeEnd
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.family import FAMILY
 from milp_mech.subsidy.game import outcome
@@ -22,9 +24,13 @@ from milp_mech.subsidy.game.classification.scoring import band_members
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.reading import load
-from milp_mech.subsidy.reading.attributes import fitted_column, fitted_columns, is_fit
+from milp_mech.subsidy.reading.attributes import fitted_column, is_fit
 from milp_mech.subsidy.reading.context import Context
-from milp_mech.subsidy.reading.populations import Finite, project, read_population
+from milp_mech.subsidy.reading.personal import personal_columns
+from milp_mech.subsidy.reading.populations import Finite, project
+from milp_mech.subsidy.reading.ranges import NONE, default_ends
+from milp_mech.subsidy.reading.rows import Ids
+from milp_mech.subsidy.reading.schemas import GroupSpec
 from milp_mech.tables.header import loose
 
 _WEIGHT = "(weight of the row)"
@@ -37,16 +43,19 @@ class Sample:
     """Its instance is loaded afresh, so each fit sees these rows alone."""
 
     whole: SubsidyInstance
-    rows: Mapping[str, DataFrame]  # by group: the attributes, the outcomes and the weight
+    rows: Mapping[str, DataFrame]  # by group: the columns that the instance reads, and the weight
+    defaults: Mapping[str, Sequence[RangeEnd]]  # the whole's default ranges, by attribute
 
     @classmethod
     def of(cls, instance: SubsidyInstance) -> Self:
         context, problems, rows = Context(instance.source), Problems(), {}
-        for name in instance.source.spec["groups"]:
+        for group in instance.groups:
             with problems.under("holdout"):
-                rows[name] = _rows_of(instance, name, context)
+                rows[group.name] = _rows_of(instance, group, context)
         problems.raise_any()
-        return cls(instance, rows)
+        tables = [group.ids.rows for group in instance.groups if isinstance(group.ids, Ids)]
+        names = enumerate(instance.attributes)
+        return cls(instance, rows, {name: default_ends(index, name, tables) for index, name in names})
 
     def __len__(self) -> int:
         return sum(map(len, self.rows.values()))
@@ -62,6 +71,8 @@ class Sample:
                     f"{_FEWEST_ROWS} on one side"
                 )
             order = np.random.default_rng([seed, crc32(name.encode())]).permutation(len(rows))
+            # The lowest cost limits the discounts, which must not exceed what a held-out person pays.
+            order = order[np.argsort(np.isin(order, _cheapest(self.whole, name, rows)), kind="stable")]
             held[name], kept[name] = rows.take(order[:count]), rows.take(order[count:])
         return replace(self, rows=kept), replace(self, rows=held)
 
@@ -92,7 +103,25 @@ class Sample:
             }
             for group in self.whole.groups
         }
+        if self.whole.classifies:
+            spec["ranges"] = self._ranges
+        if applicants := self.whole.payoffs.applicants:  # a budget stays the same for each of them
+            spec["payoffs"] = {**spec.get("payoffs", {}), "applicants": applicants}
         return load(replace(source, spec=spec))
+
+    @property
+    def _ranges(self) -> object:
+        """Those of the whole. Some rows of a column may suggest a default that all of them do not."""
+        stated = self.whole.source.spec.get("ranges") or {}
+        if not isinstance(stated, Mapping):
+            return stated
+        ranges: dict[str, object] = {}
+        for name, ends in self.defaults.items():
+            if not ends:
+                ranges[name] = NONE
+            elif len(ends) == 1 and all(rows[name].isin([0, 1]).all() for rows in self.rows.values()):
+                ranges[name] = {"min": 0}
+        return ranges | dict(stated)
 
     def checked(self, side: str, changes: Mapping[str, object] | None = None) -> SubsidyInstance:
         """The instance, with errors that say which `side` of the split could not be fitted."""
@@ -108,11 +137,11 @@ def _on_labels(part: Any) -> Any:
     return {**part, "positive": 1} if is_fit(part) and part.get("positive") is not None else part
 
 
-def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFrame:
+def _rows_of(instance: SubsidyInstance, group: Group, context: Context) -> DataFrame:
     """Sorted, so that the order of the file does not decide the split."""
-    spec, key = instance.source.spec["groups"][name], f"groups.{name}.population"
+    spec, key = instance.source.spec["groups"][group.name], f"groups.{group.name}.population"
     fits = instance.source.spec["quality"], spec.get("likelihood")
-    people = read_population(spec["population"], key, context, instance.attributes, fitted_columns(*fits))
+    people = group.attributes
     if not isinstance(people, Finite) or people.rows is None:
         raise InputError(f"{key} should be rows, such as {{ file = ..., attributes = [...] }}")
     columns = {}
@@ -122,8 +151,26 @@ def _rows_of(instance: SubsidyInstance, name: str, context: Context) -> DataFram
         elif loose(fit["fit"]) not in map(loose, columns):  # a likelihood follows quality's good outcome
             columns[fit["fit"]] = people.rows.labels(fit["fit"], fit.get("positive"), "positive")
     columns |= dict(zip(instance.attributes, people.points.T, strict=True)) | {_WEIGHT: people.weights}
+    for name in personal_columns(context.spec, context.section(GroupSpec, spec, key)):
+        values = people.rows.numbers(name)
+        same = next((other for other in columns if loose(other) == loose(name)), name)
+        if (columns.get(same, values) != values).any():
+            raise InputError(f"the column {name} has the name of an attribute or an outcome; rename it")
+        columns = {same: values} | columns
     order = np.lexsort(list(columns.values()))
-    return DataFrame(columns).take(order[people.weights[order] > 0])
+    ids = Index(np.asarray(group.ids), name=group.id_name)
+    return DataFrame(columns, ids).take(order[people.weights[order] > 0])
+
+
+def _cheapest(instance: SubsidyInstance, name: str, rows: DataFrame) -> list[int]:
+    """The row with the lowest cost of each action, where that is a column."""
+    costs = parts_of(instance.source.spec["groups"][name]["costs"])
+    columns = {loose(column): rows[column].to_numpy() for column in rows}
+    return [
+        int((columns[loose(cost["column"])] * cost.get("scale", 1)).argmin())
+        for cost in (costs, *costs.values())
+        if isinstance(cost, Mapping) and isinstance(cost.get("column"), str)
+    ]
 
 
 def figures_of(result: Result) -> dict[str, float | None]:
@@ -146,6 +193,11 @@ class Judge:
         return {name: self._score(truth, offers) for name, offers in self.mechanisms.items()}
 
     def _score(self, truth: SubsidyInstance, mechanism: Mechanism) -> Result:
+        if truth.by_person != self.design.by_person and any(offer.advises for offer in mechanism):
+            raise InputError(
+                "holdout: the ranges can stop people on only one side of the split, so the advice does not "
+                'carry over; try another seed, or set ranges = "none"'
+            )
         pairs = list(zip(mechanism, truth.groups, strict=True))
         offers = tuple(_restated(offer, self.design, truth, group) for offer, group in pairs)
         result = outcome.score(truth, offers, forgive=True)
