@@ -10,11 +10,13 @@ from milp_mech.subsidy.optimum import certify
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
+    certify.formulation_name(instance, settings)
     result = _find_best(instance, settings)
     return _with_cost_of_margin(result, instance, settings) if instance.design.margin else result
 
 
 def build_model(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
+    certify.refuse_by_person(instance, "model", "a model to build or export")
     certify.formulation_name(instance, settings)  # a wrong one is refused before the rule is searched for
     return certify.build_model(with_rule_fixed(instance, settings), settings)
 

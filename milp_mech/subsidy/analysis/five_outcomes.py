@@ -183,7 +183,9 @@ def _disadvantages(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
         ahead: dict[str, list[str]] = {}
         for kind, words in _KINDS.items():
             if names := [lag.relative_to for lag in found if (lag.group, lag.kind) == (group.name, kind)]:
-                ahead.setdefault(listed(names, most=4), []).append(words)
+                ahead.setdefault(listed(names, most=4), []).append(
+                    f"mean {words}" if instance.by_person and kind == "cost" else words
+                )
         if ahead:
             parts = [f"to {names} in {listed(kinds)}" for names, kinds in ahead.items()]
             lines.append(f"{group.name} is at a disadvantage {'; '.join(parts)}.")

@@ -11,9 +11,11 @@ from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.text import Block, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Figure, Floats
+from milp_mech.subsidy.analysis.describe.by_person import DEEDS, actors
 from milp_mech.subsidy.analysis.describe.words import amounts, listed, percent, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
+from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.limits import deepest_discounts
@@ -52,6 +54,8 @@ class GroupFacts:
     chosen: str | None  # the action that unaided agents buy
     margin: ManipulationMargin | None  # None in regression
     actions: Mapping[str, ActionFacts]
+    # By person: the share who act unaided, by what they do. The facts above are then for the mean costs.
+    acting: Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +85,8 @@ class Inspection(Report):
             options = "\n".join(_options(action, facts) for action, facts in group.actions.items())
             rows = [{"action": action, **vars(facts)} for action, facts in group.actions.items()]
             opening = f"{lead} no offer {_conduct(group)} {_verdict(group)}"
+            if group.acting is not None:
+                opening = f"{lead} no offer {_acting(group.acting)} {_on_means(group)} {_verdict(group)}"
             blocks += [opening, rows_table(rows, _COLUMNS), options]
         return blocks
 
@@ -103,6 +109,11 @@ def _group_facts(instance: SubsidyInstance, group: Group, deepest: Floats) -> Gr
     if not instance.classifies:
         units = RegressionGame(instance, group).unaided.units
         return GroupFacts(names[units.argmax()] if units.any() else None, None, actions)
+    if instance.by_person:
+        everyone = actors(instance, group, Offer())
+        shares = np.bincount(everyone.deed, everyone.mass, len(DEEDS)).tolist()
+        acting = dict(zip(DEEDS[1:], shares[1:], strict=True))
+        return GroupFacts(names[market.cheapest] if market.margin else None, None, actions, acting)
     game = Game(instance, group, instance.fixed_threshold)
     lowest = game.threshold - market.margin
     ends = np.array([[lowest], [game.threshold]]) - game.score_tie
@@ -141,6 +152,16 @@ def _conduct(group: GroupFacts) -> str:
         f"it starts at a score of {show(group.margin.lowest_score)}, and holds {percent(group.margin.share)} "
         "of agents."
     )
+
+
+def _acting(shares: Mapping[str, float]) -> str:
+    parts = [f"{percent(share)} {deed}" for deed, share in shares.items() if share]
+    return f"{percent(sum(shares.values()))} of people act: {listed(parts)}." if parts else "nobody acts."
+
+
+def _on_means(group: GroupFacts) -> str:
+    buys = f", who buys {group.chosen}" if group.chosen else ""
+    return f"The rest is for a person with mean costs and effects, and no limit, range or fixed cost{buys}."
 
 
 def _verdict(group: GroupFacts) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Settings, Status
 from milp_mech.core.types import ConcreteModel
 from milp_mech.search.attached import attach, attached
@@ -38,7 +39,22 @@ class _Built(NamedTuple):
 
 
 def formulation_name(instance: SubsidyInstance, settings: Settings) -> str:
-    return settings.chosen_formulation("cutoffs", *["agents"] * instance.classifies)
+    name = settings.chosen_formulation("cutoffs", *["agents"] * instance.classifies)
+    if name == "agents":
+        refuse_by_person(instance, "formulation", "the agents model")
+    return name
+
+
+def refuse_by_person(instance: SubsidyInstance, key: str, what: str) -> None:
+    """For something that knows only the paper's game."""
+    if not instance.by_person:
+        return
+    cause = (
+        f"{instance.departures[0]} goes beyond it"
+        if instance.departures
+        else ('the columns of this instance have default ranges; to lift them, set ranges = "none"')
+    )
+    raise InputError(f"{key}: {what} holds only the paper's game, but {cause}")
 
 
 def _formulation(instance: SubsidyInstance, name: str) -> Formulation:

@@ -26,13 +26,16 @@ class ChosenWeights(NamedTuple):
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
-    if instance.weight_rule == "optimal" and not instance.design.objective.third_party:
+    joint = instance.weight_rule == "optimal" and not instance.design.objective.third_party
+    if joint and not instance.by_person:
         choice = choose(instance, settings)
         return choice.best.detailing({"weight_choice": choice.summary})
     clock = settings.clock.share(_CHOICE_SHARE)
     choice = choose(instance, replace(settings, clock=clock))
     result = optimum.find_best(_ruled(instance, choice), settings)
-    if choice.best.status != Status.OPTIMAL:
+    if choice.summary["status"] != Status.OPTIMAL:
+        if instance.by_person and result.status == Status.OPTIMAL:
+            result = result.noting("Under these weights, the mechanism is proved optimal.")
         # A bound for these weights says nothing of the weights that the instance asks for.
         result = replace(result, violations=()).certified(None, result.tolerance, clock)
     return result.detailing({"weight_choice": choice.summary})
@@ -45,6 +48,8 @@ def with_weights_chosen(instance: SubsidyInstance, settings: Settings) -> Subsid
 
 def choose(instance: SubsidyInstance, settings: Settings) -> ChosenWeights:
     """The decision maker's choice. The limits of a third party do not enter it."""
+    if instance.by_person:
+        return _on_means(instance, settings)
     clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"
     free = replace(instance, design=Design(), threshold=instance.threshold and "strategic")
     search = classification.search if instance.classifies else regression.search
@@ -76,6 +81,17 @@ def choose(instance: SubsidyInstance, settings: Settings) -> ChosenWeights:
     return ChosenWeights(result, summary)
 
 
+def _on_means(instance: SubsidyInstance, settings: Settings) -> ChosenWeights:
+    """The searches know only the paper's game, so nothing that they find or prove there is claimed."""
+    with_weights(instance, instance.weights)  # refuses people whom other weights cannot score
+    best, _ = choose(instance.averaged(), replace(settings, extend=None))
+    status = Status.GRID_OPTIMAL if best.status == Status.OPTIMAL else best.status
+    summary = WeightChoice(
+        rule=instance.weight_rule, status=status.value, utility=None, bound=None, compared={}
+    )
+    return ChosenWeights(best, summary)
+
+
 def _certified(best: BestWeights, bound: float | None, accuracy: Tolerance) -> SubsidyResult:
     """The best result, scored again from its JSON on the instance as written."""
     result, clock = best.solution, best.settings.clock
@@ -90,6 +106,6 @@ def _certified(best: BestWeights, bound: float | None, accuracy: Tolerance) -> S
 
 def _ruled(instance: SubsidyInstance, choice: ChosenWeights) -> SubsidyInstance:
     ruled = with_weights(instance, np.array(choice.best.instance.weights))
-    if instance.weight_rule == "optimal" and instance.threshold is not None:
+    if instance.weight_rule == "optimal" and instance.threshold is not None and not instance.by_person:
         return replace(ruled, threshold=choice.best.instance.threshold)
     return ruled

@@ -16,7 +16,7 @@ from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.people.scoring import game_of
 
 # Indexed by `_deeds`.
-_DEEDS = ("stay rejected", "game", "improve", "game and improve")
+DEEDS = ("stay rejected", "game", "improve", "game and improve")
 # A report gives no mean over fewer rows than this.
 _FEWEST_SHOWN = 5
 _MOST_ACTIONS = 3
@@ -61,7 +61,7 @@ def _deeds(instance: SubsidyInstance, units: Floats) -> Indices:
 def who_does_what(instance: SubsidyInstance, group: Group, offer: Offer) -> list[Takers]:
     everyone, found = actors(instance, group, offer), []
     for paid in (True, False):
-        for deed, words in enumerate(_DEEDS):
+        for deed, words in enumerate(DEEDS):
             some = everyone.take(((everyone.paid > 0) == paid) & (everyone.deed == deed))
             if some.mass.sum() > LEAST_SHOWN:
                 label = f"paid; with no offer they {words}" if paid else f"{words}, unpaid"
@@ -93,7 +93,7 @@ def _table(instance: SubsidyInstance, takers: Actors, private: bool) -> TextTabl
     for deed in np.unique(takers.deed):
         some = takers.take(takers.deed == deed)
         mass = float(some.mass.sum())
-        row: dict[str, Cell] = {"with no offer they": _DEEDS[deed]}
+        row: dict[str, Cell] = {"with no offer they": DEEDS[deed]}
         row |= {"people": max(round(mass * people), 1)} if people else {"share": percent(mass)}
         hidden = private and len(np.unique(some.source)) < _FEWEST_SHOWN
         row["with it they buy, on average"] = "too few to show" if hidden else _bought(instance, some)

@@ -33,6 +33,11 @@ def weight_choice(result: SubsidyResult) -> list[Block]:
         return []
     triples = zip(instance.attributes, instance.weights, instance.quality, strict=True)
     weights = listed([f"{name} {exact(w)} (quality: {show(theta)})" for name, w, theta in triples])
+    if instance.by_person:
+        return [
+            f"The weights are {weights}. They were chosen for mean costs with no limits or ranges, so others "
+            "may do better on these people."
+        ]
     joint, compared = choice["rule"] == "optimal", choice["compared"]
     columns = {"unaided": "utility with no offer"}
     if joint:

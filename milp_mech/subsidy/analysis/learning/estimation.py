@@ -89,6 +89,10 @@ class Estimates(Report):
 
     def blocks(self) -> list[Block]:
         remarks = ["Effects are for one unit. A gaming action has no effect on the outcome."]
+        if self.instance.by_person:
+            remarks.append(
+                "They are means, and hold only if people bought nothing but the discounted action."
+            )
         remarks += [f"{action} has no estimate: {reason}." for action, reason in self.unknown.items()]
         return [rows_table(self.rows()), "\n".join(remarks)]
 

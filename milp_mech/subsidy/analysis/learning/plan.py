@@ -15,6 +15,7 @@ from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.analysis.reports import Report, draw_bars, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.thresholds import with_threshold
+from milp_mech.subsidy.optimum.certify import refuse_by_person
 
 DEFAULT_UNCERTAINTY = 1.5
 # Every round has a discount, since claims are what show how much each agent buys.
@@ -91,6 +92,7 @@ def plan_rounds(instance: Loadable, uncertainty: float = DEFAULT_UNCERTAINTY) ->
     if not 1 <= uncertainty < math.inf:
         raise InputError(f"uncertainty: must be a finite factor of 1 or more, not {uncertainty}")
     loaded = load_subsidy(instance, "learning")
+    refuse_by_person(loaded, "learning", "a plan of rounds")
     if loaded.weight_rule is not None:
         raise InputError("rule.weights: must be numbers, since choosing them needs the effects to be known")
     fixed = with_threshold(loaded)

@@ -18,6 +18,7 @@ from milp_mech.subsidy.analysis.reports import Report, load_subsidy
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.game import Game
 from milp_mech.subsidy.game.regression import RegressionGame
+from milp_mech.subsidy.optimum.certify import refuse_by_person
 from milp_mech.subsidy.reading.generate import generator
 from milp_mech.subsidy.reading.reweighting import effects
 from milp_mech.tables import MAX_ROWS
@@ -51,6 +52,7 @@ def _check_trial(truth: SubsidyInstance, plan: RoundPlan, size: int) -> None:
     def names(side: SubsidyInstance) -> tuple[object, ...]:
         return side.problem, side.attributes, side.action_names, [group.name for group in side.groups]
 
+    refuse_by_person(truth, "learning", "a simulation")
     if names(truth) != names(plan.instance):
         raise InputError("plan: its instance must have the same problem, attributes, actions and groups")
     if any((_prices(truth, group, planned) <= 0).any() for group in truth.groups for planned in plan.rounds):
