@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.offers import Preference
 from milp_mech.subsidy.data.people import People, of_each
@@ -37,14 +37,27 @@ def _label_price(people: People, person: Indices, preference: Preference) -> Flo
 
 
 def _best_mixes(shop: Shop, tied: Options, preference: Preference, curve: Curve) -> tuple[Options, Floats]:
-    """The best mix inside each pair of a person's options, and what it must cost to be tied with them."""
+    """The mixes that may be best inside each pair of a person's options, and what they must cost to tie."""
     after = np.arange(len(tied.person)) + 1
     first, second = spans(after, np.searchsorted(tied.person, tied.person, "right"))
     swap = tied.gain[first] > tied.gain[second]
     low, high = tied.take(np.where(swap, second, first)), tied.take(np.where(swap, first, second))
-    rise, whole = high.gain - low.gain, shop.instance.whole
-    mixable = (rise > TIE * np.abs(high.gain)) & (low.units[whole] == high.units[whole]).all(axis=0)
-    low, high, rise = low.take(mixable), high.take(mixable), rise[mixable]
+    same_whole = (low.units == high.units)[shop.instance.whole].all(axis=0)
+    low, high = low.take(same_whole), high.take(same_whole)
+    places = [_peaks(shop, low, high, preference, curve)]
+    if preference.prefer.get("take_up", 0.0) > 0:  # the least payment counts as taking the offer
+        places += [np.where(low.paid == 0, PADDING, np.nan), np.where(high.paid == 0, 1 - PADDING, np.nan)]
+    along = np.array(places)
+    kind, pair = np.nonzero(np.isfinite(along))
+    units = low.units[:, pair] + along[kind, pair] * (high.units - low.units)[:, pair]
+    return shop.priced(low.person[pair], units), low.cost[pair]
+
+
+def _peaks(shop: Shop, low: Options, high: Options, preference: Preference, curve: Curve) -> Floats:
+    """How far from `low` to `high` the best mix lies, or NaN if an end is best."""
+    along, rise = np.full(len(low.person), np.nan), high.gain - low.gain
+    rises = rise > TIE * np.abs(high.gain)
+    low, high, rise = low.take(rises), high.take(rises), rise[rises]
     person, power = low.person, shop.instance.cost_power
     # The net cost stays the same, so the subsidy follows the outlay, which is linear in quality.
     gross = shop.gross(person, low.units)
@@ -54,7 +67,5 @@ def _best_mixes(shop: Shop, tied: Options, preference: Preference, curve: Curve)
     pay_price = -preference.prefer.get("subsidy", 0.0) * slope**power
     mixing = Mixing(start, start + rise, start, scaled[None], 1.0, power)
     _, target = peaks(curve, mixing, _label_price(shop.people, person, preference), pay_price)
-    found = np.isfinite(target)
-    along = np.clip((target - start) / rise, 0, 1)[found]
-    units = low.units[:, found] + along * (high.units - low.units)[:, found]
-    return shop.priced(person[found], units), low.cost[found]
+    along[rises] = np.clip((target - start) / rise, 0, 1)
+    return along
