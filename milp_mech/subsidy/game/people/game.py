@@ -117,11 +117,19 @@ class PeopleGame:
 
     def agents(self, offer: Offer, preference: Preference | None = None) -> People:
         """Those who might act. Of a density, agents whose weighted sums are its integrals."""
+        people = self._alike(offer, preference)
+        return people if people.span is None else slices.quadrature(people)
+
+    def extremes(self, offer: Offer) -> People:
+        """Those who might act. Of a density, the agents on each side of every change, and at its ends."""
+        people = self._alike(offer, None)
+        return people if people.span is None else replace(slices.ends(people), span=None)
+
+    def _alike(self, offer: Offer, preference: Preference | None) -> People:
         people = self.within_reach(offer.rates(self.instance))
         if people.span is None or not len(people):
             return people
-        thin = slices.thinly(people, _SLICES)
-        return slices.quadrature(slices.alike(thin, lambda some: self._kind(some, offer, preference)))
+        return slices.alike(slices.thinly(people, _SLICES), lambda some: self._kind(some, offer, preference))
 
     def _kind(self, people: People, offer: Offer, preference: Preference | None) -> Indices:
         """A hash that stays the same while the figures are continuous along a density."""

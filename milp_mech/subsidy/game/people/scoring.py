@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
@@ -39,9 +40,9 @@ def envy(instance: SubsidyInstance, group: Group, offer: Offer, other: Offer) ->
 
 def envy_by_person(game: PeopleGame, offer: Offer, other: Offer) -> tuple[People, Floats]:
     """Those who might act under the other offer, and what each would gain by it."""
-    people = game.agents(other)
+    people = game.extremes(other)
     if game.people.span is not None:  # envy can also peak where their own response changes
-        people = slices.joined([people, game.agents(offer)])
+        people = slices.joined([people, game.extremes(offer)])
     return people, least_cost(game, people, offer) - least_cost(game, people, other)
 
 
@@ -55,16 +56,21 @@ def least_cost(game: PeopleGame, people: People, offer: Offer) -> Floats:
 def least_preference(instance: SubsidyInstance, group: Group, offer: Offer) -> float:
     """By how much, at least, people prefer taking the offer or declining it, whichever they do.
 
-    Anything above twice the design's margin is given as that. Advice needs indifference, and gives 0.
+    Anything above twice the design's margin is given as that. Advice needs indifference, and gives 0. A
+    density has someone indifferent at each cutoff, so there it covers those paid between floor and cap.
     """
     if offer.preferences and instance.takes_advice:
         return 0.0
     game, within = game_of(instance, group), 2 * instance.design.margin
     if not any(offer.discount.values()):
         return within
-    finite = game.people.span is None
-    people = game.within_reach(offer.rates(instance), within) if finite else game.agents(offer)
+    if game.people.span is None:
+        people = game.within_reach(offer.rates(instance), within)
+    else:
+        people = game.extremes(offer)
+        person, _, _, paid, _ = game.respond(people, offer)
+        people = people.take(person[(paid > offer.floor * (1 + TIE)) & (paid < offer.ceiling * (1 - TIE))])
     options = game.options(people, replace(offer, preferences=()), within)
-    taking, paid = np.full(len(people), np.inf), options.paid > 0
-    np.minimum.at(taking, options.person[paid], options.cost[paid])
+    taking, taken = np.full(len(people), np.inf), options.take(options.paid > 0)
+    np.minimum.at(taking, taken.person, taken.cost)
     return float(np.abs(least_cost(game, people, Offer()) - taking).min(initial=within))

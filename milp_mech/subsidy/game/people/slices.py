@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,12 +44,17 @@ def alike(people: People, conduct: Callable[[People], Indices]) -> People:
     """Cut finer, until both ends of each slice have the same `conduct`, or it has next to no mass."""
     done = []
     for _ in range(_ROUNDS):
-        differs = np.not_equal(*np.split(conduct(joined([people.at(-INSIDE), people.at(INSIDE)])), 2))
+        differs = np.not_equal(*np.split(conduct(ends(people)), 2))
         done.append(people.take(~differs))
         people = cut(people.take(differs), np.full(np.count_nonzero(differs), _PARTS))
         if not len(people):
             break
     return joined([*done, people])
+
+
+def ends(people: People) -> People:
+    """Agents just inside the start of each slice, and then those just inside its end."""
+    return joined([people.at(-INSIDE), people.at(INSIDE)])
 
 
 def quadrature(people: People) -> People:
@@ -59,7 +65,8 @@ def quadrature(people: People) -> People:
 
 def joined(several: list[People]) -> People:
     """Parts of one group."""
-    parts, arrays = [part for part in several if len(part)] or several[:1], {}
+    parts = [part for part in several if len(part)] or several[:1]
+    arrays: dict[str, Any] = {}
     for name, value in parts[0].arrays.items():
         each = [np.broadcast_to(getattr(part, name), (*value.shape[:-1], len(part))) for part in parts]
         shared = value.shape[-1] == 1 and all(getattr(part, name) is value for part in parts)
