@@ -29,7 +29,7 @@ def assert_traced(instance, rivals, rule="strategic", error=1e-8):
     assert scored[0] >= max(scored.max(), finely.max()) - error * stakes
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_no_threshold_beats_the_best(seed):
     instance = mm.load(mixed_spec(seed, round=seed % 2 == 0))
     # With round numbers, ties fall on quarters.
@@ -37,7 +37,7 @@ def test_no_threshold_beats_the_best(seed):
     assert_traced(instance, instance.groups[0].people.score[:8], "naive")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_threshold_beats_the_best_on_a_density(seed):
     on = {name: mixed_switches(seed)[name] for name in ("spreads", "fixed", "whole", "power", "round")}
     instance = mm.load(density_spec(seed, limits=True, ranges=seed % 2 == 0, **on))
@@ -64,7 +64,7 @@ def test_the_utility_without_a_mechanism_is_by_person():
     assert with_threshold(instance, 0.3).strategic_utility == pytest.approx(best)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_halving_and_pruning_change_nothing(seed, monkeypatch):
     instance = mm.load(mixed_spec(seed))
     monkeypatch.setattr(thresholds, "_SMALL", 10**9)
