@@ -9,7 +9,7 @@ from milp_mech.core.instance import Instance
 from milp_mech.core.settings import Clock, Status
 from milp_mech.core.tolerances import PAST_THE_BOUND
 
-FORMAT = 1
+FORMAT = 2
 
 InstanceT = TypeVar("InstanceT", bound=Instance, covariant=True)
 DetailsT = TypeVar("DetailsT", bound=Mapping[str, object], covariant=True)

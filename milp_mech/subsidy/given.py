@@ -15,9 +15,16 @@ from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.reweighting import with_given_weights
 
+_AS_SAVED = (
+    "This solution dates from before columns had default ranges, and is scored as it was then, so "
+    "people may take an attribute below 0, or a flag past 1. Solve the instance again for an offer that "
+    'keeps within them, or state ranges = "none" if there are none.'
+)
+
 
 class _GivenRule(Schema):
     weights: list[float] | None = None
+    intercept: float = 0.0
     threshold: float | None = None
 
 
@@ -30,8 +37,17 @@ def evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
     if is_result and solution["mechanism"] is None:
         raise InputError("mechanism: the result holds none, because none was found")
     rule = parse(_GivenRule, solution.get("rule", {}) if is_result else {}, "rule")
-    instance = _keeping_weights(instance, rule)
-    mechanism = read_mechanism(instance, solution["mechanism"] if is_result else solution)
+    instance = _keeping_score(instance, rule)
+    offers = solution["mechanism"] if is_result else solution
+    predates_ranges = is_result and (solution.get("format") == 1 or solution.get("default_ranges") is False)
+    if predates_ranges and instance.by_person and not instance.departures:
+        result = _score(instance.averaged(), offers, rule)
+        return result.detailing({"default_ranges": False}).noting(_AS_SAVED)
+    return _score(instance, offers, rule)
+
+
+def _score(instance: SubsidyInstance, offers: object, rule: _GivenRule) -> SubsidyResult:
+    mechanism = read_mechanism(instance, offers)
     if instance.weight_rule is not None:
         instance = with_given_weights(instance, rule.weights)
     fixed = with_threshold(instance, _threshold(instance, rule))
@@ -45,13 +61,19 @@ def evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
         return result.noting(f"Agents ignore advice that is no longer a best response ({refusal}).")
 
 
-def _keeping_weights(instance: SubsidyInstance, rule: _GivenRule) -> SubsidyInstance:
+def _keeping_score(instance: SubsidyInstance, rule: _GivenRule) -> SubsidyInstance:
     """Weights default to `quality`, but a changed estimate of quality must not move a solution's rule."""
-    source = instance.source
-    changed = "quality" in _overridden(instance)
-    if not changed or rule.weights is None or "weights" in source.spec.get("rule", {}):
+    stated, changed = instance.source.spec.get("rule") or {}, _overridden(instance)
+    kept: dict[str, object] = {}
+    if rule.weights is None or stated.get("weights") is not None or stated.get("score") is not None:
         return instance
-    return load(source.with_overrides({"rule.weights": rule.weights}))
+    if "quality" in changed:
+        kept["rule.weights"] = rule.weights
+    # A fit's intercept, too, which counts only while the threshold is a probability.
+    keeps_scale = kept or (changed and isinstance(instance.threshold, str))
+    if keeps_scale and rule.intercept and stated.get("intercept") is None:
+        kept["rule.intercept"] = rule.intercept
+    return load(instance.source.with_overrides(kept)) if kept else instance
 
 
 def _threshold(instance: SubsidyInstance, rule: _GivenRule) -> float | None:
@@ -60,6 +82,8 @@ def _threshold(instance: SubsidyInstance, rule: _GivenRule) -> float | None:
         raise InputError("rule.threshold: is required, because the instance chooses it with the mechanism")
     if not _overridden(instance) & {"rule", "quality"}:
         _check_same("rule.weights", rule.weights, instance.weights.tolist())
+        if rule.weights is not None:
+            _check_same("rule.intercept", rule.intercept, instance.intercept)
         if not isinstance(instance.threshold, str):
             _check_same("rule.threshold", rule.threshold, instance.threshold)
     return rule.threshold

@@ -21,13 +21,14 @@ def leaves(node, path=()):
 
 
 def test_the_current_format_has_its_files():
-    assert (RELEASED.parent / str(FORMAT)).is_dir()
+    assert list((RELEASED.parent / str(FORMAT)).glob("*.json"))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_released_result_opens_whole_and_scores_the_same(family):
-    saved = json.loads((RELEASED / f"{family}.json").read_text())
-    done = run("evaluate", RELEASED / f"{family}.toml", RELEASED / f"{family}.json", "--json")
+@pytest.mark.parametrize("name", [*(f"1/{name}" for name in (*FAMILIES, "arrears")), "2/arrears"])
+def test_a_released_result_opens_whole_and_scores_the_same(name):
+    path = RELEASED.parent / f"{name}.json"
+    saved = json.loads(path.read_text()) | {"format": FORMAT}
+    done = run("evaluate", path.with_suffix(".toml"), path, "--json")
     stored = {key: leaf for key, leaf in leaves(saved).items() if key[0] not in PROOF}
     scored = leaves(json.loads(done.stdout))
     assert ("objective",) in stored

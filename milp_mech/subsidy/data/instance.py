@@ -140,6 +140,7 @@ class SubsidyInstance(Instance):
     attributes: tuple[str, ...]
     quality: Floats  # theta
     weights: Floats  # w
+    intercept: float = 0.0  # a score is w.x plus this. Populations, people and the threshold all hold it
     threshold: float | ThresholdRule | None  # None in regression
     actions: tuple[Action, ...]
     groups: tuple[Group, ...]
@@ -191,6 +192,12 @@ class SubsidyInstance(Instance):
     def fixed_threshold(self) -> float:
         assert not isinstance(self.threshold, str | None), "the threshold is yet to be chosen"
         return self.threshold
+
+    @property
+    def rule(self) -> dict[str, Any]:
+        """As JSON. An intercept of 0 is left out."""
+        intercept = {"intercept": self.intercept} if self.intercept else {}
+        return {"weights": self.weights.tolist(), **intercept, "threshold": self.threshold}
 
     @property
     def takes_advice(self) -> bool:

@@ -1,5 +1,7 @@
 """Populations that are piecewise linear as given: tabulated CDFs and finitely many points."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -45,6 +47,16 @@ def from_points(score: ArrayLike, quality: ArrayLike, mass: ArrayLike, error: fl
     mass = np.add.reduceat(mass, starts)
     both_ends = np.column_stack([starts, starts])
     return Population(score[both_ends], quality[both_ends], mass / mass.sum(), error)
+
+
+def shifted(population: Population, by: float) -> Population:
+    """With a constant added to every score, which may round some of them to one."""
+    if not by:
+        return population
+    score, quality = population.score + by, population.quality
+    if population.is_finite:
+        return replace(from_points(score[:, 0], quality[:, 0], population.mass), error=population.error)
+    return from_pieces(score, quality, population.mass, population.error)
 
 
 def _snapped(values: Floats) -> Floats:

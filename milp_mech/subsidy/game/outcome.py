@@ -15,6 +15,7 @@ from milp_mech.subsidy.game.play import Play, unaided
 
 class Rule(TypedDict):
     weights: list[float]
+    intercept: NotRequired[float]
     threshold: NotRequired[float]
 
 
@@ -60,6 +61,7 @@ class SubsidyDetails(TypedDict):
     mechanism: dict[str, Any] | None  # each group's offer, as JSON
     baseline: Summary
     outcome: Outcome | None
+    default_ranges: NotRequired[bool]  # false where an earlier format was scored without them
     margin: NotRequired[Margin]
     nearest: NotRequired[Mapping[str, float]]
     weight_choice: NotRequired[WeightChoice]
@@ -85,6 +87,8 @@ def result_of(play: Play, offers: Sequence[Any] | None = None) -> SubsidyResult:
     if instance.strategic_utility is not None:
         outcome["gain_over_strategic"] = accounts.utility - instance.strategic_utility
     rule = Rule(weights=instance.weights.tolist())
+    if instance.intercept:
+        rule["intercept"] = instance.intercept
     if instance.classifies:
         rule["threshold"] = instance.fixed_threshold
     offers = [offer.to_dict() for offer in play.mechanism] if offers is None else offers

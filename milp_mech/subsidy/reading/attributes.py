@@ -6,7 +6,14 @@ from typing import Any, TypeGuard
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import is_pandas, plain
-from milp_mech.subsidy.reading.schemas import MAX_ATTRIBUTES, ActionSpec, GroupSpec, RuleSpec, SubsidySpec
+from milp_mech.subsidy.reading.schemas import (
+    MAX_ATTRIBUTES,
+    SCORE,
+    ActionSpec,
+    GroupSpec,
+    RuleSpec,
+    SubsidySpec,
+)
 from milp_mech.subsidy.reading.values import by_name
 
 
@@ -26,6 +33,23 @@ def fitted_columns(quality: object, likelihood: object) -> list[str]:
 def read_attributes(
     spec: SubsidySpec, rule: RuleSpec, actions: Mapping[str, ActionSpec], groups: Mapping[str, GroupSpec]
 ) -> tuple[str, ...]:
+    """A column of scores counts as one more attribute, the last."""
+    if rule.score is None:
+        return _names(spec, rule, actions, groups, 1)
+    return (*(name for name in _names(spec, rule, actions, groups, 0) if name != SCORE), SCORE)
+
+
+def names_score(spec: SubsidySpec) -> bool:
+    return SCORE in [*(spec.attributes or ()), *(by_name(spec.quality) or ())]
+
+
+def _names(
+    spec: SubsidySpec,
+    rule: RuleSpec,
+    actions: Mapping[str, ActionSpec],
+    groups: Mapping[str, GroupSpec],
+    fewest: int,
+) -> tuple[str, ...]:
     """The first names that the instance gives, or else x1, x2, ... for as many as its vectors have."""
     vectors = [rule.weights] if is_fit(spec.quality) else [spec.quality, rule.weights]
     for key, names in _candidates(spec.attributes, vectors, groups):
@@ -36,7 +60,7 @@ def read_attributes(
                 raise InputError(f"{key}: names {repeated[0]!r} twice")
             return tuple(names)
     vectors += [action.effect for action in actions.values()]
-    count = next(filter(None, map(_length, vectors)), 1)
+    count = next(filter(None, map(_length, vectors)), fewest)
     _check_count("quality", count)
     return tuple(f"x{index + 1}" for index in range(count))
 

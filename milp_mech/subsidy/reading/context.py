@@ -12,8 +12,10 @@ from milp_mech.core.source import Source
 from milp_mech.core.text import Doubt
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 from milp_mech.subsidy.reading.attributes import is_fit
-from milp_mech.subsidy.reading.schemas import FileSpec, SubsidySpec
+from milp_mech.subsidy.reading.schemas import SCORE, ColumnSpec, FileSpec, SubsidySpec
+from milp_mech.subsidy.reading.values import by_name, part
 from milp_mech.tables import Table, read_table
+from milp_mech.tables.codes import as_list
 from milp_mech.tables.reading import check_file
 
 T = TypeVar("T")
@@ -26,7 +28,8 @@ _HELD: WeakKeyDictionary[Source, dict[Hashable, Table]] = WeakKeyDictionary()
 class Context:
     """A step that fails records its problems and gives None, and the steps that need it are skipped."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, has_model: bool = False) -> None:
+        self.has_model = has_model  # whether the rule's weights came from one
         self.problems = Problems()
         self.notes: list[str] = []
         self.paths: list[Path] = []
@@ -35,6 +38,7 @@ class Context:
         self.classifies = self.spec.problem != "regression"
         self.tolerance = self.spec.tolerance or DEFAULT_TOLERANCE
         self.fits_quality = is_fit(source.spec.get("quality"))
+        self.score_column = _score_column(part(source.spec.get("rule"), SCORE))
         self._folder = source.folder
         self._tables: dict[Hashable, Table] = {}
         _HELD[source] = self._tables
@@ -53,6 +57,14 @@ class Context:
         self.departures[key] = always
         if not self.classifies:
             self.problems.add(key, f"{what} can be given in classification only")
+
+    def with_score(self, vector: object, attributes: Sequence[str]) -> object:
+        """A column of scores is the last attribute, which a list may leave out."""
+        if self.score_column is not None and by_name(vector) is None and vector is not None:
+            entries = as_list(vector)
+            if len(entries) == len(attributes) - 1:
+                return dict(zip(attributes, entries, strict=False))
+        return vector
 
     def section(self, schema: type[S], data: object, key: str) -> S:
         """Check a table. Each field at fault is None, so that the others can still be checked."""
@@ -105,6 +117,16 @@ def parse_shallow(schema: type[S], data: object, key: str) -> S:
     data = {name: value for name, value in data.items() if value is not None or name not in fields}
     bulky = {name: data[name] for name in fields if name in data and fields[name].annotation is object}
     return parse(schema, data | dict.fromkeys(bulky), key).model_copy(update=bulky)
+
+
+def _score_column(data: object) -> ColumnSpec | None:
+    """A fault here is reported alone, since the attributes depend on it."""
+    if data is None:
+        return None
+    spec = parse_shallow(ColumnSpec, {"column": data} if isinstance(data, str) else data, "rule.score")
+    if not spec.scale:
+        raise InputError("rule.score.scale: is 0, so the rule gives everyone the same score")
+    return spec
 
 
 def _digest(path: Path) -> str:

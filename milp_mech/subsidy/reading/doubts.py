@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from milp_mech.core.text import Doubt, show
-from milp_mech.core.tolerances import ROUNDING
+from milp_mech.core.tolerances import ROUNDING, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.classification.responses import Market
+from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.reading.outcomes import Quality
+from milp_mech.subsidy.reading.values import part
 
 # A threshold is far from the scores once it is this share of their range beyond anyone's reach.
 _FAR = 0.1
@@ -19,6 +21,10 @@ _FAR = 0.1
 def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
     if quality.fit is not None:
         yield from _of_fit(instance, quality)
+    if part(instance.source.spec.get("rule"), "score") is not None:
+        yield from _of_score_effects(instance)
+    if instance.design.terms.discount_steps:
+        yield from _of_steps(instance)
     if isinstance(instance.threshold, float):
         yield from _of_threshold(instance, instance.threshold)
     if instance.design.max_subsidy is not None and instance.design.budget is None:
@@ -40,6 +46,25 @@ def _of_fit(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
         yield Doubt(f"quality.fit: the fitted quality {symptom}. {premise}.")
 
 
+def _of_score_effects(instance: SubsidyInstance) -> Iterator[Doubt]:
+    for action in instance.actions:
+        if action.improves and not action.effect[:-1].any() and not instance.quality[-1]:
+            yield Doubt(
+                f"actions.{action.name}: raises the score, but no attribute, so it adds no true quality. "
+                "Give its effect on the attributes too."
+            )
+
+
+def _of_steps(instance: SubsidyInstance) -> Iterator[Doubt]:
+    steps = np.array([instance.design.terms.discount_steps.get(name, 0.0) for name in instance.action_names])
+    deepest = deepest_discounts(instance).max(axis=0)
+    if deepest.any() and (steps > deepest * (1 + TIE))[instance.improves].all():
+        yield Doubt(
+            "design.terms.discount: one step is more than any discount may be, so there can be no offer. A "
+            f"step is money for each unit, and max_discount allows {show(deepest.max())} at most."
+        )
+
+
 def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt]:
     ends = [end for group in instance.groups for end in group.population.score_range]
     low, high = min(ends), max(ends)
@@ -48,9 +73,12 @@ def _of_threshold(instance: SubsidyInstance, threshold: float) -> Iterator[Doubt
     far = _FAR * (high - low + margin)
     if not low - far <= threshold <= high + margin + far:
         side = "below" if threshold < low else "above"
+        meaning = " A score is the sum of each attribute times its weight"
+        meaning += ", plus the intercept." if instance.intercept else "."
+        meaning *= part(instance.source.spec.get("rule"), "score") is None
         yield Doubt(
             f"rule.threshold: {show(threshold)} is far {side} every score; they run from {show(low)} to "
-            f"{show(high)}. Is it on their scale? A score is the sum of each attribute times its weight."
+            f"{show(high)}. Is it on their scale?{meaning}"
         )
 
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Design, Group
 from milp_mech.subsidy.data.objectives import FAIRNESS
 from milp_mech.subsidy.data.piecewise import Curve, Population
+from milp_mech.subsidy.discretize.exact import shifted
 from milp_mech.subsidy.discretize.joint import PIECES, discrepancy
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.outcomes import Quality, read_likelihood
 from milp_mech.subsidy.reading.personal import Stated, read_values
 from milp_mech.subsidy.reading.populations import Finite, Members, rows_of
 from milp_mech.subsidy.reading.rows import Ids
+from milp_mech.subsidy.reading.rule import Score
 from milp_mech.subsidy.reading.schemas import GroupSpec, StakesSpec
 from milp_mech.subsidy.reading.terms import read_reward, read_stakes
 from milp_mech.subsidy.reading.traits import Known, Traits, check_effects, with_columns
@@ -33,7 +34,7 @@ class GroupReader:
     actions: Sequence[str]
     shared: Traits[Stated] | None  # with no costs
     quality: Quality | None
-    weights: Floats | None
+    score: Score | None
     design: Design
 
     def traits(self, name: str, spec: GroupSpec, people: Members | None) -> Traits[Known] | None:
@@ -51,8 +52,8 @@ class GroupReader:
             self.shared, cost=costs, reward=reward or self.shared.reward, payoffs=[*payoffs.values()]
         )
         traits = context.attempt(with_columns, stated, people, name)
-        if self.weights is not None:
-            context.attempt(check_effects, traits, people, self.actions, self.weights)
+        if self.score is not None:
+            context.attempt(check_effects, traits, people, self.actions, self.score.weights)
         return traits
 
     def read(
@@ -80,13 +81,16 @@ class GroupReader:
         return read_values(data, key, self.context, self.actions, "action", "positive")
 
     def _population(self, people: Members, pieces: int) -> Population | None:
-        if self.quality is None or self.weights is None:
+        if self.quality is None or self.score is None:
             return None
         if self.context.classifies:
-            return people.population(self.weights, self.quality.theta, self.context.tolerance, pieces)
+            population = people.population(
+                self.score.weights, self.quality.theta, self.context.tolerance, pieces
+            )
+            return shifted(population, self.score.intercept)
         if not np.isfinite(people.covariance).all():
             raise InputError("has no finite variance, so the squared error of regression is undefined")
-        return people.population(self.weights, self.quality.theta, *SKETCH)
+        return people.population(self.score.weights, self.quality.theta, *SKETCH)
 
     def _check_positives(self, key: str, population: Population, curve: Curve) -> None:
         weighs_eo = self.design.objective == FAIRNESS and "eo" in self.design.fairness

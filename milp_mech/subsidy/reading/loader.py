@@ -14,25 +14,38 @@ from milp_mech.core.text import Doubt
 from milp_mech.subsidy.data.instance import Action, SubsidyInstance
 from milp_mech.subsidy.reading import terms
 from milp_mech.subsidy.reading.attributes import fitted_columns, read_attributes
+from milp_mech.subsidy.reading.bands import awaits_scores, within_band
 from milp_mech.subsidy.reading.by_person import with_people
 from milp_mech.subsidy.reading.context import Context
 from milp_mech.subsidy.reading.doubts import doubts
 from milp_mech.subsidy.reading.groups import GroupReader, read_shares
+from milp_mech.subsidy.reading.linear_model import model_key, with_model_as_numbers
 from milp_mech.subsidy.reading.outcomes import read_quality
 from milp_mech.subsidy.reading.personal import personal_columns
 from milp_mech.subsidy.reading.populations import Members, read_population, rows_of
 from milp_mech.subsidy.reading.ranges import Ranges, check_within, read_ranges
 from milp_mech.subsidy.reading.rows import check_cover
-from milp_mech.subsidy.reading.schemas import MAX_ACTIONS, MAX_GROUPS, ActionSpec, GroupSpec, RuleSpec
+from milp_mech.subsidy.reading.rule import (
+    Score,
+    check_keys,
+    check_log_odds,
+    read_score,
+    read_threshold,
+    read_weight_rule,
+)
+from milp_mech.subsidy.reading.schemas import MAX_ACTIONS, MAX_GROUPS, SCORE, ActionSpec, GroupSpec, RuleSpec
 from milp_mech.subsidy.reading.traits import Traits, mean_of_groups, means
 from milp_mech.subsidy.reading.values import part
 
 
 def load(source: Source) -> SubsidyInstance:
-    context = Context(source)
+    has_model = model_key(source) is not None
+    source = with_model_as_numbers(source)
+    context = Context(source, has_model=has_model)
     rule = context.section(RuleSpec, context.spec.rule, "rule")
-    weight_rule = context.attempt(terms.read_weight_rule, rule.weights)
-    threshold = context.attempt(terms.read_threshold, rule, weight_rule, context.classifies)
+    check_keys(rule, context)
+    weight_rule = context.attempt(read_weight_rule, rule.weights)
+    threshold = context.attempt(read_threshold, rule, weight_rule, context.classifies)
     agents = terms.read_agents(context)
     reward = terms.read_reward(part(context.spec.agents, "reward"), "agents.reward", context) or 1.0
     payoffs, stakes = terms.read_payoffs(context)
@@ -44,17 +57,21 @@ def load(source: Source) -> SubsidyInstance:
     if attributes is None:  # every vector and population is checked against the names
         raise InputError(*context.problems.found)
     people = _people(group_specs, attributes, context)
+    quality = read_quality(list(people.values()), attributes, context)
+    score = context.attempt(read_score, rule, quality, attributes, context)
+    weights = None if score is None else score.weights
+    context.attempt(check_log_odds, rule, list(people.values()), context)
+    if score is not None and any(map(awaits_scores, people.values())):
+        people = _parted_by_score(people, None if weight_rule else score, context)
     ranges = _ranges(people, attributes, context)
     design, payoffs = terms.with_budget(design, payoffs, list(people.values()), context)
-    quality = read_quality(list(people.values()), attributes, context)
-    weights = context.attempt(terms.read_weights, rule, quality, attributes, context.classifies)
     actions = terms.read_actions(action_specs, attributes, rule, weights, quality, context)
     shares = read_shares(group_specs, people, context)
     shared = None
     if actions and len(actions) == len(action_specs):
         effects, limits, fixed_costs = zip(*actions, strict=True)
         shared = Traits(reward, stakes, (), fixed_costs, limits, effects)
-    reader = GroupReader(context, list(action_specs), shared, quality, weights, design)
+    reader = GroupReader(context, list(action_specs), shared, quality, score, design)
     traits, averages, groups = {}, {}, []
     for name, spec in group_specs.items():
         members = people[name]
@@ -63,7 +80,7 @@ def load(source: Source) -> SubsidyInstance:
         groups.append(reader.read(name, spec, shares[name], members, averages.get(name)))
 
     context.problems.raise_any()
-    assert quality is not None and weights is not None
+    assert quality is not None and score is not None
     _notice_differences(group_specs, averages, context)
     overall = mean_of_groups(list(averages.values()), np.array(list(shares.values())))
     instance = SubsidyInstance(
@@ -72,7 +89,8 @@ def load(source: Source) -> SubsidyInstance:
         tables=tuple(context.paths),
         attributes=attributes,
         quality=quality.theta,
-        weights=weights,
+        weights=score.weights,
+        intercept=score.intercept,
         weight_rule=weight_rule,
         threshold=threshold,
         actions=tuple(map(_action, action_specs.items(), overall.effect, actions)),
@@ -109,6 +127,8 @@ def _notice_differences(
 
 def _ranges(people: Mapping[str, Members | None], attributes: Sequence[str], context: Context) -> Ranges:
     ranges = context.attempt(read_ranges, context.spec.ranges, attributes, context) or {}
+    if context.score_column is not None:
+        ranges = {SCORE: (), **ranges}  # a default would be of the column, which may have another scale
     for name, members in people.items() if context.classifies else ():
         context.attempt(check_within, members, name, attributes, ranges)
     return ranges
@@ -140,5 +160,18 @@ def _people(
             *personal_columns(context.spec, spec),
         ]
         people[name] = context.attempt(read_population, spec.population, key, context, attributes, outcomes)
-    check_cover(rows_of(people), context)
+    if not any(map(awaits_scores, people.values())):
+        check_cover(rows_of(people), context)
     return people
+
+
+def _parted_by_score(
+    people: Mapping[str, Members | None], score: Score | None, context: Context
+) -> dict[str, Members | None]:
+    parted = dict(people)
+    for name in [name for name, members in people.items() if awaits_scores(members)]:
+        parted[name] = context.attempt(
+            within_band, people[name], score, f"groups.{name}.population.where.score"
+        )
+    check_cover(rows_of(parted), context)
+    return parted

@@ -7,7 +7,7 @@ import numpy as np
 
 from milp_mech.core.errors import InputError, prefixed
 from milp_mech.core.tolerances import TIE
-from milp_mech.core.types import Floats
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.discretize import isotonic_curve, logistic, logistic_curve, probit, step
 from milp_mech.subsidy.discretize.curves import fit_linear, fit_logistic
@@ -51,7 +51,8 @@ def read_quality(
     people: Sequence[Members | None], attributes: Sequence[str], context: Context
 ) -> Quality | None:
     if not is_fit(context.spec.quality):
-        theta = context.attempt(vector, context.spec.quality, "quality", attributes, "attribute", 0)
+        stated = context.with_score(context.spec.quality, attributes)
+        theta = context.attempt(vector, stated, "quality", attributes, "attribute", 0)
         return None if theta is None else Quality(theta)
     spec = context.section(FitSpec, context.spec.quality, "quality")
     if not people or None in people:
@@ -65,22 +66,35 @@ def _fit_quality(spec: FitSpec, people: Sequence[Members], names: Sequence[str],
     if positive is not None and not context.classifies:
         raise InputError(f"regression has no labels; remove {POSITIVE}")
     groups, selections = zip(*map(_with_rows, people), strict=True)
-    points = np.vstack([group.points for group in groups])
-    weights = np.concatenate([group.weights for group in groups])
+    # A column of scores is made from the other attributes, and stands in only where there are none.
+    left_out = int(context.score_column is not None and len(names) > 1)
+    names, once = names[: len(names) - left_out], _first_sightings(selections)
+    points = np.vstack([group.points for group in groups])[once, : len(names)]
+    weights = np.concatenate([group.weights for group in groups])[once]
     if context.classifies:
-        labels = np.concatenate([rows.labels(column, positive, POSITIVE) for rows in selections])
+        labels = np.concatenate([rows.labels(column, positive, POSITIVE) for rows in selections])[once]
         theta, intercept = fit_logistic(points, labels, weights, names)
         event = column if positive is None else f"{column} = {positive}"
         meaning = f"The log-odds of {event} are quality {intercept:+.4g}."
         context.notes += name_doubts(column, positive, POSITIVE)
     else:
-        outcomes = np.concatenate([rows.numbers(column) for rows in selections])
+        outcomes = np.concatenate([rows.numbers(column) for rows in selections])[once]
         theta, intercept = fit_linear(points, outcomes, weights, names)
         noise = np.average((outcomes - points @ theta - intercept) ** 2, weights=weights)
         meaning = f"{column} is quality {intercept:+.4g}, with a residual variance of {noise:.4g}."
     terms = " ".join(f"{value:+.4g} {name}" for value, name in zip(theta, names, strict=True))
     context.notes.append(f"Quality, fitted to {len(points):,} rows, is {terms.removeprefix('+')}. {meaning}")
-    return Quality(theta, intercept, spec)
+    return Quality(np.r_[theta, np.zeros(left_out)], intercept, spec)
+
+
+def _first_sightings(selections: Sequence[Selection]) -> Flags:
+    """Groups that the score is yet to part still share rows, each of which counts once."""
+    seen = {rows.table: np.zeros(len(rows.table), bool) for rows in selections}
+    first = []
+    for rows in selections:
+        first.append(~seen[rows.table][rows.chosen])
+        seen[rows.table] |= rows.chosen
+    return np.concatenate(first)
 
 
 def read_likelihood(

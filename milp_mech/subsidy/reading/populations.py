@@ -13,12 +13,14 @@ from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.discretize.exact import from_cdf, from_points, point_moments, segments
 from milp_mech.subsidy.discretize.joint import Law, from_independent, from_normal
+from milp_mech.subsidy.reading.attributes import names_score
 from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.rows import Selection, read_rows
-from milp_mech.subsidy.reading.schemas import IndependentSpec, NormalSpec, PointsSpec, RowsSpec
+from milp_mech.subsidy.reading.schemas import SCORE, IndependentSpec, NormalSpec, PointsSpec, RowsSpec
 from milp_mech.subsidy.reading.tabulated import read_cdf
 from milp_mech.subsidy.reading.values import array, by_name, listed, vector
 from milp_mech.tables import read_table
+from milp_mech.tables.header import loose
 
 _Stated = Mapping[str, object]  # a table as written
 
@@ -107,6 +109,8 @@ def read_population(
     """None, or an InputError, where the population has problems."""
     if not isinstance(data, Mapping):
         raise InputError(f"{key}: should be a table, such as {{ x = [0, 1], cdf = [0, 1] }}")
+    if context.score_column is not None and ("file" not in data or "cdf" in data):
+        raise InputError(f"{key}: should be rows, such as {{ file = ... }}, since rule.score is a column")
     if "distribution" in data:
         return _distribution(data, key, attributes)
     if "points" in data:
@@ -142,8 +146,19 @@ def _rows(
     if any(data[name] is not None and getattr(spec, str(name), None) is None for name in data):
         context.table(spec, key, spec.attributes or [])
         return None
-    columns = _columns(spec.attributes, key, attributes)
-    points, weights, rows = read_rows(spec, key, context, columns, outcomes)
+    if (score := context.score_column) is None:
+        points, weights, rows = read_rows(
+            spec, key, context, _columns(spec.attributes, key, attributes), outcomes
+        )
+    else:
+        named = spec.attributes and [name for name in spec.attributes if name != SCORE]
+        columns = [*_columns(named, key, attributes[:-1]), score.column]
+        points, weights, rows = read_rows(spec, key, context, columns, outcomes)
+        points[:, -1] *= score.scale
+        if names_score(context.spec) and rows.table.has(SCORE) and loose(score.column) != SCORE:
+            raise InputError(
+                f"rule.score: the attribute {SCORE} is {score.column}; rename the column {SCORE}"
+            )
     return Finite(*point_moments(points, weights), points, weights, rows)
 
 

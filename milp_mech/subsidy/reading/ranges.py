@@ -113,7 +113,7 @@ def _attribute(instance: SubsidyInstance, group: Group, people: People, index: i
     if group.points is not None:
         return group.points[people.source, index], np.zeros(1)
     half = np.zeros(1) if people.span is None else people.span[0]
-    return people.score / instance.weights[0], half / instance.weights[0]
+    return (people.score - instance.intercept) / instance.weights[0], half / instance.weights[0]
 
 
 def _check_density(end: RangeEnd, group: Group, values: Floats) -> None:

@@ -10,6 +10,7 @@ from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.people import People
+from milp_mech.subsidy.discretize.exact import shifted
 from milp_mech.subsidy.discretize.joint import PIECES
 from milp_mech.subsidy.reading.groups import SKETCH
 from milp_mech.subsidy.reading.populations import project
@@ -38,7 +39,9 @@ def with_weights(instance: SubsidyInstance, weights: Floats, *, rescore: bool = 
     def rescored(group: Group) -> Group:
         assert group.attributes is not None
         population = group.attributes.population(weights, instance.quality, *fineness)
-        return replace(group, population=population, people=_rescored_people(ruled, group))
+        return replace(
+            group, population=shifted(population, instance.intercept), people=_rescored_people(ruled, group)
+        )
 
     ruled = replace(instance, weights=weights, weight_rule=None)
     return replace(ruled, groups=tuple(map(rescored, instance.groups))) if rescore else ruled
@@ -51,7 +54,7 @@ def _rescored_people(instance: SubsidyInstance, group: Group) -> People | None:
         raise InputError("rule.weights: must be numbers where a distribution is played by person")
     if keys := [key for key in instance.departures if re.match(r"actions\..+\.effect", key)]:
         raise InputError(f"rule.weights: must be numbers, because {keys[0]} differs by person")
-    score = project(group.points, instance.weights)[group.people.source]
+    score = project(group.points, instance.weights)[group.people.source] + instance.intercept
     return replace(group.people, score=score, score_effect=instance.score_effects[:, None])
 
 

@@ -13,14 +13,14 @@ from milp_mech.core.errors import InputError, Problems, prefixed, suggestion
 from milp_mech.core.schema import plain
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.reading.context import Context, parse_shallow
-from milp_mech.subsidy.reading.schemas import LARGEST, RangeSpec, RowsSpec
+from milp_mech.subsidy.reading.schemas import LARGEST, SCORE, RangeSpec, RowsSpec
 from milp_mech.subsidy.reading.values import number
 from milp_mech.tables import Table
 from milp_mech.tables.codes import as_list, code_doubts, coded_rows, left_out
 from milp_mech.tables.labels import read_labels
 
 _LARGEST_SHARE = 2  # fractions up to this may be a workbook's percentages, which it stores without the sign
-_RANGE_TESTS = {"min": np.greater_equal, "max": np.less_equal, "above": np.greater, "below": np.less}
+RANGE_TESTS = {"min": np.greater_equal, "max": np.less_equal, "above": np.greater, "below": np.less}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Selection:
     used: Sequence[str]  # the columns that are read as numbers
     attributes: Sequence[str]  # the column of each
     id: str | None
+    band: Mapping[str, float] | None  # the tests of the rule's score, until `chosen` has passed them
 
     def place(self, index: int | np.integer) -> str:
         """Of one of the group's rows."""
@@ -85,7 +86,11 @@ def read_rows(
     if not isinstance(where, Mapping) or not all(isinstance(column, str) for column in where):
         raise InputError(f"{key}.where: should be a table of columns, such as {{ age = {{ max = 40 }} }}")
     stated = [*columns, *filter(None, [spec.weight])]
-    table = context.table(spec, key, [*stated, *where])
+    table = context.table(spec, key, [*stated, *(column for column in where if column != SCORE)])
+    band = None
+    if SCORE in where and not table.has(SCORE):
+        band = parse_shallow(RangeSpec, where[SCORE], f"{key}.where.{SCORE}").model_dump(exclude_none=True)
+        where = {column: condition for column, condition in where.items() if column != SCORE}
     with prefixed(f"{key}.id"):
         table.require([] if spec.id in (None, table.index_name) else [str(spec.id)])
     numeric = [column for column, condition in where.items() if _is_numeric(condition)]
@@ -93,7 +98,7 @@ def read_rows(
     with prefixed(f"{key}.missing"):
         coded = coded_rows(table, spec.missing, used, list(where))
     chosen = _RowFilter(table, used, context).select(where, ~coded, f"{key}.where")
-    rows = Selection(table, chosen, coded, spec.missing, used, columns, spec.id)
+    rows = Selection(table, chosen, coded, spec.missing, used, columns, spec.id, band)
     problems, values = Problems(), []
     weights = np.ones(int(chosen.sum()))
     for column in columns:
@@ -142,7 +147,7 @@ class _RowFilter:
     def _in_range(self, column: str, condition: object, key: str) -> tuple[Flags, Flags]:
         ends = parse_shallow(RangeSpec, condition, key).model_dump(exclude_none=True)
         values = self._numbers(column, list(ends.values()), key)
-        met = [_RANGE_TESTS[name](values, end) for name, end in ends.items()]
+        met = [RANGE_TESTS[name](values, end) for name, end in ends.items()]
         return np.all([~np.isnan(values), *met], axis=0), np.isnan(values)
 
     def _among(self, column: str, condition: object, key: str) -> tuple[Flags, Flags]:

@@ -10,6 +10,7 @@ from milp_mech.subsidy.data.objectives import OBJECTIVES, UTILITY
 from milp_mech.subsidy.discretize import DEFAULT_TOLERANCE
 
 MAX_ACTIONS, MAX_GROUPS, MAX_ATTRIBUTES = 100, 200, 500
+SCORE = "score"  # the name of the rule's score, under `where` and as an attribute
 LARGEST = 1e30  # squares and products of larger numbers overflow in the models
 
 
@@ -52,6 +53,14 @@ class SubsidySpec(Schema):
 class RuleSpec(Schema):
     weights: object = None
     threshold: object = None
+    intercept: Number | None = None
+    score: object = None
+    model: object = None  # it becomes weights and an intercept before the rest is read
+    positive: object = None
+
+
+class ChanceSpec(Schema):
+    probability: Annotated[float, Field(gt=0, lt=1)]
 
 
 class AgentsSpec(Schema):
@@ -127,7 +136,8 @@ class EndsSpec(Schema):
 
 class ActionSpec(Schema):
     kind: Literal["improvement", "gaming"]
-    effect: object
+    effect: object = None
+    score: object = None
     limit: object = None
     fixed_cost: object = None
     whole: bool = False

@@ -1,16 +1,16 @@
-"""The terms of the game: the rule, the actions, the agents' motives, the payoffs and the designer's aim."""
+"""The terms of the game: the actions, the agents' motives, the payoffs and the designer's aim."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from milp_mech.core.errors import InputError, suggestion
+from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, is_real
 from milp_mech.core.types import Floats
-from milp_mech.subsidy.data.instance import Design, Payoffs, ThresholdRule, Ties, WeightRule
+from milp_mech.subsidy.data.instance import Design, Payoffs, Ties
 from milp_mech.subsidy.data.objectives import FAIRNESS, OBJECTIVES, UTILITY
 from milp_mech.subsidy.reading import schemas
 from milp_mech.subsidy.reading.allowed import read_terms
@@ -19,62 +19,10 @@ from milp_mech.subsidy.reading.doubts import lowers
 from milp_mech.subsidy.reading.outcomes import Quality
 from milp_mech.subsidy.reading.personal import Stated, read_value, read_values
 from milp_mech.subsidy.reading.populations import Finite, Members
-from milp_mech.subsidy.reading.values import number, part, vector
-
-Word = TypeVar("Word", bound=str)
+from milp_mech.subsidy.reading.values import by_name, part
 
 _ONLY_CLASSIFICATION = "applies to classification only; remove it"
 _ONLY_REGRESSION = "applies to regression only; remove it"
-
-
-def read_weight_rule(value: object) -> WeightRule | None:
-    if not isinstance(value, str):  # the weights are stated
-        return None
-    return _keyword(value, "rule.weights", "a vector", get_args(WeightRule))
-
-
-def read_threshold(
-    rule: schemas.RuleSpec, weight_rule: WeightRule | None, classifies: bool
-) -> float | ThresholdRule | None:
-    key, value, words = "rule.threshold", rule.threshold, get_args(ThresholdRule)
-    if not classifies:
-        if value is not None:
-            raise InputError(f"{key}: {_ONLY_CLASSIFICATION}")
-        return None
-    if weight_rule is not None:
-        allowed = dict.fromkeys(["optimal", weight_rule])
-        if value is None:
-            return weight_rule
-        if not isinstance(value, str) or value not in allowed:
-            choices = " or ".join(map(repr, allowed))
-            raise InputError(f"{key}: should be {choices}, or left out, when rule.weights is {weight_rule!r}")
-    if value is None:
-        raise InputError(f"{key}: is required in classification; give {_choices('a number', words)}")
-    return _keyword(value, key, "a number", words) if isinstance(value, str) else number(value, key)
-
-
-def _keyword(value: str, key: str, otherwise: str, words: Sequence[Word]) -> Word:
-    if value not in words:
-        hint = suggestion(value, list(words))
-        raise InputError(f"{key}: should be {_choices(otherwise, words)}, not {value!r:.60}{hint}")
-    return words[words.index(value)]
-
-
-def _choices(first: str, words: Sequence[str]) -> str:
-    return f"{', '.join([first, *map(repr, words[:-1])])} or {words[-1]!r}"
-
-
-def read_weights(
-    rule: schemas.RuleSpec, quality: Quality | None, attributes: Sequence[str], classifies: bool
-) -> Floats | None:
-    """The stated weights, or else theta."""
-    key, weights = "quality", None if quality is None else quality.theta
-    if not isinstance(rule.weights, str | None):
-        key = "rule.weights"
-        weights = vector(rule.weights, key, attributes, "attribute", 0)
-    if classifies and weights is not None and not weights.any():
-        raise InputError(f"{key}: is 0 for every attribute, so the rule gives everyone the same score")
-    return weights
 
 
 class StatedAction(NamedTuple):
@@ -94,16 +42,39 @@ def read_actions(
     actions = []
     for name, spec in specs.items():
         key = f"actions.{name}.effect"
-        effect = context.attempt(read_values, spec.effect, key, context, attributes, "attribute", "any")
+        effect = context.attempt(_effect, spec, f"actions.{name}", attributes, context)
         bounds = _limit(spec, f"actions.{name}", context), _fixed_cost(spec, f"actions.{name}", context)
         if effect is None:
             continue
         is_known = weights is not None and not isinstance(rule.weights, str) and all(map(is_real, effect))
         if is_known and weights is not None and lowers(np.array(effect), weights):
             fault = f"lowers the score by {-weights @ np.array(effect):.4g} a unit under the rule's weights"
-            context.problems.add(key, f"{fault}. {_advice(rule, quality, context.classifies)}")
+            context.problems.add(key, f"{fault}. {_advice(rule, quality, context)}")
         actions.append(StatedAction(effect, *bounds))
     return actions
+
+
+def _effect(
+    spec: schemas.ActionSpec, key: str, attributes: Sequence[str], context: Context
+) -> list[Stated] | None:
+    data = context.with_score(spec.effect, attributes)
+    if context.score_column is None:
+        if spec.score is not None:
+            raise InputError(f"{key}.score: goes with rule.score; under weights it follows from the effect")
+        if data is None:
+            raise InputError(f"{key}.effect: is required")
+    elif by_name(data) is not None or data is None:
+        in_effect = any(name in (by_name(data) or ()) for name in (schemas.SCORE, "column"))
+        if in_effect and spec.score is not None:
+            raise InputError(f"{key}.score: is given in the effect too; remove one")
+        if not in_effect and spec.score is None:
+            raise InputError(f"{key}.score: is required with rule.score; give what one unit adds to it")
+    effect = read_values(
+        {} if data is None else data, f"{key}.effect", context, attributes, "attribute", "any"
+    )
+    if spec.score is not None:
+        effect[-1] = read_value(spec.score, f"{key}.score", context, "any")
+    return effect
 
 
 def _limit(spec: schemas.ActionSpec, key: str, context: Context) -> Stated:
@@ -127,11 +98,17 @@ def _fixed_cost(spec: schemas.ActionSpec, key: str, context: Context) -> Stated:
     return cost or 0.0
 
 
-def _advice(rule: schemas.RuleSpec, quality: Quality | None, classifies: bool) -> str:
+def _advice(rule: schemas.RuleSpec, quality: Quality | None, context: Context) -> str:
     """For an action that lowers the score. To reverse it might be to pay for the bad outcome."""
+    if context.score_column is not None:
+        return (
+            "A higher score must be better: if a lower one is, give rule.score and the effect the other sign"
+        )
+    if context.has_model:
+        return "If the model predicts the bad outcome, name its good class with rule.positive, such as 0"
     if quality is not None and quality.fit is not None and rule.weights is None:
         otherwise = "Otherwise the rows show no gain from this effect: correct or remove it"
-        return f"{quality.premise(classifies)}. {otherwise}"
+        return f"{quality.premise(context.classifies)}. {otherwise}"
     key = "quality" if rule.weights is None else "rule.weights"
     return f"A higher score must mean a better agent: check the signs of {key} and the effect, or remove it"
 

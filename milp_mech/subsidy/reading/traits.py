@@ -169,7 +169,13 @@ def _entries(instance: SubsidyInstance, group: Group) -> tuple[Any, Floats, Floa
         score, quality = (
             project(group.points, along)[held] for along in (instance.weights, instance.quality)
         )
-        return held, group.point_weights[held] / group.point_weights.sum(), score, quality, None
+        return (
+            held,
+            group.point_weights[held] / group.point_weights.sum(),
+            score + instance.intercept,
+            quality,
+            None,
+        )
     pieces = group.population
     ends = np.array([pieces.score, pieces.quality])
     span = None if pieces.is_finite else (ends[..., 1] - ends[..., 0]) / 2

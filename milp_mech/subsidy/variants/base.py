@@ -49,6 +49,8 @@ def load_base(
 
 
 def shared_fields(source: Source, base: SubsidyInstance) -> dict[str, Any]:
+    if "rule" in source.spec:  # it holds numbers in place of a model
+        source = replace(source, spec={**source.spec, "rule": base.source.spec["rule"]})
     return {"problem": source.problem, "source": source, "tables": base.tables, "notes": base.notes}
 
 

@@ -127,7 +127,7 @@ def options_of(
     high = np.array([np.full(points.shape[1], np.inf), *(target.high for target in targets)])
     needs = np.concatenate([low - points[:, None], points[:, None] - high], axis=2)
     needs[np.abs(needs) <= rounding(np.tile(points, 2))[:, None]] = 0.0
-    distance = game.threshold - points @ instance.weights
+    distance = game.threshold - instance.intercept - points @ instance.weights
     distance[np.abs(distance) <= game.score_tie] = 0.0
     # The first axis is whether the threshold must be reached too, and the last need is for the score.
     every = np.full((2, *needs.shape[:2], needs.shape[2] + 1), -np.inf)
