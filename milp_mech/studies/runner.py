@@ -12,6 +12,7 @@ from milp_mech.core.errors import InputError, SolverError, suggestion
 from milp_mech.core.family import Heuristic
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import file_digest, strings_in, versions
+from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import Clock
 from milp_mech.families import family_of
 from milp_mech.studies.checkpoint import Checkpoint, digest, method_digest
@@ -113,7 +114,7 @@ def run(
 ) -> StudyRun:
     """A point that fails is not saved, and so is tried again on resuming. Ctrl-C returns those that ended."""
     methods = {name: method_digest(method) for name, method in plan.own.items()}
-    stem = digest([vars(plan) | {"own": methods}, versions()])
+    stem = digest([vars(plan) | {"own": methods}, versions(), FORMAT])
     points = [point for instance in instances for point in _points(instance, changes, plan, stem)]
     check_workers(jobs, scheduler)
     store = None if checkpoint is None else Checkpoint(checkpoint, inputs)

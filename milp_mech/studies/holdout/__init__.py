@@ -49,7 +49,7 @@ def holdout(
     check_methods(methods)
     kept, held = Sample.of(whole).split(share, seed)
     design = kept.checked("design")
-    held.checked("held-out", {"rule": {"weights": design.weights.tolist(), "threshold": design.threshold}})
+    held.checked("held-out", {"rule": design.rule})
     best = api.solve(design, gap=gap, time_limit=time_limit, formulation=formulation, progress=progress)
     fixed = best.instance
     assert isinstance(fixed, SubsidyInstance)

@@ -30,7 +30,7 @@ from milp_mech.subsidy.reading.personal import personal_columns
 from milp_mech.subsidy.reading.populations import Finite, project
 from milp_mech.subsidy.reading.ranges import NONE, default_ends
 from milp_mech.subsidy.reading.rows import Ids
-from milp_mech.subsidy.reading.schemas import GroupSpec
+from milp_mech.subsidy.reading.schemas import SCORE, GroupSpec
 from milp_mech.tables.header import loose
 
 _WEIGHT = "(weight of the row)"
@@ -103,6 +103,8 @@ class Sample:
             }
             for group in self.whole.groups
         }
+        if parts_of(source.spec.get("rule")).get(SCORE) is not None:  # the rows hold it as an attribute
+            spec["rule"] = {**spec["rule"], "weights": None, SCORE: {"column": SCORE}}
         if self.whole.classifies:
             spec["ranges"] = self._ranges
         if applicants := self.whole.payoffs.applicants:  # a budget stays the same for each of them
@@ -239,9 +241,8 @@ class Judge:
 
     @cached_property
     def _changes(self) -> dict[str, object]:
-        spec, threshold = self.design.source.spec, self.design.threshold
-        rule = {"weights": self.design.weights.tolist(), "threshold": threshold}
-        changes: dict[str, object] = {"rule": rule}
+        spec = self.design.source.spec
+        changes: dict[str, object] = {"rule": self.design.rule}
         if self.keeps_quality:
             refit = {"fit": fitted_column(spec["quality"])}
             changes["groups"] = {

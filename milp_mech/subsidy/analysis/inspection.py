@@ -67,7 +67,7 @@ class Inspection(Report):
         draw_bars(figure, self.rows(), ("group", "action"), "return_on_cost")
 
     def details(self) -> dict[str, Any]:
-        rule = {"weights": self.instance.weights.tolist(), "threshold": self.instance.threshold}
+        rule = self.instance.rule
         return {"rule": rule, "groups": {name: asdict(facts) for name, facts in self.groups.items()}}
 
     def rows(self) -> list[dict[str, Any]]:

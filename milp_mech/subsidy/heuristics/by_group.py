@@ -109,9 +109,14 @@ def _algorithm_1(instance: SubsidyInstance, group: Group) -> _Offered:
     return Offer(), _unmet(instance, group, least, least)
 
 
+def _weighted_sum_needed(instance: SubsidyInstance) -> float:
+    """The paper's tau, whose scores have no intercept."""
+    return instance.fixed_threshold - instance.intercept
+
+
 def _least_quality_at_threshold(instance: SubsidyInstance) -> float:
     """min theta.x over x >= 0 with w.x = tau, from its dual: max m tau subject to m w <= theta."""
-    weights, quality, threshold = instance.weights, instance.quality, instance.fixed_threshold
+    weights, quality, threshold = instance.weights, instance.quality, _weighted_sum_needed(instance)
     most = (quality[weights > 0] / weights[weights > 0]).min(initial=np.inf)
     least = (quality[weights < 0] / weights[weights < 0]).max(initial=-np.inf)
     slope = most if threshold > 0 else least
@@ -131,7 +136,7 @@ def _algorithm_2(instance: SubsidyInstance, group: Group) -> _Offered:
     if market.improves[market.cheapest]:
         raise NotApplicable("the cheapest action already improves.")
     option = cheapest_to_induce(instance, group)
-    top = rise * instance.fixed_threshold
+    top = rise * _weighted_sum_needed(instance)
     stake = pay.true_positive - pay.false_positive
     regret = pay.true_negative - pay.false_negative
     break_even = pay.true_negative - pay.false_positive

@@ -109,10 +109,11 @@ def _merged(offer: Mapping[str, Any], free: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _with_short_rule(result: SubsidyResult, shortener: Shortener) -> SubsidyResult:
-    """What the instance gives as a number is not the solution's to change."""
+    """What the instance gives as a number or a probability is not the solution's to change."""
     instance = result.instance
     terms: dict[str, Any] = {"weights": instance.weights.tolist()} if chose_weights(instance) else {}
-    if instance.threshold != instance.source.spec.get("rule", {}).get("threshold"):
+    stated = instance.source.spec.get("rule", {}).get("threshold")
+    if not isinstance(stated, Mapping) and instance.threshold != stated:
         terms["threshold"] = instance.threshold
     if not terms:
         return result

@@ -1,5 +1,6 @@
 """The rule and the offers in words, with every digit that they have."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from milp_mech.core.settings import Status
@@ -23,6 +24,10 @@ def rule(instance: SubsidyInstance) -> str:
         weights = [exact(weight if chosen else rounded(weight, SOUND_DIGITS)) for weight in instance.weights]
         pairs = [f"{name} by {weight}" for name, weight in zip(instance.attributes, weights, strict=True)]
         return f"The score weighs {listed(pairs, most=6)}."
+    if isinstance(stated := instance.source.spec.get("rule", {}).get("threshold"), Mapping):
+        chance = stated["probability"]
+        if math.isclose(instance.threshold, math.log(chance / (1 - chance))):
+            return f"Accept a probability of {exact(chance)} or more: a score of {show(instance.threshold)}."
     return f"Accept scores of {exact(instance.threshold)} or more."
 
 

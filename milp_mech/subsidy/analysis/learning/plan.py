@@ -46,7 +46,7 @@ class RoundPlan(Report):
 
     def details(self) -> dict[str, Any]:
         return {
-            "rule": {"weights": self.instance.weights.tolist(), "threshold": self.instance.threshold},
+            "rule": self.instance.rule,
             "uncertainty": self.uncertainty,
             "rounds": [{"round": number, **asdict(planned)} for number, planned in enumerate(self.rounds, 1)],
             "skipped": dict(self.skipped),

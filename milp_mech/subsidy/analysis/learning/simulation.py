@@ -39,7 +39,8 @@ def simulate_rounds(
 
 def _observe(truth: SubsidyInstance, plan: RoundPlan, size: int, rng: np.random.Generator) -> Observations:
     _check_trial(truth, plan, size)
-    ruled = replace(truth, weights=plan.instance.weights, threshold=plan.instance.threshold)
+    rule = plan.instance
+    ruled = replace(truth, weights=rule.weights, intercept=rule.intercept, threshold=rule.threshold)
     # Each group gets two agents, for a variance, and its share of the rest.
     cumulative = np.round(np.cumsum(truth.shares) * (size - 2 * len(truth.groups)))
     counts = 2 + np.diff(cumulative, prepend=0).astype(int)
@@ -93,7 +94,7 @@ def _responses(instance: SubsidyInstance, group: Group, attributes: Floats) -> F
     if not instance.classifies:
         return RegressionGame(instance, group).unaided.units
     game = Game(instance, group, instance.fixed_threshold)
-    market, distance = game.market, game.threshold - attributes @ instance.weights
+    market, distance = game.market, game.threshold - instance.intercept - attributes @ instance.weights
     acts = (distance > game.score_tie) & (distance <= market.margin + game.score_tie)
     units = np.zeros((len(distance), len(market.cost)))
     units[acts, market.cheapest] = distance[acts] / market.score[market.cheapest]
