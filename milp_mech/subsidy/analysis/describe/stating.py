@@ -16,15 +16,17 @@ from milp_mech.subsidy.data.offers import Mechanism, Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.people.bundles import Bundles
+from milp_mech.subsidy.game.people.game import PeopleGame
+from milp_mech.subsidy.game.people.scoring import game_of
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading.reweighting import is_rule, with_weights
 
 # This many pieces of a population, bands of advice or pairs of actions take as long as a small game does.
 _PIECES, _BANDS, _PAIRS = 10_000, 100, 100
-# So do this many vertices by person, where the rest of a person's work is that of 20.
-_VERTICES = 30_000
-# Slicing a density is like playing this many people. Vertices are counted on a sample.
-_AGENTS_OF_DENSITY, _SAMPLE = 30_000, 1000
+# By person, this many vertices count as a small game. The rest of a person's response counts as a few more.
+_VERTICES, _OVERHEAD = 50_000, 20
+# Slicing a density is like playing this many people.
+_AGENTS_OF_DENSITY = 30_000
 # Finding the best threshold with no offer takes as long as this many plays.
 _THRESHOLD_PLAYS = 10
 _NO_ADVICE: dict[str, Any] = {"recommendation": None, "preferences": []}
@@ -51,15 +53,20 @@ def work(instance: SubsidyInstance, mechanism: Mechanism, part: Sequence[int]) -
     def of_group(g: int) -> float:
         if not instance.classifies:
             return 0.5 + len(instance.actions) ** 2 / _PAIRS
-        if (people := instance.groups[g].people) is not None:
-            count = len(people) if people.span is None else _AGENTS_OF_DENSITY
-            trials = Bundles.of(people.take(slice(_SAMPLE)), instance.whole, instance.fixed_threshold).trials
-            return (1 + len(mechanism[g].preferences)) * (3 + count * (trials + 20) / _VERTICES)
+        if instance.by_person:
+            return _work_by_person(game_of(instance, instance.groups[g]), mechanism[g])
         bands = mechanism[g].recommendation or ()
         return 1 + len(instance.groups[g].population.mass) / _PIECES + len(bands) / _BANDS
 
     checks = bool(instance.design.margin) + (instance.design.offers == "voluntary")
     return sum(map(of_group, part)) * (1 + checks)
+
+
+def _work_by_person(game: PeopleGame, offer: Offer) -> float:
+    near = game.within_reach(offer.rates(game.instance))
+    vertices = Bundles.of(near, game.instance.whole, game.threshold).trials + _OVERHEAD
+    count = len(near) if near.span is None else max(len(near), _AGENTS_OF_DENSITY)
+    return (1 + len(offer.preferences)) * (2 + (len(game.people) + count * vertices) / _VERTICES)
 
 
 def _with_short_offers(
