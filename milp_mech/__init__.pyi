@@ -33,3 +33,4 @@ from .subsidy.analysis.learning.simulation import study_rounds as study_rounds
 from .subsidy.analysis.reports import discretize as discretize
 from .subsidy.data.offers import Band as Band
 from .subsidy.data.offers import Offer as Offer
+from .subsidy.data.offers import Preference as Preference

@@ -16,7 +16,7 @@ from milp_mech.subsidy.game.people.game import PeopleGame
 from milp_mech.subsidy.game.people.scoring import game_of
 from milp_mech.subsidy.game.play import no_offers
 
-# Of more people than this within a group's reach, an even sample is counted.
+# Of more people than this within a group's reach, a sample is counted.
 _MOST_COUNTED = 100_000
 
 
@@ -34,13 +34,13 @@ def noting_ranges(result: SubsidyResult) -> SubsidyResult:
             continue
         heard = replace(offer, preferences=()) if instance.aware else Offer()
         people = game.agents(heard)
-        stride = 1 + len(people) // _MOST_COUNTED
+        parts = 1 + len(people) // _MOST_COUNTED
+        order = np.random.default_rng(0).permutation(len(people))
         # A range that stops only a few may be missed by one sample, but not by all of them.
-        samples = (_stopped(game, people.take(slice(first, None, stride)), heard) for first in range(stride))
-        for tried, masses in enumerate(samples, 1):
-            if masses.any():
-                sampled |= stride > 1
-                for end, mass in zip(people.ends, masses * stride / tried, strict=True):
+        for tried, sample in enumerate(np.array_split(order, parts), 1):
+            if (masses := _stopped(game, people.take(sample), heard)).any():
+                sampled |= parts > 1
+                for end, mass in zip(people.ends, masses * parts / tried, strict=True):
                     stopped[end] = stopped.get(end, 0.0) + group.share * mass
                 break
     least = 0.0 if all(group.points is not None for group in instance.groups) else LEAST_SHOWN
