@@ -29,6 +29,7 @@ _LABELLED = re.compile(rf"(?<![^\0])({_SCORE}){_LABEL}(?:[^\0\d]|\d+(?:\.\d+)? ?
 _SEVERAL = re.compile(rf"{_SCORE}(?:(?:\s*[,;|&\s]{_SCORE})+$|{_LABEL}\D*\d)")
 _PAIR = re.compile(r"([+\-\u2212]?\d{1,3}),(0|[1-9]\d{0,2})")
 _SAMPLE = 1000  # cells that are searched first for a decimal mark
+_POWERS = np.array([10**power for power in range(16)], float)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\uff0e", "--   '.", "$€£¥")
 
@@ -78,8 +79,29 @@ def without_labels(joined: str) -> str:
     return _LABELLED.sub(r"\1", joined) if any(sign in joined for sign in (*":(=\u2013", " - ")) else joined
 
 
+def _short_decimals(joined: str, mark: str) -> Floats | None:
+    """A quick way for cells that are all like -12.5. The digits and a power of ten are exact as floats."""
+    text = np.frombuffer(f"{JOINT}{joined}{JOINT}".encode(), np.uint8)
+    joints, marks, signs = (np.flatnonzero(text == ord(each)) for each in (JOINT, mark, "-"))
+    if np.count_nonzero(text - ord("0") < 10) + len(joints) + len(marks) + len(signs) < len(text):
+        return None
+    marked, signed = (np.searchsorted(joints, places) - 1 for places in (marks, signs))
+    digits = np.diff(joints) - 1
+    digits[marked] -= 1
+    digits[signed] -= 1
+    if text[signs - 1].any() or not np.diff(marked).all() or digits.min() < 1 or digits.max() > 15:
+        return None
+    bare = joined.replace(mark, "").replace("-", "").replace(JOINT, " ")
+    values = np.fromstring(bare, np.int64, sep=" ").astype(float)
+    values[marked] /= _POWERS[joints[marked + 1] - marks - 1]
+    values[signed] *= -1
+    return values
+
+
 def _read_numbers(joined: str, mark: str) -> Floats:
     """The numbers in joined cells, with NaN for each cell that holds none."""
+    if joined.isascii() and (short := _short_decimals(joined, mark)) is not None:
+        return short
     if "_" not in joined and ("," if mark == "." else ".") not in joined:
         with suppress(ValueError):
             plain = f"{joined}{JOINT}".replace(mark, ".").replace(f"%{JOINT}", JOINT)

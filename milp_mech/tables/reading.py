@@ -64,7 +64,8 @@ def _from_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table
     if JOINT in text:
         raise InputError(f"{path.name}: is not a text table; save it as CSV in UTF-8, or as .xlsx")
     _check_rows(path.name, max(text.count("\n"), text.count("\r")) - SEARCHED_ROWS)
-    lines = io.StringIO(text, newline="")
+    # A StringIO would take four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     head = list(islice(lines, 2 * SEARCHED_ROWS))
     headers = {separator: best_header(_head(head, separator), wanted) for separator in _SEPARATORS}
     separator = max(headers, key=lambda candidate: headers[candidate].rank)

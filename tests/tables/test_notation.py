@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from milp_mech import InputError
+from milp_mech.tables.notation import JOINT, _short_decimals, read_number
 
 
 @pytest.mark.parametrize(("cell", "scale"), [("98.54", 0.01), ("98.54%", 0.01), ("98.54%", 1), ("0.9854", 1)])
@@ -54,3 +55,15 @@ def test_a_column_in_use_shows_the_decimal_mark(table, other, value):
 def test_missing_values_are_nan_where_allowed(table):
     values = table("x,y\n,1\nn/a,1\n2,1\n", ["x"]).numbers("x", allow_missing=True)
     np.testing.assert_array_equal(values, [np.nan, np.nan, 2])
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_the_quick_way_gives_the_same_floats_or_declines(mark):
+    rng, taken = np.random.default_rng(0), 0
+    signs, shares = list("0123456789.,- "), [0.09] * 10 + [0.04, 0.03, 0.025, 0.005]
+    for _ in range(1500):
+        cells = ["".join(rng.choice(signs, rng.integers(19), p=shares)) for _ in range(2)]
+        if (values := _short_decimals(JOINT.join(cells), mark)) is not None:
+            assert values.tolist() == [read_number(cell, mark) for cell in cells], cells
+            taken += 1
+    assert taken > 200
