@@ -53,7 +53,7 @@ class People:
         return {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
 
     def take(self, chosen: Indices | Flags | slice) -> "People":
-        everyone = np.arange(len(self))[chosen]
+        everyone = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else np.arange(len(self))[chosen]
         own = {name: value for name, value in self.arrays.items() if value.shape[-1] == len(self)}
         return replace(self, **{name: value.take(everyone, axis=-1) for name, value in own.items()})
 
