@@ -6,11 +6,11 @@ the floor or the cap.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,17 @@ class Vertices(NamedTuple):
     basis: Indices
 
     def take(self, chosen: Indices | Flags) -> "Vertices":
-        return Vertices(self.person[chosen], self.units[:, chosen], self.basis[chosen])
+        return Vertices._make(taken(self, chosen))
+
+
+class _Corners(NamedTuple):
+    """Bundles with each action at 0, at its limit or at a whole number. Every vertex starts from one."""
+
+    person: Indices
+    units: Floats
+    left: Floats  # the room in each row
+    slack: Floats  # how much of that may be rounding
+    limit: Floats
 
 
 class Edges(NamedTuple):
@@ -50,7 +60,7 @@ class Edges(NamedTuple):
     length: Floats
 
     def take(self, chosen: Indices | Flags) -> "Edges":
-        return Edges._make(part[..., chosen] for part in self)
+        return Edges._make(taken(self, chosen))
 
     def at(self, t: Floats) -> Floats:
         move = t * self.direction
@@ -108,47 +118,65 @@ class Bundles:
                     found.append(Basis(list(rows), list(actions), inverse))
         return found
 
-    def vertices(self) -> Vertices:
-        parts = [self._vertices_of(basis) for basis in self.bases]
+    def vertices(self, price: Floats | None = None, most: Floats | float = np.inf) -> Vertices:
+        """If a positive `price` of each action is given, those that cost more than `most` may be left out."""
+        corners = self._corners(np.zeros((len(self.whole), 1)) if price is None else price, most)
+        parts = [self._vertices_of(basis, corners) for basis in self.bases]
         person, units = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
         return Vertices(person, units, np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts]))
 
-    def _vertices_of(self, basis: Basis) -> tuple[Indices, Floats]:
-        """Arrays here have one axis for the other actions' levels, and then one for the person."""
-        others = [j for j in range(len(self.whole)) if j not in basis.actions]
-        levels = np.array(list(product(*(range(self._levels[j]) for j in others))), dtype=float).T[..., None]
-        units: list[Floats] = [np.zeros((1, 1))] * len(self.whole)
-        possible = np.ones((levels.shape[-2], self.room.shape[1]), dtype=bool)
-        with np.errstate(invalid="ignore"):
-            for j, level in zip(others, levels, strict=True):
-                if level.any():
-                    units[j] = level if self.whole[j] else np.where(level > 0, self.limit[j], 0.0)
-                    possible &= (units[j] <= self.limit[j]) & np.isfinite(units[j])
-            left, slack = self._left(units, basis.rows)
-            for j, inverse in zip(basis.actions, basis.inverse, strict=True):
-                value = sum(entry * part for entry, part in zip(inverse, left, strict=True))
-                error = sum(np.abs(entry) * part for entry, part in zip(inverse, slack, strict=True))
-                possible &= (value >= -error) & (value <= self.limit[j] + error)
-                units[j] = np.where(
-                    value <= error, 0, np.where(value >= self.limit[j] - error, self.limit[j], value)
-                )
-            free = [r for r in range(len(self.rows)) if r not in basis.rows]
-            for part, error in zip(*self._left(units, free), strict=True):
-                possible &= part >= -error
-        level, person = np.nonzero(possible)
-        return person, np.array([np.broadcast_to(each, possible.shape)[level, person] for each in units])
+    def _corners(self, price: Floats, most: Floats | float) -> _Corners:
+        """Each action in turn is added to those found so far, at each of its levels."""
+        count = self.room.shape[1]
+        rounding = INDISTINCT * np.abs(self.rows).max(axis=(1, 2))
+        rounding[0] = self.rounding
+        slack = TIE * np.abs(self.room) + rounding[:, None]
+        # A row that no action relieves can be checked at once.
+        firm = np.flatnonzero((self.rows >= 0).all(axis=(1, 2)))
+        person, funds = np.arange(count), np.broadcast_to(most, count)
+        units, left = np.zeros((len(self.whole), count)), self.room
+        for j, levels in enumerate(self._levels):
+            parts, limit = [(person, funds, units, left)], of_each(self.limit[j], person)
+            for level in range(1, levels):
+                bought = np.full(len(person), level if self.whole[j] else np.where(limit < np.inf, limit, 0))
+                spare = funds - of_each(price[j], person) * bought
+                rest = left - of_each(self.rows[:, j], person) * bought
+                fits = (rest[firm] >= -slack[firm].take(person, axis=1)).all(axis=0)
+                kept = np.flatnonzero(fits & (bought > 0) & (bought <= limit) & (spare >= 0))
+                more = units.take(kept, axis=1)
+                more[j] = bought[kept]
+                parts.append((person[kept], spare[kept], more, rest.take(kept, axis=1)))
+            if len(parts) > 1:
+                person, funds, units, left = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
+        return _Corners(person, units, left, slack.take(person, axis=1), of_each(self.limit, person))
 
-    def _left(self, units: list[Floats], rows: list[int]) -> tuple[list[Floats], list[Floats]]:
-        """The room that these units leave in each row, and how much of that may be rounding."""
-        left, slack = [], []
-        for r in rows:
-            room, size = self.room[r], np.abs(self.room[r])
-            for row, each in zip(self.rows[r], units, strict=True):
-                if row.any() and each.any():
-                    room = room - row * each
-            left.append(room)
-            slack.append(TIE * size + (self.rounding if r == 0 else INDISTINCT * np.abs(self.rows[r]).max()))
-        return left, slack
+    def _vertices_of(self, basis: Basis, corners: _Corners) -> tuple[Indices, Floats]:
+        """From each corner that has none of its actions, these are bought until its rows are tight."""
+        possible, bought = np.ones(len(corners.person), dtype=bool), []
+        for j, inverse in zip(basis.actions, of_each(basis.inverse, corners.person), strict=True):
+            value = sum(entry * corners.left[r] for entry, r in zip(inverse, basis.rows, strict=True))
+            error = sum(
+                np.abs(entry) * corners.slack[r] for entry, r in zip(inverse, basis.rows, strict=True)
+            )
+            possible &= (corners.units[j] == 0) & (value >= -error) & (value - error <= corners.limit[j])
+            bought.append((j, value, error))
+        kept = np.flatnonzero(possible)
+        person, free = corners.person[kept], [r for r in range(len(self.rows)) if r not in basis.rows]
+        left, snapped = [corners.left[r][kept] + corners.slack[r][kept] for r in free], []
+        for j, values, errors in bought:
+            value, error, limit = (
+                np.take(values, kept),
+                np.take(errors, kept),
+                of_each(corners.limit[j], kept),
+            )
+            snapped.append(np.where(value <= error, 0, np.where(value >= limit - error, limit, value)))
+            for r, part in zip(free, left, strict=True):
+                part -= of_each(self.rows[r, j], person) * snapped[-1]
+        fits = np.flatnonzero(np.min(left, axis=0) >= 0) if free else np.arange(len(kept))
+        units = corners.units.take(kept[fits], axis=1)
+        for j, value in zip(basis.actions, snapped, strict=True):
+            units[j] = value[fits]
+        return person[fits], units
 
     def _slack(self, person: Indices, units: Floats) -> Floats:
         """The room left in each row, which is 0 where it is only rounding."""
@@ -197,6 +225,12 @@ class Bundles:
         state = np.where(self.whole[:, None], np.round(units), (units > 0) + 2 * at_limit)
         states = np.vstack([state, self._slack(person, units) > 0]).astype(np.int64)
         return (states * np.random.default_rng(0).integers(2**62, size=(len(states), 1))).sum(axis=0)
+
+
+def taken(arrays: Iterable[Any], chosen: Indices | Flags) -> Iterator[Any]:
+    """Along the last axis. This is several times as quick as indexing, and keeps rows contiguous."""
+    places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+    return (part.take(places, axis=-1) for part in arrays)
 
 
 def _inverse(matrices: Floats) -> Floats:

@@ -21,6 +21,8 @@ from milp_mech.subsidy.game.people.responses import Options, Shop, most_improvin
 
 # Vertices are tried in batches of about this many, which fit in the processor's cache.
 _BATCH = 400_000
+# Where prices rule out most of them, of this many, but of no more people than the second.
+_PRICED_BATCH, _MOST_IN_BATCH = 5_000_000, 30_000
 # A density is first cut into this many slices.
 _SLICES = 2048
 
@@ -85,14 +87,15 @@ class PeopleGame:
         lowest = self.accepted_from - np.minimum(paid_for, limited) * (1 + PADDING)
         return slices.between(people, lowest, self.accepted_from)
 
-    def batches(self, people: People) -> Iterator[slice]:
-        size = max(_BATCH // Bundles.of(people, self.instance.whole, self.threshold).trials, 16)
+    def batches(self, people: People, trials: int = _BATCH) -> Iterator[slice]:
+        size = trials // Bundles.of(people, self.instance.whole, self.threshold).trials
+        size = min(max(size, 16), _MOST_IN_BATCH)
         return (slice(first, first + size) for first in range(0, len(people), size))
 
     def options(self, people: People, offer: Offer, within: float = 0.0) -> Options:
         """The cheapest bundles of rejected people, and others that cost at most `within` more."""
         parts = [self._nobody]
-        for batch in self.batches(people):
+        for batch in self.batches(people, _PRICED_BATCH):
             found = Shop(self.instance, people.take(batch), self.threshold, offer).options(within)
             parts.append(found._replace(person=found.person + batch.start))
         return Options.joined(*parts)
@@ -100,7 +103,7 @@ class PeopleGame:
     def respond(self, people: People, offer: Offer, preference: Preference | None = None) -> Options:
         """The response of each rejected person who acts."""
         parts = [self._nobody]
-        for batch in self.batches(people):
+        for batch in self.batches(people, _PRICED_BATCH):
             shop = Shop(self.instance, people.take(batch), self.threshold, offer)
             tied = shop.options()
             if preference:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.people import People, of_each
 from milp_mech.subsidy.game.classification.responses import root
-from milp_mech.subsidy.game.people.bundles import Bundles, Edges
+from milp_mech.subsidy.game.people.bundles import Bundles, Edges, taken
 
 
 class Options(NamedTuple):
@@ -25,7 +25,7 @@ class Options(NamedTuple):
     gain: Floats  # in quality
 
     def take(self, chosen: Indices | Flags) -> "Options":
-        return Options._make(part[..., chosen] for part in self)
+        return Options._make(taken(self, chosen))
 
     @staticmethod
     def joined(*several: "Options") -> "Options":
@@ -74,7 +74,8 @@ class Shop:
 
     def options(self, within: float = 0.0) -> Options:
         """Those that cost at most `within` more than each person's cheapest, and than their reward."""
-        vertices = self.bundles.vertices()
+        outlay = (self.people.reward * (1 + PADDING) + within) ** (1 / self.instance.cost_power)
+        vertices = self.bundles.vertices(self.people.cost - self.discount[:, None], outlay)
         found, unlimited = self._priced(vertices.person, vertices.units)
         most = self._most(found, within)[found.person]
         # Cost along an edge is least at an end, so its inside can win only if that end misses the terms.

@@ -16,7 +16,7 @@ from milp_mech.subsidy.data.people import People, of_each
 from milp_mech.subsidy.game.classification.responses import root
 from milp_mech.subsidy.game.classification.thresholds import Stages, UnaidedPieces
 from milp_mech.subsidy.game.people import slices
-from milp_mech.subsidy.game.people.bundles import Bundles
+from milp_mech.subsidy.game.people.bundles import Bundles, taken
 from milp_mech.subsidy.game.people.game import PeopleGame
 from milp_mech.subsidy.game.people.responses import is_best, total
 
@@ -35,8 +35,7 @@ class _Ways(NamedTuple):
     gain: Floats
 
     def take(self, chosen: Indices | Flags) -> "_Ways":
-        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return _Ways._make(part.take(chosen, axis=-1) for part in self)
+        return _Ways._make(taken(self, chosen))
 
 
 def unaided_pieces(game: PeopleGame, *, acting: bool) -> UnaidedPieces:
@@ -94,17 +93,14 @@ def _stages(game: PeopleGame, people: People) -> Stages:
         ]
     stages = Stages(*(np.concatenate(part, axis=-1) for part in zip(*found, strict=True)))
     order = np.argsort(stages.piece, kind="stable")
-    return Stages._make(part.take(order, axis=-1) for part in stages)
+    return Stages._make(taken(stages, order))
 
 
 def _ways(game: PeopleGame, people: People) -> _Ways:
     """All that cost at most the reward."""
     whole, power = game.instance.whole, game.instance.cost_power
     bundles = Bundles.of(replace(people, score_effect=np.zeros((len(whole), 1))), whole, -HUGE)
-    vertices = bundles.vertices()
-    person, units, _ = vertices
-    cost = total(people.cost, person, units) ** power + total(people.fixed_cost, person, units > 0)
-    vertices = vertices.take(cost <= of_each(people.reward, person) * (1 + TIE))
+    vertices = bundles.vertices(people.cost, people.reward ** (1 / power) * (1 + TIE))
     edges = bundles.edges(vertices)
     rests = vertices.take(np.flatnonzero(vertices.units[whole].any(axis=0)))
 
@@ -159,7 +155,7 @@ def _sweep(ways: _Ways, count: int) -> list[Stages]:
         )
         alone = Stages(at[None], at[None], gain[None], 0 * at, np.ones_like(closed), person)
         for stages, kept in ((stage, ends), (alone, ~as_before & ~as_after)):
-            found.append(Stages._make(part[..., kept] for part in stages))
+            found.append(Stages._make(taken(stages, kept)))
         moved = person[ends]
         start[moved], line[:, moved], has_start[moved] = at[ends], new[:, ends], (~as_before & as_after)[ends]
         ways, distance = _advance(ways, chosen, distance)
