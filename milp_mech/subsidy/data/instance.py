@@ -220,6 +220,11 @@ class SubsidyInstance(Instance):
         return np.array([action.whole for action in self.actions])
 
     @cached_property
+    def has_limits(self) -> bool:
+        """Whether some action has a limit that is one number."""
+        return any(action.limit < math.inf for action in self.actions)
+
+    @cached_property
     def score_effects(self) -> Floats:
         """What one unit of each action adds to the score: w.p, never negative."""
         return np.maximum([self.weights @ action.effect for action in self.actions], 0.0)

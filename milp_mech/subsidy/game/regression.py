@@ -1,7 +1,8 @@
 """Best responses in regression. All agents of a group act alike, and get their score less their cost.
 
 For a given outlay before and after the discount, the best purchase is an LP with two rows. So every extreme
-best response buys one action, or mixes two so that the subsidy is exactly the floor or the cap.
+best response buys some actions to their limits, and then one more, or two so that the subsidy is exactly the
+floor or the cap.
 """
 
 import math
@@ -14,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.errors import InputError
-from milp_mech.core.tolerances import LAST_DIGIT, ONE_PEAK, TIE
-from milp_mech.core.types import Floats
+from milp_mech.core.tolerances import CLEAR_OF_TIES, LAST_DIGIT, ONE_PEAK, TIE
+from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
@@ -46,6 +47,11 @@ class RegressionResponse(NamedTuple):
         return beside and (self.paid > 0) == (peak.paid > 0) and self.payoff < peak.payoff
 
 
+class _Outlay(NamedTuple):
+    gross: float  # at full price
+    saved: float
+
+
 @dataclass(frozen=True, eq=False)
 class RegressionGame:
     """One group facing the instance's weights."""
@@ -56,6 +62,10 @@ class RegressionGame:
     @cached_property
     def budget(self) -> float:
         return math.inf if self.instance.budget is None else self.instance.budget
+
+    @cached_property
+    def limits(self) -> Floats:
+        return np.array([action.limit for action in self.instance.actions])
 
     @cached_property
     def bias(self) -> float:
@@ -77,6 +87,14 @@ class RegressionGame:
     def unaided(self) -> RegressionResponse:
         return self.respond(Offer())
 
+    @cached_property
+    def marginal_return(self) -> float:
+        """The score for each unit of money that another action must match to be bought, with no offer."""
+        unaided, returns = self.unaided, self.instance.score_effects / self.group.costs
+        if unaided.units.any() and unaided.cost >= self.budget * (1 - TIE):
+            return float(returns[unaided.units > TIE * unaided.units.max()].min())
+        return 1.0 if self.instance.cost_power == 1 else 2 * math.sqrt(unaided.cost) or float(returns.max())
+
     def removable_loss(self, response: RegressionResponse) -> float:
         return self.instance.error_cost * (self.bias + response.score - response.quality) ** 2
 
@@ -85,8 +103,14 @@ class RegressionGame:
         welfare = self.mean_score + response.payoff
         return Figures(-loss, response.paid, response.quality, float(response.paid > 0), welfare)
 
+    def at_limit(self, units: Floats) -> Flags:
+        return units >= self.limits * (1 - TIE)
+
+    def over_limit(self, units: Floats) -> Flags:
+        return units > self.limits * (1 + TIE)
+
     def buy(self, offer: Offer, units: Floats) -> RegressionResponse:
-        """What comes of buying these units, whether or not the budget allows it."""
+        """What comes of buying these units, whether or not the budget and the limits allow it."""
         instance = self.instance
         gross, saved = float(self.group.costs @ units), float(offer.rates(instance) @ units)
         amount = saved if instance.cost_power == 1 else saved * (2 * gross - saved)
@@ -103,7 +127,7 @@ class RegressionGame:
         return self.buy(offer, np.array([advice.get(name, 0.0) for name in self.instance.action_names]))
 
     def options(self, offer: Offer) -> list[RegressionResponse]:
-        """Responses within the budget, among which are the best of all and the best that is paid."""
+        """Responses that are allowed, among which are the best of all and the best that is paid."""
         tried = (self.buy(offer, units) for units in self._purchases(offer))
         return [response for response in tried if response.cost <= self.budget * (1 + TIE)]
 
@@ -127,8 +151,10 @@ class RegressionGame:
 
     def obeys(self, offer: Offer, advice: RegressionResponse) -> bool:
         """Whether the advice is a best response."""
+        if advice.cost > self.budget * (1 + TIE) or self.over_limit(advice.units).any():
+            return False
         best = self.best_responses(offer)
-        if advice.cost > self.budget * (1 + TIE) or not advice.matches(max(best, key=lambda r: r.payoff)):
+        if not advice.matches(max(best, key=lambda response: response.payoff)):
             return False
         # Advice must be at the top of a peak, too.
         return self.instance.cost_power == 1 or any(
@@ -137,36 +163,53 @@ class RegressionGame:
 
     def _purchases(self, offer: Offer) -> Iterator[Floats]:
         """Units of each action, among which are all the extreme best responses."""
-        costs = self.group.costs
-        returns = (self.instance.score_effects / costs).tolist()
-        rates = (offer.rates(self.instance) / costs).tolist()
+        costs, discounts = self.group.costs, offer.rates(self.instance)
+        returns, rates = (self.instance.score_effects / costs).tolist(), (discounts / costs).tolist()
         levels = sorted({level for level in (offer.floor, offer.ceiling) if 0 < level < math.inf})
-        one_unit_of_money = np.diag(1 / costs)
-        yield np.zeros(len(costs))
-        for j, (gain, rate) in enumerate(zip(returns, rates, strict=True)):
-            for spent in self._outlays_on_one(gain, rate, levels):
-                yield spent * one_unit_of_money[j]
-        for i, j in combinations(range(len(costs)), 2):
-            for level in levels if rates[i] != rates[j] else ():
-                for first, second in self._mixes((returns[i], returns[j]), (rates[i], rates[j]), level):
-                    yield first * one_unit_of_money[i] + second * one_unit_of_money[j]
+        one_unit_of_money, most = np.diag(1 / costs), (self.limits * costs).tolist()
+        for full in _exhaustible(returns, rates, most) if self.instance.has_limits else [[]]:
+            base = np.zeros(len(costs))
+            base[full] = self.limits[full]
+            yield base
+            before = _Outlay(float(costs @ base), float(discounts @ base))
+            rest = [j for j in range(len(costs)) if j not in full]
+            for j in rest:
+                for spent in self._outlays_on_one(returns[j], rates[j], levels, before):
+                    if 0 <= spent <= most[j]:
+                        yield base + spent * one_unit_of_money[j]
+            for i, j in combinations(rest, 2):
+                for level in levels if rates[i] != rates[j] else ():
+                    mixes = self._mixes((returns[i], returns[j]), (rates[i], rates[j]), level, before)
+                    for first, second in mixes:
+                        if 0 <= first <= most[i] and 0 <= second <= most[j]:
+                            yield base + first * one_unit_of_money[i] + second * one_unit_of_money[j]
 
-    def _outlays_on_one(self, gain: float, rate: float, levels: list[float]) -> Iterator[float]:
-        """Outlays at full price on an action whose score for each unit of money is `gain`."""
-        power = self.instance.cost_power
-        yield self._net_outlay(gain)
-        if rate > 0:
-            yield self._net_outlay(gain / (1 - rate)) / (1 - rate)
-            yield from ((level / (rate * (2 - rate) ** (power - 1))) ** (1 / power) for level in levels)
+    def _outlays_on_one(
+        self, gain: float, rate: float, levels: list[float], before: _Outlay
+    ) -> Iterator[float]:
+        """Further outlays at full price on an action whose score for each unit of money is `gain`."""
+        gross, saved = before
+        yield self._net_outlay(gain) - gross
+        if not (rate or saved):
+            return
+        yield (self._net_outlay(gain / (1 - rate)) - gross + saved) / (1 - rate)
+        if self.instance.cost_power == 1:
+            yield from ((level - saved) / rate for level in levels if rate)
+            return
+        # An outlay of x adds `square * x^2 + 2 * linear * x` to the amount.
+        square, linear = rate * (2 - rate), saved + rate * (gross - saved)
+        for level in levels:
+            if (lacking := level - saved * (2 * gross - saved)) > 0:
+                yield lacking / (linear + math.sqrt(linear**2 + square * lacking))
 
     def _net_outlay(self, gain: float) -> float:
         """The most that the agent may want to spend of its own, at this score for each unit of money."""
         return self.budget if self.instance.cost_power == 1 else min(gain / 2, math.sqrt(self.budget))
 
     def _mixes(
-        self, returns: tuple[float, float], rates: tuple[float, float], level: float
+        self, returns: tuple[float, float], rates: tuple[float, float], level: float, before: _Outlay
     ) -> Iterator[tuple[float, float]]:
-        """Outlays on two actions that are paid exactly `level`, where the agent may stop."""
+        """Further outlays, of either sign, on two actions: where the agent may stop, paid exactly `level`."""
         power, spread = self.instance.cost_power, rates[0] - rates[1]
         nets = [self.budget ** (1 / power)] if self.budget < math.inf else []
         if power == 2:
@@ -175,9 +218,29 @@ class RegressionGame:
             nets += _peak(-on_saving, on_gross + on_saving, level)
         for net in nets:
             saved = level if power == 1 else level / (math.sqrt(net**2 + level) + net)
-            first = (saved - rates[1] * (net + saved)) / spread
-            if 0 <= first <= net + saved:
-                yield first, net + saved - first
+            both = net + saved - before.gross
+            first = (saved - before.saved - rates[1] * both) / spread
+            yield first, both - first
+
+
+def _exhaustible(returns: list[float], rates: list[float], limits: list[float]) -> list[list[int]]:
+    """The sets of actions that a best response may buy to their limits.
+
+    By the LP's dual, their points (rate, return) are those above a line, and any of those on it. The line
+    passes through two points, or is level.
+    """
+    found: set[tuple[int, ...]] = {()}
+    actions, near = range(len(rates)), CLEAR_OF_TIES * max(returns)
+    pairs = ((i, j) for i, j in combinations(actions, 2) if rates[i] != rates[j])
+    sloping = [(i, (returns[j] - returns[i]) / (rates[j] - rates[i])) for i, j in pairs]
+    for i, slope in [*((i, 0.0) for i in actions), *sloping]:
+        heights = [returns[k] - returns[i] - slope * (rates[k] - rates[i]) for k in actions]
+        above = [k for k in actions if heights[k] > near]
+        on = [k for k in actions if abs(heights[k]) <= near and limits[k] < math.inf]
+        if all(limits[k] < math.inf for k in above):
+            subsets = (some for size in range(len(on) + 1) for some in combinations(on, size))
+            found |= {tuple(sorted([*above, *some])) for some in subsets}
+    return [list(full) for full in sorted(found)]
 
 
 def _peak(on_net: float, on_gross: float, level: float) -> list[float]:
@@ -223,6 +286,9 @@ def play(game: RegressionGame, offer: Offer, *, forgive: bool = False) -> Regres
         if advised.cost > game.budget and advised.matches(best)
         else f"it gains them {advised.payoff:.9g}, and their best response gains {best.payoff:.9g}"
     )
+    for j in np.flatnonzero(game.over_limit(advised.units))[:1]:
+        name = game.instance.action_names[j]
+        reason = f"it buys {advised.units[j]:.9g} of {name}, above the limit of {game.limits[j]:g}"
     raise InputError(f"mechanism.{game.group.name}.recommendation: agents would not obey it: {reason}")
 
 

@@ -6,6 +6,7 @@ alpha of their budget to the discounted action.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,7 @@ from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.heuristics.discounts import Discount, cheapest_to_induce, effective_discounts, targets
 
 _FINEST_STEP = 1e-5
+LIMITED = "it assumes that actions have no limits"
 
 # One group's offer, and a condition of the theorem that fails for it, if any does.
 _Offered = tuple[Offer, str | None]
@@ -58,6 +60,10 @@ def _propose(
     promise: str,
 ) -> Proposal:
     """A group to which the method does not apply gets no offer. It must apply to some group."""
+    if instance.has_limits and not instance.classifies:
+        proposed = _propose(instance.averaged(), method, theorem, promise).solution
+        kept = {g.name: obeyed(RegressionGame(instance, g), proposed[g.name]) for g in instance.groups}
+        return Proposal(kept, False, f"{theorem} promises nothing: {LIMITED}.")
     instance = with_threshold(instance)
     offers, unmet, refusals = {}, {}, []
     for group in instance.groups:
@@ -206,6 +212,12 @@ def moving(game: RegressionGame, option: Discount, alpha: float) -> tuple[Offer,
     units[option.action] += bought
     advice = {game.instance.action_names[j]: float(units[j]) for j in np.flatnonzero(units)}
     return Offer({option.name: option.rate}, 0.0, float(option.rate * bought), advice), units
+
+
+def obeyed(game: RegressionGame, offer: Offer) -> Offer:
+    """The offer, without its advice if limits keep that from being a best response."""
+    advised = game.advised(offer) if game.instance.has_limits else None
+    return offer if advised is None or game.obeys(offer, advised) else replace(offer, recommendation=None)
 
 
 def _linear_game(instance: SubsidyInstance, group: Group) -> RegressionGame:

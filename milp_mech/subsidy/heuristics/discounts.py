@@ -11,6 +11,7 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Offer
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.limits import deepest_discounts
+from milp_mech.subsidy.game.regression import RegressionGame
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ def targets(instance: SubsidyInstance) -> list[int]:
 
 def best_return(instance: SubsidyInstance, group: Group) -> float:
     """The score for each unit of money that a discounted action must match. In regression, idling gives 1."""
+    if instance.has_limits and not instance.classifies:
+        return RegressionGame(instance, group).marginal_return
     idles = not instance.classifies and instance.cost_power == 1
     return max(float((instance.score_effects / group.costs).max()), float(idles))
 

@@ -18,7 +18,7 @@ from milp_mech.subsidy.game.play import Play, unaided
 from milp_mech.subsidy.game.regression import RegressionGame
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.heuristics import discounts
-from milp_mech.subsidy.heuristics.by_group import moving
+from milp_mech.subsidy.heuristics.by_group import LIMITED, moving, obeyed
 from milp_mech.subsidy.heuristics.menus import (
     Chooser,
     OfferMenu,
@@ -54,6 +54,8 @@ def theorem_6_1(instance: SubsidyInstance, clock: Clock | None = None) -> Propos
     if design.objective.is_beyond_paper:
         scope = f"it covers efficiency and fairness, not the {design.objective.label}"
         return Proposal(offers, False, f"Theorem 6.1 promises nothing: {scope}.")
+    if instance.has_limits:
+        return Proposal(offers, False, f"Theorem 6.1 promises nothing: {LIMITED}.")
     *_, deficit = chooser.standing(design, start)
     if deficit >= -TIE:
         return Proposal(offers, False, "Theorem 6.1 promises nothing: this method finds no surplus to spend.")
@@ -72,7 +74,7 @@ def _regression_ladder(idle: Play, g: int, clock: Clock) -> OfferMenu:
     game, offers = RegressionGame(instance, group), [Offer()]
     if instance.cost_power == 1:
         for option in discounts.effective_discounts(instance, group):
-            offers += [moving(game, option, alpha)[0] for alpha in _RUNGS]
+            offers += [obeyed(game, moving(game, option, alpha)[0]) for alpha in _RUNGS]
     least, deepest = discounts.minimum_rates(instance, group), discounts.deepest_rates(instance, group)
     for j in discounts.targets(instance):
         rates = least[j] + _RUNGS * (deepest[j] - least[j]) if least[j] < deepest[j] else ()
@@ -94,6 +96,8 @@ def theorem_6_4(instance: SubsidyInstance) -> Proposal:
         raise NotApplicable("no discount that is allowed makes the groups act alike.")
     best = max(plays, key=lambda play: play.accounts.utility)
     offers = by_name(instance, best.mechanism)
+    if instance.has_limits:
+        return Proposal(offers, False, f"Theorem 6.4 promises nothing: {LIMITED}.")
     if not same_agents(instance):
         return Proposal(offers, False, "Theorem 6.4 promises nothing: the groups differ in more than costs.")
     if any(violations(replace(best, mechanism=()))):

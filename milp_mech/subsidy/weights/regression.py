@@ -36,6 +36,11 @@ class _WeightNode(NamedTuple):
 def search(best: BestWeights) -> float | None:
     """Offer the best weights, and return a bound on the utility."""
     instance = best.instance
+    if instance.has_limits:
+        name = next(action.name for action in instance.actions if action.limit < math.inf)
+        raise InputError(
+            f"rule.weights: cannot be chosen with actions.{name}.limit; give the weights as a vector"
+        )
     if len(instance.groups) * len(instance.actions) > MAX_PAIRS:
         raise InputError(
             f"rule.weights: can be chosen for at most {MAX_PAIRS} pairs of a group and an action"

@@ -1,6 +1,7 @@
 """The regression game against solvers that know nothing of its structure."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.regression import RegressionGame, envy, response, score_group
 from tests.builders.subsidy import random_spec, two_actions
-from tests.subsidy.bounds.regression.rivals import drawn
+from tests.subsidy.bounds.regression.rivals import drawn, limited_instance
 
 
 def random_games(count, **options):
@@ -28,13 +29,25 @@ def random_games(count, **options):
         yield game, drawn(np.random.default_rng(seed), game, deepest_discounts(instance)[0])
 
 
+def limited_games(count, **options):
+    for seed in range(count):
+        instance = limited_instance(seed, improvements=1 + seed % 3, round_numbers=seed % 5 < 2, **options)
+        game = RegressionGame(instance, instance.groups[0])
+        yield game, drawn(np.random.default_rng(seed), game, deepest_discounts(instance)[0])
+
+
+def bounds(game):
+    return [(0, action.limit) for action in game.instance.actions]
+
+
 def payoff(game, offer, units, slack=1e-9):
     """Straight from the definition."""
     power, costs = game.instance.cost_power, game.group.costs
     full = (costs @ units) ** power
     amount = full - ((costs - offer.rates(game.instance)) @ units) ** power
     cost = full - amount * (offer.floor * (1 - slack) <= amount <= offer.ceiling * (1 + slack))
-    return game.instance.score_effects @ units - cost if cost <= game.budget * (1 + slack) else -np.inf
+    allowed = cost <= game.budget * (1 + slack) and (units <= game.limits * (1 + slack)).all()
+    return game.instance.score_effects @ units - cost if allowed else -np.inf
 
 
 def linear_programs(game, offer):
@@ -48,19 +61,22 @@ def linear_programs(game, offer):
     )
 
 
-def test_linear_costs_agree_with_an_lp_on_payoff_and_then_quality():
-    for game, offer in random_games(150):
+@pytest.mark.parametrize(("games", "count"), [(random_games, 150), (limited_games, 60)])
+def test_linear_costs_agree_with_an_lp_on_payoff_and_then_quality(games, count):
+    for game, offer in games(count):
+        solve = partial(linprog, bounds=bounds(game))
         programs, found = list(linear_programs(game, offer)), game.respond(offer)
-        best = max(-lp.fun for gain, rows, limits in programs if (lp := linprog(-gain, rows, limits)).success)
+        best = max(-lp.fun for gain, rows, limits in programs if (lp := solve(-gain, rows, limits)).success)
         assert payoff(game, offer, found.units) == pytest.approx(best, abs=1e-8)
         quality = -game.instance.quality_effects
-        tied = (linprog(quality, [*rows, -gain], [*limits, 1e-11 - best]) for gain, rows, limits in programs)
+        tied = (solve(quality, [*rows, -gain], [*limits, 1e-11 - best]) for gain, rows, limits in programs)
         assert found.quality == pytest.approx(max(-lp.fun for lp in tied if lp.success), abs=1e-5)
 
 
-def test_no_local_optimum_beats_the_response_to_squared_costs():
+@pytest.mark.parametrize(("games", "count"), [(random_games, 60), (limited_games, 30)])
+def test_no_local_optimum_beats_the_response_to_squared_costs(games, count):
     rng, matched = np.random.default_rng(0), 0
-    for game, offer in random_games(60, power=2):
+    for game, offer in games(count, power=2):
         costs, score = game.group.costs, game.instance.score_effects
         net = costs - offer.rates(game.instance)
 
@@ -73,13 +89,13 @@ def test_no_local_optimum_beats_the_response_to_squared_costs():
         for start in rng.exponential(1, (6, len(costs))):
             units = minimize(
                 lambda units, net=net, score=score: (net @ units) ** 2 - score @ units,
-                start, bounds=[(0, None)] * len(costs), constraints={"type": "ineq", "fun": room}, tol=1e-12,
+                start, bounds=bounds(game), constraints={"type": "ineq", "fun": room}, tol=1e-12,
             ).x  # fmt: skip
             rivals.append(payoff(game, offer, units))
         found = payoff(game, offer, game.respond(offer).units)
         assert found >= max(rivals) - 1e-7 * max(found, 1)
         matched += found <= max(rivals) + 1e-5 * max(found, 1)
-    assert matched >= 50
+    assert matched >= count * 5 / 6
 
 
 def test_the_figures_are_means_over_the_population():
@@ -151,3 +167,20 @@ def test_envy_is_the_gain_from_the_other_offer():
     (group,), deep = instance.groups, Offer({"study": 0.55})
     assert envy(instance, group, Offer(), deep) == pytest.approx(3 - 1)
     assert envy(instance, group, deep, Offer()) == envy(instance, group, Offer(), HALF) == 0
+
+
+def test_advice_over_a_limit_is_refused():
+    instance = mm.load(two_actions(), {"actions.study.limit": 0.5})
+    with pytest.raises(InputError, match=r"buys 1 of study, above the limit of 0\.5"):
+        score_group(instance, instance.groups[0], HALF)
+
+
+def test_limits_spread_the_budget_over_many_actions():
+    """Each action costs 0.5 and adds less than the one before, so the budget of 1 buys the first twenty."""
+    spec = two_actions()
+    spec["actions"] = {
+        f"a{j}": {"kind": "improvement", "effect": [2 - j / 30], "limit": 0.1} for j in range(24)
+    }
+    spec["groups"]["all"]["costs"] = dict.fromkeys(spec["actions"], 0.5)
+    instance = mm.load(spec)
+    assert response(instance, instance.groups[0], Offer()).units == pytest.approx([0.1] * 20 + [0] * 4)

@@ -14,10 +14,11 @@ models/regression.md gives the argument that no mechanism is left out.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 from pyomo.core import Any as AnyIndex
-from pyomo.core import Block, ConcreteModel, Constraint, Var, VarList
+from pyomo.core import Binary, Block, ConcreteModel, Constraint, Var, VarList
 from pyomo.core.base.block import BlockData
 from pyomo.core.expr import NumericValue
 
@@ -38,6 +39,7 @@ from milp_mech.subsidy.models.regression.best_response import (
     add_detour,
     add_response,
     define,
+    is_full,
 )
 from milp_mech.subsidy.models.regression.market import Economy, RegressionMarket
 
@@ -51,7 +53,7 @@ def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] 
     baseline = [market.game.figures(market.game.unaided) for market in economy.markets]
     model = designer.new_model(instance, baseline)
     model.product, model.products = VarList(), Constraint(AnyIndex)
-    model.offer, model.response, model.detour = Block(AnyIndex), Block(AnyIndex), Block(AnyIndex)
+    model.offer, model.response, model.detour, model.pair = (Block(AnyIndex) for _ in range(4))
     for o in range(len(economy.deepest)):
         add_offer(model, economy, o)
     blocks = {}
@@ -68,6 +70,9 @@ def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] 
         elif g and instance.design.offers == "voluntary":
             blocks[g, 0] = add_response(model, economy, restriction, g, 0)
             add_no_envy(model, g)
+    for low, high in permutations(blocks.values(), 2):
+        if low.offer is high.offer and low.plain:
+            add_shared_floor(low, high)
     for number, detour in enumerate(detours):
         add_detour(blocks[detour.group, detour.offer], number, detour)
     _bound_designer(model, instance)
@@ -81,6 +86,14 @@ def add_offer(model: ConcreteModel, economy: Economy, o: int) -> None:
     most = max(min(market.most_paid, market.most_gross**market.power) for market in takers)
     offer.depth = Var(np.flatnonzero(economy.deepest[o]).tolist(), bounds=(0, 1))  # a share of the deepest
     offer.least, offer.most = Var(bounds=(0, most)), Var(bounds=(0, most))
+    # Only `add_shared_floor` needs to tell no discount from a small one.
+    is_shared = economy.uniform or (o == 0 and economy.instance.design.offers == "voluntary")
+    has_lump = economy.markets[o].power == 1 and any(
+        market.actions[k] in offer.depth for market in economy.markets for k in market.limited
+    )
+    offer.plain = Var(list(offer.depth) if is_shared and has_lump else [], domain=Binary)
+    for j, plain in offer.plain.items():
+        model.totals[len(model.totals)] = offer.depth[j] <= 1 - plain
     in_order = offer.least <= offer.most if economy.uniform else offer.least == offer.most
     model.totals[len(model.totals)] = in_order
 
@@ -138,6 +151,33 @@ def add_alike(model: ConcreteModel, instance: SubsidyInstance, g: int) -> None:
             model.tie_break[g, "alike", name] = response.component(name) == twin.component(name)
 
 
+def add_shared_floor(low: ResponseBlock, high: ResponseBlock) -> None:
+    """If `high` reaches a floor that `low` does not pass, it is `ahead` in units of some discounted action.
+
+    Actions that both buy to their limits pay both alike. The amounts then differ only by the other discounts,
+    which bind however small they are, and the other rows lose sight of that.
+    """
+    model, mine, theirs = low.model, low.response, high.response
+    pair = model.pair[low.key[0], high.key[0]]
+    pair.ahead = Var(list(low.plain), domain=Binary)
+    is_ahead, misses = sum(pair.ahead.values()), theirs.reach - mine.reach
+    stops = theirs.reach + (mine.at_floor if mine.find_component("at_floor") is not None else 1) - 1
+    rows = [is_ahead >= misses, mine.broke >= misses]
+    rows += [mine.buys[k] + misses <= 1 for k in low.market.gaming]
+    for k, ahead in pair.ahead.items():
+        j = low.market.actions[k]
+        as_many = theirs.spent[k] * (low.market.game.group.costs[j] / high.market.game.group.costs[j])
+        rows += [
+            mine.spent[k] <= as_many + mine.spent[k].ub * (1 - ahead),
+            ahead + low.plain[k] <= 1,
+            ahead + is_full(mine, k) <= 1,
+            *(is_ahead >= stops - low.plain[k] - is_full(either, k) for either in (mine, theirs)),
+            mine.buys[k] + low.plain[k] + misses <= 2,
+        ]
+    for count, row in enumerate(rows):
+        model.ic["shared floor", *pair.index(), count] = row
+
+
 def add_no_envy(model: ConcreteModel, g: int) -> None:
     response, to_first = model.response[g, g], model.response[g, 0]
     to_first.takes.bounds = (0, 0)
@@ -149,19 +189,22 @@ def add_tie_break(block: ResponseBlock, on_level: NumericValue) -> None:
     """What an agent without advice never does. With linear costs, money left over counts as an action."""
     model, response, market, g = block.model, block.response, block.market, block.key[0]
     idle = 1 - response.broke if market.power == 1 else 0
-    bought = sum(response.buys.values()) + idle
+    bought = sum(response.buys.values()) - sum(response.full.values()) + idle
     model.tie_break[g, "vertex"] = bought <= 2
     model.tie_break[g, "mix"] = bought <= 1 + on_level
     # On a falling line, an action at the intercept's height has no discount, so the agent may swap to it.
-    if market.has_gaming and (market.quality[_tied(market, market.returns[-1])] > 0).any():
-        model.tie_break[g, "gaming"] = response.buys[len(market.actions) - 1] + response.falling <= 1
-    if market.power == 1 and (market.quality[_tied(market, 1.0)] >= 0).any():
-        always = market.has_gaming and _tied(market, 1.0)[-1]
-        model.tie_break[g, "idle"] = idle <= (0 if always else 1 - response.falling)
+    for j in market.gaming:
+        for k in _tied(market, market.returns[j], market.quality > 0):
+            model.tie_break[g, "gaming", j, k] = response.buys[j] + response.falling <= 1 + is_full(
+                response, k
+            )
+    for k in _tied(market, 1.0, market.quality >= 0) if market.power == 1 else ():
+        discounted = 0 if k in market.gaming else 1 - response.falling
+        model.tie_break[g, "idle", k] = idle <= discounted + is_full(response, k)
 
 
-def _tied(market: RegressionMarket, value: float) -> Flags:
-    return np.isclose(market.returns, value, rtol=TIE / 10, atol=0)
+def _tied(market: RegressionMarket, value: float, among: Flags) -> list[int]:
+    return np.flatnonzero(among & np.isclose(market.returns, value, rtol=TIE / 10, atol=0)).tolist()
 
 
 def add_figures(block: ResponseBlock, effects: Mapping[str, NumericValue]) -> None:
@@ -254,8 +297,11 @@ class CompiledModel:
             rates = (self._rates(o) / market.game.group.costs)[market.actions]
             used = sorted(np.flatnonzero(best.units[market.actions]).tolist(), key=lambda k: -rates[k])
             if len(used) == np.count_nonzero(best.units):
-                cost = min(best.cost, market.budget) if len(used) == 2 else market.budget
-                yield Detour(g, o, used[0], used[-1], math.sqrt(cost))
+                at_limit = market.game.at_limit(best.units)[market.actions] & (market.limits < math.inf)
+                free = [k for k in used if not at_limit[k]] or used[-1:]
+                cost = min(best.cost, market.budget) if len(free) == 2 else market.budget
+                full = tuple(sorted(k for k in used if at_limit[k] and k not in free))
+                yield Detour(g, o, free[0], free[-1], math.sqrt(cost), full)
 
     def _columns(self, *names: str) -> Flags:
         """Where these variables of each response are."""
@@ -322,4 +368,5 @@ class CompiledModel:
             return weights @ np.array([unaided.units for unaided in market.unaided_responses])
         spent = np.zeros(len(self.instance.actions))
         spent[market.actions] = [variable.value for variable in response.spent.values()]
-        return spent * (spent > ROUNDING * spent.sum()) / market.game.group.costs
+        units = spent * (spent > ROUNDING * spent.sum()) / market.game.group.costs
+        return np.where(market.game.at_limit(units), market.game.limits, units)

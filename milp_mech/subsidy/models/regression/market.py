@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
@@ -20,9 +21,10 @@ class RegressionMarket:
     """What a unit of money buys a group, on the actions that it may want, and how much it may spend."""
 
     game: RegressionGame
-    actions: list[int]  # the improvement actions, then the best gaming action if there is one
+    actions: list[int]  # the improvement actions, then gaming from the best to the first without a limit
     returns: Floats
     quality: Floats
+    limits: Floats  # inf where there is none, or the money runs out first
     budget: float  # finite: if there is none, a cost that no subsidy makes worth bearing
     most_paid: float
 
@@ -30,28 +32,37 @@ class RegressionMarket:
     def of(cls, game: RegressionGame, most_paid: float) -> "RegressionMarket":
         instance, costs = game.instance, game.group.costs
         returns = instance.score_effects / costs
-        gaming = sorted(np.flatnonzero(~instance.improves).tolist(), key=lambda j: -returns[j])
-        actions = [*np.flatnonzero(instance.improves).tolist(), *gaming[:1]]
         budget, best = game.budget, returns.max()
         if instance.cost_power == 2:
             at_deepest = (best / (1 - instance.design.max_discount)) ** 2
             budget = min(budget, 1.01 * min(dearest_squared_cost(best, most_paid), at_deepest) or 1.0)
-        quality = instance.quality_effects / costs
-        return cls(game, actions, returns[actions], quality[actions], budget, most_paid)
+        quality, limits = instance.quality_effects / costs, game.limits * costs
+        affordable = _most_gross(instance, budget, most_paid), _most_gross(instance, budget, 0.0)
+        limits[limits > np.where(instance.improves, *affordable) * (1 + TIE)] = math.inf
+        actions = np.flatnonzero(instance.improves).tolist()
+        for j in sorted(np.flatnonzero(~instance.improves).tolist(), key=lambda j: -returns[j]):
+            actions.append(j)
+            if limits[j] == math.inf:
+                break
+        return cls(game, actions, returns[actions], quality[actions], limits[actions], budget, most_paid)
 
     @property
     def power(self) -> int:
         return self.game.instance.cost_power
 
     @property
-    def has_gaming(self) -> bool:
-        """Whether the last action is gaming."""
-        return not self.game.instance.improves[self.actions[-1]]
+    def gaming(self) -> list[int]:
+        """As positions in `actions`."""
+        return np.flatnonzero(~self.game.instance.improves[self.actions]).tolist()
+
+    @property
+    def limited(self) -> list[int]:
+        """As positions in `actions`."""
+        return np.flatnonzero(np.isfinite(self.limits)).tolist()
 
     @property
     def most_gross(self) -> float:
-        deepest = self.budget / (1 - self.game.instance.design.max_discount) ** self.power
-        return min(self.budget + self.most_paid, deepest) ** (1 / self.power)
+        return min(_most_gross(self.game.instance, self.budget, self.most_paid), float(self.limits.sum()))
 
     @property
     def usual_score(self) -> float:
@@ -93,6 +104,11 @@ class Economy(NamedTuple):
 
     def offer_to(self, g: int) -> int:
         return 0 if self.uniform else g
+
+
+def _most_gross(instance: SubsidyInstance, budget: float, most_paid: float) -> float:
+    deepest = budget / (1 - instance.design.max_discount) ** instance.cost_power
+    return min(budget + most_paid, deepest) ** (1 / instance.cost_power)
 
 
 def spare_money(instance: SubsidyInstance, games: Sequence[RegressionGame]) -> float:

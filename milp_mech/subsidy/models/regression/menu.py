@@ -27,6 +27,7 @@ from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
 from milp_mech.subsidy.game.play import no_offers
 from milp_mech.subsidy.game.regression import RegressionGame, RegressionResponse, advising
+from milp_mech.subsidy.heuristics.discounts import best_return
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.regression.market import spare_money
 
@@ -146,11 +147,11 @@ def _offers(game: RegressionGame, deepest: Floats, known: Offer, steps: int) -> 
 
 
 def _least_effective(game: RegressionGame, action: int) -> float:
-    """The discount at which an action is just better than any other, and than doing nothing."""
+    """The discount at which an action is just better than the last one bought, and than doing nothing."""
     instance, costs = game.instance, game.group.costs
-    rival = max((instance.score_effects / costs).max(), 1.0 if instance.cost_power == 1 else 0.0) or 1.0
+    rival = best_return(instance, game.group) or 1.0
     nudge = 0 if instance.takes_advice else 100 * TIE
-    return float(costs[action] - instance.score_effects[action] / rival * (1 - nudge))
+    return max(float(costs[action] - instance.score_effects[action] / rival * (1 - nudge)), 0.0)
 
 
 def _capped(game: RegressionGame, rates: Floats, shares: Floats) -> Iterator[Offer]:

@@ -2,10 +2,33 @@
 
 import numpy as np
 
+import milp_mech as mm
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts, violations
 from milp_mech.subsidy.game.play import Play, no_offers, unaided
 from milp_mech.subsidy.game.regression import RegressionGame
+from tests.builders.subsidy import random_spec
+
+
+def limited_instance(seed, **options):
+    """Most actions have a limit near what the first group would buy. Odd seeds have a second way to game."""
+    spec, rng = random_spec(seed, "regression", **options), np.random.default_rng([seed, 1])
+
+    def draw(low, high):
+        number = rng.uniform(low, high)
+        return round(2 * number) / 2 if options.get("round_numbers") else number
+
+    if seed % 2:
+        spec["actions"]["cram"] = {"kind": "gaming", "effect": [draw(0, 1), draw(0, 1)]}
+        for group in spec["groups"].values():
+            group["costs"]["cram"] = draw(0.3, 1)
+    instance = mm.load(spec)
+    game = RegressionGame(instance, instance.groups[0])
+    money = game.budget if instance.cost_power == 1 else game.unaided.cost**0.5
+    for action, cost in zip(spec["actions"].values(), game.group.costs, strict=True):
+        if rng.random() < 0.75:
+            action["limit"] = draw(0, 1.2 * money / cost)
+    return mm.load(spec)
 
 
 def best_found(instance, start=None, tries=300, seed=0):
@@ -49,6 +72,7 @@ def drawn(rng, game, deepest):
     """Discounts that are zero, just effective, the deepest or any; and a floor and cap near what they pay."""
     instance, costs = game.instance, game.group.costs
     rival = max((instance.score_effects / costs).max(), instance.cost_power == 1)
+    rival = game.marginal_return if instance.has_limits else rival
     kinds = [
         0 * costs,
         costs - instance.score_effects / rival,
@@ -58,6 +82,8 @@ def drawn(rng, game, deepest):
     rates = np.clip(np.choose(rng.integers(len(kinds), size=len(costs)), kinds), 0, deepest)
     paid = max(option.paid for option in game.options(Offer.from_rates(instance, rates, 0, np.inf)))
     low, high = np.sort(paid * rng.choice([0.05, 1, 2]) * rng.random(2))
+    if instance.has_limits and rng.random() < 0.3:
+        low = high = paid  # which may be all that the limits allow
     floor, cap = [(0, np.inf), (0, high), (high, high), (low, high), (low, np.inf)][rng.integers(5)]
     return Offer.from_rates(instance, rates, floor, cap)
 
