@@ -87,6 +87,8 @@ class Inspection(Report):
             opening = f"{lead} no offer {_conduct(group)} {_verdict(group)}"
             if group.acting is not None:
                 opening = f"{lead} no offer {_acting(group.acting)} {_on_means(group)} {_verdict(group)}"
+            elif self.instance.has_limits:
+                opening = f"{lead} no offer {_within_limits(self.instance, name)}"
             blocks += [opening, rows_table(rows, _COLUMNS), options]
         return blocks
 
@@ -152,6 +154,13 @@ def _conduct(group: GroupFacts) -> str:
         f"it starts at a score of {show(group.margin.lowest_score)}, and holds {percent(group.margin.share)} "
         "of agents."
     )
+
+
+def _within_limits(instance: SubsidyInstance, name: str) -> str:
+    """In regression."""
+    units = RegressionGame(instance, next(g for g in instance.groups if g.name == name)).unaided.units
+    bought = amounts({instance.action_names[j]: units[j] for j in np.flatnonzero(units)})
+    return f"every agent buys {bought}. Substitutes and other weights are judged as if there were no limits."
 
 
 def _acting(shares: Mapping[str, float]) -> str:

@@ -47,7 +47,7 @@ def formulation_name(instance: SubsidyInstance, settings: Settings) -> str:
 
 def refuse_by_person(instance: SubsidyInstance, key: str, what: str) -> None:
     """For something that knows only the paper's game."""
-    if not instance.by_person:
+    if not instance.by_person and not instance.has_limits:
         return
     cause = (
         f"{instance.departures[0]} goes beyond it"

@@ -86,7 +86,7 @@ def _assumptions(instance: SubsidyInstance, beyond: list[str]) -> str:
             f"{heard} of an offer, that each person takes the cheapest way to acceptance that is open to "
             "them if it costs at most their reward, that the costs and effects are as stated"
         )
-    elif any(action.limit < math.inf for action in instance.actions):
+    elif instance.has_limits:
         premise = "actions are divisible up to their limits"
     text = f"The model assumes that {premise}, and that {link} causal."
     if beyond:

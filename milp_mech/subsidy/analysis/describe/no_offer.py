@@ -116,10 +116,8 @@ def _reason(idle: Play, group: Group) -> str:
     cost, deepest = group.costs[option.action], deepest_rates(instance, group)[option.action]
     if not option.rate:
         rate, trial = _trial(idle, replace(option, rate=float(min(cost / 10, deepest))))
-        text = (
-            f"{option.name} is already the cheapest way to raise the score, so a plain discount also pays "
-            "those who improve anyway."
-        )
+        why = "already worth buying" if instance.has_limits else "already the cheapest way to raise the score"
+        text = f"{option.name} is {why}, so a plain discount also pays those who improve anyway."
         return f"{text} At {exact(rate)} off a unit, {trial}" if trial else text
     rate, trial = _trial(idle, option)
     needs = f"agents switch to {option.name} only at {exact(rate)} off a unit ({percent(rate / cost)})"

@@ -89,7 +89,7 @@ class Estimates(Report):
 
     def blocks(self) -> list[Block]:
         remarks = ["Effects are for one unit. A gaming action has no effect on the outcome."]
-        if self.instance.by_person:
+        if self.instance.by_person or self.instance.has_limits:
             remarks.append(
                 "They are means, and hold only if people bought nothing but the discounted action."
             )
@@ -228,7 +228,7 @@ def _positions(table: Table, column: str, names: Sequence[str]) -> Indices:
 def _units(instance: SubsidyInstance, table: Table, action: Indices, group: Indices) -> Floats:
     """As claimed; or, where every agent spends its whole budget, from the discount as in the paper."""
     column = "units" if table.has("units") else "discount"
-    spends_all = not instance.classifies and instance.cost_power == 1
+    spends_all = not instance.classifies and instance.cost_power == 1 and not instance.has_limits
     if column == "discount" and not (spends_all and table.has(column)):
         raise InputError(f"{table.name}: needs the column units{', or else discount' if spends_all else ''}")
     values = table.numbers(column, allow_missing=True)
