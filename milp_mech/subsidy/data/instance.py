@@ -204,6 +204,13 @@ class SubsidyInstance(Instance):
         return self.ties is Ties.RECOMMENDED
 
     @property
+    def stake(self) -> float:
+        """The most that a decision and a label can change the mean payoff. Mean payoffs may hide it."""
+        if self.by_person:
+            return sum(group.share * group.people.stake for group in self.groups if group.people is not None)
+        return max(self.payoffs.by_decision.values()) - min(self.payoffs.by_decision.values())
+
+    @property
     def error_cost(self) -> float:
         return self.payoffs.error_cost
 

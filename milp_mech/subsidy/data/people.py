@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,11 @@ class People:
     def arrays(self) -> dict[str, Any]:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
+
+    @cached_property
+    def stake(self) -> float:
+        """The mean of each person's best payoff less their worst."""
+        return float((self.mass * np.ptp(self.payoffs, axis=0)).sum())
 
     def take(self, chosen: Indices | Flags | slice) -> "People":
         everyone = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else np.arange(len(self))[chosen]

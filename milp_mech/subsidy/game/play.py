@@ -107,8 +107,7 @@ def scales(instance: SubsidyInstance, baseline: Sequence[Figures]) -> Scales:
     design = instance.design
     weight = sum(design.fairness.values())
     if instance.classifies:
-        stakes = instance.payoffs.by_decision.values()
-        money = max(stakes) - min(stakes) or instance.reward
+        money = instance.stake or instance.reward
         if design.objective.third_party:
             # It spends its funds too, however little the decision maker has at stake.
             money = max(money, min(design.funds, instance.reward))

@@ -103,13 +103,7 @@ def _of_max_subsidy(instance: SubsidyInstance, limit: float) -> Iterator[Doubt]:
 
 def _largest_gain(instance: SubsidyInstance) -> float:
     """No offer raises the decision maker's payoff by more."""
-    if instance.by_person:
-        everyone = [(group.share, group.people) for group in instance.groups if group.people is not None]
-        return float(
-            sum(share * (each.mass * np.ptp(each.payoffs, axis=0)).sum() for share, each in everyone)
-        )
-    payoffs = instance.payoffs.by_decision.values()
-    if isinstance(instance.threshold, str):
-        return max(payoffs) - min(payoffs)
-    best = max(payoffs) if instance.classifies else 0.0
+    if instance.by_person or isinstance(instance.threshold, str):
+        return instance.stake
+    best = max(instance.payoffs.by_decision.values()) if instance.classifies else 0.0
     return best - unaided(instance).accounts.utility

@@ -35,7 +35,7 @@ def with_model_as_numbers(source: Source) -> Source:
         if source.spec.get("problem") == "regression":
             raise InputError("a model can be given in classification only; give its coefficients")
         # Where it is set on a loaded instance, the numbers of an earlier model give way.
-        replaces = f"rule.{key}" in source.overridden
+        replaces = f"rule.{key}" in source.overridden and "rule.intercept" not in source.overridden
         if clash := [name for name in ("score", *["weights", "intercept"] * (not replaces)) if name in rule]:
             raise InputError(f"is the whole score; remove rule.{clash[0]}")
         scalers, last = _steps(model)

@@ -80,6 +80,12 @@ def test_only_a_departure_from_the_papers_game_is_played_by_person():
         assert load({key: value}).by_person
 
 
+def test_payoffs_that_cancel_on_average_still_set_the_scale():
+    frame = holders(4).assign(profit=[0.1, 0.2, -0.3, 0])
+    stakes = {"true_positive": {"column": "profit"}, "true_negative": 0}
+    assert load({"payoffs": stakes}, frame=frame).stake == pytest.approx(0.15)
+
+
 def test_shared_values_are_not_repeated():
     people = load({"agents.reward": {"column": "need"}}).groups[0].people
     by_person = {name for name, values in people.arrays.items() if values.size and values.shape[-1] > 1}
