@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances import TIE, TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
 from milp_mech.subsidy.bounds.people.boxes import OfferSpace
@@ -28,6 +28,10 @@ _STALE = 0.3
 _SAMPLED = 12
 # A worth changes by at most about this many stakes along the scores, so an error in mass counts as often.
 _VARIATION = 8
+# A cell that trimming leaves with less than this share of its volume is not halved as well.
+_SMALL = 0.3
+# People who are settled with an error leave it for good, so together they get only this share of the gap.
+_SETTLED_SHARE = 0.3
 
 
 class PeopleBlock(Block[PeopleCells, PricedPeople]):
@@ -37,10 +41,11 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         groups: dict[int, Part],
         deepest: Floats,
         probed: bool,
-        allowance: Callable[[], float],
+        gap: Callable[[], float],
     ) -> None:
         """`groups` is by their number. The offer is `probed` for whoever would not state their group."""
         self.goal, self.groups, parts = goal, groups, list(groups.values())
+        self.gap = gap
         self.keys = [Key(g, name) for g in groups for name in goal.names]
         places = [number for number in range(len(groups)) for _ in goal.names]
         for probe in goal.probes or ():
@@ -69,7 +74,14 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
                 ),
             )
         )
-        self.encloser = Encloser(self.space, tables, codes, [sums] * len(parts), readout, allowance)
+        self.encloser = Encloser(
+            self.space,
+            tables,
+            codes,
+            [sums] * len(parts),
+            readout,
+            lambda: _SETTLED_SHARE * gap() / goal.size,
+        )
         self.samples = self.encloser.root().take(slice(0))  # real offers that have been met
 
     def roots(self) -> PeopleCells:
@@ -77,7 +89,9 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return root.take(self.space.tighten(root))
 
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
-        return self.encloser.enclosed(cells, clock)
+        is_layer = np.isinf(cells.doubt)
+        found = self.encloser.enclosed(cells.take(~is_layer), clock)
+        return None if found is None else PeopleCells.joined([found, cells.take(is_layer)])
 
     def joined(self, several: Sequence[PeopleCells]) -> PeopleCells:
         return PeopleCells.joined(several)
@@ -99,7 +113,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return self._priced(cells, prices)
 
     def _priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
-        return price(cells, prices, is_linear=self.goal.is_linear)
+        return price(cells, prices, self.encloser.readout.denominator < 0, is_linear=self.goal.is_linear)
 
     def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
         cells.prices = np.broadcast_to(prices, cells.prices.shape).copy()
@@ -118,26 +132,39 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         def children() -> PeopleCells:
             self.encloser.note_memory(cells)
             parents, part = cells.take(chosen), priced.take(chosen)
-            parents.prices = part.prices.copy()
             # A figure with no price can still keep a mechanism from meeting the rows.
             unpriced = (
                 np.abs(parents.slope).sum(axis=1) * 0.01 * np.abs(part.prices).max(axis=1, keepdims=True)
             )
-            blame = parents.blame + part.vague[:, None] * (np.abs(part.slope) + unpriced)
-            again = is_stale[chosen]
-            halves = splitting.children(self.space, parents.take(~again), blame[~again])
-            return PeopleCells.joined([parents.take(again), halves])
+            blame = parents.blame * part.multiple[:, None] + part.vague[:, None] * (
+                np.abs(part.slope) + unpriced
+            )
+            parents.blame = blame
+            again, fresh = is_stale[chosen], ~is_stale[chosen]
+            # What a cell may be worth without mattering, at its own prices.
+            level = parents.top - (excess[chosen] - min(allowed, self.gap() / 2)) / np.maximum(
+                part.multiple, TINY
+            )
+            cores, layers = splitting.trimmed(self.space, parents.take(fresh), level[fresh])
+            parents.prices, cores.prices = part.prices.copy(), part.prices[fresh]
+            with np.errstate(invalid="ignore"):
+                share = np.nan_to_num(cores.half / parents.half[fresh], nan=1)
+            cores.blame *= share
+            is_small = (share.prod(axis=1) < _SMALL) | ~splitting.can_split(cores)
+            small = cores.take(is_small)
+            halves = splitting.children(self.space, cores.take(~is_small))
+            todo = PeopleCells.joined([parents.take(again), small.take(self.space.tighten(small)), halves])
+            todo.doubt[:] = 0
+            return PeopleCells.joined([todo, layers])
 
         return Split(np.setdiff1d(np.arange(len(cells)), chosen), children)
 
     def assured(self, cells: PeopleCells, priced: PricedPeople, prices: Floats) -> float:
         count = int(np.clip(len(cells) // 8, 1, _SAMPLED))
-        chosen = np.argsort(priced.error - priced.value, kind="stable")[:count]
+        chosen = np.argsort(priced.stale - priced.value, kind="stable")[:count]
         found = self.sample(cells.take(chosen), priced.take(chosen))
         known = self.samples if self.goal.is_linear else found
-        return float(
-            max(((known.center + known.best) @ prices).max(), (priced.value - 2 * priced.error).max())
-        )
+        return float((known.column @ prices).max())
 
     def doubted(
         self, cells: PeopleCells, priced: PricedPeople, chosen: Indices, price: float
@@ -148,7 +175,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
 
     def sample(self, cells: PeopleCells, priced: PricedPeople) -> PeopleCells:
         """Cells of one offer in each of these. The best at these prices are remembered."""
-        points, parent = np.vstack(self.space.points(cells, priced.slope)), np.tile(np.arange(len(cells)), 2)
+        points, parent = self.space.points(cells, priced.slope, cells.best), np.tile(np.arange(len(cells)), 2)
         points, first = np.unique(points, axis=0, return_index=True)
         singles, prices = cells.take(parent[first]), priced.prices[0]
         # A point that rounding took out of its cell cannot use that cell's list.
@@ -163,9 +190,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         found = self.at_prices(singles, prices)
         known = PeopleCells.joined([self.samples, found])
         known = known.take(np.unique(known.low[::-1], axis=0, return_index=True)[1] * -1 - 1)
-        self.samples = known.take(
-            np.argsort(-(known.center + known.best) @ prices, kind="stable")[:_REMEMBERED]
-        )
+        self.samples = known.take(np.argsort(-known.column @ prices, kind="stable")[:_REMEMBERED])
         return found
 
 

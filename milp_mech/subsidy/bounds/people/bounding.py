@@ -22,8 +22,6 @@ from milp_mech.subsidy.game.people.scoring import game_of
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal
 
-# People who are settled with an error leave it for good, so together they get only this share of the gap.
-_SETTLED_SHARE = 0.1
 _MOST_ACTIONS = MOST_COORDINATES - 2
 
 
@@ -74,17 +72,13 @@ class Census:
     def bounding(self, goal: Goal) -> ByPerson:
         offered = takers(self.instance)
         others = [[g] for g, group in enumerate(self.instance.groups) if not group.eligible]
-
-        def allowance() -> float:
-            return _SETTLED_SHARE * self.gap() / goal.size
-
         blocks = [
             PeopleBlock(
                 goal,
                 {g: self.parts[g] for g in groups},
                 self.searched[groups[0]],
                 [groups] == offered[:1],
-                allowance,
+                self.gap,
             )
             for groups in offered + others
         ]

@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from milp_mech.core.tolerances import PADDING, TIE, TINY
+from milp_mech.core.tolerances import PADDING, ROOT_OF_TINY, TIE, TINY
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.search import simplex
-from milp_mech.subsidy.bounds.people.kernel.records import MOST_CUTS
+from milp_mech.subsidy.bounds.people.kernel.records import MOST_BOXES, MOST_CUTS, MOST_PARTS
 from milp_mech.subsidy.data.instance import Steps, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 
 FLOOR, CAP = -2, -1  # the discounts come first
+
+
+class Grids(NamedTuple):
+    """Along each coordinate of each box: how many small boxes there are, how far apart, and half their width."""
+
+    parts: Floats
+    stride: Floats
+    radius: Floats
 
 
 @dataclass(eq=False)
@@ -121,15 +129,41 @@ class OfferSpace:
         possible[cut] &= simplex.maximise(0 * boxes.low[cut], rows[cut], slack[cut]).bound > -np.inf
         return possible
 
-    def points(self, boxes: Boxes, slope: Floats) -> tuple[Floats, Floats]:
-        """Two offers in or near each cell: one that goes as far up a slope as it can, and one well inside."""
+    def grids(self, boxes: Boxes, weights: Floats) -> Grids:
+        """Each box in as many small ones as the kernel takes, cut most finely where the weights are highest."""
+        step = np.where(self.steps > 0, self.steps, 1.0)
+        values = np.where(
+            self.steps > 0, np.round(2 * boxes.half / step) + 1, np.where(boxes.half > 0, np.inf, 1)
+        )
+        parts, cell = np.ones(boxes.low.shape), np.arange(len(boxes))
+        weights = weights + 1e-3 * weights.max(axis=1, keepdims=True) + ROOT_OF_TINY
+        while True:
+            # On steps, the next count is the least that makes the small boxes narrower.
+            with np.errstate(all="ignore"):
+                more = np.where(
+                    np.isfinite(values), np.ceil(values / (np.ceil(values / parts) - 1)), parts + 1
+                )
+            fits = (more <= MOST_PARTS) & (parts.prod(axis=1, keepdims=True) / parts * more <= MOST_BOXES)
+            if not fits.any():
+                break
+            d = (fits * weights / np.sqrt(parts * more)).argmax(axis=1)
+            parts[cell, d] = np.where(fits[cell, d], more[cell, d], parts[cell, d])
+        stride = np.where(self.steps > 0, np.ceil(values / parts) * step, 2 * boxes.half / parts)
+        return Grids(parts, stride, np.minimum((stride - self.steps) / 2, boxes.half))
+
+    def points(self, boxes: Boxes, slope: Floats, best: Floats) -> Floats:
+        """Two offers in or near each cell: one that goes as far up a slope as it can, and one near `best`."""
         rows, slack = boxes.scaled_cuts()
         up, down = (simplex.maximise(sign * slope - TINY * sign, rows, slack).point for sign in (1, -1))
-        corner = np.where((slope == 0) & ~boxes.is_cut[:, None], 0, up)
-        found = self.on_steps(boxes.middle + np.array([corner, (up + down) / 2]) * boxes.half)
+        place = np.clip(np.divide(best - boxes.middle, boxes.half, out=0 * best, where=boxes.half > 0), -1, 1)
+        is_inside = (np.einsum("ncd,nd->nc", rows, place) + slack >= 0).all(axis=1, keepdims=True)
+        corner = np.where((slope == 0) & ~boxes.is_cut[:, None], place, up)
+        found = self.on_steps(
+            boxes.middle + np.array([corner, np.where(is_inside, place, (up + down) / 2)]) * boxes.half
+        )
         found = np.clip(found, boxes.low, boxes.high)
         found[..., FLOOR] = np.minimum(found[..., FLOOR], found[..., CAP])
-        return self.on_steps(found[0], np.floor), self.on_steps(found[1], np.floor)
+        return np.vstack(list(self.on_steps(found, np.floor)))
 
     def offer(self, point: Floats) -> Offer:
         rates = np.zeros(len(self.instance.actions))

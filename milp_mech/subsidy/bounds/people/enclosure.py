@@ -28,7 +28,7 @@ _FAINT = 0.01
 class PeopleCells(Boxes):
     """A cell's figures are within `error + spread` of `center + slope @ (the offer, scaled to [-1, 1])`.
 
-    `spread` is that of the people who have no form. At `prices` they add at most `most`, about as `best` does.
+    `spread` is that of the people who have no form. At its own `prices` the cell is worth at most `top`.
     """
 
     codes: np.ndarray  # of objects: the entries of those who are not settled. Cells may share a list
@@ -38,9 +38,13 @@ class PeopleCells(Boxes):
     error: Floats
     spread: Floats
     prices: Floats
-    most: Floats
-    best: Floats
-    doubt: Floats  # how much of `most` may be error
+    top: Floats
+    best: Floats  # the offer at which it is
+    column: Floats  # optimistic figures there
+    layers: Floats  # `top` for each layer of its grid, by coordinate
+    stride: Floats  # of those layers
+    doubt: Floats  # half the priced range of the people who have no form
+    mass: Floats  # of those on its list
     blame: Floats  # for the error, by coordinate
     plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, weight and people
 
@@ -93,10 +97,18 @@ class Encloser:
     def root(self) -> PeopleCells:
         keys, width, codes = len(self.readout.offset), len(self.space.low), np.empty(1, dtype=object)
         codes[0] = self.codes
-        shapes = {"settled": (self.sums.size, width + 2), "slope": (keys, width), "most": (), "doubt": ()}
-        shapes |= {"blame": (width,), "plane": (width + 4,)}
+        shapes = {
+            "settled": (self.sums.size, width + 2),
+            "slope": (keys, width),
+            "top": (),
+            "doubt": (),
+            "mass": (),
+        }
+        shapes |= dict.fromkeys(("blame", "best", "stride"), (width,))
+        shapes |= {"plane": (width + 4,), "layers": (width, records.MOST_PARTS)}
         names = [field.name for field in fields(PeopleCells)[len(fields(Boxes)) + 1 :]]
         empty = {name: np.zeros((1, *shapes.get(name, (keys,)))) for name in names}
+        empty["mass"] += self.sums.shape[0]
         return PeopleCells(**vars(self.space.whole()), codes=codes, **empty)
 
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
@@ -114,23 +126,33 @@ class Encloser:
     def _enclosed(self, cells: PeopleCells) -> PeopleCells:
         sizes, width = cells.sizes, len(self.space.low)
         codes, stops = np.concatenate([self.codes[:0], *cells.codes]), np.cumsum(sizes)
-        starts, sums, found = (
-            stops - sizes,
-            self._priced_sums(cells.prices),
-            np.zeros(len(cells), records.FOUND),
-        )
-        most = self._most_ways
-        scratch = np.zeros(most, records.ENTRY), np.zeros(6 * most, records.OPTION), np.zeros(most, np.int32)
-        enclose(tuple(self.tables), scratch, (codes, starts, stops), self._boxes(cells), sums, found)
+        starts, sums, found = stops - sizes, self._priced_sums(cells), np.zeros(len(cells), records.FOUND)
+        found["layers"] = -np.inf
+        flat, boxes = sums.reshape(len(cells), self.sums.size), self._boxes(cells)
+        before = np.einsum("ns,nsd->nd", flat["price"], cells.settled)
+        boxes["tilt"][:, :width] = before[:, :width]
+        enclose(tuple(self.tables), self._scratch(), (codes, starts, stops), boxes, sums, found)
 
-        sums = sums.reshape(len(cells), self.sums.size)
-        settled = cells.settled + _from_origin(sums["settled"], cells.middle)
-        self._read(cells, settled + _from_origin(sums["decided"], cells.middle), sums, found)
-        cells.blame, cells.plane = found["blame"][:, :width].copy(), _heaviest(found["votes"], cells.middle)
+        settled = cells.settled + _from_origin(flat["settled"], cells.middle)
+        base = (before[:, :width] * cells.middle).sum(axis=1) + before[:, width]
+        base += (np.abs(flat["price"]) * cells.settled[:, :, -1]).sum(axis=1)
+        readout, plain = self.readout, cells.prices * (self.readout.denominator < 0)
+        base += plain @ readout.offset + np.abs(plain) @ readout.error
+        cells.top, cells.layers = found["top"] + base, found["layers"][:, :width] + base[:, None, None]
+        cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
+        cells.doubt, cells.blame = found["doubt"].copy(), found["blame"][:, :width].copy()
+        cells.plane = _heaviest(found["votes"], cells.middle)
+        self._read(cells, settled + _from_origin(flat["decided"], cells.middle), flat)
         # A list that is not much shorter than the inherited one is not worth its memory.
         for c in np.flatnonzero(stops - starts <= sizes * np.clip(1 - self.held / _MOST_HELD, 0.02, 0.85)):
             cells.codes[c], cells.settled[c] = codes[starts[c] : stops[c]].copy(), settled[c]
+            cells.mass[c] = found["mass"][c]
         return cells
+
+    def _scratch(self) -> tuple[np.ndarray, ...]:
+        ways = self._most_ways
+        sizes = (ways, records.ENTRY), (6 * ways, records.OPTION), (ways, np.int32), (1, records.GRID)
+        return tuple(np.zeros(*each) for each in (*sizes, (3 * ways, records.ROW)))
 
     def note_memory(self, cells: PeopleCells) -> None:
         self.held = sum({id(codes): len(codes) for codes in cells.codes}.values())
@@ -147,22 +169,27 @@ class Encloser:
         )
         boxes["pays_cap"] = instance.design.terms.pays_cap
         boxes["has_fixed_discounts"] = ~cells.half[:, :FLOOR].any(axis=1)
+        for name, values in self.space.grids(cells, cells.blame)._asdict().items():
+            boxes[name][:, :width] = values
         return boxes
 
-    def _priced_sums(self, prices: Floats) -> np.ndarray:
+    def _priced_sums(self, cells: PeopleCells) -> np.ndarray:
         """A ratio's price stays with its range."""
+        prices = cells.prices
         readout, sums = self.readout, np.repeat(self.sums.reshape(1, -1), len(prices), axis=0)
         plain, faint = readout.denominator < 0, _FAINT * np.abs(prices).max(axis=1, keepdims=True)
         sums["allowance"] = np.inf
         for used in (readout.numerator, np.where(plain, readout.numerator, readout.denominator)):
             sums["weight"][:, used] = (faint + ~plain * np.abs(prices)) * np.abs(readout.scale)
-            sums["allowance"][:, used] = max(self.allowance(), ROUNDING) / np.maximum(
-                np.abs(readout.scale), TINY
+            # Half of the error that is left may be used up, by all of the list together.
+            left = self.allowance() / np.maximum(np.abs(readout.scale), TINY) - cells.settled[:, used, -1]
+            sums["allowance"][:, used] = np.maximum(
+                left / 2 / (cells.mass[:, None] + TINY), ROUNDING / np.maximum(np.abs(readout.scale), TINY)
             )
         sums["price"][:, readout.numerator[plain]] = (prices * readout.scale)[:, plain]
         return sums.reshape(len(prices), *self.sums.shape)
 
-    def _read(self, cells: PeopleCells, forms: Floats, sums: np.ndarray, found: np.ndarray) -> None:
+    def _read(self, cells: PeopleCells, forms: Floats, sums: np.ndarray) -> None:
         readout = self.readout
         spread, midway = (sums["high"] - sums["low"]) / 2, (sums["high"] + sums["low"]) / 2
         slope = forms[:, :, :-2] * cells.half[:, None]
@@ -180,12 +207,12 @@ class Encloser:
 
         cells.center, cells.slope, cells.error, cells.spread = figures(readout.numerator, readout.offset)
         plain = readout.denominator < 0
-        cells.best = plain * readout.scale * (sums["best"] - midway)[:, readout.numerator]
-        cells.most = found["most"] - (sums["price"] * midway).sum(axis=1)
-        cells.doubt = found["doubt"].copy()
         if not plain.all():
             _divide(cells, np.flatnonzero(~plain), figures(readout.denominator, readout.denominator_offset))
         cells.error = cells.error + readout.error
+        place = np.divide(cells.best - cells.middle, cells.half, out=0 * cells.best, where=cells.half > 0)
+        cells.column = cells.center + np.einsum("nkd,nd->nk", cells.slope, place)
+        cells.column += plain * readout.scale * (sums["best"] - midway)[:, readout.numerator]
 
 
 def _divide(cells: PeopleCells, keys: Indices, denominator: tuple[Floats, Floats, Floats, Floats]) -> None:

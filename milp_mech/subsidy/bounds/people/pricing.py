@@ -15,6 +15,7 @@ class PricedPeople(NamedTuple):
     column_value: Floats
     error: Floats
     stale: Floats  # the part of the error that is due to the cell's being enclosed at other prices
+    multiple: Floats  # of the cell's own prices
     slope: Floats  # of the value, by coordinate
     vague: Flags  # whether the corner to which that slope leads may be no mechanism
     prices: Floats
@@ -23,23 +24,35 @@ class PricedPeople(NamedTuple):
         return PricedPeople._make(part[chosen] for part in self)
 
 
-def price(cells: PeopleCells, prices: Floats, *, is_linear: bool) -> PricedPeople:
-    """Those without a form are bounded by their range, and by their `most` at the cell's own prices."""
+def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool) -> PricedPeople:
+    """Prices are a multiple of a cell's own, for which it has its `top`, and a rest. Only keys `on_grid` count
+    in the top."""
+
+    def most(each: Floats) -> tuple[Floats, Floats]:
+        """What the figures are worth at the middle of their ranges, and how much more they can be."""
+        slopes = np.abs(np.einsum("nk,nkd->nd", each, cells.slope)).sum(axis=1)
+        return (each * cells.center).sum(axis=1), slopes + (np.abs(each) * (cells.error + cells.spread)).sum(
+            axis=1
+        )
+
+    own, repeated = cells.prices * on_grid, np.broadcast_to(prices, cells.prices.shape)
+    multiple = np.maximum(own @ prices, 0) / np.maximum((own**2).sum(axis=1), TINY)
+    rest = prices - multiple[:, None] * own
+    with np.errstate(invalid="ignore"):
+        value = np.fmin(sum(most(repeated)), multiple * cells.top + sum(most(rest)))
+    value[cells.top == -np.inf] = -np.inf
+    # Where its own prices said nothing, a cell is all stale.
+    stale = most(rest * on_grid)[1] + np.isinf(cells.doubt) * most(repeated)[1]
+    stale[stale < ROUNDING * np.abs(prices).sum()] = 0
     slope = np.einsum("k,nkd->nd", prices, cells.slope)
-    multiple = np.maximum(cells.prices @ prices, 0) / np.maximum((cells.prices**2).sum(axis=1), TINY)
-    at_own = multiple * cells.most
-    changed = (np.abs(prices - multiple[:, None] * cells.prices) * cells.spread).sum(axis=1)
-    rest = np.minimum(at_own + changed, cells.spread @ np.abs(prices))
-    # With one figure a group, the range is all that there is to know.
-    stale = np.maximum(
-        rest - at_own - ((prices - multiple[:, None] * cells.prices) * cells.best).sum(axis=1), 0
-    )
-    error, reach = cells.error @ np.abs(prices), np.abs(slope).sum(axis=1)
-    value = cells.center @ prices + reach + error + rest
-    figures = cells.center + np.einsum("nkd,nd->nk", cells.slope, np.sign(slope)) + cells.best
     # A master LP would mix the corners of a box, where terms on steps, or cuts, may allow no such offer.
     vague = cells.is_cut | (not is_linear)
-    error = error + multiple * cells.doubt + stale + vague * reach
-    stale[stale < ROUNDING * np.abs(prices).sum()] = 0
-    repeated = np.broadcast_to(prices, figures.shape)
-    return PricedPeople(value, figures, figures @ prices, error, stale, slope, vague, repeated)
+    doubt = multiple * np.where(np.isinf(cells.doubt), 0, cells.doubt)
+    error = cells.error @ np.abs(prices) + doubt + stale + vague * np.abs(slope).sum(axis=1)
+    # A column is brought down to what its cell is worth.
+    towards = np.sign(prices) * cells.reach
+    excess = np.clip(cells.column @ prices - value, 0, 2 * towards @ prices)
+    figures = cells.column - towards * (excess / np.maximum(towards @ prices, TINY))[:, None]
+    return PricedPeople(
+        value, figures, np.minimum(figures @ prices, value), error, stale, multiple, slope, vague, repeated
+    )

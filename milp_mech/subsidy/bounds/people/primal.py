@@ -77,7 +77,7 @@ class PrimalHeuristic:
             block.samples.take(slice(1)) if self.goal.is_linear else block.joined([fresh, block.samples])
         )
         has_ties = (samples.spread.max(axis=1) > TIE) & self.goal.instance.takes_advice
-        figures = samples.center + samples.best
+        figures = samples.column
         menu = [
             Choice(samples.low[s], figures[s, None], samples.prices[s, None] if has_ties[s] else None)
             for s in range(len(samples))
@@ -85,7 +85,7 @@ class PrimalHeuristic:
         for s in np.flatnonzero(has_ties)[: 0 if self.goal.is_linear else _MOST_ADVISED]:
             tried = _around(block, prices)
             advised = block.at_prices(samples.take(np.full(len(tried), s)), tried)
-            figures, first = np.unique(advised.center + advised.best, axis=0, return_index=True)
+            figures, first = np.unique(advised.column, axis=0, return_index=True)
             menu[s] = Choice(samples.low[s], figures, tried[first])
         nothing = self._figures(block, self.goal.unaided)
         return menu if self.goal.is_linear else [*menu, Choice(0 * block.space.low, nothing[None], None)]

@@ -21,9 +21,38 @@ def _is_open(cells: PeopleCells) -> Flags:
     return cells.half > CLEAR_OF_TIES * cells.high
 
 
-def children(space: OfferSpace, cells: PeopleCells, blame: Floats) -> PeopleCells:
+def trimmed(space: OfferSpace, cells: PeopleCells, level: Floats) -> tuple[PeopleCells, PeopleCells]:
+    """What is left of each cell without the outer layers whose top is at most `level`, and those layers.
+
+    They keep the enclosure of their cell, and their own top, so they are dropped without another look.
+    """
+    whole, core, shed = cells, cells.take(np.arange(len(cells))), [cells.take(slice(0))]
+    number = np.arange(cells.layers.shape[2])
+    for d in range(len(space.low)):
+        tops = whole.layers[:, d]
+        kept = tops > level[:, None]
+        first, last = kept.argmax(axis=1), number[-1] - kept[:, ::-1].argmax(axis=1)
+        start = whole.low[:, d] + first * whole.stride[:, d]
+        stop = whole.low[:, d] + (last + 1) * whole.stride[:, d] - space.steps[d]
+        for is_low, outer in ((True, number < first[:, None]), (False, number > last[:, None])):
+            top = np.where(outer, tops, -np.inf).max(axis=1)
+            has = np.flatnonzero((top > -np.inf) & kept.any(axis=1))
+            layer = core.take(has)
+            if is_low:
+                layer.high[:, d], core.low[has, d] = start[has] - space.steps[d], start[has]
+            else:
+                layer.low[:, d], core.high[has, d] = stop[has] + space.steps[d], stop[has]
+            layer.top = top[has]
+            shed.append(layer)
+    layers = PeopleCells.joined(shed)
+    layers.spread, layers.slope = layers.spread + np.abs(layers.slope).sum(axis=2), 0 * layers.slope
+    layers.doubt[:] = np.inf
+    return core, layers.take(space.tighten(layers))
+
+
+def children(space: OfferSpace, cells: PeopleCells) -> PeopleCells:
     """Two for each cell. They inherit its list."""
-    cell, width = np.arange(len(cells)), len(space.low)
+    cell, width, blame = np.arange(len(cells)), len(space.low), cells.blame
     # A doubt that no split resolves must not draw every split, so narrow coordinates count for less.
     wideness = _is_open(cells) * (cells.half / np.maximum(cells.high, TINY)) ** 0.25
     across = ((blame + 1e-9 * blame.max(axis=1, keepdims=True) + TINY**0.5) * wideness).argmax(axis=1)

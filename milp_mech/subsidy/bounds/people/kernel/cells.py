@@ -17,6 +17,7 @@ from milp_mech.subsidy.bounds.people.kernel.figures import (
     pool_equals,
     set_labels,
 )
+from milp_mech.subsidy.bounds.people.kernel.grid import add_person, conclude, lay_out
 from milp_mech.subsidy.bounds.people.kernel.options import (
     MAY_STRIKE_FIRST,
     MAY_STRIKE_LAST,
@@ -32,7 +33,7 @@ from milp_mech.subsidy.bounds.people.kernel.rivals import strike_out
 @compiled
 def _load(box: Record, entry: Record, code: int, units: Record) -> None:
     entry.way, entry.bits = code >> BITS, code & (2**BITS - 1)
-    entry.kept = entry.uphill = entry.has_doubt = 0
+    entry.kept = entry.uphill = entry.has_doubt = entry.is_torn = 0
     saved_low = saved_high = rate_low = rate_high = 0.0
     for j in range(box.actions):
         start, rate = units[entry.way, 0, j], units[entry.way, 1, j]
@@ -156,10 +157,11 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
     def enclose(tables: Any, scratch: Any, lists: Any, boxes: Record, sums: Record, found: Record) -> int:
         """For each box, add its people to its `sums` and to what is `found`. Its list is narrowed in place."""
         ways, units, persons, own_rates, knots = tables
-        entries, options, marks = scratch
+        entries, options, marks, grids, rows = scratch
         codes, starts, stops = lists
         for c in range(len(boxes)):
             box, at, kept = boxes[c], starts[c], starts[c]
+            lay_out(box, grids[0])
             while at < stops[c]:
                 number, size = ways[codes[at] >> BITS].person, 0
                 person = persons[number]
@@ -174,10 +176,13 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                 error = add_form(box, person, options[last], rates, ours) if left == 1 else NO_FORM
                 if error == NO_FORM:
                     error = add_ranges(box, knots, person, options, count, rates, ours, found[c])
+                    add_person(box, grids[0], rows, entries, options, count, person.outside)
                 if error != SETTLED:
+                    found[c].mass += person.mass
                     _keep(ways, person, entries, size, options, count, left > 1, marks)
                     kept = _pass_down(box, entries, size, codes, kept, found[c], error)
             stops[c] = kept
+            conclude(box, grids[0], sums[c], found[c])
         return len(sources)
 
     return njit(cache=True, nogil=True, error_model="numpy")(enclose)

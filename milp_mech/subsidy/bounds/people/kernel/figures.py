@@ -184,6 +184,11 @@ def add_ranges(
             if option.is_mix:
                 narrow_to_peak(knots, person, option, priced)
             low, high = range_of(box, option, priced)
+            middle, by_saved, by_level, off = (
+                (high, 0.0, 0.0, 0.0) if option.is_mix else form_of(option, priced)
+            )
+            set_form(option.worth, middle, by_saved, by_level, off)
+            set_range(option.worth, low, high)
             least = min(least, low)
             if high > most:
                 best, most = o, high
@@ -193,6 +198,5 @@ def add_ranges(
     for k in range(len(sums)):
         low, high = range_of(box, options[best], _rates(person, own[k], sums[k]))
         sums[k].best += high if sums[k].price > 0 else low if sums[k].price < 0 else (low + high) / 2
-    found.most += most
     found.doubt += (most - max(least, attained)) / 2
     return error + (most - max(least, attained)) / 2

@@ -50,6 +50,8 @@ def _begin(box: Record, way: Record, entry: Record, option: Record, t: float, le
         saved += option.units[j] * box.middle[j]
         radius += abs(option.units[j]) * box.half[j]
     option.saved_radius, option.level, option.stays = radius, level, way.stays
+    option.from_floor = option.from_cap = option.to_cap = 0.0
+    option.least_saving, option.most_saving = -np.inf, np.inf
     option.live, option.fallback, option.tried, option.is_edge, option.is_mix = 1, -1, 0, 0, 0
     return saved
 
@@ -60,23 +62,28 @@ def _point(box: Record, way: Record, entry: Record, option: Record, t: float, pa
     cap, gross, paid = box.actions + 1, way.gross + t * way.gross_rate, option.paid
     saved = _begin(box, way, entry, option, t, cap)
     radius = option.saved_radius
+    extent, bend = option.extent, 0.0 if box.power == 1 else radius * radius / 2
+    option.blur, by_saved = blur(box, way, gross), 1.0 if box.power == 1 else 2 * (gross - saved)
+    set_form(extent, amount(box, gross, saved) - bend, by_saved, 0.0, bend + option.blur)
     if payment == IN_FULL:
-        bend = 0.0 if box.power == 1 else radius * radius / 2
-        set_form(
-            paid, amount(box, gross, saved) - bend, 1.0 if box.power == 1 else 2 * (gross - saved), 0.0, bend
-        )
+        set_form(paid, extent.middle, by_saved, 0.0, bend)
         least, most = entry.saved_low + t * entry.rate_low, entry.saved_high + t * entry.rate_high
         set_range(paid, amount(box, gross, least), amount(box, gross, most))
+        extent.low, extent.high = (
+            box.middle[cap - 1] - TIE * box.high[cap - 1],
+            box.middle[cap] + TIE * box.high[cap],
+        )
+        option.from_floor = option.to_cap = 1.0
     else:
-        share = 1.0 if payment == CAPPED else 0.0
+        share = option.from_cap = 1.0 if payment == CAPPED else 0.0
         set_form(paid, share * box.middle[cap], 0.0, share, 0.0)
         set_range(paid, share * box.low[cap], share * box.high[cap])
+        set_range(extent, box.middle[cap] if payment == CAPPED else -np.inf, np.inf)
     full, gain = raised(box, gross) + way.fixed, way.gain + t * way.gain_rate
     set_form(option.cost, full - paid.middle, -paid.by_saved, -paid.by_level, paid.error)
     set_range(option.cost, full - paid.high, full - paid.low)
     set_form(option.gain, gain, 0.0, 0.0, 0.0)
     set_range(option.gain, gain, gain)
-    option.blur = blur(box, way, gross)
 
 
 @compiled
@@ -184,11 +191,24 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
     place = t + inverse * short
     if not (shallow > 0 and error <= (stop - start) / 2):
         place, inverse, error = (start + stop) / 2, 0.0, (stop - start) / 2
+    # With squared costs the form holds only on this part of the edge.
+    set_form(
+        option.extent, place, -inverse * by_saved, inverse, error + inverse * vague if inverse else np.inf
+    )
+    set_range(option.extent, 0.0 if box.power == 1 else start, way.length if box.power == 1 else stop)
     rise = way.gain_rate
     set_form(
         option.gain, way.gain + rise * place, -rise * inverse * by_saved, rise * inverse, abs(rise) * error
     )
-    set_range(option.gain, way.gain + rise * start, way.gain + rise * stop)
+    # People stop at the cap only if the discount pays for going up, and at the floor only if it does not.
+    last = stop
+    if level == box.actions:
+        option.most_saving = way.gross_rate
+    else:
+        option.least_saving = way.gross_rate
+        if way.gross_rate > 0:
+            last = min(stop, max(start, _crossing(box, way, entry.saved_low, way.gross_rate, most + vague)))
+    set_range(option.gain, way.gain + rise * start, way.gain + rise * last)
     set_form(option.paid, box.middle[level], 0.0, 1.0, 0.0)
     set_range(option.paid, least, most)
     rise = way.gross_rate * (1.0 if box.power == 1 else 2 * gross)
@@ -201,7 +221,7 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
         box.plane[j] = by_saved * option.units[j]
     box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
     box.plane[level] = 1.0
-    note_doubt(box, entry, 0.5)
+    note_doubt(box, entry, 0.1)
     return True
 
 
@@ -247,6 +267,8 @@ def _mix(box: Record, way: Record, entry: Record, option: Record) -> bool:
     )
     option.paid_rate = outlay if box.power == 1 else 2 * gross * outlay
     option.paid_bend = 0.0 if box.power == 1 else outlay * outlay
+    set_range(option.extent, -np.inf, np.inf)
+    option.least_saving = option.most_saving = rate
     option.is_mix, option.is_edge, option.sure = 1, 1, 0
     return True
 
@@ -265,6 +287,7 @@ def of_edge(box: Record, way: Record, entry: Record, options: Record, count: int
     if is_simple and min(reaches, within) == FAILS:
         return count
     up, from_nothing = uphill(box, way, entry), entry.saved_high == 0
+    entry.is_torn = up == UNSURE
     if up == HOLDS and reaches == HOLDS and past_level(box, way, entry, 0.0, cap)[1] < -TIE * box.high[cap]:
         entry.uphill |= STRIKES_FIRST
     has_room = shallow > 0 and past_level(box, way, entry, end, floor)[0] > TIE * box.high[floor]

@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # An offer's coordinates are its discounts, its floor and its cap.
 MOST_COORDINATES = 32
 MOST_CUTS = 4
+# A cell's grid has at most this many small boxes, and this many along one coordinate.
+MOST_BOXES, MOST_PARTS = 256, 16
 
 # An entry of a cell's list is a way's number, and then one bit for each of its options that is left.
 BITS = 3
@@ -44,9 +46,10 @@ PERSON = _record("mass quality outside quality_tie quality_drift", "part first_w
 KNOT = _record("x y slope falls steps concave convex")
 
 # `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
+# `tilt` is the priced slope of those who were settled before. The last three describe the grid.
 BOX = _record(
     integers="actions power pays_cap advice has_fixed_discounts cut_count",
-    vectors="low high middle half plane",
+    vectors="low high middle half plane tilt parts stride radius",
     cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
 )
 
@@ -54,7 +57,7 @@ BOX = _record(
 # linear one that it met last, with `margin` at the middle of the box.
 ENTRY = _record(
     "saved_low saved_high rate_low rate_high margin tolerance",
-    "way bits kept uphill has_doubt",
+    "way bits kept uphill has_doubt is_torn",
     "units rates blame doubt",
 )
 
@@ -64,10 +67,10 @@ FORM = _record("middle by_saved by_level error low high")
 
 # A `sure` option can be had throughout the box, or else its `fallback` can. `level` is a coordinate.
 OPTION = _record(
-    "saved_radius blur paid_rate paid_bend",
+    "saved_radius blur paid_rate paid_bend from_floor from_cap to_cap least_saving most_saving",
     "entry bit live sure fallback tried level stays is_edge is_mix",
     "units",
-    **dict.fromkeys(("cost", "paid", "gain", "label"), (FORM,)),
+    **dict.fromkeys(("cost", "paid", "gain", "label", "worth", "extent"), (FORM,)),
 )
 
 # A plane that doubts about several people share.
@@ -87,5 +90,17 @@ SUM = _record(
     decided=(SUM_FORM,),
 )
 
-# Of a cell: the `most` that those without a form are worth, half of their range, and what to split on.
-FOUND = _record("most doubt", vectors="blame", votes=(VOTE, (6,)))
+# Of a cell: the most that it is worth at its prices, where, and that in each layer of its grid; half the range
+# of those without a form; the mass of those who are not settled; and what to split on.
+FOUND = _record(
+    "top doubt mass",
+    vectors="best blame",
+    layers=("f8", (MOST_COORDINATES, MOST_PARTS)),
+    votes=(VOTE, (6,)),
+)
+
+_ON_GRID = ("f8", (MOST_BOXES,))
+ROW = _record(cost=_ON_GRID, worth=_ON_GRID)
+GRID = _record(
+    "", "size", offset=("f8", (MOST_COORDINATES, MOST_BOXES)), saved=_ON_GRID, rival=_ON_GRID, total=_ON_GRID
+)
