@@ -15,6 +15,7 @@ from milp_mech.subsidy.bounds.people.kernel.figures import (
     add_form,
     add_ranges,
     pool_equals,
+    priced_rates,
     set_labels,
 )
 from milp_mech.subsidy.bounds.people.kernel.grid import add_person, conclude, lay_out
@@ -28,6 +29,9 @@ from milp_mech.subsidy.bounds.people.kernel.options import (
 )
 from milp_mech.subsidy.bounds.people.kernel.records import ALONG, BITS, CAPPED, IN_FULL, Record, compiled
 from milp_mech.subsidy.bounds.people.kernel.rivals import strike_out
+
+# Blame only guides the split, so it is taken from a sample of people with about this many entries.
+_NOTED = 3000
 
 
 @compiled
@@ -46,7 +50,7 @@ def _load(box: Record, entry: Record, code: int, units: Record) -> None:
         rate_low,
         rate_high,
     )
-    for d in range(box.actions + 2):
+    for d in range(box.actions + 2 if box.is_noting else 0):
         entry.blame[d] = 0.0
 
 
@@ -136,7 +140,7 @@ def _pass_down(
     """Append the entries that are kept to the cell's list, and blame their doubts for the person's error."""
     doubts = 0.0
     for e in range(size):
-        for d in range(box.actions + 2 if entries[e].kept else 0):
+        for d in range(box.actions + 2 if entries[e].kept and box.is_noting else 0):
             doubts += entries[e].blame[d]
     for e in range(size):
         entry, share = entries[e], 0.0
@@ -146,7 +150,7 @@ def _pass_down(
             for d in range(box.actions + 2 if doubts > 0 else 0):
                 found.blame[d] += error * entry.blame[d] / doubts
                 share += entry.blame[d] / doubts
-            if entry.has_doubt:
+            if entry.has_doubt and box.is_noting:
                 _vote(box, entry, found.votes, error * share)
     return kept
 
@@ -161,26 +165,28 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
         codes, starts, stops = lists
         for c in range(len(boxes)):
             box, at, kept = boxes[c], starts[c], starts[c]
+            seen, every = 0, 1 + (stops[c] - at) // _NOTED
             lay_out(box, grids[0])
             while at < stops[c]:
                 number, size = ways[codes[at] >> BITS].person, 0
-                person = persons[number]
+                person, box.is_noting, seen = persons[number], seen % every == 0, seen + 1
                 while at < stops[c] and ways[codes[at] >> BITS].person == number:
                     _load(box, entries[size], codes[at], units)
                     at, size = at + 1, size + 1
                 count, left = _judge(box, ways, person, entries, size, options, marks)
                 if left > 1 and box.advice and person.dips:
                     pool_equals(options, count)
-                last = set_labels(ways, knots, person, entries, options, count)
                 ours, rates = sums[c, person.part], own_rates[number]
+                priced = priced_rates(person, rates, ours)
+                last = set_labels(ways, knots, person, entries, options, count, priced)
                 error = add_form(box, person, options[last], rates, ours) if left == 1 else NO_FORM
                 if error == NO_FORM:
-                    error = add_ranges(box, knots, person, options, count, rates, ours, found[c])
-                    add_person(box, grids[0], rows, entries, options, count, person.outside)
+                    error = add_ranges(box, knots, person, options, count, rates, ours, priced, found[c])
+                    add_person(box, grids[0], rows, ways, entries, options, count, person.outside, priced)
                 if error != SETTLED:
                     found[c].mass += person.mass
                     _keep(ways, person, entries, size, options, count, left > 1, marks)
-                    kept = _pass_down(box, entries, size, codes, kept, found[c], error)
+                    kept = _pass_down(box, entries, size, codes, kept, found[c], error * every)
             stops[c] = kept
             conclude(box, grids[0], sums[c], found[c])
         return len(sources)

@@ -46,7 +46,7 @@ def reconsidered(
         else:
             high = min(high, middle - multiple * level + rest)
     found = status(low, high, tolerance)
-    if found == UNSURE:
+    if found == UNSURE and box.is_noting:
         note_doubt(box, entry, 1.0)
         if is_linear:
             entry.has_doubt, entry.margin, entry.tolerance = 1, middle, tolerance
@@ -83,7 +83,7 @@ def meets(box: Record, way: Record, entry: Record, t: float, level: int) -> int:
     sign = 1.0 if level == box.actions else -1.0
     low, high, tolerance = min(sign * low, sign * high), max(sign * low, sign * high), TIE * box.low[level]
     found = status(low, high, tolerance)
-    if found != UNSURE:
+    if found != UNSURE or not (box.is_noting or box.cut_count):
         return found
     net = way.gross - entry.saved_low + t * (way.gross_rate - entry.rate_low)
     for j in range(box.actions):
@@ -110,7 +110,7 @@ def no_dearer(box: Record, way: Record, entry: Record, sign: float) -> int:
     ends = sign * (least - way.gross_rate), sign * (most - way.gross_rate)
     tolerance = TIE / 100 * abs(way.gross_rate)
     found = status(min(ends), max(ends), tolerance)
-    if found != UNSURE:
+    if found != UNSURE or not (box.is_noting or box.cut_count):
         return found
     for j in range(box.actions):
         box.plane[j] = sign * entry.rates[j]

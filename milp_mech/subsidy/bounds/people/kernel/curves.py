@@ -33,8 +33,12 @@ def off_chord(first: Record, last: Record, width: float) -> tuple[float, float]:
 
 
 @compiled
-def set_label(knots: Record, person: Record, gain: Record, label: Record) -> None:
-    """The form of the chance of a positive label, from that of the gain in quality."""
+def set_label(knots: Record, person: Record, option: Record, side: float) -> None:
+    """The form of the chance of a positive label, from that of the gain in quality.
+
+    Also three lines in the gain that are above it, or below it if `side` is negative.
+    """
+    gain, label = option.gain, option.label
     low = person.quality + gain.low - person.quality_drift
     high = person.quality + gain.high + person.quality_drift
     first = knots[piece_of(knots, person, low + person.quality_tie)]
@@ -49,6 +53,16 @@ def set_label(knots: Record, person: Record, gain: Record, label: Record) -> Non
     falls += last.y - end if last.slope < 0 else 0.0
     label.low = max(min(start, end) - below, start - falls, 0.0)
     label.high = min(max(start, end) + above, end + falls, 1.0)
+    steps = last.steps - first.steps
+    turn, off = (last.convex - first.convex, above) if side > 0 else (first.concave - last.concave, -below)
+    for line, (at, value, rise) in enumerate(
+        (
+            (low, start + side * steps, first.slope + turn),
+            (high, end + side * steps, last.slope - turn),
+            (low, start + off, slope),
+        )
+    ):
+        option.lines[line, 0], option.lines[line, 1] = value + rise * (person.quality - at), rise
 
 
 @compiled

@@ -13,6 +13,8 @@ from milp_mech.subsidy.bounds.people.kernel.records import Record, compiled
 Rates = tuple[float, float, float, float, float]
 # In place of a person's error: smaller boxes need not look at them again, or they need a range.
 SETTLED, NO_FORM = -1.0, -2.0
+# The grid leaves about one part in this many of how far a person's worth moves over the cell.
+_GRID_GAIN = 8
 
 
 @compiled
@@ -100,7 +102,7 @@ def pool_equals(options: Record, count: int) -> None:
 
 @compiled
 def set_labels(
-    ways: Record, knots: Record, person: Record, entries: Record, options: Record, count: int
+    ways: Record, knots: Record, person: Record, entries: Record, options: Record, count: int, priced: Rates
 ) -> int:
     """Of the live options. Returns the last of them."""
     last = 0
@@ -109,7 +111,7 @@ def set_labels(
         if option.live:
             last, label = o, ways[entries[option.entry].way].label
             if option.is_edge or person.quality_drift > 0:
-                set_label(knots, person, option.gain, option.label)
+                set_label(knots, person, option, 1.0 if priced[1] > 0 else -1.0)
             else:
                 set_form(option.label, label, 0.0, 0.0, 0.0)
                 set_range(option.label, label, label)
@@ -123,17 +125,28 @@ def _rates(person: Record, own: Record, total: Record) -> Rates:
 
 
 @compiled
+def priced_rates(person: Record, own: Record, sums: Record) -> Rates:
+    a = b = c = d = e = 0.0
+    for k in range(len(sums)):
+        rates, price = _rates(person, own[k], sums[k]), sums[k].price
+        a, b, c = a + price * rates[0], b + price * rates[1], c + price * rates[2]
+        d, e = d + price * rates[3], e + price * rates[4]
+    return a, b, c, d, e
+
+
+@compiled
 def add_form(box: Record, person: Record, option: Record, own: Record, sums: Record) -> float:
-    """Add a person with one option as a form, unless its range is narrower than its error. Returns that."""
+    """Add a person with one option as a form, unless the grid would do better. Returns their error."""
     error, is_settled = 0.0, True
     if option.is_mix:
         return NO_FORM
     for k in range(len(sums)):
-        rates = _rates(person, own[k], sums[k])
-        off = form_of(option, rates)[3]
+        _, by_saved, by_level, off = form_of(option, _rates(person, own[k], sums[k]))
         if off > sums[k].allowance * person.mass:
-            low, high = range_of(box, option, rates)
-            if 2 * off > high - low:
+            if (
+                off
+                > (abs(by_saved) * option.saved_radius + abs(by_level) * box.half[option.level]) / _GRID_GAIN
+            ):
                 return NO_FORM
             is_settled = False
         error += off * (abs(sums[k].price) + sums[k].weight)
@@ -156,27 +169,20 @@ def add_ranges(
     count: int,
     own: Record,
     sums: Record,
+    priced: Rates,
     found: Record,
 ) -> float:
     """Add the range of each sum over a person's options, and the option worth most. Returns the error."""
-    error, priced = 0.0, (0.0, 0.0, 0.0, 0.0, 0.0)
+    error = 0.0
     for k in range(len(sums)):
         total, least, most = sums[k], np.inf, -np.inf
-        rates, price = _rates(person, own[k], total), total.price
+        rates = _rates(person, own[k], total)
         for o in range(count):
             if options[o].live:
                 low, high = range_of(box, options[o], rates)
                 least, most = min(least, low), max(most, high)
         total.low, total.high = total.low + least, total.high + most
         error += total.weight * (most - least) / 2
-        a, b, c, d, e = priced
-        priced = (
-            a + price * rates[0],
-            b + price * rates[1],
-            c + price * rates[2],
-            d + price * rates[3],
-            e + price * rates[4],
-        )
     best, least, most, attained = 0, np.inf, -np.inf, -np.inf
     for o in range(count):
         option = options[o]

@@ -221,7 +221,8 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
         box.plane[j] = by_saved * option.units[j]
     box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
     box.plane[level] = 1.0
-    note_doubt(box, entry, 0.1)
+    if box.is_noting:
+        note_doubt(box, entry, 0.1)
     return True
 
 

@@ -48,7 +48,7 @@ KNOT = _record("x y slope falls steps concave convex")
 # `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
 # `tilt` is the priced slope of those who were settled before. The last three describe the grid.
 BOX = _record(
-    integers="actions power pays_cap advice has_fixed_discounts cut_count",
+    integers="actions power pays_cap advice has_fixed_discounts cut_count is_noting",
     vectors="low high middle half plane tilt parts stride radius",
     cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
 )
@@ -70,6 +70,7 @@ OPTION = _record(
     "saved_radius blur paid_rate paid_bend from_floor from_cap to_cap least_saving most_saving",
     "entry bit live sure fallback tried level stays is_edge is_mix",
     "units",
+    lines=("f8", (3, 2)),
     **dict.fromkeys(("cost", "paid", "gain", "label", "worth", "extent"), (FORM,)),
 )
 
@@ -102,5 +103,11 @@ FOUND = _record(
 _ON_GRID = ("f8", (MOST_BOXES,))
 ROW = _record(cost=_ON_GRID, worth=_ON_GRID)
 GRID = _record(
-    "", "size", offset=("f8", (MOST_COORDINATES, MOST_BOXES)), saved=_ON_GRID, rival=_ON_GRID, total=_ON_GRID
+    "",
+    "size",
+    offset=("f8", (MOST_COORDINATES, MOST_BOXES)),
+    saved=_ON_GRID,
+    saving=_ON_GRID,
+    rival=_ON_GRID,
+    total=_ON_GRID,
 )
