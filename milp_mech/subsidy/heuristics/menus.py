@@ -203,7 +203,7 @@ def offers_at(instance: SubsidyInstance, group: Group, farthest: float, shapes: 
     for action in targets(instance):
         cost, score = market.cost[action], market.score[action]
         limit = min(max(farthest, 1.5 * market.margin), market.outlay * score / (cost - deepest[action]))
-        if limit < market.margin * (1 - TIE):
+        if limit < market.margin * (1 - TIE) or not deepest[action]:
             continue
         reach = market.margin + depth * (limit - market.margin)
         affordable = np.minimum(cost - market.outlay * score / reach, deepest[action])
