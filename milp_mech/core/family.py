@@ -16,6 +16,10 @@ from milp_mech.core.types import ConcreteModel, DataFrame, Figure
 Heuristic = Callable[[Any], Any]
 
 
+class Caveat(str):
+    """A guarantee that says how a method was adapted to the instance. Studies repeat it, unlike others."""
+
+
 @dataclass(frozen=True)
 class Proposal:
     """A heuristic's solution, with what its theorem promises on this instance."""

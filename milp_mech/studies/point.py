@@ -9,7 +9,7 @@ from typing import Any
 from milp_mech import api
 from milp_mech.core.comparison import OPTIMAL, Entry, best_known, row_of, run_heuristics
 from milp_mech.core.errors import InputError, SolverError
-from milp_mech.core.family import Heuristic
+from milp_mech.core.family import Caveat, Heuristic
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import file_digest, release
 from milp_mech.core.result import Result
@@ -128,6 +128,8 @@ def _rival(name: str, method: Heuristic, best: Result) -> Entry | Row:
 def _row(method: str, entry: Entry, best: Result | None) -> Row:
     result = entry.result
     row = row_of(method, entry, best) | {"baseline": result.reference, "note": " ".join(result.notes)}
+    if isinstance(entry.guarantee, Caveat):
+        row |= {"caveat": str(entry.guarantee), "note": f"{entry.guarantee} {row['note']}".strip()}
     # Plain numbers, so that a row is the same whether it was just found or read from a checkpoint.
     plain = {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}
     return plain | {"details": dict(_numbers(result.details))}

@@ -46,7 +46,7 @@ class Study(Answer):
     def figures(self) -> list[str]:
         """The family's headline figures."""
         names = dict.fromkeys(name for rows in self.run.rows for row in rows for name in row)
-        return [name for name in names if name not in (*_FIRST, *_LAST, "seconds", "details")]
+        return [name for name in names if name not in (*_FIRST, *_LAST, "seconds", "details", "caveat")]
 
     def anonymous(self) -> Self:
         """The reason for a failure may quote any of the data."""
@@ -96,6 +96,10 @@ class Study(Answer):
         for method, reason in sorted(skipped.items()):
             count = sum((row["method"], row["status"]) == (method, NOT_APPLICABLE) for row in rows)
             lines.append(f"{method} does not apply at {count:,} of them; at the first, {reason}")
+        adapted = [row for point in self.run.rows for row in point if "caveat" in row]
+        for method in dict.fromkeys(row["method"] for row in adapted):
+            first = next(row["caveat"] for row in adapted if row["method"] == method)
+            lines.append(f"{method} (the first such case): {first}")
         failed = [row for row in rows if row["status"] == FAILED]
         for row in failed[:_SHOWN_FAILURES]:
             place = ", ".join(f"{key} = {row[key]}" for key in self.places[0])

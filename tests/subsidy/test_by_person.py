@@ -33,10 +33,10 @@ def test_inspect_counts_the_people_who_act():
 def test_weights_are_chosen_on_the_means_with_no_claim():
     rule = {"weights": "strategic", "threshold": "strategic"}
     instance = lender({"rule": rule, "design.terms": STEPS}, rows=applicants(20))
-    result = mm.solve(instance, time_limit=20)
+    result = mm.solve(instance, gap=1e-2)
     assert (result.status, result.bound, result.weight_choice.bound) == ("grid-optimal", None, None)
     assert "chosen for mean costs" in " ".join(str(result).split())
-    stated = mm.solve(mm.load(instance, {"rule.weights": result.rule.weights}))
+    stated = mm.solve(mm.load(instance, {"rule.weights": result.rule.weights}), gap=1e-2)
     assert (stated.rule.threshold, stated.objective) == pytest.approx(
         (result.rule.threshold, result.objective)
     )
@@ -44,6 +44,8 @@ def test_weights_are_chosen_on_the_means_with_no_claim():
 
 def test_a_sweep_varies_the_keys_of_people():
     instance = lender({"design.terms": STEPS})
-    table = mm.sweep(instance, {"agents.aware": [0.5, 1]}, methods=["algorithm-1"], jobs=1).to_frame()
+    sweep = mm.sweep(instance, {"agents.aware": [0.5, 1]}, methods=["algorithm-1"], jobs=1)
+    table = sweep.to_frame()
+    assert "given mean costs" in str(sweep) and "given mean costs" in table.note.iloc[-1]
     half, full = table[table.method == "optimal"].surplus
     assert half == pytest.approx(full / 2) and full > 0

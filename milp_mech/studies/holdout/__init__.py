@@ -9,7 +9,7 @@ from pydantic import Field
 from milp_mech import api
 from milp_mech.core.comparison import OPTIMAL, best_known, check_methods, run_heuristics
 from milp_mech.core.errors import InputError
-from milp_mech.core.family import Heuristic
+from milp_mech.core.family import Caveat, Heuristic
 from milp_mech.core.schema import Schema, parse
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings, Status
 from milp_mech.studies.holdout.judging import Judge, Sample
@@ -68,6 +68,7 @@ def holdout(
         designed=designed,
         held_out=scored,
         skipped=skipped,
+        caveats={name: one.guarantee for name, one in rivals.items() if isinstance(one.guarantee, Caveat)},
         draws=draws,
         unfitted=unfitted,
         rows=(len(kept), len(held)),

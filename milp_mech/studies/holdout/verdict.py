@@ -30,6 +30,7 @@ class Holdout(Answer):
     designed: Mapping[str, Result]  # by method, on the design rows
     held_out: Mapping[str, Result]  # the same rule and mechanisms, on the others
     skipped: Mapping[str, str]
+    caveats: Mapping[str, str]  # how methods were adapted
     draws: Draws
     unfitted: int  # resamples on which a fit failed
     rows: tuple[int, int]  # design, held out
@@ -80,6 +81,7 @@ class Holdout(Answer):
             "figures": self.figures(),
             "results": {method: result.to_dict() for method, result in self.held_out.items()},
             "skipped": dict(self.skipped),
+            "caveats": dict(self.caveats),
         }
         return self.designed[OPTIMAL].to_dict() | {"holdout": account}
 
@@ -117,7 +119,8 @@ class Holdout(Answer):
             for method, result in self.held_out.items()
             for violation in result.violations
         ]
-        return [account, *broken, *(f"{name} does not apply: {why}" for name, why in self.skipped.items())]
+        skipped = [f"{name} does not apply: {why}" for name, why in self.skipped.items()]
+        return [account, *(f"{name}: {how}" for name, how in self.caveats.items()), *broken, *skipped]
 
     def draw(self, figure: Figure) -> None:
         """Each figure on the design rows, beside its held-out value and interval."""

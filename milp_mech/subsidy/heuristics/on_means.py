@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from milp_mech.core.family import Heuristic, Proposal
+from milp_mech.core.family import Caveat, Heuristic, Proposal
 from milp_mech.core.text import SOUND_DIGITS, rounded
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
@@ -30,7 +30,7 @@ def on_means(method: Heuristic, instance: SubsidyInstance) -> Proposal:
         words.append("Its terms were moved to the nearest that are allowed.")
     if any(offer.preferences for offer in allowed):
         words.append("In place of its bands, people are advised to do what is best for the decision maker.")
-    return Proposal(by_name(instance, allowed), False, " ".join(words))
+    return Proposal(by_name(instance, allowed), False, Caveat(" ".join(words)))
 
 
 def _as_the_paper_sees(instance: SubsidyInstance) -> SubsidyInstance:

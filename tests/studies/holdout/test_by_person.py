@@ -8,7 +8,8 @@ from tests.builders.applicants import OFFER, STEPS, applicants, lender
 
 def test_columns_and_ids_follow_their_rows():
     instance = lender({"design": {"terms": STEPS, "budget": 3000}}, groups=("old", "young"))
-    verdict = mm.holdout(instance, 0.4, resamples=3)
+    verdict = mm.holdout(instance, 0.4, {}, resamples=3)
+    assert "algorithm-1: It was given mean costs" in str(verdict)
     designed, held = verdict.designed["optimal"], verdict.held_out["optimal"]
     sides = [result.people().drop(columns="share") for result in (designed, held)]
     whole = mm.evaluate(instance, designed).people().drop(columns="share")

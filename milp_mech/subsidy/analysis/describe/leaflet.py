@@ -52,13 +52,14 @@ def _advice(instance: SubsidyInstance, offer: Offer) -> list[str]:
         return []
     if not instance.takes_advice:
         return ["People ignore the advice: ties go to the most improvement."]
-    told = "; ".join(
-        f"advise {'them' if one.share == 1 else f'a share of {exact(one.share)}'} to take {_choice(one)}"
-        for one in offer.preferences
-    )
+    told = "; ".join(f"advise {_whom(one)} to take {_choice(one)}" for one in offer.preferences)
     table = ["The table of people (--people) has each person's purchase."]
     rows = all(group.points is not None for group in instance.groups)
     return [f"Where several purchases cost people the same, {told}.", *table * rows]
+
+
+def _whom(preference: Preference) -> str:
+    return "them" if preference.share == 1 else f"a random share of {exact(preference.share)}"
 
 
 def _choice(preference: Preference) -> str:

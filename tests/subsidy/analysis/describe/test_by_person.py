@@ -78,7 +78,7 @@ def test_many_people_are_sampled_without_missing_the_one_who_is_stopped(monkeypa
 def test_advice_is_put_in_words():
     advice = [Preference({"payoff": 1.0, "subsidy": -1.0}, 0.25), Preference({"quality_gain": 3.5}, 0.5)]
     text = said(mm.evaluate(lender(ONLY_RANGES), mm.Offer({"pay_off": 30.0}, preferences=advice)))
-    assert "advise a share of 0.25 to take the one that leaves the decision maker most" in text
+    assert "advise a random share of 0.25 to take the one that leaves the decision maker most" in text
     assert "counting 3.5 for quality_gain" in text and "--people" in text
 
 
