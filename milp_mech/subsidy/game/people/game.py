@@ -1,6 +1,7 @@
 """What a group's people do under an offer, and the figures that follow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -88,28 +89,31 @@ class PeopleGame:
         return slices.between(people, lowest, self.accepted_from)
 
     def batches(self, people: People, trials: int = _BATCH) -> Iterator[slice]:
-        size = trials // Bundles.of(people, self.instance.whole, self.threshold).trials
+        sample = people.take(slice(None, None, 1 + len(people) // _MOST_IN_BATCH))
+        size = trials // Bundles.of(sample, self.instance.whole, self.threshold).trials
         size = min(max(size, 16), _MOST_IN_BATCH)
         return (slice(first, first + size) for first in range(0, len(people), size))
 
     def options(self, people: People, offer: Offer, within: float = 0.0) -> Options:
         """The cheapest bundles of rejected people, and others that cost at most `within` more."""
-        parts = [self._nobody]
-        for batch in self.batches(people, _PRICED_BATCH):
-            found = Shop(self.instance, people.take(batch), self.threshold, offer).options(within)
-            parts.append(found._replace(person=found.person + batch.start))
-        return Options.joined(*parts)
+        return self._shopping(people, offer, lambda shop: shop.options(within))
 
     def respond(self, people: People, offer: Offer, preference: Preference | None = None) -> Options:
         """The response of each rejected person who acts."""
-        parts = [self._nobody]
-        for batch in self.batches(people, _PRICED_BATCH):
-            shop = Shop(self.instance, people.take(batch), self.threshold, offer)
+
+        def choose(shop: Shop) -> Options:
             tied = shop.options()
             if preference:
                 tied = preferred(shop, tied, preference, self.on_average.likelihood, self.label)
-            chosen = most_improving(tied)
-            parts.append(chosen._replace(person=chosen.person + batch.start))
+            return most_improving(tied)
+
+        return self._shopping(people, offer, choose)
+
+    def _shopping(self, people: People, offer: Offer, choose: Callable[[Shop], Options]) -> Options:
+        parts = [self._nobody]
+        for batch in self.batches(people, _PRICED_BATCH):
+            found = choose(Shop(self.instance, people.take(batch), self.threshold, offer))
+            parts.append(found._replace(person=found.person + batch.start))
         return Options.joined(*parts)
 
     @property
@@ -159,9 +163,19 @@ class PeopleGame:
     def conduct(self, offer: Offer) -> list[Conduct]:
         return [self._conduct(*audience) for audience in self.audiences(offer)]
 
+    @cached_property
+    def latest(self) -> list[tuple[object, Options]]:
+        """The responses that were found last, which are described just after they are scored."""
+        return []
+
     def _conduct(self, share: float, offer: Offer, preference: Preference | None) -> Conduct:
         people = self.agents(offer, preference)
-        return Conduct(share, people, self.respond(people, offer, preference))
+        key = offer, preference, self.instance.design.terms.pays_cap
+        kept = [responses for known, responses in self.latest if known == key]
+        self.latest.clear()
+        responses = kept[0] if kept else self.respond(people, offer, preference)
+        self.latest.append((deepcopy(key), responses))
+        return Conduct(share, people, responses)
 
     def play(self, offer: Offer) -> Figures:
         sums = self.idle

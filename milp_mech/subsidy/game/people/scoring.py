@@ -16,14 +16,17 @@ from milp_mech.subsidy.game.people.game import PeopleGame
 
 # Every play starts from the one with no offer, which takes seconds on a million people.
 _UNAIDED: WeakKeyDictionary[People, dict[object, dict[str, object]]] = WeakKeyDictionary()
+_MOST_KNOWN = 4  # thresholds for each group
 
 
 def game_of(instance: SubsidyInstance, group: Group) -> PeopleGame:
     game = PeopleGame(instance, group, instance.fixed_threshold)
     known = _UNAIDED.setdefault(game.people, {})
-    key = game.threshold, instance.cost_power, instance.whole.tobytes(), group.likelihood
+    key = game.threshold, game.accepted_from, instance.cost_power, instance.whole.tobytes(), group.likelihood
     if key not in known:
-        known[key] = {name: getattr(game, name) for name in ("idle", "unaided", "positives")}
+        if len(known) >= _MOST_KNOWN:
+            del known[next(iter(known))]
+        known[key] = {name: getattr(game, name) for name in ("idle", "unaided", "positives", "latest")}
     vars(game).update(known[key])
     return game
 

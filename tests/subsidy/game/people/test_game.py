@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import milp_mech as mm
+from milp_mech.subsidy.data.instance import AllowedTerms
+from milp_mech.subsidy.game.people import game
 from milp_mech.subsidy.game.people.scoring import score_group
 from milp_mech.subsidy.game.play import unaided
 from tests.builders.by_person import (
@@ -144,3 +146,15 @@ def test_units_change_nothing(seed):
     for name in ("subsidy", "welfare"):
         found[name] /= money ** spec["agents"]["cost_power"]
     assert found == pytest.approx(figures(mm.load(spec), offer), abs=1e-7)
+
+
+def test_batches_and_kept_responses_change_nothing(monkeypatch):
+    spec = by_person_spec(0, people=200, costs=True, ranges=True)
+    spec["actions"]["cheat"]["limit"] = 0.1  # so that some cannot stop at the cap
+    offers = [{"discount": {"study": 1.5}, "cap": cap} for cap in (1.0, 1.0, 2.0)]
+    afresh = [figures(mm.load(spec), offer) for offer in offers]
+    monkeypatch.setattr(game, "_MOST_IN_BATCH", 40)
+    instance = mm.load(spec)
+    assert [figures(instance, offer) for offer in offers] == afresh
+    capped = replace(instance, design=replace(instance.design, terms=AllowedTerms(pays_cap=True)))
+    assert figures(capped, offers[-1])["subsidy"] > afresh[-1]["subsidy"]
