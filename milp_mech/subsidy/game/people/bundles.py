@@ -128,9 +128,8 @@ class Bundles:
     def _corners(self, price: Floats, most: Floats | float) -> _Corners:
         """Each action in turn is added to those found so far, at each of its levels."""
         count = self.room.shape[1]
-        rounding = INDISTINCT * np.abs(self.rows).max(axis=(1, 2))
-        rounding[0] = self.rounding
-        slack = TIE * np.abs(self.room) + rounding[:, None]
+        slack = TIE * np.abs(self.room)
+        slack[0] += self.rounding
         # A row that no action relieves can be checked at once.
         firm = np.flatnonzero((self.rows >= 0).all(axis=(1, 2)))
         person, funds = np.arange(count), np.broadcast_to(most, count)
@@ -148,7 +147,10 @@ class Bundles:
                 parts.append((person[kept], spare[kept], more, rest.take(kept, axis=1)))
             if len(parts) > 1:
                 person, funds, units, left = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
-        return _Corners(person, units, left, slack.take(person, axis=1), of_each(self.limit, person))
+        sizes = np.abs(of_each(self.rows, person))
+        used = sizes[..., 0] @ units if sizes.shape[2] == 1 else (sizes * units).sum(axis=1)
+        slack = slack.take(person, axis=1) + INDISTINCT * used
+        return _Corners(person, units, left, slack, of_each(self.limit, person))
 
     def _vertices_of(self, basis: Basis, corners: _Corners) -> tuple[Indices, Floats]:
         """From each corner that has none of its actions, these are bought until its rows are tight."""
@@ -171,7 +173,8 @@ class Bundles:
             )
             snapped.append(np.where(value <= error, 0, np.where(value >= limit - error, limit, value)))
             for r, part in zip(free, left, strict=True):
-                part -= of_each(self.rows[r, j], person) * snapped[-1]
+                use = of_each(self.rows[r, j], person)
+                part -= (use - INDISTINCT * np.abs(use)) * snapped[-1]
         fits = np.flatnonzero(np.min(left, axis=0) >= 0) if free else np.arange(len(kept))
         units = corners.units.take(kept[fits], axis=1)
         for j, value in zip(basis.actions, snapped, strict=True):

@@ -158,3 +158,12 @@ def test_batches_and_kept_responses_change_nothing(monkeypatch):
     assert [figures(instance, offer) for offer in offers] == afresh
     capped = replace(instance, design=replace(instance.design, terms=AllowedTerms(pays_cap=True)))
     assert figures(capped, offers[-1])["subsidy"] > afresh[-1]["subsidy"]
+
+
+def test_an_action_with_a_large_unit_does_not_loosen_a_range():
+    spec = density_spec(0, ranges=True)
+    spec["groups"]["group0"] |= {"population": {"points": [1.9]}, "costs": {"study": 3e8, "cheat": 2}}
+    spec["actions"]["study"]["effect"] = {"savings": 1e8}
+    instance = mm.load(spec)
+    accepted = [figures(replace(instance, threshold=x), {})["positive_rate"] for x in (2.0, 2.001)]
+    assert accepted == [1, 0]
