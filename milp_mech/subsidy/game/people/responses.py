@@ -79,7 +79,7 @@ class Shop:
         found, unlimited = self._priced(vertices.person, vertices.units)
         most = self._most(found, within)[found.person]
         # Cost along an edge is least at an end, so its inside can win only if that end misses the terms.
-        misses = (unlimited < found.cost) | ((found.paid == 0) & (self.offer.floor > 0))
+        misses = (unlimited < found.cost) | ((found.paid == 0) & (self.offer.floor > 0 or within > 0))
         edges = self.bundles.edges(vertices.take((unlimited <= most) & misses))
         levels = {level for level in (self.offer.floor, self.offer.cap) if level}
         found = Options.joined(found.take(found.cost <= most), *(self._cut(edges, x) for x in sorted(levels)))

@@ -59,3 +59,14 @@ def test_on_a_density_only_those_between_floor_and_cap_need_a_margin(floor, powe
     expected = paper.least_preference(instance.averaged(), instance.averaged().groups[0], offer)
     assert (expected > 0) == (floor > 0)
     assert least_preference(instance, instance.groups[0], offer) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_mix_at_the_cap_counts_as_taking_an_offer_with_no_floor():
+    spec = density_spec(0) | {"design": {"margin": 0.1}}
+    spec["actions"]["cheat"]["limit"] = 100
+    spec["groups"]["group0"] |= {"population": {"points": [0.5]}, "costs": {"study": 4, "cheat": 2}}
+    instance, offer = mm.load(spec), mm.Offer({"study": 1}, cap=0.1)
+    # A tenth of a unit of study costs 3 in place of 2.
+    assert least_preference(instance, instance.groups[0], offer) == pytest.approx(0.1)
+    plain = instance.averaged()
+    assert paper.least_preference(plain, plain.groups[0], offer) == pytest.approx(0.1)
