@@ -108,13 +108,20 @@ class Bundles:
 
     @cached_property
     def bases(self) -> list[Basis]:
-        found, divisible = [], np.flatnonzero(~self.whole).tolist()
-        for size in range(min(len(self.rows), len(divisible)) + 1):
+        """Inverted by cofactors, which keep a zero exact whatever the units of the rows and the actions."""
+        found, divisible = [Basis([], [], np.zeros((0, 0, self.rows.shape[2])))], np.flatnonzero(~self.whole)
+        minors: dict[tuple[tuple[int, ...], ...], Floats] = {((), ()): np.ones(self.rows.shape[2])}
+        for size in range(1, min(len(self.rows), len(divisible)) + 1):
+            signs = (-1) ** np.add.outer(range(size), range(size))[..., None]
             for rows, actions in product(
-                combinations(range(len(self.rows)), size), combinations(divisible, size)
+                combinations(range(len(self.rows)), size), combinations(divisible.tolist(), size)
             ):
-                inverse = _inverse(self.rows[list(rows)][:, list(actions)])
-                if not size or not np.isnan(inverse).all():
+                adjugate = signs * [[minors[r, a] for r in _but_one(rows)] for a in _but_one(actions)]
+                terms = self.rows[rows[0], list(actions)] * adjugate[:, 0]
+                regular = np.abs(terms.sum(axis=0)) > INDISTINCT * np.abs(terms).sum(axis=0)
+                minors[rows, actions] = determinant = terms.sum(axis=0) * regular
+                if regular.any():
+                    inverse = adjugate / np.where(regular, determinant, np.nan)
                     found.append(Basis(list(rows), list(actions), inverse))
         return found
 
@@ -236,17 +243,5 @@ def taken(arrays: Iterable[Any], chosen: Indices | Flags) -> Iterator[Any]:
     return (part.take(places, axis=-1) for part in arrays)
 
 
-def _inverse(matrices: Floats) -> Floats:
-    """Of square matrices along the last axis. NaN where one is singular."""
-    stack = np.moveaxis(matrices, -1, 0)
-    regular = np.abs(np.linalg.det(stack)) > INDISTINCT * _permanent_bound(np.abs(stack))
-    inverse = np.full(stack.shape, np.nan)
-    inverse[regular] = np.linalg.inv(stack[regular])
-    return np.moveaxis(inverse, 0, -1)
-
-
-def _permanent_bound(sizes: Floats) -> Floats:
-    """About the size of a determinant's terms, whatever the units of its rows and columns."""
-    rows = sizes.max(axis=2, initial=0, keepdims=True)
-    columns = np.divide(sizes, rows, out=np.zeros(sizes.shape), where=rows > 0).max(axis=1, initial=0)
-    return rows.prod(axis=(1, 2)) * columns.prod(axis=1)
+def _but_one(items: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [items[:k] + items[k + 1 :] for k in range(len(items))]
