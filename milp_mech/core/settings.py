@@ -62,6 +62,16 @@ class Clock:
         return _Share(self, share * self.remaining)
 
     @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For work that is done once after installing, and so should not use up a search's time."""
+        start = time.monotonic()
+        yield
+        self.postpone(time.monotonic() - start)
+
+    def postpone(self, seconds: float) -> None:
+        self.deadline += seconds
+
+    @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
         """The first Ctrl-C stops the search with its best answer; a second one aborts."""
         # A host program's own handler could not be put back, and an ignored signal should stay so.
@@ -87,6 +97,10 @@ class _Share(Clock):
 
     def __init__(self, whole: Clock, seconds: float) -> None:
         self.whole, self.deadline = whole, min(whole.deadline, time.monotonic() + seconds)
+
+    def postpone(self, seconds: float) -> None:
+        super().postpone(seconds)
+        self.whole.postpone(seconds)
 
     @property
     def interrupted(self) -> bool:

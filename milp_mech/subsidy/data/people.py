@@ -59,7 +59,11 @@ class People:
         return float((self.mass * np.ptp(self.payoffs, axis=0)).sum())
 
     def take(self, chosen: Indices | Flags | slice) -> "People":
-        everyone = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else np.arange(len(self))[chosen]
+        everyone = (
+            np.arange(*chosen.indices(len(self)))
+            if isinstance(chosen, slice)
+            else np.arange(len(self))[chosen]
+        )
         own = {name: value for name, value in self.arrays.items() if value.shape[-1] == len(self)}
         return replace(self, **{name: value.take(everyone, axis=-1) for name, value in own.items()})
 

@@ -72,6 +72,14 @@ def _formulation(instance: SubsidyInstance, name: str) -> Formulation:
     return regression
 
 
+def _optimiser(instance: SubsidyInstance, name: str) -> separate.Optimiser:
+    if not instance.by_person:
+        return _formulation(instance, name).optimise
+    from milp_mech.subsidy.optimum import by_person  # it imports Numba
+
+    return by_person.optimise
+
+
 def find_best(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     if instance.threshold != "optimal" or instance.design.objective.third_party:
         instance = with_threshold_fixed(instance, settings)
@@ -87,9 +95,7 @@ def _optimise(instance: SubsidyInstance, settings: Settings) -> Found:
         return None if value is None else value + constant
 
     shifted = replace(settings, progress=lambda *values: settings.progress(*map(restored, values)))
-    found = separate.optimise(
-        bare, shifted, _formulation(instance, formulation_name(instance, settings)).optimise
-    )
+    found = separate.optimise(bare, shifted, _optimiser(instance, formulation_name(instance, settings)))
     return replace(found, bound=restored(found.bound))
 
 

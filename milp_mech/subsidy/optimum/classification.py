@@ -7,7 +7,7 @@ import numpy as np
 from pyomo.core import ConcreteModel
 
 from milp_mech.core.settings import Settings
-from milp_mech.search import edits, lexicographic
+from milp_mech.search import edits
 from milp_mech.subsidy.bounds.cutoffs.bounding import Cutoffs
 from milp_mech.subsidy.bounds.cutoffs.regimes import TooManyRegimes
 from milp_mech.subsidy.data.instance import SubsidyInstance, Ties
@@ -17,15 +17,13 @@ from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.proof.conclusion import conclude
 from milp_mech.subsidy.proof.goal import Goal
 from milp_mech.subsidy.proof.prover import Prover
-from milp_mech.subsidy.proof.simplest import simplest
 
 # How many thresholds are tried where nobody can act.
 _THRESHOLDS = 200
 _ROUGH_GAP = 1e-4
-# The share of the gap that the second objective may give up of the first.
-_GIVE = 0.02
 
 
 def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
@@ -74,42 +72,14 @@ def _best_listed(instance: SubsidyInstance, chooses: bool, menu: Extended, setti
 
 
 def _prove(instance: SubsidyInstance, chooses: bool, added: Extended | None, settings: Settings) -> Found:
-    if instance.by_person:
-        from milp_mech.subsidy.bounds.people.bounding import Census  # it imports Numba
-
-        goal = Goal(instance, unaided(instance).baseline, added)
-        prover: Prover = Prover(goal, Census(instance, lambda: prover.incumbent.gap).bounding, settings)
-    else:
-        games = [Game(instance, group, instance.fixed_threshold) for group in instance.groups]
-        goal = Goal(instance, [game.baseline for game in games], added, chooses)
-        if not instance.score_effects.any():
-            return _nobody_acts(goal)
-        prover = Prover(goal, partial(Cutoffs.of, games), settings)
+    games = [Game(instance, group, instance.fixed_threshold) for group in instance.groups]
+    goal = Goal(instance, [game.baseline for game in games], added, chooses)
+    if not instance.score_effects.any():
+        return _nobody_acts(goal)
+    prover = Prover(goal, partial(Cutoffs.of, games), settings)
     if (start := _easier_answer(goal, settings)).mechanism is not None:
         prover.consider(unaided(replace(instance, threshold=start.threshold)).under(start.mechanism))
-    play, bound = lexicographic.optimise(prover, _GIVE)
-    best = prover.incumbent
-    if play is not None:
-        play = simplest(
-            play, goal, min(best.value - _GIVE * best.gap, bound - 0.99 * best.gap), spare_terms=True
-        )
-
-    unbounded = []
-    if not prover.complete:
-        unbounded.append("Only some combinations of discounts were searched, so there is no bound.")
-    if any(group.population.error is None for group in instance.groups):
-        unbounded.append(
-            "The population is approximated with an error that is not bounded, so there is no bound."
-        )
-    infeasible = play is None and not unbounded and bound <= goal.worst
-    return Found(
-        mechanism=None if play is None else play.mechanism,
-        bound=None if unbounded or infeasible else goal.stated(bound),
-        infeasible=infeasible,
-        threshold=(play or goal).instance.fixed_threshold,
-        notes=tuple(unbounded),
-        allowance=prover.tolerance.claimed(goal.stated(best.value)),
-    )
+    return conclude(prover)
 
 
 def _easier_answer(goal: Goal, settings: Settings) -> Found:

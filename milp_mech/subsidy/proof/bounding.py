@@ -14,6 +14,9 @@ from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal, Key
 
+# Where no prices are known yet, cells are judged by their surplus.
+SURPLUS_PRICES = {"utility": 1.0, "payoff": 1.0, "subsidy": -1.0}
+
 
 class Cells(Protocol):
     def __len__(self) -> int: ...

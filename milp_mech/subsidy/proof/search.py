@@ -15,7 +15,7 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.types import Floats, Indices
 from milp_mech.search.best_first import BestFirst, Leaf
 from milp_mech.subsidy.game.play import Play
-from milp_mech.subsidy.proof.bounding import AnyBlock, Bounding, Cells, Split
+from milp_mech.subsidy.proof.bounding import SURPLUS_PRICES, AnyBlock, Bounding, Cells, Split
 from milp_mech.subsidy.proof.goal import BestPlay
 from milp_mech.subsidy.proof.master import Master, Ranges
 from milp_mech.subsidy.proof.relaxation import Node, Pricing, relax, widest_mix
@@ -28,7 +28,6 @@ MOST_CELLS = 400_000
 MOST_ROOT_CELLS = 5000
 # Seconds after the deadline in which the best cells so far are turned into a mechanism.
 GRACE = 0.7
-_SURPLUS_PRICES = {"utility": 1.0, "payoff": 1.0, "subsidy": -1.0}
 
 
 class BranchAndPrice:
@@ -65,7 +64,7 @@ class BranchAndPrice:
     def _root_cells(self, block: AnyBlock) -> Cells | None:
         """A block's first cells, refined until none claims a surplus that would mislead the LP's prices."""
         cells = block.enclosed(block.roots(), self.clock)
-        prices = np.array([_SURPLUS_PRICES.get(key.name, 0.0) for key in block.keys])
+        prices = np.array([SURPLUS_PRICES.get(key.name, 0.0) for key in block.keys])
         close_enough = 0.005 * len({key.group for key in block.keys} - {None})
         while cells is not None and not self.goal.is_linear and not self.clock.expired:
             priced = block.priced(cells, prices)

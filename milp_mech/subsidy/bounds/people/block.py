@@ -15,7 +15,7 @@ from milp_mech.subsidy.bounds.people.pricing import PricedPeople, price
 from milp_mech.subsidy.bounds.people.tables import Part, tabulate
 from milp_mech.subsidy.bounds.people.ways import WayLister
 from milp_mech.subsidy.game.people.game import Sums
-from milp_mech.subsidy.proof.bounding import Block, Split
+from milp_mech.subsidy.proof.bounding import SURPLUS_PRICES, Block, Split
 from milp_mech.subsidy.proof.goal import Goal, Key
 
 # One round splits cells whose lists hold about this many entries.
@@ -86,6 +86,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
 
     def roots(self) -> PeopleCells:
         root = self.encloser.root()
+        root.prices[:] = [SURPLUS_PRICES.get(key.name, 0.0) for key in self.keys]
         return root.take(self.space.tighten(root))
 
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:

@@ -12,7 +12,7 @@ from milp_mech.core.tolerances import ROUNDING, TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, Boxes, OfferSpace
 from milp_mech.subsidy.bounds.people.kernel import records
-from milp_mech.subsidy.bounds.people.kernel.cells import enclose
+from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
 from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
 
 # One call of the kernel takes about this many entries, and at most this many sums.
@@ -131,7 +131,7 @@ class Encloser:
         flat, boxes = sums.reshape(len(cells), self.sums.size), self._boxes(cells)
         before = np.einsum("ns,nsd->nd", flat["price"], cells.settled)
         boxes["tilt"][:, :width] = before[:, :width]
-        enclose(tuple(self.tables), self._scratch(), (codes, starts, stops), boxes, sums, found)
+        enclose(tuple(self.tables), scratch(self._most_ways), (codes, starts, stops), boxes, sums, found)
 
         settled = cells.settled + _from_origin(flat["settled"], cells.middle)
         base = (before[:, :width] * cells.middle).sum(axis=1) + before[:, width]
@@ -148,11 +148,6 @@ class Encloser:
             cells.codes[c], cells.settled[c] = codes[starts[c] : stops[c]].copy(), settled[c]
             cells.mass[c] = found["mass"][c]
         return cells
-
-    def _scratch(self) -> tuple[np.ndarray, ...]:
-        ways = self._most_ways
-        sizes = (ways, records.ENTRY), (6 * ways, records.OPTION), (ways, np.int32), (1, records.GRID)
-        return tuple(np.zeros(*each) for each in (*sizes, (3 * ways, records.ROW)))
 
     def note_memory(self, cells: PeopleCells) -> None:
         self.held = sum({id(codes): len(codes) for codes in cells.codes}.values())

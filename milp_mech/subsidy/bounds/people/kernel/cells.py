@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from milp_mech.core.tolerances import CLEAR_OF_TIES
+from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.figures import (
     NO_FORM,
     SETTLED,
@@ -196,3 +197,23 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 enclose = _enclosing(hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).digest())
+
+
+def scratch(ways: int) -> tuple[np.ndarray, ...]:
+    """Room for a person with this many ways."""
+    sizes = (ways, records.ENTRY), (6 * ways, records.OPTION), (ways, np.int32), (1, records.GRID)
+    return tuple(np.zeros(*each) for each in (*sizes, (3 * ways, records.ROW)))
+
+
+def prepare() -> None:
+    """Compile the kernel, or read it from Numba's cache, by calling it on no cells."""
+    shapes = (
+        (0, records.WAY),
+        ((0, 0, 0), float),
+        (0, records.PERSON),
+        ((0, 0), records.OWN_RATES),
+        (0, records.KNOT),
+    )
+    lists = np.zeros(0, np.int32), np.zeros(0, np.intp), np.zeros(0, np.intp)
+    results = np.zeros(0, records.BOX), np.zeros((0, 0, 0), records.SUM), np.zeros(0, records.FOUND)
+    enclose(tuple(np.zeros(*shape) for shape in shapes), scratch(0), lists, *results)
