@@ -66,7 +66,8 @@ class BranchAndPrice:
         cells = block.enclosed(block.roots(), self.clock)
         prices = np.array([SURPLUS_PRICES.get(key.name, 0.0) for key in block.keys])
         close_enough = 0.005 * len({key.group for key in block.keys} - {None})
-        while cells is not None and not self.goal.is_linear and not self.clock.expired:
+        is_ready = self.goal.is_linear or self.bounding.builds_early
+        while cells is not None and not is_ready and not self.clock.expired:
             priced = block.priced(cells, prices)
             real = max(block.assured(cells, priced, prices), priced.value.max() - 1e6)
             optimism = priced.value.max() - real

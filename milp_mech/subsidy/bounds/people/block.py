@@ -20,12 +20,14 @@ from milp_mech.subsidy.proof.goal import Goal, Key
 
 # One round splits cells whose lists hold about this many entries.
 _ROUND = 4_000_000
-# Each pricing encloses at most this many leading cells again at the new prices, this many times.
-_REPRICED, _REPRICINGS = 24, 3
+# Each pricing encloses at most this many leading cells and entries again at the new prices, this many times.
+_REPRICED, _REPRICED_ENTRIES, _REPRICINGS = 24, 3000, 2
 # A cell is enclosed again if stale prices make up this share of its error.
 _STALE = 0.3
 # At most this many leading cells are sampled in a round.
 _SAMPLED = 12
+# And this many of the offers that were sampled are remembered.
+_REMEMBERED = 100
 # A worth changes by at most about this many stakes along the scores, so an error in mass counts as often.
 _VARIATION = 8
 # A cell that trimming leaves with less than this share of its volume is not halved as well.
@@ -92,7 +94,18 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
         is_layer = np.isinf(cells.doubt)
         found = self.encloser.enclosed(cells.take(~is_layer), clock)
-        return None if found is None else PeopleCells.joined([found, cells.take(is_layer)])
+        if found is None:
+            return None
+        found = found.take(found.top > -np.inf)
+        self._ground(found)
+        return PeopleCells.joined([found, cells.take(is_layer)])
+
+    def _ground(self, cells: PeopleCells) -> None:
+        """The master's prices are steadier if each column has the figures of a real offer."""
+        wide = np.flatnonzero(~cells.is_one_offer & (not self.goal.is_linear))
+        some = cells.take(wide)
+        points = self.space.points(some, 0 * some.best, some.best)[len(wide) :]
+        cells.column[wide] = self.singles(some, points, some.prices).column
 
     def joined(self, several: Sequence[PeopleCells]) -> PeopleCells:
         return PeopleCells.joined(several)
@@ -110,7 +123,11 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
             if not len(stale):
                 return priced
             stale = stale[np.argsort(-priced.value[stale], kind="stable")[:_REPRICED]]
-            cells.put(stale, self.at_prices(cells.take(stale), prices))
+            if not len(stale := stale[np.cumsum(cells.take(stale).sizes) <= _REPRICED_ENTRIES]):
+                return priced
+            again = self.at_prices(cells.take(stale), prices)
+            self._ground(again)
+            cells.put(stale, again)
         return self._priced(cells, prices)
 
     def _priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
@@ -123,9 +140,11 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return found
 
     def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
-        is_stale = priced.stale > _STALE * priced.error
-        can_split = splitting.can_split(cells)
-        chosen = np.flatnonzero((excess > allowed) & (can_split | is_stale))
+        # A cell that stands out only at these new prices is enclosed again, and not yet split.
+        is_stale = (priced.stale > 0) & (excess - priced.stale <= allowed)
+        can_split = splitting.can_split(self.space, cells)
+        chosen = np.flatnonzero((excess > allowed) & (can_split | (priced.stale > _STALE * priced.error)))
+        is_stale |= ~can_split
         if not len(chosen):
             return None
         chosen = splitting.leaders(excess, cells.sizes, chosen, _ROUND)
@@ -143,7 +162,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
             parents.blame = blame
             again, fresh = is_stale[chosen], ~is_stale[chosen]
             # What a cell may be worth without mattering, at its own prices.
-            level = parents.top - (excess[chosen] - min(allowed, self.gap() / 2)) / np.maximum(
+            level = parents.top - (excess[chosen] + part.stale - min(allowed, self.gap() / 2)) / np.maximum(
                 part.multiple, TINY
             )
             cores, layers = splitting.trimmed(self.space, parents.take(fresh), level[fresh])
@@ -151,7 +170,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
             with np.errstate(invalid="ignore"):
                 share = np.nan_to_num(cores.half / parents.half[fresh], nan=1)
             cores.blame *= share
-            is_small = (share.prod(axis=1) < _SMALL) | ~splitting.can_split(cores)
+            is_small = (share.prod(axis=1) < _SMALL) | ~splitting.can_split(self.space, cores)
             small = cores.take(is_small)
             halves = splitting.children(self.space, cores.take(~is_small))
             todo = PeopleCells.joined([parents.take(again), small.take(self.space.tighten(small)), halves])
@@ -165,7 +184,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         chosen = np.argsort(priced.stale - priced.value, kind="stable")[:count]
         found = self.sample(cells.take(chosen), priced.take(chosen))
         known = self.samples if self.goal.is_linear else found
-        return float((known.column @ prices).max())
+        return float((known.column @ prices).max(initial=priced.value.max() - 2 * priced.error.max()))
 
     def doubted(
         self, cells: PeopleCells, priced: PricedPeople, chosen: Indices, price: float
@@ -178,24 +197,21 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         """Cells of one offer in each of these. The best at these prices are remembered."""
         points, parent = self.space.points(cells, priced.slope, cells.best), np.tile(np.arange(len(cells)), 2)
         points, first = np.unique(points, axis=0, return_index=True)
-        singles, prices = cells.take(parent[first]), priced.prices[0]
-        # A point that rounding took out of its cell cannot use that cell's list.
-        rows, slack = singles.scaled_cuts()
-        place = np.divide(
-            points - singles.middle, singles.half, out=np.zeros(points.shape), where=singles.half > 0
-        )
-        left = ((points < singles.low) | (points > singles.high)).any(axis=1)
-        left |= (np.einsum("ncd,nd->nc", rows, place) + slack < -TIE).any(axis=1)
-        singles.put(np.flatnonzero(left), self.encloser.root())
-        singles.low, singles.high, singles.cuts = points, points.copy(), 0 * singles.cuts
-        found = self.at_prices(singles, prices)
+        prices = priced.prices[0]
+        found = self.singles(cells.take(parent[first]), points, prices)
+        found = found.take(found.top > -np.inf)
         known = PeopleCells.joined([self.samples, found])
         known = known.take(np.unique(known.low[::-1], axis=0, return_index=True)[1] * -1 - 1)
         self.samples = known.take(np.argsort(-known.column @ prices, kind="stable")[:_REMEMBERED])
         return found
 
-
-_REMEMBERED = 100
+    def singles(self, cells: PeopleCells, points: Floats, prices: Floats) -> PeopleCells:
+        """Cells of one offer, which start from the lists of these."""
+        singles = cells.take(np.arange(len(cells)))
+        # A point that rounding took out of its cell cannot use that cell's list.
+        singles.put(np.flatnonzero(~cells.hold(points)), self.encloser.root())
+        singles.low, singles.high, singles.cuts = points, points.copy(), 0 * singles.cuts
+        return self.at_prices(singles, prices)
 
 
 def _sums_of(key: Key) -> tuple[str, ...]:

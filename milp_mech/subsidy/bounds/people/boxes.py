@@ -65,6 +65,15 @@ class Boxes:
     def is_cut(self) -> Flags:
         return self.cuts.any(axis=(1, 2))
 
+    def place(self, points: Floats) -> Floats:
+        """Of one offer for each box, where that box is [-1, 1]."""
+        return np.divide(points - self.middle, self.half, out=np.zeros(points.shape), where=self.half > 0)
+
+    def hold(self, points: Floats) -> Flags:
+        rows, slack = self.scaled_cuts()
+        meets_cuts = (np.einsum("ncd,nd->nc", rows, self.place(points)) + slack >= -TIE).all(axis=1)
+        return meets_cuts & ((points >= self.low) & (points <= self.high)).all(axis=1)
+
     def scaled_cuts(self) -> tuple[Floats, Floats]:
         """Their rows and slacks, where the box is [-1, 1] and each row has size 1."""
         rows = self.cuts[:, :, :-1] * self.half[:, None]
@@ -155,8 +164,8 @@ class OfferSpace:
         """Two offers in or near each cell: one that goes as far up a slope as it can, and one near `best`."""
         rows, slack = boxes.scaled_cuts()
         up, down = (simplex.maximise(sign * slope - TINY * sign, rows, slack).point for sign in (1, -1))
-        place = np.clip(np.divide(best - boxes.middle, boxes.half, out=0 * best, where=boxes.half > 0), -1, 1)
-        is_inside = (np.einsum("ncd,nd->nc", rows, place) + slack >= 0).all(axis=1, keepdims=True)
+        best = np.clip(best, boxes.low, boxes.high)
+        place, is_inside = boxes.place(best), boxes.hold(best)[:, None]
         corner = np.where((slope == 0) & ~boxes.is_cut[:, None], place, up)
         found = self.on_steps(
             boxes.middle + np.array([corner, np.where(is_inside, place, (up + down) / 2)]) * boxes.half

@@ -205,8 +205,7 @@ class Encloser:
         if not plain.all():
             _divide(cells, np.flatnonzero(~plain), figures(readout.denominator, readout.denominator_offset))
         cells.error = cells.error + readout.error
-        place = np.divide(cells.best - cells.middle, cells.half, out=0 * cells.best, where=cells.half > 0)
-        cells.column = cells.center + np.einsum("nkd,nd->nk", cells.slope, place)
+        cells.column = cells.center + np.einsum("nkd,nd->nk", cells.slope, cells.place(cells.best))
         cells.column += plain * readout.scale * (sums["best"] - midway)[:, readout.numerator]
 
 

@@ -47,12 +47,13 @@ def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool
     slope = np.einsum("k,nkd->nd", prices, cells.slope)
     # A master LP would mix the corners of a box, where terms on steps, or cuts, may allow no such offer.
     vague = cells.is_cut | (not is_linear)
-    doubt = multiple * np.where(np.isinf(cells.doubt), 0, cells.doubt)
-    error = cells.error @ np.abs(prices) + doubt + stale + vague * np.abs(slope).sum(axis=1)
-    # A column is brought down to what its cell is worth.
-    towards = np.sign(prices) * cells.reach
-    excess = np.clip(cells.column @ prices - value, 0, 2 * towards @ prices)
-    figures = cells.column - towards * (excess / np.maximum(towards @ prices, TINY))[:, None]
+    # A column is moved until, at the cell's own prices, it is worth what the cell is.
+    towards = np.sign(own) * cells.reach
+    reach = (towards * own).sum(axis=1)
+    short = np.clip(cells.top - (cells.column * own).sum(axis=1), -2 * reach, 2 * reach)
+    figures = cells.column + towards * (short / np.maximum(reach, TINY))[:, None]
+    doubt = np.where(np.isinf(cells.doubt), 0, cells.doubt) if is_linear else np.maximum(short, 0)
+    error = cells.error @ np.abs(prices * (~on_grid | is_linear)) + multiple * doubt + stale
     return PricedPeople(
         value, figures, np.minimum(figures @ prices, value), error, stale, multiple, slope, vague, repeated
     )

@@ -18,6 +18,7 @@ from milp_mech.core.tolerances import BUDGET_RESERVE, LP_FEASIBILITY, ROUNDING, 
 from milp_mech.core.types import Floats
 from milp_mech.search import highs
 from milp_mech.subsidy.bounds.people.block import PeopleBlock
+from milp_mech.subsidy.bounds.people.boxes import CAP, FLOOR
 from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople
 from milp_mech.subsidy.data.offers import Offer, Preference
@@ -29,6 +30,8 @@ from milp_mech.subsidy.proof.goal import Goal
 _FACTORS = (1 - 1e-4, 1 + 1e-4, 0.97, 1.03, 0.7, 1.4, 0.0, 1e3)
 # No more offers of a block than this get such trials.
 _MOST_ADVISED = 3
+# The shares of its full moves that the pattern search makes in turn.
+_STRIDES = (0.5, 0.08, 0.01)
 # What a figure's price is a price of, for a person's advice.
 _PREFERRED = {"utility": {"payoff": 1, "subsidy": -1}} | {
     name: {name: 1} for name in ("payoff", "subsidy", "quality_gain", "take_up")
@@ -48,13 +51,26 @@ class PrimalHeuristic:
     def __init__(self, goal: Goal, blocks: Sequence[PeopleBlock]) -> None:
         self.goal, self.blocks = goal, blocks
         self._played: set[bytes] = set()
+        self._last: dict[PeopleBlock, Choice] = {}
 
     def candidates(
         self, cells: Sequence[PeopleCells], priced: Sequence[PricedPeople], clock: Clock
     ) -> Iterator[Play]:
-        menus = [self._menu(*each) for each in zip(self.blocks, cells, priced, strict=True)]
+        fresh = [block.sample(*each) for block, *each in zip(self.blocks, cells, priced, strict=True)]
+        prices = [part.prices[0] for part in priced]
+        menus = [self._menu(*each) for each in zip(self.blocks, fresh, prices, strict=True)]
         if (picked := self._pick(menus, clock)) is None:
             return
+        for stride in () if self.goal.is_linear else _STRIDES:
+            # A pattern search, which uses up what the rows leave.
+            parts = zip(self.blocks, picked, fresh, prices, strict=True)
+            menus = [
+                [choice, *_neighbours(block, choice, *more, stride)] for block, (choice, _), *more in parts
+            ]
+            if clock.expired or all(len(menu) == 1 for menu in menus):
+                break
+            picked = self._pick(menus, clock) or picked
+        self._last = {block: choice for block, (choice, _) in zip(self.blocks, picked, strict=True)}
         key = b"".join(
             choice.point.tobytes() + (shares @ choice.figures).tobytes() for choice, shares in picked
         )
@@ -71,22 +87,18 @@ class PrimalHeuristic:
             if picked := self._pick(exact, clock):
                 yield self._play(picked)
 
-    def _menu(self, block: PeopleBlock, cells: PeopleCells, priced: PricedPeople) -> list[Choice]:
-        fresh, prices = block.sample(cells, priced), priced.prices[0]
+    def _menu(self, block: PeopleBlock, fresh: PeopleCells, prices: Floats) -> list[Choice]:
         samples = (
             block.samples.take(slice(1)) if self.goal.is_linear else block.joined([fresh, block.samples])
         )
-        has_ties = (samples.spread.max(axis=1) > TIE) & self.goal.instance.takes_advice
-        figures = samples.column
-        menu = [
-            Choice(samples.low[s], figures[s, None], samples.prices[s, None] if has_ties[s] else None)
-            for s in range(len(samples))
-        ]
+        menu = _choices(block, samples)
+        has_ties = [choice.prices is not None for choice in menu]
         for s in np.flatnonzero(has_ties)[: 0 if self.goal.is_linear else _MOST_ADVISED]:
             tried = _around(block, prices)
             advised = block.at_prices(samples.take(np.full(len(tried), s)), tried)
             figures, first = np.unique(advised.column, axis=0, return_index=True)
             menu[s] = Choice(samples.low[s], figures, tried[first])
+        menu += [self._last[block]] if block in self._last and not self.goal.is_linear else []
         nothing = self._figures(block, self.goal.unaided)
         return menu if self.goal.is_linear else [*menu, Choice(0 * block.space.low, nothing[None], None)]
 
@@ -168,6 +180,29 @@ class PrimalHeuristic:
                 cost = least_cost(block.groups[g].game, key.probe.person, play.mechanism[g])
                 values.append(cost[0] / play.instance.reward)
         return np.array(values)
+
+
+def _choices(block: PeopleBlock, singles: PeopleCells) -> list[Choice]:
+    has_ties = (singles.spread.max(axis=1) > TIE) & block.goal.instance.takes_advice
+    return [
+        Choice(singles.low[s], singles.column[s, None], singles.prices[s, None] if has_ties[s] else None)
+        for s in range(len(singles))
+    ]
+
+
+def _neighbours(
+    block: PeopleBlock, choice: Choice, others: PeopleCells, prices: Floats, stride: float
+) -> list[Choice]:
+    """Offers on the way to others, and those that differ in one free term."""
+    space, point = block.space, choice.point
+    moves = np.vstack([others.low[:4] - point, np.diag(point) / 10, -np.diag(point) / 10]) * (
+        space.steps == 0
+    )
+    points = np.clip(point + stride * np.vstack([moves, moves / 3]), space.low, space.high)
+    points = np.unique(points[(points != point).any(axis=1) & (points[:, FLOOR] <= points[:, CAP])], axis=0)
+    return _choices(
+        block, block.singles(block.roots().take(np.zeros(len(points), dtype=np.intp)), points, prices)
+    )
 
 
 def _shares(model: AnyIndex, b: int, c: int, count: int) -> list[Var]:

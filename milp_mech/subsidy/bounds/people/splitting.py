@@ -13,12 +13,17 @@ _HEAVY = 0.3
 _WIDE = 8
 
 
-def can_split(cells: PeopleCells) -> Flags:
-    return _is_open(cells).any(axis=1)
+def can_split(space: OfferSpace, cells: PeopleCells) -> Flags:
+    return _is_open(space, cells).any(axis=1)
 
 
-def _is_open(cells: PeopleCells) -> Flags:
-    return cells.half > CLEAR_OF_TIES * cells.high
+def _is_open(space: OfferSpace, cells: PeopleCells) -> Flags:
+    return (cells.half > CLEAR_OF_TIES * _sizes(space, cells)) | ((space.steps > 0) & (cells.half > 0))
+
+
+def _sizes(space: OfferSpace, cells: PeopleCells) -> Floats:
+    """Of the terms. Near 0 they are judged against a typical one, or the splitting would never end."""
+    return np.maximum(cells.high, np.minimum(space.high, space.typical) / 10) + TINY
 
 
 def trimmed(space: OfferSpace, cells: PeopleCells, level: Floats) -> tuple[PeopleCells, PeopleCells]:
@@ -54,7 +59,7 @@ def children(space: OfferSpace, cells: PeopleCells) -> PeopleCells:
     """Two for each cell. They inherit its list."""
     cell, width, blame = np.arange(len(cells)), len(space.low), cells.blame
     # A doubt that no split resolves must not draw every split, so narrow coordinates count for less.
-    wideness = _is_open(cells) * (cells.half / np.maximum(cells.high, TINY)) ** 0.25
+    wideness = _is_open(space, cells) * (cells.half / _sizes(space, cells)) ** 0.25
     across = ((blame + 1e-9 * blame.max(axis=1, keepdims=True) + TINY**0.5) * wideness).argmax(axis=1)
     low, high = cells.low[cell, across], cells.high[cell, across]
     base = np.maximum(low, space.typical / 2)

@@ -80,7 +80,12 @@ def _judge(
             count = of_vertex(box, way, entry, options, count) if entry.bits else count
         for o in range(before, count):
             options[o].entry = e
-    return count, strike_out(box, entries, options, count, person.outside)
+    left = strike_out(box, entries, options, count, person.outside)
+    # Ties within rounding can strike each other out.
+    for o in range(0 if left else count):
+        options[o].live = options[o].bit != 0
+        left += options[o].live
+    return count, left
 
 
 @compiled
@@ -175,6 +180,9 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                     _load(box, entries[size], codes[at], units)
                     at, size = at + 1, size + 1
                 count, left = _judge(box, ways, person, entries, size, options, marks)
+                if not left:  # every option is ruled out, so the cell holds no offer
+                    found[c].is_empty = 1
+                    continue
                 if left > 1 and box.advice and person.dips:
                     pool_equals(options, count)
                 ours, rates = sums[c, person.part], own_rates[number]

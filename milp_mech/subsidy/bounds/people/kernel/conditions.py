@@ -27,11 +27,12 @@ def status(low: float, high: float, tolerance: float) -> int:
 
 
 @compiled
-def reconsidered(
-    box: Record, entry: Record, low: float, high: float, tolerance: float, is_linear: bool
-) -> int:
-    """For an unsure condition whose slopes are in `box.plane`. The cell's cuts may decide a linear one."""
-    width, middle = box.actions + 2, (low + high) / 2
+def reconsidered(box: Record, entry: Record, low: float, high: float, tolerance: float, linear: float) -> int:
+    """For an unsure condition whose slopes are in `box.plane`, and explain the share `linear` of its range.
+
+    The cell's cuts may decide one that is wholly linear.
+    """
+    width, middle, is_linear = box.actions + 2, (low + high) / 2, linear == 1
     for c in range(box.cut_count if is_linear else 0):
         overlap, size, level = 0.0, 0.0, box.cuts[c, width]
         for d in range(width):
@@ -47,7 +48,7 @@ def reconsidered(
             high = min(high, middle - multiple * level + rest)
     found = status(low, high, tolerance)
     if found == UNSURE and box.is_noting:
-        note_doubt(box, entry, 1.0)
+        note_doubt(box, entry, linear)
         if is_linear:
             entry.has_doubt, entry.margin, entry.tolerance = 1, middle, tolerance
             for d in range(width):
@@ -90,7 +91,7 @@ def meets(box: Record, way: Record, entry: Record, t: float, level: int) -> int:
         box.plane[j] = sign * (1.0 if box.power == 1 else 2 * net) * (entry.units[j] + t * entry.rates[j])
     box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
     box.plane[level] = -sign
-    return reconsidered(box, entry, low, high, tolerance, box.power == 1 and way.drift == 0)
+    return reconsidered(box, entry, low, high, tolerance, 1.0 if box.power == 1 and way.drift == 0 else 0.9)
 
 
 @compiled
@@ -115,7 +116,7 @@ def no_dearer(box: Record, way: Record, entry: Record, sign: float) -> int:
     for j in range(box.actions):
         box.plane[j] = sign * entry.rates[j]
     box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
-    return reconsidered(box, entry, min(ends), max(ends), tolerance, True)
+    return reconsidered(box, entry, min(ends), max(ends), tolerance, 1.0)
 
 
 @compiled

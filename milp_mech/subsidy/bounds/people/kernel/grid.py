@@ -184,7 +184,7 @@ def conclude(box: Record, grid: Record, sums: Record, found: Record) -> None:
         for d in range(width):
             box.plane[d] += total.price * (total.settled.slopes[d] + total.decided.slopes[d])
     found.top = -np.inf
-    for s in range(grid.size):
+    for s in range(0 if found.is_empty else grid.size):
         value = base + grid.total[s]
         for d in range(width):
             value += box.plane[d] * grid.offset[d, s] + abs(box.plane[d]) * box.radius[d]

@@ -201,13 +201,16 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
         option.gain, way.gain + rise * place, -rise * inverse * by_saved, rise * inverse, abs(rise) * error
     )
     # People stop at the cap only if the discount pays for going up, and at the floor only if it does not.
-    last = stop
+    last, net_rate = stop, way.gross_rate - entry.rate_high
+    if net_rate > 0:  # nor do they go past what they would pay
+        budget = max(outside * (1 + TIE) + vague - way.fixed, 0.0) ** (1 / box.power)
+        last = min(stop, max(start, (budget - way.gross + entry.saved_high) / net_rate))
     if level == box.actions:
         option.most_saving = way.gross_rate
     else:
         option.least_saving = way.gross_rate
         if way.gross_rate > 0:
-            last = min(stop, max(start, _crossing(box, way, entry.saved_low, way.gross_rate, most + vague)))
+            last = min(last, max(start, _crossing(box, way, entry.saved_low, way.gross_rate, most + vague)))
     set_range(option.gain, way.gain + rise * start, way.gain + rise * last)
     set_form(option.paid, box.middle[level], 0.0, 1.0, 0.0)
     set_range(option.paid, least, most)

@@ -95,6 +95,7 @@ SUM = _record(
 # of those without a form; the mass of those who are not settled; and what to split on.
 FOUND = _record(
     "top doubt mass",
+    "is_empty",
     vectors="best blame",
     layers=("f8", (MOST_COORDINATES, MOST_PARTS)),
     votes=(VOTE, (6,)),

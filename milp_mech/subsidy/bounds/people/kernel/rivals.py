@@ -40,7 +40,7 @@ def _beats(box: Record, entry: Record, rival: Record, option: Record) -> bool:
     middle = sign * (ours.middle - theirs.middle)
     found = status(middle - radius, middle + radius, tolerance)
     if found == UNSURE:
-        found = reconsidered(box, entry, middle - radius, middle + radius, tolerance, error == 0)
+        found = reconsidered(box, entry, middle - radius, middle + radius, tolerance, 1 - error / radius)
     return found == (HOLDS if sign > 0 else FAILS)
 
 
@@ -70,7 +70,8 @@ def strike_out(box: Record, entries: Record, options: Record, count: int, outsid
         rival.tried = 1
         for o in range(count):
             option = options[o]
-            if option.live and o != cheapest and _beats(box, entries[option.entry], rival, option):
-                if rival.fallback < 0 or _beats(box, entries[option.entry], options[rival.fallback], option):
-                    option.live, left = 0, left - 1
+            entry = entries[option.entry]
+            is_beaten = option.live and o != cheapest and _beats(box, entry, rival, option)
+            if is_beaten and (rival.fallback < 0 or _beats(box, entry, options[rival.fallback], option)):
+                option.live, left = 0, left - 1
     return left
