@@ -112,7 +112,7 @@ class BranchAndPrice:
             refined = split and self._refined(self.blocks[b], node.cells[b], split, node.ranges)
             if refined is not None:
                 node.cells[b] = refined
-        yield from _unless_empty(node) if any(splits) else [self._given_up(node)]
+        yield from _unless_empty(node) if any(splits) else _apart(node, parts) or [self._given_up(node)]
 
     def _last_look(self, node: Node) -> Iterator[Node | Leaf]:
         """Where a search is cut short, its best node may still give a better mechanism."""
@@ -227,6 +227,18 @@ class BranchAndPrice:
             cells = [_within(block, part, side) for block, part in zip(self.blocks, node.cells, strict=True)]
             halves.append(replace(node, cells=cells, ranges={**node.ranges, **side}))
         return halves
+
+
+def _apart(node: Node, parts: Sequence[Pricing]) -> list[Node]:
+    """Where the LP mixes single offers that no figure tells apart: with the heaviest of them, and without."""
+    for b, (cells, part) in enumerate(zip(node.cells, parts, strict=True)):
+        if part.mixes and cells.take(part.used).is_one_offer.all():
+            heaviest = np.arange(len(cells)) == part.used[part.weights.argmax()]
+            sides = (
+                [*node.cells[:b], cells.take(side), *node.cells[b + 1 :]] for side in (heaviest, ~heaviest)
+            )
+            return [replace(node, cells=side) for side in sides]
+    return []
 
 
 def _within(block: AnyBlock, cells: Cells, ranges: Ranges) -> Cells:

@@ -9,7 +9,7 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TIE, TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
-from milp_mech.subsidy.bounds.people.boxes import OfferSpace
+from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
 from milp_mech.subsidy.bounds.people.enclosure import Encloser, PeopleCells, Readout
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople, price
 from milp_mech.subsidy.bounds.people.tables import Part, tabulate
@@ -111,8 +111,9 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return PeopleCells.joined(several)
 
     def limited(self, cells: PeopleCells, figure: int, least: float, most: float) -> PeopleCells:
-        center, reach = cells.center[:, figure], cells.reach[:, figure] + TIE
-        return cells.take((center + reach >= least) & (center - reach <= most))
+        cells = replace(cells, limits=cells.limits.copy())
+        cells.limits[:, figure] = least, most
+        return cells.take(cells.is_possible)
 
     def priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
         """Cells that may lead only because they were enclosed at other prices are enclosed again, in place."""
@@ -123,7 +124,10 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
             if not len(stale):
                 return priced
             stale = stale[np.argsort(-priced.value[stale], kind="stable")[:_REPRICED]]
-            if not len(stale := stale[np.cumsum(cells.take(stale).sizes) <= _REPRICED_ENTRIES]):
+            some = cells.take(stale)
+            # At fixed discounts advice can move the figures far, and the master needs a column for each way.
+            is_advised = (stale == stale[0]) & ~some.half[:, :FLOOR].any(axis=1)
+            if not len(stale := stale[(np.cumsum(some.sizes) <= _REPRICED_ENTRIES) | is_advised]):
                 return priced
             again = self.at_prices(cells.take(stale), prices)
             self._ground(again)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import ROUNDING, TINY
-from milp_mech.core.types import Floats, Indices
+from milp_mech.core.tolerances import ROUNDING, TIE, TINY
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, Boxes, OfferSpace
 from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
@@ -37,6 +37,7 @@ class PeopleCells(Boxes):
     slope: Floats
     error: Floats
     spread: Floats
+    limits: Floats  # the least and the most of each figure, where the search has branched on it
     prices: Floats
     top: Floats
     best: Floats  # the offer at which it is
@@ -51,6 +52,13 @@ class PeopleCells(Boxes):
     @property
     def reach(self) -> Floats:
         return np.abs(self.slope).sum(axis=2) + self.error + self.spread
+
+    @property
+    def is_possible(self) -> Flags:
+        least, most, reach = self.limits[:, :, 0], self.limits[:, :, 1], self.reach + TIE
+        return ((self.center + reach >= least) & (self.center - reach <= most)).all(axis=1) & (
+            self.top > -np.inf
+        )
 
     @property
     def sizes(self) -> Indices:
@@ -108,6 +116,7 @@ class Encloser:
         shapes |= {"plane": (width + 4,), "layers": (width, records.MOST_PARTS)}
         names = [field.name for field in fields(PeopleCells)[len(fields(Boxes)) + 1 :]]
         empty = {name: np.zeros((1, *shapes.get(name, (keys,)))) for name in names}
+        empty["limits"] = np.tile([-np.inf, np.inf], (1, keys, 1))
         empty["mass"] += self.sums.shape[0]
         return PeopleCells(**vars(self.space.whole()), codes=codes, **empty)
 

@@ -40,7 +40,7 @@ def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool
     rest = prices - multiple[:, None] * own
     with np.errstate(invalid="ignore"):
         value = np.fmin(sum(most(repeated)), multiple * cells.top + sum(most(rest)))
-    value[cells.top == -np.inf] = -np.inf
+    value[~cells.is_possible] = -np.inf
     # Where its own prices said nothing, a cell is all stale.
     stale = most(rest * on_grid)[1] + np.isinf(cells.doubt) * most(repeated)[1]
     stale[stale < ROUNDING * np.abs(prices).sum()] = 0
