@@ -144,11 +144,9 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return found
 
     def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
-        # A cell that stands out only at these new prices is enclosed again, and not yet split.
-        is_stale = (priced.stale > 0) & (excess - priced.stale <= allowed)
         can_split = splitting.can_split(self.space, cells)
         chosen = np.flatnonzero((excess > allowed) & (can_split | (priced.stale > _STALE * priced.error)))
-        is_stale |= ~can_split
+        is_stale = ~can_split | np.isinf(cells.doubt)
         if not len(chosen):
             return None
         chosen = splitting.leaders(excess, cells.sizes, chosen, _ROUND)

@@ -52,6 +52,10 @@ def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool
     reach = (towards * own).sum(axis=1)
     short = np.clip(cells.top - (cells.column * own).sum(axis=1), -2 * reach, 2 * reach)
     figures = cells.column + towards * (short / np.maximum(reach, TINY))[:, None]
+    figures = np.clip(figures, cells.center - cells.reach, cells.center + cells.reach)
+    towards = np.sign(prices) * cells.reach
+    excess = np.clip(figures @ prices - value, 0, 2 * towards @ prices)
+    figures -= towards * (excess / np.maximum(towards @ prices, TINY))[:, None]
     doubt = np.where(np.isinf(cells.doubt), 0, cells.doubt) if is_linear else np.maximum(short, 0)
     error = cells.error @ np.abs(prices * (~on_grid | is_linear)) + multiple * doubt + stale
     return PricedPeople(
