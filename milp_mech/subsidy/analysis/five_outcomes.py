@@ -9,7 +9,7 @@ from milp_mech.core.family import Appendix
 from milp_mech.core.settings import Settings, Status
 from milp_mech.core.text import SOUND_DIGITS, Block, Cell, TextTable, count_digits, exact
 from milp_mech.subsidy import solving
-from milp_mech.subsidy.analysis.describe.accounts import gaps_of, play_of, tidy_gap, tidy_objective
+from milp_mech.subsidy.analysis.describe.accounts import gaps_of, tidy_gap, tidy_objective
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.describe.words import listed, rows_table
 from milp_mech.subsidy.data.figures import GAP_FIGURES
@@ -17,7 +17,7 @@ from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY, FAIRNESS, UTILITY
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.disadvantage import Disadvantage, disadvantages
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 from milp_mech.subsidy.game.play import no_offers
 from milp_mech.subsidy.game.thresholds import best_threshold
 

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict, TypeVar
 
 from milp_mech.core.instance import Instance
 from milp_mech.core.scored import Scored
-from milp_mech.subsidy.data.figures import gaps
+from milp_mech.subsidy.data.figures import FIGURES, Figures, gaps
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.limits import violations
@@ -101,6 +101,16 @@ def result_of(play: Play, offers: Sequence[Any] | None = None) -> SubsidyResult:
         details=SubsidyDetails(rule=rule, mechanism=mechanism, baseline=baseline, outcome=outcome),
         violations=tuple(violations(play)),
     )
+
+
+def play_of(result: SubsidyResult, mechanism: Mechanism = ()) -> Play:
+    """The figures that a result records, without playing again. With no outcome, they are the baseline's."""
+
+    def figures(summary: Summary) -> list[Figures]:
+        return [Figures(*(group[name] for name in FIGURES)) for group in summary["groups"].values()]
+
+    baseline = result.details["baseline"]
+    return Play(result.instance, figures(result.details["outcome"] or baseline), figures(baseline), mechanism)
 
 
 def without_mechanism(result: _Result) -> _Result:

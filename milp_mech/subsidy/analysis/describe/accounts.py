@@ -7,10 +7,10 @@ from milp_mech.core.text import Block, render, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.subsidy.analysis.describe.words import difference, listed, money, percent, rows_table, tidy
-from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES, Figures
+from milp_mech.subsidy.data.figures import FIGURES, GAP_FIGURES
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, read_mechanism
-from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary
+from milp_mech.subsidy.game.outcome import Outcome, SubsidyResult, Summary, play_of
 from milp_mech.subsidy.game.play import Play, scales
 
 _GAP_WORDS = {"dp": "positive rates (dp)", "eo": "true-positive rates (eo)", "quality": "quality gains"}
@@ -24,16 +24,6 @@ def outcome_of(result: SubsidyResult) -> Outcome:
 
 def mechanism_of(result: SubsidyResult) -> Mechanism:
     return read_mechanism(result.instance, result.details["mechanism"])
-
-
-def play_of(result: SubsidyResult, mechanism: Mechanism = ()) -> Play:
-    """The figures that a result records, without playing again. With no outcome, they are the baseline's."""
-
-    def figures(summary: Summary) -> list[Figures]:
-        return [Figures(*(group[name] for name in FIGURES)) for group in summary["groups"].values()]
-
-    baseline = result.details["baseline"]
-    return Play(result.instance, figures(result.details["outcome"] or baseline), figures(baseline), mechanism)
 
 
 def gaps_of(instance: SubsidyInstance) -> list[str]:

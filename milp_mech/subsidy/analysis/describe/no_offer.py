@@ -9,13 +9,13 @@ from milp_mech.core.shortening import EFFORT, shortest
 from milp_mech.core.text import exact, show, show_bound
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.analysis.describe import leaflet
-from milp_mech.subsidy.analysis.describe.accounts import outcome_of, play_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.accounts import outcome_of, tidy_gap
 from milp_mech.subsidy.analysis.describe.stating import work
 from milp_mech.subsidy.analysis.describe.words import capitalised, difference, how_many, percent, tidy
 from milp_mech.subsidy.data.instance import Design, Group
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.limits import deepest_discounts
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.heuristics.discounts import Discount, deepest_rates, minimum_rates

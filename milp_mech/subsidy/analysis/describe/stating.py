@@ -9,12 +9,12 @@ import numpy as np
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Status
 from milp_mech.core.shortening import EFFORT, Shortener
-from milp_mech.subsidy.analysis.describe.accounts import mechanism_of, play_of, printed_figures
+from milp_mech.subsidy.analysis.describe.accounts import mechanism_of, printed_figures
 from milp_mech.subsidy.analysis.describe.terms import chose_weights, leaves_advice_to_json
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 from milp_mech.subsidy.game.people.bundles import Bundles
 from milp_mech.subsidy.game.people.game import PeopleGame
 from milp_mech.subsidy.game.people.scoring import game_of
