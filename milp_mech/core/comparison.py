@@ -14,7 +14,7 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import Clock, Status
-from milp_mech.core.text import Block, OfSolution, TextTable, show
+from milp_mech.core.text import Block, OfSolution, TextTable, said_once, show
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.core.types import DataFrame, Figure, data_frame
 
@@ -191,7 +191,7 @@ class Comparison(Answer):
                 for row in self.rows()
             ],
         )
-        remarks = [f"{name}: {entry.guarantee}" for name, entry in self.entries.items() if entry.guarantee]
+        remarks = said_once({name: one.guarantee for name, one in self.entries.items() if one.guarantee})
         remarks += [
             f"{name} breaks {broken}" for name, result in self.methods.items() for broken in result.violations
         ]

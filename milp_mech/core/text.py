@@ -1,7 +1,7 @@
 """Answers for people, as paragraphs and tables that a terminal or a page can show."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
@@ -109,3 +109,16 @@ def _table(table: TextTable) -> str:
         align = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     return "\n".join("  ".join(("", *line)).rstrip() for line in zip(*columns, strict=True))
+
+
+def said_once(remarks: Mapping[str, str], label: str = "{}") -> list[str]:
+    """A line for each name. A remark that opens with the whole of an earlier one refers to that."""
+    lines, said = [], dict[str, str]()
+    for name, remark in remarks.items():
+        earlier = next((other for other in said if remark.startswith(said[other])), None)
+        if earlier is None:
+            said[name] = remark
+        else:
+            remark = f"As for {earlier}.{remark.removeprefix(said[earlier])}"
+        lines.append(f"{label.format(name)}: {remark}")
+    return lines

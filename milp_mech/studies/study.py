@@ -11,6 +11,7 @@ from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.provenance import typed
 from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import Status
+from milp_mech.core.text import said_once
 from milp_mech.core.types import DataFrame, data_frame
 from milp_mech.studies.grid import Label
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row
@@ -96,10 +97,10 @@ class Study(Answer):
         for method, reason in sorted(skipped.items()):
             count = sum((row["method"], row["status"]) == (method, NOT_APPLICABLE) for row in rows)
             lines.append(f"{method} does not apply at {count:,} of them; at the first, {reason}")
-        adapted = [row for point in self.run.rows for row in point if "caveat" in row]
-        for method in dict.fromkeys(row["method"] for row in adapted):
-            first = next(row["caveat"] for row in adapted if row["method"] == method)
-            lines.append(f"{method} (the first such case): {first}")
+        caveats: dict[str, str] = {}
+        for row in (row for point in self.run.rows for row in point if "caveat" in row):
+            caveats.setdefault(row["method"], row["caveat"])
+        lines += said_once(caveats, "{} (the first such case)")
         failed = [row for row in rows if row["status"] == FAILED]
         for row in failed[:_SHOWN_FAILURES]:
             place = ", ".join(f"{key} = {row[key]}" for key in self.places[0])

@@ -1,6 +1,6 @@
 import pytest
 
-from milp_mech.core.text import exact, show_bound
+from milp_mech.core.text import exact, said_once, show_bound
 from tests.subsidy.analysis.describe.typing_back import number
 
 
@@ -15,3 +15,8 @@ def test_a_printed_bound_is_still_a_bound():
     assert show_bound(-1.07123649, upper=True) == "-1.071236"
     assert show_bound(123456789.2, upper=True) == "123,456,790"
     assert show_bound(0.1 + 0.2, upper=True) == "0.3"
+
+
+def test_a_remark_is_said_once():
+    remarks = {"a": "On means.", "b": "Other.", "c": "On means. Moved.", "d": "On means."}
+    assert said_once(remarks) == ["a: On means.", "b: Other.", "c: As for a. Moved.", "d: As for a."]

@@ -13,7 +13,7 @@ from milp_mech.core.comparison import OPTIMAL
 from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe, typed
 from milp_mech.core.result import Result, result_blocks
-from milp_mech.core.text import Block, Doubt, TextTable
+from milp_mech.core.text import Block, Doubt, TextTable, said_once
 from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies.holdout.judging import Draws, figures_of
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -120,7 +120,7 @@ class Holdout(Answer):
             for violation in result.violations
         ]
         skipped = [f"{name} does not apply: {why}" for name, why in self.skipped.items()]
-        return [account, *(f"{name}: {how}" for name, how in self.caveats.items()), *broken, *skipped]
+        return [account, *said_once(self.caveats), *broken, *skipped]
 
     def draw(self, figure: Figure) -> None:
         """Each figure on the design rows, beside its held-out value and interval."""

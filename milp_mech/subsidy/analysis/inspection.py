@@ -25,6 +25,7 @@ from milp_mech.subsidy.solving import with_rule_fixed
 from milp_mech.subsidy.weights import cones
 
 _COLUMNS = ("action", "kind", "return_on_cost", "quality_on_cost", "substitutability", "minimum_discount")
+_ON_MEANS = "What follows is for mean costs and effects, and ignores limits, ranges and fixed costs."
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Inspection(Report):
             rows = [{"action": action, **vars(facts)} for action, facts in group.actions.items()]
             opening = f"{lead} no offer {_conduct(group)} {_verdict(group)}"
             if group.acting is not None:
-                opening = f"{lead} no offer {_acting(group.acting)} {_on_means(group)} {_verdict(group)}"
+                opening = f"{lead} no offer {_acting(group.acting)} {_ON_MEANS}"
             elif self.instance.has_limits:
                 opening = f"{lead} no offer {_within_limits(self.instance, name)}"
             blocks += [opening, rows_table(rows, _COLUMNS), options]
@@ -165,12 +166,10 @@ def _within_limits(instance: SubsidyInstance, name: str) -> str:
 
 def _acting(shares: Mapping[str, float]) -> str:
     parts = [f"{percent(share)} {deed}" for deed, share in shares.items() if share]
-    return f"{percent(sum(shares.values()))} of people act: {listed(parts)}." if parts else "nobody acts."
-
-
-def _on_means(group: GroupFacts) -> str:
-    buys = f", who buys {group.chosen}" if group.chosen else ""
-    return f"The rest is for a person with mean costs and effects, and no limit, range or fixed cost{buys}."
+    total = percent(sum(shares.values()))
+    if len(parts) == 1:
+        return f"{total} of people act, and all of them {max(shares, key=shares.__getitem__)}."
+    return f"{total} of people act: {listed(parts)}." if parts else "nobody acts."
 
 
 def _verdict(group: GroupFacts) -> str:

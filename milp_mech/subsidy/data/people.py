@@ -96,7 +96,7 @@ class People:
         if not arrays:
             return self
         _, first, kind = np.unique(np.vstack(arrays), axis=1, return_index=True, return_inverse=True)
-        return replace(self.take(first), mass=np.bincount(kind.ravel(), self.mass))
+        return replace(self.take(first), mass=np.bincount(kind.ravel(), self.mass).astype(float))
 
 
 def of_each(values: Floats, person: Indices) -> Floats:

@@ -27,8 +27,7 @@ class Limit(NamedTuple):
 def limits(design: Design, accounts: Accounts) -> Iterator[Limit]:
     """Those on the figures, besides budget balance."""
     if design.max_subsidy is not None:
-        key = "max_subsidy" if design.budget is None else "budget or max_subsidy"
-        yield Limit("subsidy", key, "subsidy", accounts.total["subsidy"], design.max_subsidy, True)
+        yield Limit("subsidy", "max_subsidy", "subsidy", accounts.total["subsidy"], design.max_subsidy, True)
     for gap, most in design.max_gap.items():
         yield Limit(gap, f"max_gap.{gap}", "gap", accounts.gap[gap], most, False)
 
@@ -82,7 +81,15 @@ def _of_figures(play: Play, rounding: float) -> Iterator[str]:
     gap_slack = TIE * max(1.0, *(abs(group.quality_gain) for group in play.groups))
     for limit in limits(design, accounts):
         if limit.used > limit.most + (slack if limit.is_money else gap_slack):
-            yield f"{limit.key}: the {limit.what} is {limit.used:.6g}, above {limit.most:g}"
+            yield _overrun(play.instance, limit)
+
+
+def _overrun(instance: SubsidyInstance, limit: Limit) -> str:
+    """A budget is held as a limit on the mean, but was given as a total."""
+    budget, people = instance.design.budget, instance.payoffs.applicants
+    if limit.is_money and budget is not None and people and limit.used * people > budget:
+        return f"budget: the subsidy is {limit.used * people:,.7g} in all, above {budget:,.9g}"
+    return f"{limit.key}: the {limit.what} is {limit.used:.6g}, above {limit.most:g}"
 
 
 def _of_discounts(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:

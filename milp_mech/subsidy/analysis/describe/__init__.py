@@ -1,6 +1,6 @@
 """A result for people: what to offer, who takes it, what it costs and gains, and what is assumed."""
 
-import math
+from collections.abc import Sequence
 
 from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, TextTable, show
@@ -38,20 +38,23 @@ def _to_groups(result: SubsidyResult, mechanism: Mechanism) -> tuple[list[Block]
     for group, offer in zip(instance.groups, mechanism, strict=True):
         conduct = takers.conduct(instance, group, offer)
         blocks += _offer(result, group, offer, conduct)
-        beyond += _beyond_data(instance, group, *conduct.qualities)
+        whose = f" in {group.name}" if len(instance.groups) > 1 else ""
+        beyond += _beyond_data([group], whose, *conduct.qualities)
     return blocks, beyond
 
 
 def _to_people(result: SubsidyResult, mechanism: Mechanism) -> tuple[list[Block], list[str]]:
-    instance, beyond = result.instance, []
+    instance, reached = result.instance, []
     blocks: list[Block] = []
     for groups, offer in leaflet.by_offer(instance, mechanism):
         conduct, qualities = by_person.conduct(result, groups, offer)
-        blocks.append(" ".join([leaflet.wording(instance, groups, offer), *conduct.sentences]))
+        wording = leaflet.wording(instance, groups, offer)
+        blocks.append(" ".join([wording, *conduct.sentences, *leaflet.advice(instance, offer)]))
         blocks += [conduct.table] if conduct.table else []
-        for group, final in zip(groups, qualities, strict=True):
-            beyond += _beyond_data(instance, group, final.min(initial=math.inf), final.max(initial=-math.inf))
+        reached += [qualities.min(), qualities.max()] if len(qualities) else []
     others = leaflet.left_out(instance, mechanism)
+    # A group may be a band of scores, which people are meant to leave, so the data are those of all groups.
+    beyond = _beyond_data(instance.groups, "", min(reached), max(reached)) if reached else []
     return [*blocks, " ".join(others)] if others else blocks, beyond
 
 
@@ -66,13 +69,13 @@ def _offer(result: SubsidyResult, group: Group, offer: Offer, conduct: takers.Co
     return blocks
 
 
-def _beyond_data(instance: SubsidyInstance, group: Group, lowest: float, highest: float) -> list[str]:
-    """A phrase, if responses that end between these qualities leave the group's range of quality."""
-    low, high = group.population.quality_range
+def _beyond_data(groups: Sequence[Group], whose: str, lowest: float, highest: float) -> list[str]:
+    """A phrase, if responses that end between these qualities leave the groups' range of quality."""
+    ends = [end for group in groups for end in group.population.quality_range]
+    low, high = min(ends), max(ends)
     slack = PADDING * max(high - low, abs(low), abs(high))
     if not (lowest < low - slack or highest > high + slack):
         return []
-    whose = f" in {group.name}" if len(instance.groups) > 1 else ""
     data = f"span {show(low)} to {show(high)}" if low < high else f"have only {show(low)}"
     return [f"{show(highest if highest > high else lowest)}{whose}, where the data {data}"]
 

@@ -9,7 +9,7 @@ from milp_mech.core.text import Cell, TextTable, show
 from milp_mech.core.tolerances import LEAST_SHOWN, TIE
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.analysis.describe.takers import Conduct, Takers
-from milp_mech.subsidy.analysis.describe.words import amounts, headcount, how_many, percent
+from milp_mech.subsidy.analysis.describe.words import amounts, headcount, how_many, listed, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult
@@ -20,6 +20,8 @@ DEEDS = ("stay rejected", "game", "improve", "game and improve")
 # A report gives no mean over fewer rows than this.
 _FEWEST_SHOWN = 5
 _MOST_ACTIONS = 3
+# An action that a smaller share of a row buys is only named, since its mean is nobody's purchase.
+_FEW = 0.05
 
 
 class Actors(NamedTuple):
@@ -70,8 +72,8 @@ def who_does_what(instance: SubsidyInstance, group: Group, offer: Offer) -> list
     return found
 
 
-def conduct(result: SubsidyResult, groups: Sequence[Group], offer: Offer) -> tuple[Conduct, list[Floats]]:
-    """For groups with the same offer. Also the qualities at which each group's responses end."""
+def conduct(result: SubsidyResult, groups: Sequence[Group], offer: Offer) -> tuple[Conduct, Floats]:
+    """For groups with the same offer. Also the qualities at which responses end."""
     instance, parts, rows_before = result.instance, [], 0
     for group in groups:
         own = actors(instance, group, offer)
@@ -84,7 +86,7 @@ def conduct(result: SubsidyResult, groups: Sequence[Group], offer: Offer) -> tup
     rest = f", and {how_many(instance, unpaid)} will act unpaid" if unpaid > LEAST_SHOWN else ""
     private = not result.shows_people and any(group.points is not None for group in groups)
     table = _table(instance, takers, private) if taking else None
-    return Conduct([f"{taken}{rest}."], table), [part.quality for part in parts]
+    return Conduct([f"{taken}{rest}."], table), everyone.quality
 
 
 def _table(instance: SubsidyInstance, takers: Actors, private: bool) -> TextTable:
@@ -104,5 +106,9 @@ def _table(instance: SubsidyInstance, takers: Actors, private: bool) -> TextTabl
 
 def _bought(instance: SubsidyInstance, some: Actors) -> str:
     mean = some.units @ some.mass / some.mass.sum()
-    units = {instance.action_names[j]: mean[j] for j in np.argsort(-mean) if mean[j] > TIE * mean.max()}
-    return amounts(units, _MOST_ACTIONS, lambda amount: show(amount, 2))
+    buyers = (some.units > TIE * some.units.max(axis=0)) @ some.mass / some.mass.sum()
+    is_common, names = buyers >= min(_FEW, buyers.max()), instance.action_names
+    units = {names[j]: mean[j] for j in np.argsort(-mean) if is_common[j]}
+    common = amounts(units, _MOST_ACTIONS, lambda amount: show(amount, 2))
+    rare = [names[j] for j in np.flatnonzero(~is_common & (buyers > 0))]
+    return f"{common} (rarely {listed(rare, 2)})" if rare else common

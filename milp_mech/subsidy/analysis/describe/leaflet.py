@@ -29,7 +29,7 @@ def wording(instance: SubsidyInstance, groups: Sequence[Group], offer: Offer) ->
         f"{_sum(instance, rate)} off each unit of {name}" for name, rate in offer.discount.items() if rate
     ]
     if not cuts:
-        return " ".join([f"{opening} no discount.", *_advice(instance, offer)])
+        return f"{opening} no discount."
     limit, unpaid = "", [f"less than {_sum(instance, offer.floor)}"] * bool(offer.floor)
     if offer.cap is None:
         limit = ", with no cap"
@@ -40,14 +40,14 @@ def wording(instance: SubsidyInstance, groups: Sequence[Group], offer: Offer) ->
     sentences = [f"{opening} {listed(cuts)}{limit}."]
     if unpaid:
         sentences.append(f"Nothing is paid to a person whose discount comes to {' or '.join(unpaid)}.")
-    return " ".join([*sentences, *_advice(instance, offer)])
+    return " ".join(sentences)
 
 
 def _sum(instance: SubsidyInstance, amount: float) -> str:
     return f"{exact(amount)} {instance.payoffs.currency or ''}".strip()
 
 
-def _advice(instance: SubsidyInstance, offer: Offer) -> list[str]:
+def advice(instance: SubsidyInstance, offer: Offer) -> list[str]:
     if not offer.preferences:
         return []
     if not instance.takes_advice:

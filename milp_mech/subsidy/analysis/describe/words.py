@@ -10,6 +10,8 @@ from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 IN_JSON = "The surplus needs the full advice, which is in the JSON."
+# Beside a number of people, a smaller share than this says nothing.
+_LEAST_SHARE = 1e-3
 
 
 def percent(share: float) -> str:
@@ -69,7 +71,8 @@ def how_many(instance: SubsidyInstance, share: float) -> str:
     if (everyone := headcount(instance)) is None:
         return f"{percent(share)} of all applicants"
     count = max(round(share * everyone), 1)
-    return f"{count:,} {'people' if count > 1 else 'person'} ({percent(share)} of all)"
+    people = f"{count:,} {'people' if count > 1 else 'person'}"
+    return people if share < _LEAST_SHARE else f"{people} ({percent(share)} of all)"
 
 
 def difference(instance: SubsidyInstance, after: float, before: float) -> float:

@@ -5,6 +5,7 @@ import pytest
 
 import milp_mech as mm
 from milp_mech.subsidy.analysis import ranges
+from milp_mech.subsidy.analysis.describe.words import how_many
 from milp_mech.subsidy.data.offers import Preference
 from tests.builders.applicants import OFFER, ONLY_RANGES, STEPS, applicants, lender
 from tests.builders.subsidy import spec
@@ -117,3 +118,22 @@ def test_a_density_is_described_and_drawn():
     )
     labels = [text.get_text() for text in result.plot().legends[0].get_texts()]
     assert {"paid; with no offer they game", "game, unpaid"} <= set(labels)
+
+
+def test_a_few_among_many_are_counted_without_a_share():
+    many = lender({"payoffs.applicants": 30_000})
+    assert how_many(many, 1 / 30_000) == "1 person" and how_many(many, 0.01) == "300 people (1% of all)"
+
+
+def test_what_few_takers_buy_is_named_without_a_mean():
+    rows = applicants(200).assign(arrears=2, savings=2.0, price=[125.0] * 199 + [150.0], need=600)
+    result = mm.evaluate(lender({"actions.dispute.limit": 1}, rows=rows), mm.Offer({"pay_off": 40.0}))
+    assert (result.people().units_dispute > 0).sum() == 1
+    assert "of pay_off (rarely dispute)" in str(result)
+
+
+def test_leaving_a_band_of_scores_is_not_leaving_the_data():
+    bands = {"old": {"below": 0}, "young": {"min": 0}}
+    changes = {f"groups.{name}.population.where": {"score": band} for name, band in bands.items()}
+    text = said(mm.evaluate(lender(changes, groups=TWO), {"old": OFFER}))
+    assert "It is taken by" in text and "leave the range" not in text
