@@ -94,17 +94,18 @@ def export(instance: str, file: Path, overrides: dict[str, Any], formulation: st
 
 @click.command()
 @click.argument("name", required=False)
-def examples(name: str | None) -> None:
-    """List the bundled instances, or print one to start from."""
-    from milp_mech.core.files import read_text
-    from milp_mech.core.source import bundled, locate
+@click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
+def examples(name: str | None, folder: Path | None) -> None:
+    """List the bundled instances, print one, or copy it and its table into FOLDER."""
+    from milp_mech.core import examples
     from milp_mech.core.text import TextTable, render
 
-    if name is not None:
-        click.echo(read_text(bundled().get(name) or locate(name)), nl=False)
-        return
-    rows = [(name, read_text(path).partition("\n")[0].removeprefix("# ")) for name, path in bundled().items()]
-    click.echo(render([TextTable(("name", "what it shows"), rows)]))
+    if name is None:
+        click.echo(render([TextTable(("name", "what it shows"), list(examples.titles().items()))]))
+    elif folder is None:
+        click.echo(examples.text_of(name), nl=False)
+    else:
+        click.echo(f"Wrote {' and '.join(map(str, examples.copy(name, folder)))}.")
 
 
 def _split(options: dict[str, Any]) -> dict[str, Any]:

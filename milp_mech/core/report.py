@@ -23,7 +23,7 @@ from milp_mech.core.provenance import (
     strings_in,
     versions,
 )
-from milp_mech.core.source import bundled, parts_of
+from milp_mech.core.source import BUNDLE, bundled, parts_of
 from milp_mech.core.text import Block, TextTable, as_html
 from milp_mech.core.types import Figure
 
@@ -148,7 +148,7 @@ def _attachment(name: str, text: str) -> str:
 
 def _instructions(recipe: Recipe, files: Mapping[str, str], command: Sequence[str]) -> str:
     text = "Save the files below in one folder, and run the command there." if files else "Run this command."
-    if _tables(recipe):
+    if any(files.keys() - {_SOLUTION} or table.parent != BUNDLE.resolve() for table in _tables(recipe)):
         text += " The data files are not part of this page: put them in the same folder."
     if recipe.solution is not None and _SOLUTION not in files:
         text += f" The solution tells of individuals, so it is left out: save the original as {_SOLUTION}."
@@ -179,7 +179,7 @@ def _goes_by_name(instance: Instance, spec: Mapping[str, Any], *, alone: bool) -
     return (
         original is not None
         and original.resolve() == instance.source.path
-        and LEFT_OUT in _as_json(spec)
+        and (bool(instance.tables) or LEFT_OUT in _as_json(spec))
         and all(alone and _setting(spec, key) for key in instance.source.overridden)
     )
 

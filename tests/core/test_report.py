@@ -24,6 +24,7 @@ def private(tmp_path_factory):
         people(seed=seed).to_csv(folder / f"people{seed}.csv")
     saved(folder / "case.json", on_rows(str(folder / "people0.csv")))
     mm.solve(folder / "case.json").to_json(folder / "best.json")
+    saved(folder / "none.json", {"mechanism": {}})
     return folder
 
 
@@ -53,6 +54,7 @@ def without_timings(text):
         "sweep @case.json --vary groups.all.population.file=@people0.csv,@people1.csv --jobs 1",
         "solve conference --set ownership.generate=30",
         "solve erm-loans",
+        "evaluate lender @none.json --set agents.aware=0.5",
         "solve erm-loans --set cost.weights.*=0.2",
         "compare two-actions @case.json --jobs 1",
     ],
