@@ -27,7 +27,7 @@ def test_inspect_counts_the_people_who_act():
     games, improves = table.units_dispute > 0, table.units_pay_off > 0
     shares = [(games & ~improves).mean(), (improves & ~games).mean(), (games & improves).mean()]
     assert list(found.groups["all"].acting.values()) == pytest.approx(shares)
-    assert "with mean costs" in " ".join(str(found).split())
+    assert "is for mean costs" in " ".join(str(found).split())
 
 
 def test_weights_are_chosen_on_the_means_with_no_claim():
