@@ -68,6 +68,8 @@ class Split(NamedTuple):
 
 class Block(ABC, Generic[CellsT, PricedT]):
     keys: Sequence[Key]
+    # Whether `limited` is sharp. Otherwise the search branches by dealing out whole cells.
+    limits_figures = True
 
     @abstractmethod
     def roots(self) -> CellsT:
@@ -80,9 +82,9 @@ class Block(ABC, Generic[CellsT, PricedT]):
     @abstractmethod
     def joined(self, several: Sequence[CellsT]) -> CellsT: ...
 
-    @abstractmethod
     def limited(self, cells: CellsT, figure: int, least: float, most: float) -> CellsT:
         """Cells that cover the mechanisms among these whose figure lies between two values."""
+        return cells
 
     @abstractmethod
     def priced(self, cells: CellsT, prices: Floats) -> PricedT: ...

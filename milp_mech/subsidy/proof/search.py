@@ -112,7 +112,7 @@ class BranchAndPrice:
             refined = split and self._refined(self.blocks[b], node.cells[b], split, node.ranges)
             if refined is not None:
                 node.cells[b] = refined
-        yield from _unless_empty(node) if any(splits) else _apart(node, parts) or [self._given_up(node)]
+        yield from _unless_empty(node) if any(splits) else [self._given_up(node)]
 
     def _last_look(self, node: Node) -> Iterator[Node | Leaf]:
         """Where a search is cut short, its best node may still give a better mechanism."""
@@ -222,6 +222,9 @@ class BranchAndPrice:
         least, most = node.ranges.get(key, (-np.inf, np.inf))
         if size < 2 * sum(part.optimism for part in parts) or not least < at < most:
             return []
+        for b, block in enumerate(self.blocks):
+            if key in block.keys and not block.limits_figures:
+                return _dealt(node, b, parts[b], block.keys.index(key), at)
         halves = []
         for side in ({key: (least, at)}, {key: (at, most)}):
             cells = [_within(block, part, side) for block, part in zip(self.blocks, node.cells, strict=True)]
@@ -229,16 +232,13 @@ class BranchAndPrice:
         return halves
 
 
-def _apart(node: Node, parts: Sequence[Pricing]) -> list[Node]:
-    """Where the LP mixes single offers that no figure tells apart: with the heaviest of them, and without."""
-    for b, (cells, part) in enumerate(zip(node.cells, parts, strict=True)):
-        if part.mixes and cells.take(part.used).is_one_offer.all():
-            heaviest = np.arange(len(cells)) == part.used[part.weights.argmax()]
-            sides = (
-                [*node.cells[:b], cells.take(side), *node.cells[b + 1 :]] for side in (heaviest, ~heaviest)
-            )
-            return [replace(node, cells=side) for side in sides]
-    return []
+def _dealt(node: Node, b: int, part: Pricing, figure: int, at: float) -> list[Node]:
+    """The node's halves when each cell of a block goes to the side that its column is on."""
+    is_low = part.priced.figures[:, figure] <= at
+    used = part.used[np.argsort(part.figures[:, figure], kind="stable")]
+    is_low[used[used != used[0]][-1]], is_low[used[0]] = False, True
+    sides = (node.cells[b].take(side) for side in (is_low, ~is_low))
+    return [replace(node, cells=[*node.cells[:b], side, *node.cells[b + 1 :]]) for side in sides]
 
 
 def _within(block: AnyBlock, cells: Cells, ranges: Ranges) -> Cells:

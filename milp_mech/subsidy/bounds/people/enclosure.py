@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from typing import NamedTuple
 
 import numpy as np
 
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import ROUNDING, TIE, TINY
-from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.core.tolerances import ROUNDING, TINY
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, Boxes, OfferSpace
 from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
+from milp_mech.subsidy.bounds.people.readout import Readout
 from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
 
 # One call of the kernel takes about this many entries, and at most this many sums.
@@ -21,7 +21,7 @@ _THREADS = 2
 # The lists of the open cells may hold about this many entries, of four bytes each.
 _MOST_HELD = 60_000_000
 # A figure's error counts for this share of the highest price, whatever its own.
-_FAINT = 0.01
+FAINT = 0.01
 
 
 @dataclass(eq=False)
@@ -37,7 +37,6 @@ class PeopleCells(Boxes):
     slope: Floats
     error: Floats
     spread: Floats
-    limits: Floats  # the least and the most of each figure, where the search has branched on it
     prices: Floats
     top: Floats
     best: Floats  # the offer at which it is
@@ -47,36 +46,16 @@ class PeopleCells(Boxes):
     doubt: Floats  # half the priced range of the people who have no form
     mass: Floats  # of those on its list
     blame: Floats  # for the error, by coordinate
-    plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, weight and people
+    plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, share of mass and people
+    heaviest: Floats  # the most that one person's choice is worth, and the entry of their best option
 
     @property
     def reach(self) -> Floats:
         return np.abs(self.slope).sum(axis=2) + self.error + self.spread
 
     @property
-    def is_possible(self) -> Flags:
-        least, most, reach = self.limits[:, :, 0], self.limits[:, :, 1], self.reach + TIE
-        return ((self.center + reach >= least) & (self.center - reach <= most)).all(axis=1) & (
-            self.top > -np.inf
-        )
-
-    @property
     def sizes(self) -> Indices:
         return np.fromiter(map(len, self.codes), np.intp, len(self))
-
-
-class Readout(NamedTuple):
-    """How a block's figures follow from its sums: `offset + scale * sums[numerator]`, by key.
-
-    A key with a `denominator` is that over `denominator_offset + scale * sums[denominator]`.
-    """
-
-    numerator: Indices
-    offset: Floats
-    scale: Floats
-    denominator: Indices  # -1 for none
-    denominator_offset: Floats
-    error: Floats  # of the discretizer
 
 
 class Encloser:
@@ -113,10 +92,9 @@ class Encloser:
             "mass": (),
         }
         shapes |= dict.fromkeys(("blame", "best", "stride"), (width,))
-        shapes |= {"plane": (width + 4,), "layers": (width, records.MOST_PARTS)}
+        shapes |= {"heaviest": (2,), "plane": (width + 4,), "layers": (width, records.MOST_PARTS)}
         names = [field.name for field in fields(PeopleCells)[len(fields(Boxes)) + 1 :]]
         empty = {name: np.zeros((1, *shapes.get(name, (keys,)))) for name in names}
-        empty["limits"] = np.tile([-np.inf, np.inf], (1, keys, 1))
         empty["mass"] += self.sums.shape[0]
         return PeopleCells(**vars(self.space.whole()), codes=codes, **empty)
 
@@ -150,7 +128,8 @@ class Encloser:
         cells.top, cells.layers = found["top"] + base, found["layers"][:, :width] + base[:, None, None]
         cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
         cells.doubt, cells.blame = found["doubt"].copy(), found["blame"][:, :width].copy()
-        cells.plane = _heaviest(found["votes"], cells.middle)
+        cells.plane = _most_shared(boxes["votes"], cells.middle, found["doubtful"])
+        cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
         self._read(cells, settled + _from_origin(flat["decided"], cells.middle), flat)
         # A list that is not much shorter than the inherited one is not worth its memory.
         for c in np.flatnonzero(stops - starts <= sizes * np.clip(1 - self.held / _MOST_HELD, 0.02, 0.85)):
@@ -181,7 +160,7 @@ class Encloser:
         """A ratio's price stays with its range."""
         prices = cells.prices
         readout, sums = self.readout, np.repeat(self.sums.reshape(1, -1), len(prices), axis=0)
-        plain, faint = readout.denominator < 0, _FAINT * np.abs(prices).max(axis=1, keepdims=True)
+        plain, faint = readout.denominator < 0, FAINT * np.abs(prices).max(axis=1, keepdims=True)
         sums["allowance"] = np.inf
         for used in (readout.numerator, np.where(plain, readout.numerator, readout.denominator)):
             sums["weight"][:, used] = (faint + ~plain * np.abs(prices)) * np.abs(readout.scale)
@@ -238,8 +217,10 @@ def _from_origin(forms: np.ndarray, middle: Floats) -> Floats:
     return np.dstack([slopes, forms["middle"] - np.einsum("nsd,nd->ns", slopes, middle), forms["error"]])
 
 
-def _heaviest(votes: np.ndarray, middle: Floats) -> Floats:
+def _most_shared(votes: np.ndarray, middle: Floats, mass: Floats) -> Floats:
     vote = votes[np.arange(len(votes)), votes["weight"].argmax(axis=1)]
     slopes = vote["plane"][:, : middle.shape[1]]
     constant = vote["margin"] - (slopes * middle).sum(axis=1)
-    return np.column_stack([slopes, constant, vote["tolerance"], vote["weight"], vote["count"]])
+    return np.column_stack(
+        [slopes, constant, vote["tolerance"], vote["weight"] / (mass + TINY), vote["count"]]
+    )

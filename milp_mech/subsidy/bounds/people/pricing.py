@@ -40,7 +40,7 @@ def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool
     rest = prices - multiple[:, None] * own
     with np.errstate(invalid="ignore"):
         value = np.fmin(sum(most(repeated)), multiple * cells.top + sum(most(rest)))
-    value[~cells.is_possible] = -np.inf
+    value[cells.top == -np.inf] = -np.inf
     # Where its own prices said nothing, a cell is all stale.
     stale = most(rest * on_grid)[1] + np.isinf(cells.doubt) * most(repeated)[1]
     stale[stale < ROUNDING * np.abs(prices).sum()] = 0
@@ -58,6 +58,12 @@ def price(cells: PeopleCells, prices: Floats, on_grid: Flags, *, is_linear: bool
     figures -= towards * (excess / np.maximum(towards @ prices, TINY))[:, None]
     doubt = np.where(np.isinf(cells.doubt), 0, cells.doubt) if is_linear else np.maximum(short, 0)
     error = cells.error @ np.abs(prices * (~on_grid | is_linear)) + multiple * doubt + stale
+    if not is_linear:  # each column is real, so no cell is further off than from the best
+        error = np.minimum(error, np.maximum(value - assured(cells, prices), 0))
     return PricedPeople(
         value, figures, np.minimum(figures @ prices, value), error, stale, multiple, slope, vague, repeated
     )
+
+
+def assured(cells: PeopleCells, prices: Floats) -> float:
+    return float((cells.column @ prices)[np.isfinite(cells.doubt)].max(initial=-np.inf))

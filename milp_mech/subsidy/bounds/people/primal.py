@@ -32,6 +32,8 @@ _FACTORS = (1 - 1e-4, 1 + 1e-4, 0.97, 1.03, 0.7, 1.4, 0.0, 1e3)
 _MOST_ADVISED = 3
 # The shares of its full moves that the pattern search makes in turn.
 _STRIDES = (0.5, 0.08, 0.01)
+# Where a block has at most this many ways, one person matters. A line is then cut in parts, so many times.
+_FEW_ENTRIES, _ZOOM, _ZOOMS = 20_000, 32, 7
 # What a figure's price is a price of, for a person's advice.
 _PREFERRED = {"utility": {"payoff": 1, "subsidy": -1}} | {
     name: {name: 1} for name in ("payoff", "subsidy", "quality_gain", "take_up")
@@ -47,6 +49,10 @@ class Choice(NamedTuple):
     prices: Floats | None
 
 
+# A choice for each block, with the shares of its advice.
+Picked = list[tuple[Choice, Floats]]
+
+
 class PrimalHeuristic:
     def __init__(self, goal: Goal, blocks: Sequence[PeopleBlock]) -> None:
         self.goal, self.blocks = goal, blocks
@@ -59,18 +65,11 @@ class PrimalHeuristic:
         fresh = [block.sample(*each) for block, *each in zip(self.blocks, cells, priced, strict=True)]
         prices = [part.prices[0] for part in priced]
         menus = [self._menu(*each) for each in zip(self.blocks, fresh, prices, strict=True)]
-        if (picked := self._pick(menus, clock)) is None:
+        if not all(menus) or (picked := self._pick(menus, clock)) is None:
             return
-        for stride in () if self.goal.is_linear else _STRIDES:
-            # A pattern search, which uses up what the rows leave.
-            parts = zip(self.blocks, picked, fresh, prices, strict=True)
-            menus = [
-                [choice, *_neighbours(block, choice, *more, stride)] for block, (choice, _), *more in parts
-            ]
-            if clock.expired or all(len(menu) == 1 for menu in menus):
-                break
-            picked = self._pick(menus, clock) or picked
-        self._last = {block: choice for block, (choice, _) in zip(self.blocks, picked, strict=True)}
+        if not self.goal.is_linear:
+            picked = self._improved(picked, fresh, prices, clock)
+            self._last = {block: choice for block, (choice, _) in zip(self.blocks, picked, strict=True)}
         key = b"".join(
             choice.point.tobytes() + (shares @ choice.figures).tobytes() for choice, shares in picked
         )
@@ -87,22 +86,68 @@ class PrimalHeuristic:
             if picked := self._pick(exact, clock):
                 yield self._play(picked)
 
-    def _menu(self, block: PeopleBlock, fresh: PeopleCells, prices: Floats) -> list[Choice]:
-        samples = (
-            block.samples.take(slice(1)) if self.goal.is_linear else block.joined([fresh, block.samples])
-        )
-        menu = _choices(block, samples)
-        has_ties = [choice.prices is not None for choice in menu]
+    def _improved(
+        self, picked: Picked, fresh: Sequence[PeopleCells], prices: Sequence[Floats], clock: Clock
+    ) -> Picked:
+        """A pattern search, which uses up what the rows leave. Then a line search, for a tie that advice can split."""
+        for stride in _STRIDES:
+            parts = zip(self.blocks, picked, fresh, strict=True)
+            points = [
+                _neighbours(block, choice.point, others.low, stride) for block, (choice, _), others in parts
+            ]
+            picked = self._among(picked, points, prices, clock)
+        for b, block in enumerate(self.blocks):
+            if len(block.encloser.codes) > _FEW_ENTRIES or not len(fresh[b]):
+                continue
+            far = fresh[b].low[(fresh[b].column @ prices[b]).argmax()]
+            for _ in range(_ZOOMS if self.goal.instance.takes_advice else 2):
+                near = picked[b][0].point
+                stride = (far - near) * (block.space.steps == 0) / _ZOOM
+                points = [
+                    (near + np.arange(1, _ZOOM)[:, None] * stride)[: _ZOOM * (c == b)]
+                    for c in range(len(fresh))
+                ]
+                picked = self._among(picked, points, prices, clock) if stride.any() else picked
+                far = picked[b][0].point + stride
+        return picked
+
+    def _among(
+        self, picked: Picked, points: Sequence[Floats], prices: Sequence[Floats], clock: Clock
+    ) -> Picked:
+        """The best of what is picked and of these other offers."""
+        if clock.expired or not any(map(len, points)):
+            return picked
+        menus = []
+        for block, (choice, _), some, own in zip(self.blocks, picked, points, prices, strict=True):
+            some = (
+                np.clip(some, block.space.low, block.space.high) if len(some) else block.space.low[None][:0]
+            )
+            some = some[some[:, FLOOR] <= some[:, CAP]]
+            singles = block.singles(block.roots().take(np.zeros(len(some), dtype=np.intp)), some, own)
+            menus.append([choice, *self._choices(block, singles, own)])
+        return self._pick(menus, clock) or picked
+
+    def _choices(self, block: PeopleBlock, singles: PeopleCells, prices: Floats) -> list[Choice]:
+        has_ties = (singles.spread.max(axis=1) > TIE) & self.goal.instance.takes_advice
+        menu = [
+            Choice(singles.low[s], singles.column[s, None], singles.prices[s, None] if has_ties[s] else None)
+            for s in range(len(singles))
+        ]
         for s in np.flatnonzero(has_ties)[: 0 if self.goal.is_linear else _MOST_ADVISED]:
             tried = _around(block, prices)
-            advised = block.at_prices(samples.take(np.full(len(tried), s)), tried)
+            advised = block.at_prices(singles.take(np.full(len(tried), s)), tried)
             figures, first = np.unique(advised.column, axis=0, return_index=True)
-            menu[s] = Choice(samples.low[s], figures, tried[first])
-        menu += [self._last[block]] if block in self._last and not self.goal.is_linear else []
-        nothing = self._figures(block, self.goal.unaided)
-        return menu if self.goal.is_linear else [*menu, Choice(0 * block.space.low, nothing[None], None)]
+            menu[s] = Choice(singles.low[s], figures, tried[first])
+        return menu
 
-    def _pick(self, menus: Sequence[Sequence[Choice]], clock: Clock) -> list[tuple[Choice, Floats]] | None:
+    def _menu(self, block: PeopleBlock, fresh: PeopleCells, prices: Floats) -> list[Choice]:
+        if self.goal.is_linear:
+            return self._choices(block, block.samples.take(slice(1)), prices)
+        nothing = Choice(0 * block.space.low, self._figures(block, self.goal.unaided)[None], None)
+        menu = self._choices(block, block.joined([fresh, block.samples]), prices)
+        return [*menu, self._last.get(block, nothing), nothing]
+
+    def _pick(self, menus: Sequence[Sequence[Choice]], clock: Clock) -> Picked | None:
         """The best choice of each block that meets the rows, with the shares of its advice."""
         if self.goal.is_linear:
             return [(menu[0], np.ones(1)) for menu in menus]
@@ -138,7 +183,7 @@ class PrimalHeuristic:
             picked.append((menu[c], values[c] / values[c].sum()))
         return picked
 
-    def _play(self, picked: Sequence[tuple[Choice, Floats]]) -> Play:
+    def _play(self, picked: Picked) -> Play:
         offers = [self._offers(block, *pick) for block, pick in zip(self.blocks, picked, strict=True)]
         return self.goal.unaided.with_offers({g: offer for part in offers for g, offer in part.items()})
 
@@ -182,27 +227,13 @@ class PrimalHeuristic:
         return np.array(values)
 
 
-def _choices(block: PeopleBlock, singles: PeopleCells) -> list[Choice]:
-    has_ties = (singles.spread.max(axis=1) > TIE) & block.goal.instance.takes_advice
-    return [
-        Choice(singles.low[s], singles.column[s, None], singles.prices[s, None] if has_ties[s] else None)
-        for s in range(len(singles))
-    ]
-
-
-def _neighbours(
-    block: PeopleBlock, choice: Choice, others: PeopleCells, prices: Floats, stride: float
-) -> list[Choice]:
+def _neighbours(block: PeopleBlock, point: Floats, others: Floats, stride: float) -> Floats:
     """Offers on the way to others, and those that differ in one free term."""
-    space, point = block.space, choice.point
-    moves = np.vstack([others.low[:4] - point, np.diag(point) / 10, -np.diag(point) / 10]) * (
-        space.steps == 0
+    moves = np.vstack([others[:4] - point, np.diag(point) / 10, -np.diag(point) / 10]) * (
+        block.space.steps == 0
     )
-    points = np.clip(point + stride * np.vstack([moves, moves / 3]), space.low, space.high)
-    points = np.unique(points[(points != point).any(axis=1) & (points[:, FLOOR] <= points[:, CAP])], axis=0)
-    return _choices(
-        block, block.singles(block.roots().take(np.zeros(len(points), dtype=np.intp)), points, prices)
-    )
+    moves = moves[moves.any(axis=1)]
+    return point + stride * np.vstack([moves, moves / 3])
 
 
 def _shares(model: AnyIndex, b: int, c: int, count: int) -> list[Var]:

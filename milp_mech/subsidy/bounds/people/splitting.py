@@ -6,9 +6,12 @@ from milp_mech.core.tolerances import CLEAR_OF_TIES, TINY
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
 from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
+from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS, WAY_SHIFT
 
-# A plane is split on if it has this share of the blame. Halving alone would never part those on it.
-_HEAVY = 0.3
+# A plane is split on if this share of those in doubt are on it. Halving alone would never part those on it.
+_HEAVY = 0.25
+# A cell that trimming leaves with less than this share of its volume is not halved as well.
+_SMALL = 0.3
 # A floor or cap whose range spans this factor is split at its geometric middle.
 _WIDE = 8
 
@@ -26,7 +29,33 @@ def _sizes(space: OfferSpace, cells: PeopleCells) -> Floats:
     return np.maximum(cells.high, np.minimum(space.high, space.typical) / 10) + TINY
 
 
-def trimmed(space: OfferSpace, cells: PeopleCells, level: Floats) -> tuple[PeopleCells, PeopleCells]:
+def refined(space: OfferSpace, cells: PeopleCells, level: Floats) -> PeopleCells:
+    """Smaller cells that cover these. Only what is worth more than `level` at their own prices matters."""
+    cores, layers = _trimmed(space, cells, level)
+    share = np.divide(cores.half, cells.half, out=np.ones(cells.half.shape), where=cells.half > 0)
+    cores.blame = cores.blame * share
+    is_small = (share.prod(axis=1) < _SMALL) | ~can_split(space, cores)
+    small = cores.take(is_small)
+    return PeopleCells.joined(
+        [small.take(space.tighten(small)), children(space, cores.take(~is_small)), layers]
+    )
+
+
+def by_choice(ways: np.ndarray, cells: PeopleCells) -> PeopleCells:
+    """Two for each cell: the offers at which its heaviest person takes their best option, and the others.
+
+    Their boundary may be curved, and a cell across it mixes its two sides however small it is.
+    """
+    both = cells.take(np.tile(np.arange(len(cells)), 2))
+    for c, code in enumerate(both.heaviest[:, 1].astype(int)):
+        codes, way = both.codes[c].copy(), code >> WAY_SHIFT
+        best = np.where(codes >> WAY_SHIFT == way, code & ALL_OPTIONS, 0)
+        others = (ways["person"][codes >> WAY_SHIFT] == ways["person"][way]) * ALL_OPTIONS & ~best
+        both.codes[c] = codes | ((others if c < len(cells) else best) << BITS).astype(codes.dtype)
+    return both
+
+
+def _trimmed(space: OfferSpace, cells: PeopleCells, level: Floats) -> tuple[PeopleCells, PeopleCells]:
     """What is left of each cell without the outer layers whose top is at most `level`, and those layers.
 
     They keep the enclosure of their cell, and their own top, so they are dropped without another look.
@@ -73,7 +102,7 @@ def children(space: OfferSpace, cells: PeopleCells) -> PeopleCells:
     plane, (tolerance, weight, people) = cells.plane[:, : width + 1], cells.plane[:, width + 1 :].T
     moving = (plane[:, :width] != 0) & (cells.half > 0)
     has_room = (people > 1) & ~cells.cuts[:, -1].any(axis=1)
-    on_plane = (weight > _HEAVY * blame.sum(axis=1)) & ~(moving & (space.steps > 0)).any(axis=1)
+    on_plane = (weight >= _HEAVY) & ~(moving & (space.steps > 0)).any(axis=1)
     on_plane &= (moving.sum(axis=1) == 1) | has_room
     clear = np.maximum(CLEAR_OF_TIES * np.abs(plane[:, :width] * cells.middle).sum(axis=1), 4 * tolerance)
     sides[:, on_plane] = plane[on_plane], -plane[on_plane]

@@ -7,7 +7,7 @@ import numpy as np
 
 from milp_mech.core.tolerances import OVERFLOW
 from milp_mech.core.types import Floats
-from milp_mech.subsidy.bounds.people.kernel.records import BITS, KNOT, OWN_RATES, PERSON
+from milp_mech.subsidy.bounds.people.kernel.records import KNOT, OWN_RATES, PERSON, WAY_SHIFT
 from milp_mech.subsidy.bounds.people.ways import Ways, shift
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.piecewise import Curve
@@ -56,7 +56,7 @@ def tabulate(parts: Sequence[Part], sums: Sequence[str]) -> tuple[Tables, np.nda
         np.ascontiguousarray(np.concatenate(x)) for x in (ways, units, persons, own_rates, knots)
     )
     bits = np.concatenate([part.ways.bits for part in parts])
-    return tables, (np.arange(len(bits)) << BITS | bits).astype(np.int32)
+    return tables, (np.arange(len(bits)) << WAY_SHIFT | bits).astype(np.int32)
 
 
 def _persons(part: Part) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from milp_mech.core.tolerances import CLEAR_OF_TIES
 from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.figures import (
     NO_FORM,
@@ -28,7 +27,16 @@ from milp_mech.subsidy.bounds.people.kernel.options import (
     of_edge,
     of_vertex,
 )
-from milp_mech.subsidy.bounds.people.kernel.records import ALONG, BITS, CAPPED, IN_FULL, Record, compiled
+from milp_mech.subsidy.bounds.people.kernel.records import (
+    ALL_OPTIONS,
+    ALONG,
+    BITS,
+    CAPPED,
+    IN_FULL,
+    WAY_SHIFT,
+    Record,
+    compiled,
+)
 from milp_mech.subsidy.bounds.people.kernel.rivals import strike_out
 
 # Blame only guides the split, so it is taken from a sample of people with about this many entries.
@@ -37,8 +45,9 @@ _NOTED = 3000
 
 @compiled
 def _load(box: Record, entry: Record, code: int, units: Record) -> None:
-    entry.way, entry.bits = code >> BITS, code & (2**BITS - 1)
-    entry.kept = entry.uphill = entry.has_doubt = entry.is_torn = 0
+    entry.way, entry.bits = code >> WAY_SHIFT, code & ALL_OPTIONS
+    entry.ghosts = code >> BITS & ALL_OPTIONS
+    entry.kept = entry.uphill = entry.is_torn = 0
     saved_low = saved_high = rate_low = rate_high = 0.0
     for j in range(box.actions):
         start, rate = units[entry.way, 0, j], units[entry.way, 1, j]
@@ -58,8 +67,8 @@ def _load(box: Record, entry: Record, code: int, units: Record) -> None:
 @compiled
 def _judge(
     box: Record, ways: Record, person: Record, entries: Record, size: int, options: Record, struck: Record
-) -> tuple[int, int]:
-    """List a person's options, and strike out what can be. Returns how many are listed, and how many live.
+) -> tuple[int, int, int]:
+    """List a person's options, and strike out what can be. Returns how many are listed, live and ghosts.
 
     Edges come first, and mark in `struck` the options of their ends that they beat.
     """
@@ -72,7 +81,7 @@ def _judge(
         if way.length > 0:
             count = of_edge(box, way, entry, options, count, person.outside)
             if entry.uphill & STRIKES_FIRST and way.first >= 0:
-                struck[way.first - person.first_way] |= 2**BITS - 1 - CAPPED
+                struck[way.first - person.first_way] |= ALL_OPTIONS - CAPPED
             if entry.uphill & STRIKES_LAST and way.last >= 0:
                 struck[way.last - person.first_way] |= IN_FULL
         else:
@@ -85,7 +94,13 @@ def _judge(
     for o in range(0 if left else count):
         options[o].live = options[o].bit != 0
         left += options[o].live
-    return count, left
+    ghosts = 0
+    for o in range(count):
+        option = options[o]
+        option.is_ghost = option.live and option.bit & entries[option.entry].ghosts
+        if option.is_ghost:
+            option.live, ghosts = 0, ghosts + 1
+    return count, left - ghosts, ghosts
 
 
 @compiled
@@ -101,7 +116,7 @@ def _keep(
 ) -> None:
     """Mark the options that smaller boxes need. While a choice is open, so are edges that may end it."""
     for o in range(count):
-        if options[o].live:
+        if options[o].live or options[o].is_ghost:
             entries[options[o].entry].kept |= options[o].bit
     for e in range(size - 1, -1, -1) if is_open else range(0, 0, -1):
         entry = entries[e]
@@ -118,28 +133,6 @@ def _keep(
 
 
 @compiled
-def _vote(box: Record, entry: Record, votes: Record, weight: float) -> None:
-    """Count towards the plane of an entry's doubt. Only the heaviest planes are kept (Misra and Gries)."""
-    key, radius, lightest = entry.margin, 0.0, 0
-    for d in range(box.actions + 2):
-        key += entry.doubt[d] * box.half[d] * np.sqrt(d + 2.5)
-        radius += abs(entry.doubt[d]) * box.half[d]
-    for v in range(len(votes) if radius > 0 else 0):
-        if votes[v].count and abs(votes[v].key - key / radius) < CLEAR_OF_TIES:
-            votes[v].weight, votes[v].count = votes[v].weight + weight, votes[v].count + 1
-            return
-        lightest = v if votes[v].weight < votes[lightest].weight else lightest
-    vote, toll = votes[lightest], min(weight, votes[lightest].weight)
-    for v in range(len(votes)):
-        votes[v].weight -= toll
-    if weight > toll and radius > 0:
-        vote.key, vote.weight, vote.count = key / radius, weight - toll, 1
-        vote.margin, vote.tolerance = entry.margin, entry.tolerance
-        for d in range(box.actions + 2):
-            vote.plane[d] = entry.doubt[d]
-
-
-@compiled
 def _pass_down(
     box: Record, entries: Record, size: int, codes: Record, kept: int, found: Record, error: float
 ) -> int:
@@ -149,15 +142,12 @@ def _pass_down(
         for d in range(box.actions + 2 if entries[e].kept and box.is_noting else 0):
             doubts += entries[e].blame[d]
     for e in range(size):
-        entry, share = entries[e], 0.0
+        entry = entries[e]
         if entry.kept:
-            codes[kept] = entry.way << BITS | entry.kept
+            codes[kept] = entry.way << WAY_SHIFT | entry.ghosts << BITS | entry.kept
             kept += 1
             for d in range(box.actions + 2 if doubts > 0 else 0):
                 found.blame[d] += error * entry.blame[d] / doubts
-                share += entry.blame[d] / doubts
-            if entry.has_doubt and box.is_noting:
-                _vote(box, entry, found.votes, error * share)
     return kept
 
 
@@ -174,12 +164,13 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
             seen, every = 0, 1 + (stops[c] - at) // _NOTED
             lay_out(box, grids[0])
             while at < stops[c]:
-                number, size = ways[codes[at] >> BITS].person, 0
+                number, size = ways[codes[at] >> WAY_SHIFT].person, 0
                 person, box.is_noting, seen = persons[number], seen % every == 0, seen + 1
-                while at < stops[c] and ways[codes[at] >> BITS].person == number:
+                box.person, box.mass = number, person.mass * every
+                while at < stops[c] and ways[codes[at] >> WAY_SHIFT].person == number:
                     _load(box, entries[size], codes[at], units)
                     at, size = at + 1, size + 1
-                count, left = _judge(box, ways, person, entries, size, options, marks)
+                count, left, ghosts = _judge(box, ways, person, entries, size, options, marks)
                 if not left:  # every option is ruled out, so the cell holds no offer
                     found[c].is_empty = 1
                     continue
@@ -188,13 +179,15 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                 ours, rates = sums[c, person.part], own_rates[number]
                 priced = priced_rates(person, rates, ours)
                 last = set_labels(ways, knots, person, entries, options, count, priced)
-                error = add_form(box, person, options[last], rates, ours) if left == 1 else NO_FORM
+                error = add_form(box, person, options[last], rates, ours) if left + ghosts == 1 else NO_FORM
                 if error == NO_FORM:
-                    error = add_ranges(box, knots, person, options, count, rates, ours, priced, found[c])
+                    error = add_ranges(
+                        box, knots, person, entries, options, count, rates, ours, priced, found[c]
+                    )
                     add_person(box, grids[0], rows, ways, entries, options, count, person.outside, priced)
                 if error != SETTLED:
                     found[c].mass += person.mass
-                    _keep(ways, person, entries, size, options, count, left > 1, marks)
+                    _keep(ways, person, entries, size, options, count, left + ghosts > 1, marks)
                     kept = _pass_down(box, entries, size, codes, kept, found[c], error * every)
             stops[c] = kept
             conclude(box, grids[0], sums[c], found[c])

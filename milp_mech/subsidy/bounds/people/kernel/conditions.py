@@ -1,6 +1,6 @@
 """Whether a condition `f >= 0` holds over a cell. One that may or may not is a doubt, and guides the split."""
 
-from milp_mech.core.tolerances import TIE
+from milp_mech.core.tolerances import CLEAR_OF_TIES, TIE
 from milp_mech.subsidy.bounds.people.kernel.records import FAILS, HOLDS, UNSURE, Record, compiled
 
 
@@ -50,10 +50,33 @@ def reconsidered(box: Record, entry: Record, low: float, high: float, tolerance:
     if found == UNSURE and box.is_noting:
         note_doubt(box, entry, linear)
         if is_linear:
-            entry.has_doubt, entry.margin, entry.tolerance = 1, middle, tolerance
-            for d in range(width):
-                entry.doubt[d] = box.plane[d]
+            _vote(box, middle, tolerance)
     return found
+
+
+@compiled
+def _vote(box: Record, margin: float, tolerance: float) -> None:
+    """Count a person's mass, once, towards `box.plane`."""
+    key, radius, lightest, votes = margin, 0.0, 0, box.votes
+    for d in range(box.actions + 2):
+        key += box.plane[d] * box.half[d] * (1 + 0.318 * d * d)
+        radius += abs(box.plane[d]) * box.half[d]
+    for v in range(len(votes)):
+        vote = votes[v]
+        if vote.count and abs(vote.key * radius - key) <= CLEAR_OF_TIES * radius:
+            if vote.person != box.person:
+                vote.weight, vote.count, vote.person = vote.weight + box.mass, vote.count + 1, box.person
+            return
+        lightest = (
+            v if (vote.weight, vote.person) < (votes[lightest].weight, votes[lightest].person) else lightest
+        )
+    # A new plane takes the place of the lightest and oldest, so one that many share soon stays for good.
+    vote = votes[lightest]
+    if radius > 0:
+        vote.key, vote.weight, vote.count, vote.person = key / radius, box.mass, 1, box.person
+        vote.margin, vote.tolerance = margin, tolerance
+        for d in range(box.actions + 2):
+            vote.plane[d] = box.plane[d]
 
 
 @compiled

@@ -8,7 +8,7 @@ import numpy as np
 from milp_mech.core.tolerances import TIE, TINY
 from milp_mech.subsidy.bounds.people.kernel.curves import peak, set_label
 from milp_mech.subsidy.bounds.people.kernel.options import set_form, set_range
-from milp_mech.subsidy.bounds.people.kernel.records import Record, compiled
+from milp_mech.subsidy.bounds.people.kernel.records import WAY_SHIFT, Record, compiled
 
 Rates = tuple[float, float, float, float, float]
 # In place of a person's error: smaller boxes need not look at them again, or they need a range.
@@ -165,6 +165,7 @@ def add_ranges(
     box: Record,
     knots: Record,
     person: Record,
+    entries: Record,
     options: Record,
     count: int,
     own: Record,
@@ -183,7 +184,7 @@ def add_ranges(
                 least, most = min(least, low), max(most, high)
         total.low, total.high = total.low + least, total.high + most
         error += total.weight * (most - least) / 2
-    best, least, most, attained = 0, np.inf, -np.inf, -np.inf
+    best, least, most, surely, attained = 0, np.inf, -np.inf, -np.inf, -np.inf
     for o in range(count):
         option = options[o]
         if option.live:
@@ -197,12 +198,18 @@ def add_ranges(
             set_range(option.worth, low, high)
             least = min(least, low)
             if high > most:
-                best, most = o, high
+                best, most, surely = o, high, low
             # At fixed discounts what is left is mostly tied, and advice can have any of it.
             if box.advice and box.has_fixed_discounts and (option.sure or option.is_mix):
                 attained = max(attained, low)
     for k in range(len(sums)):
         low, high = range_of(box, options[best], _rates(person, own[k], sums[k]))
         sums[k].best += high if sums[k].price > 0 else low if sums[k].price < 0 else (low + high) / 2
+    found.doubtful += person.mass
+    if surely - least > found.heaviest:
+        found.heaviest, found.code = (
+            surely - least,
+            entries[options[best].entry].way << WAY_SHIFT | options[best].bit,
+        )
     found.doubt += (most - max(least, attained)) / 2
     return error + (most - max(least, attained)) / 2

@@ -154,12 +154,12 @@ def add_person(
     for o in range(count):
         option = options[o]
         entry = entries[option.entry]
-        if option.live:
+        if option.live or option.is_ghost:
             if option.is_edge and not option.is_mix and box.power == 1:
                 _row_of_edge(box, grid, ways[entry.way], entry, option, rates, rows[live])
             else:
                 _row_of_forms(box, grid, entry, option, rows[live])
-            live, worst = live + 1, min(worst, option.worth.low)
+            live, worst = live + option.live, min(worst, option.worth.low if option.live else -np.inf)
     for s in range(size):
         grid.saved[s] = worst
     for r in range(live):

@@ -52,6 +52,7 @@ def _begin(box: Record, way: Record, entry: Record, option: Record, t: float, le
     option.saved_radius, option.level, option.stays = radius, level, way.stays
     option.from_floor = option.from_cap = option.to_cap = 0.0
     option.least_saving, option.most_saving = -np.inf, np.inf
+    option.is_ghost = 0
     option.live, option.fallback, option.tried, option.is_edge, option.is_mix = 1, -1, 0, 0, 0
     return saved
 

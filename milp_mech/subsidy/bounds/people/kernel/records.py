@@ -15,8 +15,9 @@ MOST_CUTS = 4
 # A cell's grid has at most this many small boxes, and this many along one coordinate.
 MOST_BOXES, MOST_PARTS = 256, 16
 
-# An entry of a cell's list is a way's number, and then one bit for each of its options that is left.
-BITS = 3
+# An entry of a cell's list is a way's number, one bit for each of its options that is a ghost, and one for each
+# that is left. A ghost can beat other options, but the offers at which it is chosen belong to another cell.
+BITS, WAY_SHIFT, ALL_OPTIONS = 3, 6, 7
 UNPAID, IN_FULL, CAPPED = 1, 2, 4  # at a vertex
 AT_FLOOR, AT_CAP, ALONG = 1, 2, 4  # on an edge. ALONG also keeps an edge that may yet strike out an end
 FAILS, UNSURE, HOLDS = -1, 0, 1  # of a condition, over a box
@@ -45,20 +46,24 @@ PERSON = _record("mass quality outside quality_tie quality_drift", "part first_w
 # The last four add up along a curve: its falls, the heights of its steps, and its two kinds of bend.
 KNOT = _record("x y slope falls steps concave convex")
 
+# A plane at which choices turn, with its `margin` at the middle of the box, and the mass of those who share it.
+VOTE = _record("key weight margin tolerance", "count person", "plane")
+
 # `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
 # `tilt` is the priced slope of those who were settled before. The last three describe the grid.
 BOX = _record(
-    integers="actions power pays_cap advice has_fixed_discounts cut_count is_noting",
+    floats="mass",
+    votes=(VOTE, (24,)),
+    integers="person actions power pays_cap advice has_fixed_discounts cut_count is_noting",
     vectors="low high middle half plane tilt parts stride radius",
     cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
 )
 
-# One entry while its person is judged. `blame` shares its doubts among the coordinates, and `doubt` is the
-# linear one that it met last, with `margin` at the middle of the box.
+# One entry while its person is judged. `blame` shares its doubts among the coordinates.
 ENTRY = _record(
-    "saved_low saved_high rate_low rate_high margin tolerance",
-    "way bits kept uphill has_doubt is_torn",
-    "units rates blame doubt",
+    "saved_low saved_high rate_low rate_high",
+    "way bits ghosts kept uphill is_torn",
+    "units rates blame",
 )
 
 # A quantity is within `error` of `middle + by_saved * (discounts - their middle) @ units + by_level * (the floor
@@ -68,14 +73,11 @@ FORM = _record("middle by_saved by_level error low high")
 # A `sure` option can be had throughout the box, or else its `fallback` can. `level` is a coordinate.
 OPTION = _record(
     "saved_radius blur paid_rate paid_bend from_floor from_cap to_cap least_saving most_saving",
-    "entry bit live sure fallback tried level stays is_edge is_mix",
+    "entry bit live is_ghost sure fallback tried level stays is_edge is_mix",
     "units",
     lines=("f8", (3, 2)),
     **dict.fromkeys(("cost", "paid", "gain", "label", "worth", "extent"), (FORM,)),
 )
-
-# A plane that doubts about several people share.
-VOTE = _record("key weight margin tolerance", "count", "plane")
 
 # What an option of one person adds to one sum: outright, and for each unit of its label.
 OWN_RATES = _record("outright of_label")
@@ -94,11 +96,10 @@ SUM = _record(
 # Of a cell: the most that it is worth at its prices, where, and that in each layer of its grid; half the range
 # of those without a form; the mass of those who are not settled; and what to split on.
 FOUND = _record(
-    "top doubt mass",
-    "is_empty",
+    "top doubt mass doubtful heaviest",
+    "is_empty code",
     vectors="best blame",
     layers=("f8", (MOST_COORDINATES, MOST_PARTS)),
-    votes=(VOTE, (6,)),
 )
 
 _ON_GRID = ("f8", (MOST_BOXES,))
