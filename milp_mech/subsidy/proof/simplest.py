@@ -40,6 +40,7 @@ def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callabl
         yield from ((groups, partial(_without, action)) for action in instance.action_names)
         yield groups, partial(replace, floor=0.0)
         yield groups, partial(replace, cap=None)
+    yield from (([g], partial(replace, preferences=())) for g in everyone)
     if not instance.classifies:
         # There advice is read off every solution, needed or not.
         yield from (([g], partial(replace, recommendation=None)) for g in everyone)

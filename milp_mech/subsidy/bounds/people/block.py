@@ -10,10 +10,10 @@ from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
 from milp_mech.subsidy.bounds.people.enclosure import FAINT, Encloser, PeopleCells
-from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS
+from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS, THICK
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople, assured, price
 from milp_mech.subsidy.bounds.people.readout import Readout, needed_sums
-from milp_mech.subsidy.bounds.people.tables import Part, Tables, tabulate
+from milp_mech.subsidy.bounds.people.tables import Part, Tables
 from milp_mech.subsidy.bounds.people.ways import WayLister
 from milp_mech.subsidy.game.people.scoring import game_of
 from milp_mech.subsidy.proof.bounding import SURPLUS_PRICES, Block, Split
@@ -54,12 +54,12 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
                 keys[Key(probe.group, "cost" if probe.group in groups else "cost_unstated", probe)] = len(
                     parts
                 )
-                parts.append(Part(lister.game, probe.person, lister.of(probe.person)))
+                parts.append(Part(lister, probe.person, lister.of(probe.person)))
         self.keys, sums = list(keys), needed_sums(keys)
-        tables, codes = tabulate(parts, sums)
+        tables = Tables(parts, sums)
         self.space = OfferSpace.of(goal.instance, deepest, *_amounts(goal, tables, deepest))
         readout = Readout.of(goal, keys, parts)
-        self.encloser = Encloser(self.space, tables, codes, [sums] * len(parts), readout, self._allowance)
+        self.encloser = Encloser(self.space, tables, [sums] * len(parts), readout, self._allowance)
         self.samples = self.encloser.root().take(slice(0))  # real offers that have been met
 
     def _allowance(self) -> float:
@@ -112,6 +112,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return price(cells, prices, self.encloser.readout.denominator < 0, is_linear=self.goal.is_linear)
 
     def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
+        cells.doubt[np.isinf(cells.doubt)] = 0
         cells.prices = np.broadcast_to(prices, cells.prices.shape).copy()
         found = self.encloser.enclosed(cells, Clock())
         assert found is not None
@@ -119,6 +120,8 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
 
     def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
         can_split = splitting.can_split(self.space, cells)
+        if self.encloser.tables.has_slices:
+            can_split |= np.fromiter(((codes & THICK).any() for codes in cells.codes), bool, len(cells))
         chosen = np.flatnonzero((excess > allowed) & (can_split | (priced.stale > _STALE * priced.error)))
         if not len(chosen):
             return None
@@ -139,11 +142,17 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         cells.blame = cells.blame * priced.multiple[:, None] + reach
         again = ~splitting.can_split(self.space, cells) | np.isinf(cells.doubt)
         # Advice can split a person between two choices, and with one price nothing is mixed.
-        may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice)
+        may_choose = not (
+            self.goal.is_linear or self.goal.instance.takes_advice or self.encloser.tables.has_slices
+        )
         jump = cells.heaviest[:, 0] * priced.multiple
         by_choice = ~again & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
         halved, level = ~again & ~by_choice, cells.top - excess / np.maximum(priced.multiple, TINY)
-        cells.doubt[:] = 0
+        cells.doubt[np.isinf(cells.doubt)] = 0
+        for c, codes in enumerate(
+            self.encloser.tables.thinned(cells.codes) if self.encloser.tables.has_slices else ()
+        ):
+            cells.codes[c] = codes
         children = [cells.take(again), splitting.by_choice(self.encloser.tables.ways, cells.take(by_choice))]
         found = self.joined([*children, splitting.refined(self.space, cells.take(halved), level[halved])])
         found.prices[np.isfinite(found.doubt)] = priced.prices[0]

@@ -67,7 +67,7 @@ class Census:
             WayLister(game_of(self.instance, g), x)
             for g, x in zip(self.instance.groups, self.searched, strict=True)
         )
-        return [Part(lister.game, *lister.of_group()) for lister in listers]
+        return [Part(lister, *lister.of_group()) for lister in listers]
 
     def bounding(self, goal: Goal) -> ByPerson:
         offered = takers(self.instance)

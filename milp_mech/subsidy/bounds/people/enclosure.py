@@ -20,6 +20,8 @@ _ENTRIES, _SUMS = 150_000, 4000
 _THREADS = 2
 # The lists of the open cells may hold about this many entries, of four bytes each.
 _MOST_HELD = 60_000_000
+# A slice of a density is thin enough once its error is this share of the cell's, or of the allowance.
+_THIN = 0.01
 # A figure's error counts for this share of the highest price, whatever its own.
 FAINT = 0.01
 
@@ -63,27 +65,19 @@ class Encloser:
         self,
         space: OfferSpace,
         tables: Tables,
-        codes: np.ndarray,
         sums: Sequence[Sequence[str]],
         readout: Readout,
         allowance: Callable[[], float],
     ) -> None:
         """`sums` has their names, by part. `allowance` is the error, in any figure, that may be left for good."""
-        self.space, self.tables, self.codes, self.readout, self.allowance = (
-            space,
-            tables,
-            codes,
-            readout,
-            allowance,
-        )
+        self.space, self.tables, self.readout, self.allowance = space, tables, readout, allowance
         self.sums, self.held = np.zeros(np.shape(sums), records.SUM), 0
         rates = np.array([[SHARED_RATES.get(name, (0, 0, 0)) for name in names] for names in sums])
         self.sums["of_paid"], self.sums["of_take_up"], self.sums["of_cost"] = np.moveaxis(rates, -1, 0)
-        self._most_ways = int(np.bincount(tables.ways["person"]).max(initial=1))
 
     def root(self) -> PeopleCells:
         keys, width, codes = len(self.readout.offset), len(self.space.low), np.empty(1, dtype=object)
-        codes[0] = self.codes
+        codes[0] = self.tables.codes
         shapes = {
             "settled": (self.sums.size, width + 2),
             "slope": (keys, width),
@@ -112,13 +106,15 @@ class Encloser:
 
     def _enclosed(self, cells: PeopleCells) -> PeopleCells:
         sizes, width = cells.sizes, len(self.space.low)
-        codes, stops = np.concatenate([self.codes[:0], *cells.codes]), np.cumsum(sizes)
+        codes, stops = np.concatenate([self.tables.codes[:0], *cells.codes]), np.cumsum(sizes)
         starts, sums, found = stops - sizes, self._priced_sums(cells), np.zeros(len(cells), records.FOUND)
         found["layers"] = -np.inf
         flat, boxes = sums.reshape(len(cells), self.sums.size), self._boxes(cells)
         before = np.einsum("ns,nsd->nd", flat["price"], cells.settled)
         boxes["tilt"][:, :width] = before[:, :width]
-        enclose(tuple(self.tables), scratch(self._most_ways), (codes, starts, stops), boxes, sums, found)
+        enclose(
+            self.tables.arrays, scratch(self.tables.most_ways), (codes, starts, stops), boxes, sums, found
+        )
 
         settled = cells.settled + _from_origin(flat["settled"], cells.middle)
         base = (before[:, :width] * cells.middle).sum(axis=1) + before[:, width]
@@ -132,7 +128,8 @@ class Encloser:
         cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
         self._read(cells, settled + _from_origin(flat["decided"], cells.middle), flat)
         # A list that is not much shorter than the inherited one is not worth its memory.
-        for c in np.flatnonzero(stops - starts <= sizes * np.clip(1 - self.held / _MOST_HELD, 0.02, 0.85)):
+        share = 1.0 if self.tables.has_slices else np.clip(1 - self.held / _MOST_HELD, 0.02, 0.85)
+        for c in np.flatnonzero(stops - starts <= sizes * share):
             cells.codes[c], cells.settled[c] = codes[starts[c] : stops[c]].copy(), settled[c]
             cells.mass[c] = found["mass"][c]
         return cells
@@ -150,6 +147,8 @@ class Encloser:
             instance.cost_power,
             instance.takes_advice,
         )
+        thin = _THIN * np.maximum(self.allowance() * np.abs(cells.prices).sum(axis=1), cells.doubt)
+        boxes["least_error"] = np.where(cells.doubt > 0, thin, np.inf)
         boxes["pays_cap"] = instance.design.terms.pays_cap
         boxes["has_fixed_discounts"] = ~cells.half[:, :FLOOR].any(axis=1)
         for name, values in self.space.grids(cells, cells.blame)._asdict().items():

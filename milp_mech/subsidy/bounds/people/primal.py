@@ -97,7 +97,8 @@ class PrimalHeuristic:
             ]
             picked = self._among(picked, points, prices, clock)
         for b, block in enumerate(self.blocks):
-            if len(block.encloser.codes) > _FEW_ENTRIES or not len(fresh[b]):
+            tables = block.encloser.tables
+            if tables.has_slices or len(tables.codes) > _FEW_ENTRIES or not len(fresh[b]):
                 continue
             far = fresh[b].low[(fresh[b].column @ prices[b]).argmax()]
             for _ in range(_ZOOMS if self.goal.instance.takes_advice else 2):

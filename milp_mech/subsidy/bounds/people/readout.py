@@ -7,11 +7,14 @@ import numpy as np
 
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.tables import Part
+from milp_mech.subsidy.bounds.people.ways import SLICES
 from milp_mech.subsidy.game.people.game import Sums
 from milp_mech.subsidy.proof.goal import Goal, Key
 
 # A worth changes by at most about this many stakes along the scores, so an error in mass counts as often.
 _VARIATION = 8
+# A slice counts as its middle does. That errs where a worth bends, by this times the square of its thickness.
+_KINKS = 4
 
 
 class Readout(NamedTuple):
@@ -58,6 +61,7 @@ def _entry(
     known = Sums(*(game.idle + (1 - aware) * game.unaided))._asdict()
     known["utility"] = known["payoff"]
     error = game.on_average.likelihood.error + _VARIATION * (game.group.population.error or 0.0)
+    error += 0.0 if part.people.span is None else _KINKS / SLICES**2
     if len(names) == 2:
         return places[0], known[names[0]], aware, places[1], game.positives + known[names[1]], error
     return places[0], known[key.name] / goal.unit(key), aware / goal.unit(key), -1, 0.0, error

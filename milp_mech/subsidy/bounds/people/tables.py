@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.tolerances import OVERFLOW
-from milp_mech.core.types import Floats
-from milp_mech.subsidy.bounds.people.kernel.records import KNOT, OWN_RATES, PERSON, WAY_SHIFT
-from milp_mech.subsidy.bounds.people.ways import Ways, shift
+from milp_mech.core.types import Floats, Indices
+from milp_mech.subsidy.bounds.people.kernel.records import KNOT, OWN_RATES, PERSON, THICK, WAY, WAY_SHIFT
+from milp_mech.subsidy.bounds.people.ways import WayLister, Ways, shift
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.piecewise import Curve
+from milp_mech.subsidy.game.people import slices
 from milp_mech.subsidy.game.people.game import PeopleGame, if_accepted, if_rejected
 
 # What each unit of payment, take-up and cost adds to the sums that any does.
@@ -20,47 +21,85 @@ SHARED_RATES = {
     "take_up": (0, 1, 0),
     "welfare": (0, 0, -1),
 }
+# A slice that is too thick is cut into this many.
+_THINNER = 8
+
+Codes = np.ndarray  # a list of entries
 
 
 class Part(NamedTuple):
     """People whose sums are kept apart: a group's, or one person whose cost is probed."""
 
-    game: PeopleGame
+    lister: WayLister
     people: People
     ways: Ways
 
-
-class Tables(NamedTuple):
-    ways: np.ndarray
-    units: Floats
-    persons: np.ndarray
-    own_rates: np.ndarray  # by person and sum
-    knots: np.ndarray
+    @property
+    def game(self) -> PeopleGame:
+        return self.lister.game
 
 
-def tabulate(parts: Sequence[Part], sums: Sequence[str]) -> tuple[Tables, np.ndarray]:
-    """Also the list that a cell of all offers starts from."""
-    ways, persons, knots = [], [], []
-    for number, part in enumerate(parts):
-        records, curve = part.ways.records.copy(), _knots(part.game.on_average.likelihood)
-        some = _persons(part)
-        some["part"], some["first_knot"] = number, sum(map(len, knots))
-        some["end_knot"], some["dips"] = some["first_knot"] + len(curve), curve["falls"][-1] > 0
-        some["first_way"] += sum(map(len, ways))
-        shift(records, sum(map(len, persons)), sum(map(len, ways)))
-        ways.append(records)
-        persons.append(some)
-        knots.append(curve)
-    units, own_rates = [part.ways.units for part in parts], [_own_rates(part, sums) for part in parts]
-    tables = Tables._make(
-        np.ascontiguousarray(np.concatenate(x)) for x in (ways, units, persons, own_rates, knots)
-    )
-    bits = np.concatenate([part.ways.bits for part in parts])
-    return tables, (np.arange(len(bits)) << WAY_SHIFT | bits).astype(np.int32)
+class Tables:
+    """They only grow, as slices of a density are cut thinner, so a cell's list stays valid."""
+
+    def __init__(self, parts: Sequence[Part], sums: Sequence[str]) -> None:
+        self.sums, curves = sums, [_knots(part.game.on_average.likelihood) for part in parts]
+        self.knots, self._knots_from = np.concatenate(curves), np.cumsum([0, *map(len, curves)])
+        self.ways, self.units = np.zeros(0, WAY), parts[0].ways.units[:0]
+        self.persons, self.own_rates = np.zeros(0, PERSON), np.zeros((0, len(sums)), OWN_RATES)
+        self.has_slices = any(part.people.span is not None for part in parts)
+        self._added: list[tuple[int, Part]] = []  # each with the number of its first person
+        self._thinner: dict[int, Codes] = {}  # by person
+        # The list that a cell of all offers starts from.
+        self.codes = np.concatenate([self._add(part, number) for number, part in enumerate(parts)])
+        self.most_ways = int(np.bincount(self.ways["person"]).max(initial=1))
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.ways, self.units, self.persons, self.own_rates, self.knots
+
+    def person(self, codes: Codes) -> Indices:
+        return self.ways["person"][codes >> WAY_SHIFT]
+
+    def _add(self, part: Part, number: int) -> Codes:
+        ways, persons, before = part.ways.records.copy(), _persons(part), len(self.ways)
+        persons["part"], (persons["first_knot"], end) = number, self._knots_from[number : number + 2]
+        persons["end_knot"], persons["dips"] = end, self.knots["falls"][end - 1] > 0
+        persons["first_way"] += before
+        shift(ways, len(self.persons), before)
+        self._added.append((len(self.persons), part))
+        self.ways, self.persons = np.concatenate([self.ways, ways]), np.concatenate([self.persons, persons])
+        self.units = np.ascontiguousarray(np.concatenate([self.units, part.ways.units]))
+        self.own_rates = np.concatenate([self.own_rates, _own_rates(part, self.sums)])
+        return (np.arange(before, len(self.ways)) << WAY_SHIFT | part.ways.bits).astype(np.int32)
+
+    def thinned(self, lists: Sequence[Codes]) -> list[Codes]:
+        """With each slice that is marked as too thick replaced by its parts."""
+        thick = [np.unique(self.person(codes[codes & THICK > 0])).tolist() for codes in lists]
+        self._cut(np.array(sorted(set().union(*thick) - self._thinner.keys()), dtype=np.intp))
+        return [
+            np.concatenate([codes[codes & THICK == 0], *(self._thinner[person] for person in some)])
+            if some
+            else codes
+            for codes, some in zip(lists, thick, strict=True)
+        ]
+
+    def _cut(self, persons: Indices) -> None:
+        for number in np.unique(self.persons["part"][persons]):
+            ours, pieces = persons[self.persons["part"][persons] == number], []
+            for first, part in self._added:
+                if len(some := ours[(ours >= first) & (ours < first + len(part.people))] - first):
+                    lister = part.lister
+                    pieces.append(slices.cut(part.people.take(some), np.full(len(some), _THINNER)))
+            people, first = slices.joined(pieces), len(self.persons)
+            codes = self._add(Part(lister, people, lister.of_slices(people)), number)
+            ends = np.searchsorted(self.person(codes), first + _THINNER * np.arange(1, len(ours)))
+            self._thinner |= dict(zip(ours.tolist(), np.split(codes, ends), strict=True))
+            self.most_ways = max(self.most_ways, int(np.bincount(self.person(codes) - first).max(initial=1)))
 
 
 def _persons(part: Part) -> np.ndarray:
-    game, people, ways = part
+    game, people, ways = part.game, part.people, part.ways
     persons = np.zeros(len(people), PERSON)
     persons["mass"], persons["quality"], persons["outside"] = people.mass, people.quality, ways.outside
     persons["first_way"] = np.searchsorted(ways.records["person"], np.arange(len(people)))

@@ -23,8 +23,8 @@ from milp_mech.subsidy.game.people.bundles import Edges
 from milp_mech.subsidy.game.people.game import PeopleGame
 from milp_mech.subsidy.game.people.responses import Shop, total
 
-# Each layer of a density is cut into about this many slices. Those at a cutoff are the bound's error.
-SLICES = 20_000
+# Each layer of a density is cut into about this many slices. Those at a cutoff are cut again later.
+SLICES = 2048
 # Odd numbers that keep the parts of a hash apart.
 _BY_PERSON, _BY_START = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9
 
@@ -57,9 +57,10 @@ class WayLister:
             people = people.merged()
             return people, self.of(people)
         people = slices.alike(slices.thinly(people, SLICES), lambda some: self.of(some).signature())
-        return people, self._drifting(
-            self.of(people), *(self.of(people.at(x * slices.INSIDE)) for x in (-1, 1))
-        )
+        return people, self.of_slices(people)
+
+    def of_slices(self, people: People) -> Ways:
+        return self._drifting(self.of(people), *(self.of(people.at(x * slices.INSIDE)) for x in (-1, 1)))
 
     def _drifting(self, ways: Ways, *at_ends: Ways) -> Ways:
         """With how far each way moves between the middle of its slice and the ends."""

@@ -33,6 +33,7 @@ from milp_mech.subsidy.bounds.people.kernel.records import (
     BITS,
     CAPPED,
     IN_FULL,
+    THICK,
     WAY_SHIFT,
     Record,
     compiled,
@@ -134,20 +135,20 @@ def _keep(
 
 @compiled
 def _pass_down(
-    box: Record, entries: Record, size: int, codes: Record, kept: int, found: Record, error: float
+    box: Record, entries: Record, size: int, codes: Record, kept: int, found: Record, error: float, every: int
 ) -> int:
     """Append the entries that are kept to the cell's list, and blame their doubts for the person's error."""
-    doubts = 0.0
+    doubts, is_thick = 0.0, box.is_blurred and error > box.least_error
     for e in range(size):
         for d in range(box.actions + 2 if entries[e].kept and box.is_noting else 0):
             doubts += entries[e].blame[d]
     for e in range(size):
         entry = entries[e]
         if entry.kept:
-            codes[kept] = entry.way << WAY_SHIFT | entry.ghosts << BITS | entry.kept
+            codes[kept] = entry.way << WAY_SHIFT | THICK * is_thick | entry.ghosts << BITS | entry.kept
             kept += 1
             for d in range(box.actions + 2 if doubts > 0 else 0):
-                found.blame[d] += error * entry.blame[d] / doubts
+                found.blame[d] += every * error * entry.blame[d] / doubts
     return kept
 
 
@@ -166,7 +167,7 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
             while at < stops[c]:
                 number, size = ways[codes[at] >> WAY_SHIFT].person, 0
                 person, box.is_noting, seen = persons[number], seen % every == 0, seen + 1
-                box.person, box.mass = number, person.mass * every
+                box.person, box.mass, box.is_blurred = number, person.mass * every, 0
                 while at < stops[c] and ways[codes[at] >> WAY_SHIFT].person == number:
                     _load(box, entries[size], codes[at], units)
                     at, size = at + 1, size + 1
@@ -178,7 +179,7 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                     pool_equals(options, count)
                 ours, rates = sums[c, person.part], own_rates[number]
                 priced = priced_rates(person, rates, ours)
-                last = set_labels(ways, knots, person, entries, options, count, priced)
+                last = set_labels(box, ways, knots, person, entries, options, count, priced)
                 error = add_form(box, person, options[last], rates, ours) if left + ghosts == 1 else NO_FORM
                 if error == NO_FORM:
                     error = add_ranges(
@@ -188,7 +189,7 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                 if error != SETTLED:
                     found[c].mass += person.mass
                     _keep(ways, person, entries, size, options, count, left + ghosts > 1, marks)
-                    kept = _pass_down(box, entries, size, codes, kept, found[c], error * every)
+                    kept = _pass_down(box, entries, size, codes, kept, found[c], error, every)
             stops[c] = kept
             conclude(box, grids[0], sums[c], found[c])
         return len(sources)

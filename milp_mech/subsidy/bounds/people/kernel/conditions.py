@@ -22,6 +22,13 @@ def blur(box: Record, way: Record, gross: float) -> float:
 
 
 @compiled
+def note_blur(box: Record, vague: float, radius: float) -> None:
+    """Note it if a slice's own thickness makes up much of a doubt."""
+    if 4 * vague > radius:
+        box.is_blurred = 1
+
+
+@compiled
 def status(low: float, high: float, tolerance: float) -> int:
     return HOLDS if low >= -tolerance else FAILS if high < -tolerance else UNSURE
 
@@ -107,6 +114,8 @@ def meets(box: Record, way: Record, entry: Record, t: float, level: int) -> int:
     sign = 1.0 if level == box.actions else -1.0
     low, high, tolerance = min(sign * low, sign * high), max(sign * low, sign * high), TIE * box.low[level]
     found = status(low, high, tolerance)
+    if found == UNSURE:
+        note_blur(box, blur(box, way, way.gross + t * way.gross_rate), (high - low) / 2)
     if found != UNSURE or not (box.is_noting or box.cut_count):
         return found
     net = way.gross - entry.saved_low + t * (way.gross_rate - entry.rate_low)

@@ -6,6 +6,7 @@ A sum's `rates` say what an option adds to it: outright, and for each unit of la
 import numpy as np
 
 from milp_mech.core.tolerances import TIE, TINY
+from milp_mech.subsidy.bounds.people.kernel.conditions import note_blur
 from milp_mech.subsidy.bounds.people.kernel.curves import peak, set_label
 from milp_mech.subsidy.bounds.people.kernel.options import set_form, set_range
 from milp_mech.subsidy.bounds.people.kernel.records import WAY_SHIFT, Record, compiled
@@ -102,7 +103,14 @@ def pool_equals(options: Record, count: int) -> None:
 
 @compiled
 def set_labels(
-    ways: Record, knots: Record, person: Record, entries: Record, options: Record, count: int, priced: Rates
+    box: Record,
+    ways: Record,
+    knots: Record,
+    person: Record,
+    entries: Record,
+    options: Record,
+    count: int,
+    priced: Rates,
 ) -> int:
     """Of the live options. Returns the last of them."""
     last = 0
@@ -112,6 +120,7 @@ def set_labels(
             last, label = o, ways[entries[option.entry].way].label
             if option.is_edge or person.quality_drift > 0:
                 set_label(knots, person, option, 1.0 if priced[1] > 0 else -1.0)
+                note_blur(box, person.quality_drift, (option.gain.high - option.gain.low) / 2)
             else:
                 set_form(option.label, label, 0.0, 0.0, 0.0)
                 set_range(option.label, label, label)
@@ -199,8 +208,8 @@ def add_ranges(
             least = min(least, low)
             if high > most:
                 best, most, surely = o, high, low
-            # At fixed discounts what is left is mostly tied, and advice can have any of it.
-            if box.advice and box.has_fixed_discounts and (option.sure or option.is_mix):
+            # At fixed discounts a mix is a real tie, so advice can have it.
+            if box.has_fixed_discounts and option.is_mix:
                 attained = max(attained, low)
     for k in range(len(sums)):
         low, high = range_of(box, options[best], _rates(person, own[k], sums[k]))

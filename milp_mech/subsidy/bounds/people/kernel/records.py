@@ -17,7 +17,8 @@ MOST_BOXES, MOST_PARTS = 256, 16
 
 # An entry of a cell's list is a way's number, one bit for each of its options that is a ghost, and one for each
 # that is left. A ghost can beat other options, but the offers at which it is chosen belong to another cell.
-BITS, WAY_SHIFT, ALL_OPTIONS = 3, 6, 7
+# One more bit says that the person is a slice of a density which is too thick.
+BITS, THICK, WAY_SHIFT, ALL_OPTIONS = 3, 64, 7, 7
 UNPAID, IN_FULL, CAPPED = 1, 2, 4  # at a vertex
 AT_FLOOR, AT_CAP, ALONG = 1, 2, 4  # on an edge. ALONG also keeps an edge that may yet strike out an end
 FAILS, UNSURE, HOLDS = -1, 0, 1  # of a condition, over a box
@@ -52,9 +53,9 @@ VOTE = _record("key weight margin tolerance", "count person", "plane")
 # `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
 # `tilt` is the priced slope of those who were settled before. The last three describe the grid.
 BOX = _record(
-    floats="mass",
+    floats="mass least_error",
     votes=(VOTE, (24,)),
-    integers="person actions power pays_cap advice has_fixed_discounts cut_count is_noting",
+    integers="person is_blurred actions power pays_cap advice has_fixed_discounts cut_count is_noting",
     vectors="low high middle half plane tilt parts stride radius",
     cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.bounds.people.kernel.conditions import reconsidered, status
+from milp_mech.subsidy.bounds.people.kernel.conditions import note_blur, reconsidered, status
 from milp_mech.subsidy.bounds.people.kernel.records import FAILS, HOLDS, UNSURE, Record, compiled
 
 # Each option is set against at most this many rivals, the cheapest first.
@@ -40,6 +40,7 @@ def _beats(box: Record, entry: Record, rival: Record, option: Record) -> bool:
     middle = sign * (ours.middle - theirs.middle)
     found = status(middle - radius, middle + radius, tolerance)
     if found == UNSURE:
+        note_blur(box, vague, radius)
         found = reconsidered(box, entry, middle - radius, middle + radius, tolerance, 1 - error / radius)
     return found == (HOLDS if sign > 0 else FAILS)
 
