@@ -192,13 +192,18 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         for s, codes in enumerate(() if self.goal.is_linear else singles.codes):
             singles.codes[s] = codes & ~(ALL_OPTIONS << BITS)  # ghosts can be chosen again
         singles.low, singles.high, singles.cuts = points, points.copy(), 0 * singles.cuts
-        return self.at_prices(singles, prices)
+        singles = self.at_prices(singles, prices)
+        if self.encloser.tables.has_slices:  # those at a cutoff must not flatter an offer
+            reach = (np.abs(singles.prices) * singles.spread).sum(axis=1)
+            share = np.minimum(2 * singles.doubt / np.maximum(reach, TINY), 2)
+            singles.column -= np.sign(singles.prices) * singles.spread * share[:, None]
+        return singles
 
 
 def _amounts(goal: Goal, tables: Tables, deepest: Floats) -> tuple[float, float]:
     """A typical amount at the deepest discounts, and one that no bundle exceeds."""
     ways = tables.ways
-    start, rate = (tables.units @ deepest[deepest > 0]).T
+    start, rate = (tables.units[:, :2] @ deepest[deepest > 0]).T
     saved = start + np.maximum(rate, 0) * ways["length"] + ways["drift"]
     gross = ways["gross"] + np.maximum(ways["gross_rate"], 0) * ways["length"] + ways["drift"]
     amount = saved if goal.instance.cost_power == 1 else gross**2 - np.maximum(gross - saved, 0) ** 2

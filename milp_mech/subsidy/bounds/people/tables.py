@@ -45,7 +45,7 @@ class Tables:
     def __init__(self, parts: Sequence[Part], sums: Sequence[str]) -> None:
         self.sums, curves = sums, [_knots(part.game.on_average.likelihood) for part in parts]
         self.knots, self._knots_from = np.concatenate(curves), np.cumsum([0, *map(len, curves)])
-        self.ways, self.units = np.zeros(0, WAY), parts[0].ways.units[:0]
+        self.ways, self.units = np.zeros(0, WAY), max((part.ways.units[:0] for part in parts), key=np.shape)
         self.persons, self.own_rates = np.zeros(0, PERSON), np.zeros((0, len(sums)), OWN_RATES)
         self.has_slices = any(part.people.span is not None for part in parts)
         self._added: list[tuple[int, Part]] = []  # each with the number of its first person
@@ -69,7 +69,9 @@ class Tables:
         shift(ways, len(self.persons), before)
         self._added.append((len(self.persons), part))
         self.ways, self.persons = np.concatenate([self.ways, ways]), np.concatenate([self.persons, persons])
-        self.units = np.ascontiguousarray(np.concatenate([self.units, part.ways.units]))
+        # People have no drift, but may share a block with slices.
+        units = np.pad(part.ways.units, [(0, 0), (0, self.units.shape[1] - part.ways.units.shape[1]), (0, 0)])
+        self.units = np.ascontiguousarray(np.concatenate([self.units, units]))
         self.own_rates = np.concatenate([self.own_rates, _own_rates(part, self.sums)])
         return (np.arange(before, len(self.ways)) << WAY_SHIFT | part.ways.bits).astype(np.int32)
 

@@ -33,7 +33,7 @@ class Ways(NamedTuple):
     """By person, and for each the edges before the vertices."""
 
     records: np.ndarray  # of WAY
-    units: Floats  # of the discounted actions: by way, its start or its rate, and action
+    units: Floats  # of the discounted actions: by way, its start, its rate or its drift, and action
     bits: Indices  # its options
     key: Indices  # a hash of the person and the face
     outside: Floats  # by person
@@ -75,9 +75,12 @@ class WayLister:
         middle, records = ends(ways), ways.records
         for other in at_ends:
             match = _find(other.key, ways.key)
-            move = np.abs(ends(other)[:, match] - middle).max(axis=0) * (match >= 0)[:, None]
-            records["drift"] = np.maximum(records["drift"], move[:, 1:].sum(axis=1))
-            records["gain_drift"] = np.maximum(records["gain_drift"], move[:, 0])
+            move = (ends(other)[:, match] - middle) * (match >= 0)[:, None]
+            records["drift"] = np.maximum(records["drift"], np.abs(move[:, :, 1:]).sum(axis=2).max(axis=0))
+            records["gain_drift"] = np.maximum(records["gain_drift"], np.abs(move[:, :, 0]).max(axis=0))
+        # Within a slice a bundle moves in a line, so one end gives its direction.
+        records["gross_drift"], moved = move[0, :, 1], move[0, :, 2:] / self.deepest[self.deepest > 0]
+        ways = ways._replace(units=np.concatenate([ways.units, moved[:, None]], axis=1))
         return ways._replace(outside=np.max([each.outside for each in (ways, *at_ends)], axis=0))
 
     def of(self, people: People) -> Ways:

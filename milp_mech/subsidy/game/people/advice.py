@@ -67,5 +67,5 @@ def _peaks(shop: Shop, low: Options, high: Options, preference: Preference, curv
     pay_price = -preference.prefer.get("subsidy", 0.0) * slope**power
     mixing = Mixing(start, start + rise, start, scaled[None], 1.0, power)
     _, target = peaks(curve, mixing, _label_price(shop.people, person, preference), pay_price)
-    along[rises] = np.clip((target - start) / rise, 0, 1)
-    return along
+    along[rises] = (target - start) / rise
+    return np.where((along > TIE) & (along < 1 - TIE), along, np.nan)

@@ -13,6 +13,8 @@ from milp_mech.subsidy.data.piecewise import spans
 
 # A slice whose ends act differently is cut into this many parts, this many times.
 _PARTS, _ROUNDS = 16, 5
+# No more slices than this are cut in a round. Only ties that rounding decides make so many differ.
+_MOST_CUT = 512
 # Where pieces overlap, as they do for a spread of costs, up to this many layers get their own slices.
 _MOST_LAYERS = 8
 INSIDE = 1 - CLEAR_OF_TIES
@@ -45,6 +47,7 @@ def alike(people: People, conduct: Callable[[People], Indices]) -> People:
     done = []
     for _ in range(_ROUNDS):
         differs = np.not_equal(*np.split(conduct(ends(people)), 2))
+        differs[np.flatnonzero(differs)[np.argsort(-people.mass[differs], kind="stable")[_MOST_CUT:]]] = False
         done.append(people.take(~differs))
         people = cut(people.take(differs), np.full(np.count_nonzero(differs), _PARTS))
         if not len(people):

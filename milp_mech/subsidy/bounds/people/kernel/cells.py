@@ -61,6 +61,10 @@ def _load(box: Record, entry: Record, code: int, units: Record) -> None:
         rate_low,
         rate_high,
     )
+    entry.drift_low = entry.drift_high = 0.0
+    for j in range(box.actions if units.shape[1] > 2 else 0):
+        ends = units[entry.way, 2, j] * box.low[j], units[entry.way, 2, j] * box.high[j]
+        entry.drift_low, entry.drift_high = entry.drift_low + min(ends), entry.drift_high + max(ends)
     for d in range(box.actions + 2 if box.is_noting else 0):
         entry.blame[d] = 0.0
 

@@ -97,7 +97,8 @@ def _row_of_edge(
     )
     saved, saving = (entry.saved_low + entry.saved_high) / 2, (entry.rate_low + entry.rate_high) / 2
     level, length, rise, full = option.level, way.length, way.gross_rate, way.gross + way.fixed
-    amount, amount_off, vague = box.middle[level], box.radius[level] + way.drift, option.blur
+    amount, amount_off, vague = box.middle[level], box.radius[level], option.blur
+    drift = way.drift
     least_saving, most_saving = option.least_saving - TIE * abs(rise), option.most_saving + TIE * abs(rise)
     outright, of_label, of_paid, of_take_up, of_cost = rates
     outright += of_cost * full + max(of_take_up * (option.paid.low > 0), of_take_up * (option.paid.high > 0))
@@ -116,13 +117,19 @@ def _row_of_edge(
             to + amount_off - start + off,
         )
         # It is a rival only where its own condition surely holds, so that the same range of t serves.
-        is_sure = (near >= 0) & (far <= length * shallow) & (shallow >= least_saving) & (steep <= most_saving)
+        is_sure = (
+            (near >= drift)
+            & (far + drift <= length * shallow)
+            & (shallow >= least_saving)
+            & (steep <= most_saving)
+        )
         shallow, steep = max(shallow, least_saving, TINY), min(steep, most_saving)
-        first, last = max(near / steep, 0.0), min(far / shallow, length)
+        exists = (shallow <= steep) & (far + drift >= 0) & (near - drift <= length * steep)
+        first, last = min(max(near / steep, 0.0), length), max(min(far / shallow, length), 0.0)
         dearest = full - start + off + max(first * (rise - shallow), last * (rise - shallow)) + vague
         grid.rival[s] = min(grid.rival[s], dearest if is_sure & (steep >= shallow) else np.inf)
         cost = full - start - off + min(first * (rise - steep), last * (rise - steep)) - vague
-        row.cost[s] = cost if (shallow <= steep) & (first <= last) else np.inf
+        row.cost[s] = cost if exists else np.inf
         paid, more = (
             outright + of_paid * start + abs(of_paid) * off,
             of_cost * rise + max(of_paid * shallow, of_paid * steep),

@@ -80,6 +80,10 @@ def _point(box: Record, way: Record, entry: Record, option: Record, t: float, pa
         set_form(paid, share * box.middle[cap], 0.0, share, 0.0)
         set_range(paid, share * box.low[cap], share * box.high[cap])
         set_range(extent, box.middle[cap] if payment == CAPPED else -np.inf, np.inf)
+    if way.length == 0:
+        moved = (entry.drift_low, entry.drift_high) if payment == IN_FULL else (0.0, 0.0)
+        outlay = max(abs(way.gross_drift - moved[0]), abs(way.gross_drift - moved[1]))
+        option.blur = outlay if box.power == 1 else outlay * (2 * gross + outlay)
     full, gain = raised(box, gross) + way.fixed, way.gain + t * way.gain_rate
     set_form(option.cost, full - paid.middle, -paid.by_saved, -paid.by_level, paid.error)
     set_range(option.cost, full - paid.high, full - paid.low)
@@ -221,6 +225,8 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
     set_form(option.cost, middle, -rise * inverse * by_saved, rise * inverse - 1, abs(rise) * error + bend)
     _bound_cost(box, way, entry, option, start, stop)
     option.blur, option.is_edge = vague * (1 + abs(rise) * inverse), 1
+    if vague > 0 and shallow > 0:
+        option.blur = _cost_drift(box, way, entry, (start, stop), (shallow, steep))
     for j in range(box.actions):
         box.plane[j] = by_saved * option.units[j]
     box.plane[box.actions] = box.plane[box.actions + 1] = 0.0
@@ -228,6 +234,23 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
     if box.is_noting:
         note_doubt(box, entry, 0.1)
     return True
+
+
+@compiled
+def _cost_drift(
+    box: Record, way: Record, entry: Record, ends: tuple[float, float], slopes: tuple[float, float]
+) -> float:
+    """How far the cost at a level moves within a slice. Often it does not: all who overshoot pay the same."""
+    most = 0.0
+    for t in ends:
+        gross = way.gross + t * way.gross_rate
+        for saved in (entry.saved_low + t * entry.rate_low, entry.saved_high + t * entry.rate_high):
+            for moved in (entry.drift_low, entry.drift_high):
+                lost = moved if box.power == 1 else 2 * (saved * way.gross_drift + (gross - saved) * moved)
+                for slope in slopes:
+                    outlay = way.gross_drift - way.gross_rate * lost / slope
+                    most = max(most, abs(outlay) * (1.0 if box.power == 1 else 2 * gross))
+    return most if box.power == 1 else most + way.drift**2
 
 
 @compiled

@@ -36,9 +36,11 @@ def _record(floats: str = "", integers: str = "", vectors: str = "", **others: A
 
 
 # An edge runs from its `first` vertex for `length`, and has a rate of each quantity. A vertex has length 0.
-# An end is -1 unless it is a way with the edge's fixed cost. `drift` is how far the outlay moves within a slice.
+# An end is -1 unless it is a way with the edge's fixed cost. `drift` is at most how far an outlay or a
+# discount moves within a slice of a density, and `gross_drift` is how the outlay at its start does.
 WAY = _record(
-    "gross fixed gain label length gross_rate gain_rate drift gain_drift", "person first last stays is_ray"
+    "gross fixed gain label length gross_rate gain_rate drift gross_drift gain_drift",
+    "person first last stays is_ray",
 )
 
 # `outside` is the lower of the reward and the unaided cost. The knots are a range of those of all the groups.
@@ -62,7 +64,7 @@ BOX = _record(
 
 # One entry while its person is judged. `blame` shares its doubts among the coordinates.
 ENTRY = _record(
-    "saved_low saved_high rate_low rate_high",
+    "saved_low saved_high rate_low rate_high drift_low drift_high",
     "way bits ghosts kept uphill is_torn",
     "units rates blame",
 )
