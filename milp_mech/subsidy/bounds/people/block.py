@@ -10,7 +10,7 @@ from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
 from milp_mech.subsidy.bounds.people.enclosure import FAINT, Encloser, PeopleCells
-from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS, THICK
+from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople, assured, price
 from milp_mech.subsidy.bounds.people.readout import Readout, needed_sums
 from milp_mech.subsidy.bounds.people.tables import Part, Tables
@@ -121,7 +121,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
     def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
         can_split = splitting.can_split(self.space, cells)
         if self.encloser.tables.has_slices:
-            can_split |= np.fromiter(((codes & THICK).any() for codes in cells.codes), bool, len(cells))
+            can_split |= np.fromiter(map(self.encloser.tables.has_thick, cells.codes), bool, len(cells))
         chosen = np.flatnonzero((excess > allowed) & (can_split | (priced.stale > _STALE * priced.error)))
         if not len(chosen):
             return None
@@ -141,19 +141,20 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         reach = priced.vague[:, None] * (np.abs(priced.slope) + unpriced)
         cells.blame = cells.blame * priced.multiple[:, None] + reach
         again = ~splitting.can_split(self.space, cells) | np.isinf(cells.doubt)
+        tables = self.encloser.tables
+        if tables.has_slices:
+            again |= (2 * cells.thickness > cells.doubt) & np.fromiter(
+                map(tables.has_few_thick, cells.codes), bool
+            )
+            for c, codes in enumerate(tables.thinned(list(cells.codes))):
+                cells.codes[c] = codes
         # Advice can split a person between two choices, and with one price nothing is mixed.
-        may_choose = not (
-            self.goal.is_linear or self.goal.instance.takes_advice or self.encloser.tables.has_slices
-        )
+        may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice or tables.has_slices)
         jump = cells.heaviest[:, 0] * priced.multiple
         by_choice = ~again & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
         halved, level = ~again & ~by_choice, cells.top - excess / np.maximum(priced.multiple, TINY)
         cells.doubt[np.isinf(cells.doubt)] = 0
-        for c, codes in enumerate(
-            self.encloser.tables.thinned(cells.codes) if self.encloser.tables.has_slices else ()
-        ):
-            cells.codes[c] = codes
-        children = [cells.take(again), splitting.by_choice(self.encloser.tables.ways, cells.take(by_choice))]
+        children = [cells.take(again), splitting.by_choice(tables.ways, cells.take(by_choice))]
         found = self.joined([*children, splitting.refined(self.space, cells.take(halved), level[halved])])
         found.prices[np.isfinite(found.doubt)] = priced.prices[0]
         return found

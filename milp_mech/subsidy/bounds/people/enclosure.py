@@ -1,7 +1,6 @@
 """Cells of offers with bounds on a block's figures, from the kernel's sums."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -14,13 +13,13 @@ from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
 from milp_mech.subsidy.bounds.people.readout import Readout
 from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
+from milp_mech.subsidy.bounds.people.threads import on_threads
 
 # One call of the kernel takes about this many entries, and at most this many sums.
 _ENTRIES, _SUMS = 150_000, 4000
-_THREADS = 2
 # The lists of the open cells may hold about this many entries, of four bytes each.
 _MOST_HELD = 60_000_000
-# A slice of a density is thin enough once its error is this share of the cell's, or of the allowance.
+# A slice of a density is thin enough once its error is this share of the allowance, or less of the cell's.
 _THIN = 0.01
 # A figure's error counts for this share of the highest price, whatever its own.
 FAINT = 0.01
@@ -46,6 +45,7 @@ class PeopleCells(Boxes):
     layers: Floats  # `top` for each layer of its grid, by coordinate
     stride: Floats  # of those layers
     doubt: Floats  # half the priced range of the people who have no form
+    thickness: Floats  # the error of the slices that are too thick
     mass: Floats  # of those on its list
     blame: Floats  # for the error, by coordinate
     plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, share of mass and people
@@ -83,6 +83,7 @@ class Encloser:
             "slope": (keys, width),
             "top": (),
             "doubt": (),
+            "thickness": (),
             "mass": (),
         }
         shapes |= dict.fromkeys(("blame", "best", "stride"), (width,))
@@ -100,8 +101,7 @@ class Encloser:
         def run(batch: Indices) -> PeopleCells | None:
             return None if clock.expired else self._enclosed(cells.take(batch))
 
-        with ThreadPoolExecutor(_THREADS) as threads:
-            parts = list(threads.map(run, batches) if len(batches) > 1 else map(run, batches))
+        parts = on_threads(run, batches)
         return None if None in parts else PeopleCells.joined([part for part in parts if part is not None])
 
     def _enclosed(self, cells: PeopleCells) -> PeopleCells:
@@ -125,6 +125,7 @@ class Encloser:
         cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
         cells.doubt, cells.blame = found["doubt"].copy(), found["blame"][:, :width].copy()
         cells.plane = _most_shared(boxes["votes"], cells.middle, found["doubtful"])
+        cells.thickness = found["thickness"].copy()
         cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
         self._read(cells, settled + _from_origin(flat["decided"], cells.middle), flat)
         # A list that is not much shorter than the inherited one is not worth its memory.
@@ -147,7 +148,7 @@ class Encloser:
             instance.cost_power,
             instance.takes_advice,
         )
-        thin = _THIN * np.maximum(self.allowance() * np.abs(cells.prices).sum(axis=1), cells.doubt)
+        thin = _THIN * np.maximum(self.allowance() * np.abs(cells.prices).sum(axis=1), cells.doubt / 20)
         boxes["least_error"] = np.where(cells.doubt > 0, thin, np.inf)
         boxes["pays_cap"] = instance.design.terms.pays_cap
         boxes["has_fixed_discounts"] = ~cells.half[:, :FLOOR].any(axis=1)

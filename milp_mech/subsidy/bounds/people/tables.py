@@ -21,8 +21,8 @@ SHARED_RATES = {
     "take_up": (0, 1, 0),
     "welfare": (0, 0, -1),
 }
-# A slice that is too thick is cut into this many.
-_THINNER = 8
+# A slice that is too thick is cut into so many parts, for so many of a cell's at once, up to so many in all.
+_THINNER, _THINNED, _MOST_SLICES = 8, 24, 300_000
 
 Codes = np.ndarray  # a list of entries
 
@@ -76,15 +76,27 @@ class Tables:
         return (np.arange(before, len(self.ways)) << WAY_SHIFT | part.ways.bits).astype(np.int32)
 
     def thinned(self, lists: Sequence[Codes]) -> list[Codes]:
-        """With each slice that is marked as too thick replaced by its parts."""
-        thick = [np.unique(self.person(codes[codes & THICK > 0])).tolist() for codes in lists]
+        """With the heaviest slices that are marked as too thick replaced by their parts."""
+        thick = [self._thickest(codes) for codes in lists]
         self._cut(np.array(sorted(set().union(*thick) - self._thinner.keys()), dtype=np.intp))
         return [
-            np.concatenate([codes[codes & THICK == 0], *(self._thinner[person] for person in some)])
+            np.concatenate([codes[~np.isin(self.person(codes), some)], *map(self._thinner.__getitem__, some)])
             if some
             else codes
             for codes, some in zip(lists, thick, strict=True)
         ]
+
+    def has_thick(self, codes: Codes) -> bool:
+        return len(self.persons) < _MOST_SLICES and bool((codes & THICK).any())
+
+    def has_few_thick(self, codes: Codes) -> bool:
+        return 0 < len(self._thickest(codes)) < _THINNED
+
+    def _thickest(self, codes: Codes) -> list[int]:
+        if not self.has_thick(codes):
+            return []
+        persons = np.unique(self.person(codes[codes & THICK > 0]))
+        return persons[np.argsort(-self.persons["mass"][persons], kind="stable")[:_THINNED]].tolist()
 
     def _cut(self, persons: Indices) -> None:
         for number in np.unique(self.persons["part"][persons]):

@@ -16,6 +16,7 @@ from milp_mech.subsidy.bounds.people.kernel.records import (
     UNPAID,
     WAY,
 )
+from milp_mech.subsidy.bounds.people.threads import on_threads
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.people import People, of_each
 from milp_mech.subsidy.game.people import slices
@@ -88,8 +89,9 @@ class WayLister:
         parts = [
             Ways(np.zeros(0, WAY), np.zeros((0, 2, count)), *np.zeros((2, 0), dtype=np.intp), np.zeros(0))
         ]
-        for batch in game.batches(people):
-            ways = self._listed(Shop(game.instance, people.take(batch), game.threshold, Offer()))
+        batches = list(game.batches(people))
+        shops = [Shop(game.instance, people.take(batch), game.threshold, Offer()) for batch in batches]
+        for batch, ways in zip(batches, on_threads(self._listed, shops), strict=True):
             shift(ways.records, batch.start, sum(len(part.key) for part in parts))
             parts.append(ways._replace(key=ways.key + np.array([batch.start]) * _BY_PERSON))
         return Ways._make(map(np.concatenate, zip(*parts, strict=True)))
@@ -97,7 +99,7 @@ class WayLister:
     def _listed(self, shop: Shop) -> Ways:
         bundles, people, power = shop.bundles, shop.people, shop.instance.cost_power
         found = bundles.vertices()
-        edges, key = _distinct(shop, bundles.edges(found))
+        edges, key = _distinct(shop, self._telling(shop, bundles.edges(found)))
         vertex_key, first = np.unique(_key(shop, found.person, found.units), return_index=True)
         corners = Edges(
             found.person[first], found.units[:, first], 0 * found.units[:, first], np.zeros(len(first))
@@ -127,6 +129,13 @@ class WayLister:
             outside,
         )
         return _in_order(everything)
+
+    def _telling(self, shop: Shop, edges: Edges) -> Edges:
+        """Those along which the amount may rise, or that show a cheaper vertex."""
+        rises = (edges.direction[self.deepest > 0] > 0).any(axis=0) | (shop.instance.cost_power == 2)
+        if shop.instance.design.terms.pays_cap:
+            return edges.take(rises | (shop.gross(edges.person, edges.direction) < 0))
+        return edges.take(rises | ~edges.direction[self.deepest > 0].any(axis=0))
 
     def _records(self, shop: Shop, edges: Edges) -> np.ndarray:
         people, (person, start, direction, length) = shop.people, edges
@@ -201,8 +210,8 @@ def _find(keys: Indices, wanted: Indices) -> Indices:
     """The place of each wanted key, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
-    order = np.argsort(keys)
-    place = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
+    order, asked, place = np.argsort(keys), np.argsort(wanted), np.zeros(len(wanted), dtype=np.intp)
+    place[asked] = order[np.minimum(np.searchsorted(keys[order], wanted[asked]), len(keys) - 1)]
     return np.where(keys[place] == wanted, place, -1)
 
 

@@ -143,6 +143,7 @@ def _pass_down(
 ) -> int:
     """Append the entries that are kept to the cell's list, and blame their doubts for the person's error."""
     doubts, is_thick = 0.0, box.is_blurred and error > box.least_error
+    found.thickness += error * is_thick
     for e in range(size):
         for d in range(box.actions + 2 if entries[e].kept and box.is_noting else 0):
             doubts += entries[e].blame[d]

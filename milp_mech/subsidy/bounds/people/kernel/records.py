@@ -99,7 +99,7 @@ SUM = _record(
 # Of a cell: the most that it is worth at its prices, where, and that in each layer of its grid; half the range
 # of those without a form; the mass of those who are not settled; and what to split on.
 FOUND = _record(
-    "top doubt mass doubtful heaviest",
+    "top doubt mass doubtful heaviest thickness",
     "is_empty code",
     vectors="best blame",
     layers=("f8", (MOST_COORDINATES, MOST_PARTS)),
