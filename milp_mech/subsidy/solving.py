@@ -7,12 +7,11 @@ from milp_mech.core.types import ConcreteModel
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.outcome import Margin, SubsidyResult
 from milp_mech.subsidy.optimum import certify
-from milp_mech.subsidy.plain_terms import plainest
 
 
 def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     certify.formulation_name(instance, settings)
-    result = plainest(_find_best(instance, settings), settings)
+    result = _find_best(instance, settings)
     return _with_cost_of_margin(result, instance, settings) if instance.design.margin else result
 
 

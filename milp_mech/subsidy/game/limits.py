@@ -8,8 +8,8 @@ import numpy as np
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.figures import Accounts
-from milp_mech.subsidy.data.instance import Design, Steps, SubsidyInstance
-from milp_mech.subsidy.data.offers import Mechanism
+from milp_mech.subsidy.data.instance import Design, Group, Steps, SubsidyInstance
+from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.play import Play, scales, scoring
 
 
@@ -130,8 +130,13 @@ def _of_steps(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
 
 
 def _of_margins(play: Play) -> Iterator[str]:
-    instance, margin = play.instance, play.instance.design.margin
-    for group, offer in zip(instance.groups, play.mechanism, strict=True) if margin else ():
-        least = scoring(instance).least_preference(instance, group, offer)
-        if least < margin - TIE * max(margin, instance.budget or instance.reward):
+    instance = play.instance
+    for group, offer in zip(instance.groups, play.mechanism, strict=True) if instance.design.margin else ():
+        if (least := misses_margin(instance, group, offer)) is not None:
             yield f"margin: an agent of {group.name} prefers its response by only {max(least, 0):.3g}"
+
+
+def misses_margin(instance: SubsidyInstance, group: Group, offer: Offer) -> float | None:
+    """The least by which an agent prefers its response, if that is short of the design's margin."""
+    least, margin = scoring(instance).least_preference(instance, group, offer), instance.design.margin
+    return least if least < margin - TIE * max(margin, instance.budget or instance.reward) else None

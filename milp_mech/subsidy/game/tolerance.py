@@ -14,8 +14,8 @@ from milp_mech.subsidy.game.play import scales, unaided
 
 # The default gap is at most these shares of the objective's size and of the gain: one group, and several.
 _ONE_GROUP, _GROUPS = (1e-6, 1e-5), (1e-5, 1e-4)
-# By person, with a free term or a density, this share of the gain is enough. Otherwise there are finitely many
-# offers, and the search tells apart those that differ by this share of the size.
+# By person, with a free term or a density, this share of the gain is enough. Otherwise the offers are
+# finitely many, and the search tells apart those that differ by this share of the size.
 _BY_PERSON, _ON_STEPS = 1e-3, 1e-8
 # It stops narrowing at a gain of this share of the size.
 _LEAST_GAIN = 1e-3

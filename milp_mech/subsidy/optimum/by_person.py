@@ -66,5 +66,5 @@ def _best_tried(instance: SubsidyInstance, settings: Settings) -> Found:
     best = attempt((best_threshold(instance, "strategic") + step * np.array(_SHIFTS)).tolist())
     for shift in step * _SHIFTS[1] / 2 ** np.arange(1, _HALVINGS + 1):
         best = attempt([best - float(shift), best + float(shift)])
-    note = f"The threshold is the best of {len(tried)} that were tried, so there is no bound. A fixed one has one."
+    note = f"The threshold is the best of {len(tried)} tried, so there is no bound. Fix it to get one."
     return Found(tried[best][1].mechanism, threshold=best, notes=(note,))

@@ -1,4 +1,4 @@
-"""From a prover to what a formulation returns: both objectives, the simplest terms, and what may be claimed."""
+"""From a prover to what is found: both objectives, the simplest terms, and what may be claimed."""
 
 from milp_mech.search import lexicographic
 from milp_mech.subsidy.models.found import Found
@@ -15,7 +15,10 @@ def conclude(prover: Prover) -> Found:
     best = prover.incumbent
     if play is not None:
         play = simplest(
-            play, goal, min(best.value - _GIVE * best.gap, bound - 0.99 * best.gap), spare_terms=True
+            play,
+            goal,
+            min(best.value - _GIVE * best.gap, bound - 0.99 * best.gap),
+            spare_terms=not instance.by_person,
         )
 
     unbounded = []

@@ -5,30 +5,39 @@ from dataclasses import replace
 from functools import partial
 
 from milp_mech.core.errors import InputError
+from milp_mech.core.text import rounded
 from milp_mech.core.tolerances import ROUNDING
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
+from milp_mech.subsidy.game.limits import broken_terms
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal
+
+# By person, terms are tried with so many significant digits.
+_DIGITS = (2, 3, 4)
 
 
 def simplest(play: Play, goal: Goal, least: float, *, spare_terms: bool = False) -> Play:
     """Drop each offer, discount, floor and cap that leaves the second objective as it is.
 
     The first may fall to `least` for a whole offer, and for single terms too unless they are to be spared.
+    By person the search stops at any offer within a wide gap, so there a lender's plain terms come before its
+    least subsidy.
     """
+    is_rough = goal.instance.by_person and not goal.instance.design.objective.third_party
     first_size, second_size = goal.instance.design.objective.sizes(goal.scales)
     for groups, change in _changes(goal.instance):
         offers = {g: change(play.mechanism[g]) for g in groups}
-        if all(offer == play.mechanism[g] for g, offer in offers.items()):
+        mechanism = tuple(offers.get(g, offer) for g, offer in enumerate(play.mechanism))
+        if mechanism == play.mechanism or any(broken_terms(play.instance, mechanism)):
             continue
         try:
             simpler = play.with_offers(offers)
         except InputError:  # its advice is no longer a best response
             continue
         enough = play.value - ROUNDING * first_size if spare_terms and change is not _withdrawn else least
-        as_good = simpler.value >= enough and simpler.second >= play.second - ROUNDING * second_size
-        if as_good and goal.allows(simpler):
+        keeps_second = is_rough or simpler.second >= play.second - ROUNDING * second_size
+        if simpler.value >= enough and keeps_second and goal.allows(simpler):
             play = simpler
     return play
 
@@ -40,10 +49,17 @@ def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callabl
         yield from ((groups, partial(_without, action)) for action in instance.action_names)
         yield groups, partial(replace, floor=0.0)
         yield groups, partial(replace, cap=None)
+        yield from ((groups, partial(_rounded, digits)) for digits in _DIGITS if instance.by_person)
     yield from (([g], partial(replace, preferences=())) for g in everyone)
     if not instance.classifies:
         # There advice is read off every solution, needed or not.
         yield from (([g], partial(replace, recommendation=None)) for g in everyone)
+
+
+def _rounded(digits: int, offer: Offer) -> Offer:
+    discount = {name: rounded(rate, digits) for name, rate in offer.discount.items()}
+    cap = offer.cap and rounded(offer.cap, digits)
+    return replace(offer, discount=discount, floor=rounded(offer.floor, digits), cap=cap)
 
 
 def _withdrawn(offer: Offer) -> Offer:

@@ -8,11 +8,12 @@ from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
-from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
-from milp_mech.subsidy.bounds.people.enclosure import FAINT, Encloser, PeopleCells
-from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS
+from milp_mech.subsidy.bounds.people.boxes import OfferSpace
+from milp_mech.subsidy.bounds.people.cells import PeopleCells
+from milp_mech.subsidy.bounds.people.enclosure import FAINT, Encloser
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople, assured, price
 from milp_mech.subsidy.bounds.people.readout import Readout, needed_sums
+from milp_mech.subsidy.bounds.people.sampling import Sampler
 from milp_mech.subsidy.bounds.people.tables import Part, Tables
 from milp_mech.subsidy.bounds.people.ways import WayLister
 from milp_mech.subsidy.game.people.scoring import game_of
@@ -27,8 +28,6 @@ _REPRICED, _REPRICED_ENTRIES, _REPRICINGS = 24, 3000, 2
 _STALE = 0.3
 # At most this many leading cells are sampled in a round.
 _SAMPLED = 12
-# And this many of the offers that were sampled are remembered.
-_REMEMBERED = 100
 # People who are settled with an error leave it for good, so together they get only this share of the gap.
 _SETTLED_SHARE = 0.3
 
@@ -36,31 +35,24 @@ _SETTLED_SHARE = 0.3
 class PeopleBlock(Block[PeopleCells, PricedPeople]):
     limits_figures = False
 
-    def __init__(
-        self,
-        goal: Goal,
-        groups: dict[int, Part],
-        deepest: Floats,
-        probed: bool,
-        gap: Callable[[], float],
-    ) -> None:
-        """`groups` is by their number. The offer is `probed` for whoever would not state their group."""
+    def __init__(self, goal: Goal, groups: dict[int, Part], is_first: bool, gap: Callable[[], float]) -> None:
+        """`groups` is by their number. The first offer is also open to whoever does not state their group."""
         self.goal, self.groups, self.gap, parts = goal, groups, gap, list(groups.values())
         keys = {Key(g, name): number for number, g in enumerate(groups) for name in goal.names}
+        instance, deepest = goal.instance, parts[0].lister.deepest
         for probe in goal.probes or ():
-            if probe.group in groups or probed:
+            if probe.group in groups or is_first:
                 assert probe.person is not None
-                lister = WayLister(game_of(goal.instance, goal.instance.groups[probe.group]), deepest)
-                keys[Key(probe.group, "cost" if probe.group in groups else "cost_unstated", probe)] = len(
-                    parts
+                key = Key(probe.group, "cost" if probe.group in groups else "cost_unstated", probe)
+                lister, keys[key] = (
+                    WayLister(game_of(instance, instance.groups[probe.group]), deepest),
+                    len(parts),
                 )
                 parts.append(Part(lister, probe.person, lister.of(probe.person)))
-        self.keys, sums = list(keys), needed_sums(keys)
-        tables = Tables(parts, sums)
-        self.space = OfferSpace.of(goal.instance, deepest, *_amounts(goal, tables, deepest))
-        readout = Readout.of(goal, keys, parts)
-        self.encloser = Encloser(self.space, tables, [sums] * len(parts), readout, self._allowance)
-        self.samples = self.encloser.root().take(slice(0))  # real offers that have been met
+        self.keys, self.tables = list(keys), Tables(parts, needed_sums(keys))
+        self.space = OfferSpace.of(instance, deepest, self.tables.most_paid(deepest, instance.cost_power))
+        self.encloser = Encloser(self.space, self.tables, Readout.of(goal, keys, parts), self._allowance)
+        self.sampler = Sampler(self.encloser, [instance.groups[g] for g in groups])
 
     def _allowance(self) -> float:
         return _SETTLED_SHARE * self.gap() / self.goal.size
@@ -71,100 +63,73 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         return root.take(self.space.tighten(root))
 
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
-        is_layer = np.isinf(cells.doubt)
-        found = self.encloser.enclosed(cells.take(~is_layer), clock)
+        found = self.encloser.enclosed(cells.take(~cells.is_layer), clock)
         if found is None:
             return None
-        found = found.take(found.top > -np.inf)
-        self._ground(found)
-        return PeopleCells.joined([found, cells.take(is_layer)])
-
-    def _ground(self, cells: PeopleCells) -> None:
-        """The master's prices are steadier if each column has the figures of a real offer."""
-        wide = np.flatnonzero(~cells.is_one_offer & (not self.goal.is_linear))
-        some = cells.take(wide)
-        points = self.space.points(some, 0 * some.best, some.best)[len(wide) :]
-        cells.column[wide] = self.singles(some, points, some.prices).column
+        found = found.take(self.sampler.is_allowed(found))
+        if not self.goal.is_linear:
+            self.sampler.ground(found)
+        return PeopleCells.joined([found, cells.take(cells.is_layer)])
 
     def joined(self, several: Sequence[PeopleCells]) -> PeopleCells:
         return PeopleCells.joined(several)
 
     def priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
-        """Cells that may lead only because they were enclosed at other prices are enclosed again, in place."""
-        for _ in range(_REPRICINGS):
-            priced = self._priced(cells, prices)
-            leads = priced.value >= (priced.value - priced.stale).max()
-            stale = np.flatnonzero(leads & (priced.stale > _STALE * priced.error))
-            if not len(stale):
-                return priced
-            stale = stale[np.argsort(-priced.value[stale], kind="stable")[:_REPRICED]]
-            some = cells.take(stale)
-            # At fixed discounts advice can move the figures far, and the master needs a column for each way.
-            is_advised = (stale == stale[0]) & ~some.half[:, :FLOOR].any(axis=1)
-            if not len(stale := stale[(np.cumsum(some.sizes) <= _REPRICED_ENTRIES) | is_advised]):
-                return priced
-            again = self.at_prices(cells.take(stale), prices)
-            self._ground(again)
+        """Cells that may lead only because their own prices are stale are enclosed again, in place."""
+        for left in range(_REPRICINGS, -1, -1):
+            priced = price(cells, prices, self.encloser.readout.is_plain, is_linear=self.goal.is_linear)
+            if not (left and len(stale := _stale_leaders(cells, priced))):
+                break
+            again = self.encloser.at_prices(cells.take(stale), prices)
+            again.top[~self.sampler.is_allowed(again)] = -np.inf
+            self.sampler.ground(again)
             cells.put(stale, again)
-        return self._priced(cells, prices)
-
-    def _priced(self, cells: PeopleCells, prices: Floats) -> PricedPeople:
-        return price(cells, prices, self.encloser.readout.denominator < 0, is_linear=self.goal.is_linear)
-
-    def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
-        cells.doubt[np.isinf(cells.doubt)] = 0
-        cells.prices = np.broadcast_to(prices, cells.prices.shape).copy()
-        found = self.encloser.enclosed(cells, Clock())
-        assert found is not None
-        return found
+        return priced
 
     def split(self, cells: PeopleCells, priced: PricedPeople, excess: Floats, allowed: float) -> Split | None:
-        can_split = splitting.can_split(self.space, cells)
-        if self.encloser.tables.has_slices:
-            can_split |= np.fromiter(map(self.encloser.tables.has_thick, cells.codes), bool, len(cells))
-        chosen = np.flatnonzero((excess > allowed) & (can_split | (priced.stale > _STALE * priced.error)))
-        if not len(chosen):
-            return None
-        chosen = splitting.leaders(excess, cells.sizes, chosen, _ROUND)
+        can_refine = splitting.can_split(self.space, cells) | (priced.stale > _STALE * priced.error)
+        can_refine |= cells.is_layer | (self.tables.count_thick(cells.codes) > 0)
+        chosen = splitting.leaders(
+            excess, cells.sizes, np.flatnonzero((excess > allowed) & can_refine), _ROUND
+        )
 
         def children() -> PeopleCells:
             self.encloser.note_memory(cells)
-            # What a cell may be worth without mattering.
             spare = excess[chosen] + priced.stale[chosen] - min(allowed, self.gap() / 2)
             return self._children(cells.take(chosen), priced.take(chosen), spare)
 
-        return Split(np.setdiff1d(np.arange(len(cells)), chosen), children)
+        return Split(np.setdiff1d(np.arange(len(cells)), chosen), children) if len(chosen) else None
 
-    def _children(self, cells: PeopleCells, priced: PricedPeople, excess: Floats) -> PeopleCells:
-        # A figure with no price can still keep a mechanism from meeting the rows.
-        unpriced = np.abs(cells.slope).sum(axis=1) * FAINT * np.abs(priced.prices[0]).max()
-        reach = priced.vague[:, None] * (np.abs(priced.slope) + unpriced)
+    def _children(self, cells: PeopleCells, priced: PricedPeople, spare: Floats) -> PeopleCells:
+        """What is worth `spare` less than its cell does not matter."""
+        tables, prices = self.tables, priced.prices[0]
+        # A master LP would mix a box's corners, and a figure with no price can still break a row.
+        unpriced = np.abs(cells.slope).sum(axis=1) * FAINT * np.abs(prices).max()
+        reach = (cells.is_cut | (not self.goal.is_linear))[:, None] * (np.abs(priced.slope) + unpriced)
         cells.blame = cells.blame * priced.multiple[:, None] + reach
-        again = ~splitting.can_split(self.space, cells) | np.isinf(cells.doubt)
-        tables = self.encloser.tables
-        if tables.has_slices:
-            again |= (2 * cells.thickness > cells.doubt) & np.fromiter(
-                map(tables.has_few_thick, cells.codes), bool
-            )
-            for c, codes in enumerate(tables.thinned(list(cells.codes))):
-                cells.codes[c] = codes
-        # Advice can split a person between two choices, and with one price nothing is mixed.
+
+        again = ~splitting.can_split(self.space, cells) | cells.is_layer
+        again |= (2 * cells.thickness > cells.doubt) & tables.can_thin_all(cells.codes)
+        tables.thin(cells.codes)
+        # Advice can split a person between two choices, and under known prices nothing is mixed.
         may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice or tables.has_slices)
         jump = cells.heaviest[:, 0] * priced.multiple
         by_choice = ~again & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
-        halved, level = ~again & ~by_choice, cells.top - excess / np.maximum(priced.multiple, TINY)
-        cells.doubt[np.isinf(cells.doubt)] = 0
-        children = [cells.take(again), splitting.by_choice(tables.ways, cells.take(by_choice))]
+        halved, level = ~again & ~by_choice, cells.top - spare / np.maximum(priced.multiple, TINY)
+
+        cells.is_layer[:] = False
+        children = [cells.take(again), splitting.by_choice(tables, cells.take(by_choice))]
         found = self.joined([*children, splitting.refined(self.space, cells.take(halved), level[halved])])
-        found.prices[np.isfinite(found.doubt)] = priced.prices[0]
+        found.prices[~found.is_layer] = prices
         return found
 
     def assured(self, cells: PeopleCells, priced: PricedPeople, prices: Floats) -> float:
         if self.goal.is_linear:
             chosen = np.argsort(-priced.value, kind="stable")[: int(np.clip(len(cells) // 8, 1, _SAMPLED))]
-            self.sample(cells.take(chosen), priced.take(chosen))
-        real = assured(self.samples if self.goal.is_linear else cells, prices)
-        return float(np.clip(real, priced.value.min() - self.goal.size, priced.value.max()))
+            self.sampler.sample(cells.take(chosen), priced.take(chosen))
+        real = assured(self.sampler.best if self.goal.is_linear else cells, prices)
+        most = priced.value.max()
+        return float(np.clip(real, most - np.abs(prices).sum(), most))
 
     def doubted(
         self, cells: PeopleCells, priced: PricedPeople, chosen: Indices, price: float
@@ -173,40 +138,12 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         error[chosen] += cells.take(chosen).reach.sum(axis=1) * price
         return priced._replace(error=error)
 
-    def sample(self, cells: PeopleCells, priced: PricedPeople) -> PeopleCells:
-        """Cells of one offer in each of these. The best at these prices are remembered."""
-        points, parent = self.space.points(cells, priced.slope, cells.best), np.tile(np.arange(len(cells)), 2)
-        points, first = np.unique(points, axis=0, return_index=True)
-        prices = priced.prices[0]
-        found = self.singles(cells.take(parent[first]), points, prices)
-        found = found.take(found.top > -np.inf)
-        known = PeopleCells.joined([self.samples, found])
-        known = known.take(np.unique(known.low[::-1], axis=0, return_index=True)[1] * -1 - 1)
-        self.samples = known.take(np.argsort(-known.column @ prices, kind="stable")[:_REMEMBERED])
-        return found
 
-    def singles(self, cells: PeopleCells, points: Floats, prices: Floats) -> PeopleCells:
-        """Cells of one offer, which start from the lists of these."""
-        singles = cells.take(np.arange(len(cells)))
-        # A point that rounding took out of its cell cannot use that cell's list.
-        singles.put(np.flatnonzero(~cells.hold(points)), self.encloser.root())
-        for s, codes in enumerate(() if self.goal.is_linear else singles.codes):
-            singles.codes[s] = codes & ~(ALL_OPTIONS << BITS)  # ghosts can be chosen again
-        singles.low, singles.high, singles.cuts = points, points.copy(), 0 * singles.cuts
-        singles = self.at_prices(singles, prices)
-        if self.encloser.tables.has_slices:  # those at a cutoff must not flatter an offer
-            reach = (np.abs(singles.prices) * singles.spread).sum(axis=1)
-            share = np.minimum(2 * singles.doubt / np.maximum(reach, TINY), 2)
-            singles.column -= np.sign(singles.prices) * singles.spread * share[:, None]
-        return singles
-
-
-def _amounts(goal: Goal, tables: Tables, deepest: Floats) -> tuple[float, float]:
-    """A typical amount at the deepest discounts, and one that no bundle exceeds."""
-    ways = tables.ways
-    start, rate = (tables.units[:, :2] @ deepest[deepest > 0]).T
-    saved = start + np.maximum(rate, 0) * ways["length"] + ways["drift"]
-    gross = ways["gross"] + np.maximum(ways["gross_rate"], 0) * ways["length"] + ways["drift"]
-    amount = saved if goal.instance.cost_power == 1 else gross**2 - np.maximum(gross - saved, 0) ** 2
-    most = float(amount[saved > 0].max(initial=0))
-    return min(goal.instance.reward, most), most
+def _stale_leaders(cells: PeopleCells, priced: PricedPeople) -> Indices:
+    leads = priced.value >= (priced.value - priced.stale).max()
+    stale = np.flatnonzero(leads & (priced.stale > _STALE * priced.error))
+    stale = stale[np.argsort(-priced.value[stale], kind="stable")[:_REPRICED]]
+    some = cells.take(stale)
+    # At fixed discounts advice can move the figures far, and the master needs a column for each way.
+    is_advised = (stale == stale[:1]) & some.has_fixed_discounts
+    return stale[(np.cumsum(some.sizes) <= _REPRICED_ENTRIES) | is_advised]

@@ -76,7 +76,6 @@ class Census:
             PeopleBlock(
                 goal,
                 {g: self.parts[g] for g in groups},
-                self.searched[groups[0]],
                 [groups] == offered[:1],
                 self.gap,
             )

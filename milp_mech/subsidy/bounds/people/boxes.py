@@ -17,7 +17,7 @@ FLOOR, CAP = -2, -1  # the discounts come first
 
 
 class Grids(NamedTuple):
-    """Along each coordinate of each box: how many small boxes there are, how far apart, and half their width."""
+    """By box and coordinate: how many small boxes there are, how far apart, and half their width."""
 
     parts: Floats
     stride: Floats
@@ -59,11 +59,15 @@ class Boxes:
 
     @property
     def is_one_offer(self) -> Flags:
-        return (self.low == self.high).all(axis=1)
+        return self.half.sum(axis=1) == 0
+
+    @property
+    def has_fixed_discounts(self) -> Flags:
+        return self.half[:, :FLOOR].sum(axis=1) == 0
 
     @property
     def is_cut(self) -> Flags:
-        return self.cuts.any(axis=(1, 2))
+        return np.abs(self.cuts).sum(axis=(1, 2)) > 0
 
     def place(self, points: Floats) -> Floats:
         """Of one offer for each box, where that box is [-1, 1]."""
@@ -72,7 +76,7 @@ class Boxes:
     def hold(self, points: Floats) -> Flags:
         rows, slack = self.scaled_cuts()
         meets_cuts = (np.einsum("ncd,nd->nc", rows, self.place(points)) + slack >= -TIE).all(axis=1)
-        return meets_cuts & ((points >= self.low) & (points <= self.high)).all(axis=1)
+        return np.logical_and(meets_cuts, ((points >= self.low) & (points <= self.high)).all(axis=1))
 
     def scaled_cuts(self) -> tuple[Floats, Floats]:
         """Their rows and slacks, where the box is [-1, 1] and each row has size 1."""
@@ -95,16 +99,15 @@ class OfferSpace:
     most_paid: float  # to anyone, so that a cap this high is none
 
     @classmethod
-    def of(cls, instance: SubsidyInstance, deepest: Floats, typical: float, most_paid: float) -> "OfferSpace":
+    def of(cls, instance: SubsidyInstance, deepest: Floats, most_paid: float) -> "OfferSpace":
         terms, actions = instance.design.terms, np.flatnonzero(deepest)
         steps = [terms.discount_steps.get(instance.action_names[j], 0.0) for j in actions]
         top = max(most_paid * (1 + PADDING), terms.floor.least, TINY)
         cap = _useful(terms.cap, top) if np.isfinite(terms.cap.least) else (2 * top + terms.floor.step,) * 2
         floor = _useful(terms.floor, top)
         ends = np.array([*((0.0, deepest[j]) for j in actions), floor, cap]).T
-        return cls(
-            instance, actions, np.array([*steps, terms.floor.step, terms.cap.step]), *ends, typical, top
-        )
+        steps += [terms.floor.step, terms.cap.step]
+        return cls(instance, actions, np.array(steps), ends[0], ends[1], min(instance.reward, most_paid), top)
 
     def whole(self) -> Boxes:
         cuts = np.zeros((1, MOST_CUTS, len(self.low) + 1))
@@ -123,7 +126,7 @@ class OfferSpace:
         boxes.high[:, FLOOR] = np.minimum(boxes.high[:, FLOOR], boxes.high[:, CAP])
         boxes.low[:, CAP] = np.maximum(boxes.low[:, CAP], boxes.low[:, FLOOR])
         boxes.low, boxes.high = self.on_steps(boxes.low, np.ceil), self.on_steps(boxes.high, np.floor)
-        possible = (boxes.low <= boxes.high * (1 + TIE)).all(axis=1)
+        possible = np.asarray((boxes.low <= boxes.high * (1 + TIE)).all(axis=1))
         boxes.high = np.maximum(boxes.low, boxes.high)
         rows, slack = boxes.scaled_cuts()
         level = np.abs(boxes.cuts[:, :, :-1] * boxes.high[:, None]).sum(axis=2)
@@ -139,7 +142,7 @@ class OfferSpace:
         return possible
 
     def grids(self, boxes: Boxes, weights: Floats) -> Grids:
-        """Each box in as many small ones as the kernel takes, cut most finely where the weights are highest."""
+        """Each box in as many small ones as the kernel takes, cut finest where the weights are highest."""
         step = np.where(self.steps > 0, self.steps, 1.0)
         values = np.where(
             self.steps > 0, np.round(2 * boxes.half / step) + 1, np.where(boxes.half > 0, np.inf, 1)

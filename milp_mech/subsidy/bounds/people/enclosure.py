@@ -1,14 +1,14 @@
-"""Cells of offers with bounds on a block's figures, from the kernel's sums."""
+"""Enclosing cells: what the kernel is given, and how its sums become bounds on a block's figures."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable
 
 import numpy as np
 
 from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import ROUNDING, TINY
 from milp_mech.core.types import Floats, Indices
-from milp_mech.subsidy.bounds.people.boxes import FLOOR, Boxes, OfferSpace
+from milp_mech.subsidy.bounds.people.boxes import OfferSpace
+from milp_mech.subsidy.bounds.people.cells import PeopleCells
 from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
 from milp_mech.subsidy.bounds.people.readout import Readout
@@ -25,73 +25,26 @@ _THIN = 0.01
 FAINT = 0.01
 
 
-@dataclass(eq=False)
-class PeopleCells(Boxes):
-    """A cell's figures are within `error + spread` of `center + slope @ (the offer, scaled to [-1, 1])`.
-
-    `spread` is that of the people who have no form. At its own `prices` the cell is worth at most `top`.
-    """
-
-    codes: np.ndarray  # of objects: the entries of those who are not settled. Cells may share a list
-    settled: Floats  # by sum: slopes, the value at 0 and the error
-    center: Floats
-    slope: Floats
-    error: Floats
-    spread: Floats
-    prices: Floats
-    top: Floats
-    best: Floats  # the offer at which it is
-    column: Floats  # optimistic figures there
-    layers: Floats  # `top` for each layer of its grid, by coordinate
-    stride: Floats  # of those layers
-    doubt: Floats  # half the priced range of the people who have no form
-    thickness: Floats  # the error of the slices that are too thick
-    mass: Floats  # of those on its list
-    blame: Floats  # for the error, by coordinate
-    plane: Floats  # the doubt that weighs most: its slopes, constant, tolerance, share of mass and people
-    heaviest: Floats  # the most that one person's choice is worth, and the entry of their best option
-
-    @property
-    def reach(self) -> Floats:
-        return np.abs(self.slope).sum(axis=2) + self.error + self.spread
-
-    @property
-    def sizes(self) -> Indices:
-        return np.fromiter(map(len, self.codes), np.intp, len(self))
-
-
 class Encloser:
     def __init__(
-        self,
-        space: OfferSpace,
-        tables: Tables,
-        sums: Sequence[Sequence[str]],
-        readout: Readout,
-        allowance: Callable[[], float],
+        self, space: OfferSpace, tables: Tables, readout: Readout, allowance: Callable[[], float]
     ) -> None:
-        """`sums` has their names, by part. `allowance` is the error, in any figure, that may be left for good."""
+        """`allowance` is the error, in any figure, that may be left for good."""
         self.space, self.tables, self.readout, self.allowance = space, tables, readout, allowance
-        self.sums, self.held = np.zeros(np.shape(sums), records.SUM), 0
-        rates = np.array([[SHARED_RATES.get(name, (0, 0, 0)) for name in names] for names in sums])
-        self.sums["of_paid"], self.sums["of_take_up"], self.sums["of_cost"] = np.moveaxis(rates, -1, 0)
+        self.sums, self.held = np.zeros((tables.parts, len(tables.sums)), records.SUM), 0
+        rates = np.array([SHARED_RATES.get(name, (0, 0, 0)) for name in tables.sums])
+        self.sums["of_paid"], self.sums["of_take_up"], self.sums["of_cost"] = rates.T
 
     def root(self) -> PeopleCells:
-        keys, width, codes = len(self.readout.offset), len(self.space.low), np.empty(1, dtype=object)
-        codes[0] = self.tables.codes
-        shapes = {
-            "settled": (self.sums.size, width + 2),
-            "slope": (keys, width),
-            "top": (),
-            "doubt": (),
-            "thickness": (),
-            "mass": (),
-        }
-        shapes |= dict.fromkeys(("blame", "best", "stride"), (width,))
-        shapes |= {"heaviest": (2,), "plane": (width + 4,), "layers": (width, records.MOST_PARTS)}
-        names = [field.name for field in fields(PeopleCells)[len(fields(Boxes)) + 1 :]]
-        empty = {name: np.zeros((1, *shapes.get(name, (keys,)))) for name in names}
-        empty["mass"] += self.sums.shape[0]
-        return PeopleCells(**vars(self.space.whole()), codes=codes, **empty)
+        return PeopleCells.unknown(
+            self.space.whole(), self.tables.codes, len(self.readout.offset), *self.sums.shape
+        )
+
+    def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
+        cells.prices = np.broadcast_to(prices, cells.prices.shape).copy()
+        found = self.enclosed(cells, Clock())
+        assert found is not None
+        return found
 
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
         """Each at its own prices. None if time ran out first."""
@@ -119,13 +72,13 @@ class Encloser:
         settled = cells.settled + _from_origin(flat["settled"], cells.middle)
         base = (before[:, :width] * cells.middle).sum(axis=1) + before[:, width]
         base += (np.abs(flat["price"]) * cells.settled[:, :, -1]).sum(axis=1)
-        readout, plain = self.readout, cells.prices * (self.readout.denominator < 0)
+        readout, plain = self.readout, cells.prices * self.readout.is_plain
         base += plain @ readout.offset + np.abs(plain) @ readout.error
         cells.top, cells.layers = found["top"] + base, found["layers"][:, :width] + base[:, None, None]
         cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
         cells.doubt, cells.blame = found["doubt"].copy(), found["blame"][:, :width].copy()
         cells.plane = _most_shared(boxes["votes"], cells.middle, found["doubtful"])
-        cells.thickness = found["thickness"].copy()
+        cells.thickness, cells.is_layer[:] = found["thickness"].copy(), False
         cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
         self._read(cells, settled + _from_origin(flat["decided"], cells.middle), flat)
         # A list that is not much shorter than the inherited one is not worth its memory.
@@ -143,15 +96,11 @@ class Encloser:
         for name in ("low", "high", "middle", "half"):
             boxes[name][:, :width] = getattr(cells, name)
         boxes["cuts"][:, :, : width + 1], boxes["cut_count"] = cells.cuts, cells.cuts.any(axis=2).sum(axis=1)
-        boxes["actions"], boxes["power"], boxes["advice"] = (
-            width - 2,
-            instance.cost_power,
-            instance.takes_advice,
-        )
+        boxes["actions"], boxes["power"] = width - 2, instance.cost_power
         thin = _THIN * np.maximum(self.allowance() * np.abs(cells.prices).sum(axis=1), cells.doubt / 20)
         boxes["least_error"] = np.where(cells.doubt > 0, thin, np.inf)
-        boxes["pays_cap"] = instance.design.terms.pays_cap
-        boxes["has_fixed_discounts"] = ~cells.half[:, :FLOOR].any(axis=1)
+        boxes["pays_cap"], boxes["advice"] = instance.design.terms.pays_cap, instance.takes_advice
+        boxes["has_fixed_discounts"] = cells.has_fixed_discounts
         for name, values in self.space.grids(cells, cells.blame)._asdict().items():
             boxes[name][:, :width] = values
         return boxes
@@ -160,7 +109,7 @@ class Encloser:
         """A ratio's price stays with its range."""
         prices = cells.prices
         readout, sums = self.readout, np.repeat(self.sums.reshape(1, -1), len(prices), axis=0)
-        plain, faint = readout.denominator < 0, FAINT * np.abs(prices).max(axis=1, keepdims=True)
+        plain, faint = readout.is_plain, FAINT * np.abs(prices).max(axis=1, keepdims=True)
         sums["allowance"] = np.inf
         for used in (readout.numerator, np.where(plain, readout.numerator, readout.denominator)):
             sums["weight"][:, used] = (faint + ~plain * np.abs(prices)) * np.abs(readout.scale)
@@ -189,7 +138,7 @@ class Encloser:
             )
 
         cells.center, cells.slope, cells.error, cells.spread = figures(readout.numerator, readout.offset)
-        plain = readout.denominator < 0
+        plain = readout.is_plain
         if not plain.all():
             _divide(cells, np.flatnonzero(~plain), figures(readout.denominator, readout.denominator_offset))
         cells.error = cells.error + readout.error

@@ -19,7 +19,7 @@ from milp_mech.core.types import Floats
 from milp_mech.search import highs
 from milp_mech.subsidy.bounds.people.block import PeopleBlock
 from milp_mech.subsidy.bounds.people.boxes import CAP, FLOOR
-from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
+from milp_mech.subsidy.bounds.people.cells import PeopleCells
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople
 from milp_mech.subsidy.data.offers import Offer, Preference
 from milp_mech.subsidy.game.people.scoring import least_cost
@@ -62,7 +62,7 @@ class PrimalHeuristic:
     def candidates(
         self, cells: Sequence[PeopleCells], priced: Sequence[PricedPeople], clock: Clock
     ) -> Iterator[Play]:
-        fresh = [block.sample(*each) for block, *each in zip(self.blocks, cells, priced, strict=True)]
+        fresh = [block.sampler.sample(cells[b], priced[b]) for b, block in enumerate(self.blocks)]
         prices = [part.prices[0] for part in priced]
         menus = [self._menu(*each) for each in zip(self.blocks, fresh, prices, strict=True)]
         if not all(menus) or (picked := self._pick(menus, clock)) is None:
@@ -89,7 +89,7 @@ class PrimalHeuristic:
     def _improved(
         self, picked: Picked, fresh: Sequence[PeopleCells], prices: Sequence[Floats], clock: Clock
     ) -> Picked:
-        """A pattern search, which uses up what the rows leave. Then a line search, for a tie that advice can split."""
+        """A pattern search uses up what the rows leave. A line search finds a tie for advice to split."""
         for stride in _STRIDES:
             parts = zip(self.blocks, picked, fresh, strict=True)
             points = [
@@ -97,8 +97,7 @@ class PrimalHeuristic:
             ]
             picked = self._among(picked, points, prices, clock)
         for b, block in enumerate(self.blocks):
-            tables = block.encloser.tables
-            if tables.has_slices or len(tables.codes) > _FEW_ENTRIES or not len(fresh[b]):
+            if block.tables.has_slices or len(block.tables.codes) > _FEW_ENTRIES or not len(fresh[b]):
                 continue
             far = fresh[b].low[(fresh[b].column @ prices[b]).argmax()]
             for _ in range(_ZOOMS if self.goal.instance.takes_advice else 2):
@@ -124,8 +123,7 @@ class PrimalHeuristic:
                 np.clip(some, block.space.low, block.space.high) if len(some) else block.space.low[None][:0]
             )
             some = some[some[:, FLOOR] <= some[:, CAP]]
-            singles = block.singles(block.roots().take(np.zeros(len(some), dtype=np.intp)), some, own)
-            menus.append([choice, *self._choices(block, singles, own)])
+            menus.append([choice, *self._choices(block, block.sampler.anywhere(some, own), own)])
         return self._pick(menus, clock) or picked
 
     def _choices(self, block: PeopleBlock, singles: PeopleCells, prices: Floats) -> list[Choice]:
@@ -136,16 +134,16 @@ class PrimalHeuristic:
         ]
         for s in np.flatnonzero(has_ties)[: 0 if self.goal.is_linear else _MOST_ADVISED]:
             tried = _around(block, prices)
-            advised = block.at_prices(singles.take(np.full(len(tried), s)), tried)
+            advised = block.encloser.at_prices(singles.take(np.full(len(tried), s)), tried)
             figures, first = np.unique(advised.column, axis=0, return_index=True)
             menu[s] = Choice(singles.low[s], figures, tried[first])
         return menu
 
     def _menu(self, block: PeopleBlock, fresh: PeopleCells, prices: Floats) -> list[Choice]:
         if self.goal.is_linear:
-            return self._choices(block, block.samples.take(slice(1)), prices)
+            return self._choices(block, block.sampler.best.take(slice(1)), prices)
         nothing = Choice(0 * block.space.low, self._figures(block, self.goal.unaided)[None], None)
-        menu = self._choices(block, block.joined([fresh, block.samples]), prices)
+        menu = self._choices(block, block.joined([fresh, block.sampler.best]), prices)
         return [*menu, self._last.get(block, nothing), nothing]
 
     def _pick(self, menus: Sequence[Sequence[Choice]], clock: Clock) -> Picked | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milp_mech.core.types import Floats, Indices
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.tables import Part
 from milp_mech.subsidy.bounds.people.ways import SLICES
 from milp_mech.subsidy.game.people.game import Sums
@@ -29,6 +29,11 @@ class Readout(NamedTuple):
     denominator: Indices  # -1 for none
     denominator_offset: Floats
     error: Floats  # of the discretizer
+
+    @property
+    def is_plain(self) -> Flags:
+        """Which keys are no ratios."""
+        return self.denominator < 0
 
     @classmethod
     def of(cls, goal: Goal, keys: dict[Key, int], parts: Sequence[Part]) -> "Readout":

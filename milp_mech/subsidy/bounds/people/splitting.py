@@ -5,8 +5,9 @@ import numpy as np
 from milp_mech.core.tolerances import CLEAR_OF_TIES, TINY
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import FLOOR, OfferSpace
-from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
+from milp_mech.subsidy.bounds.people.cells import PeopleCells
 from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS, WAY_SHIFT
+from milp_mech.subsidy.bounds.people.tables import Tables
 
 # A plane is split on if this share of those in doubt are on it. Halving alone would never part those on it.
 _HEAVY = 0.25
@@ -17,7 +18,7 @@ _WIDE = 8
 
 
 def can_split(space: OfferSpace, cells: PeopleCells) -> Flags:
-    return _is_open(space, cells).any(axis=1)
+    return np.asarray(_is_open(space, cells).any(axis=1))
 
 
 def _is_open(space: OfferSpace, cells: PeopleCells) -> Flags:
@@ -41,7 +42,7 @@ def refined(space: OfferSpace, cells: PeopleCells, level: Floats) -> PeopleCells
     )
 
 
-def by_choice(ways: np.ndarray, cells: PeopleCells) -> PeopleCells:
+def by_choice(tables: Tables, cells: PeopleCells) -> PeopleCells:
     """Two for each cell: the offers at which its heaviest person takes their best option, and the others.
 
     Their boundary may be curved, and a cell across it mixes its two sides however small it is.
@@ -50,8 +51,9 @@ def by_choice(ways: np.ndarray, cells: PeopleCells) -> PeopleCells:
     for c, code in enumerate(both.heaviest[:, 1].astype(int)):
         codes, way = both.codes[c].copy(), code >> WAY_SHIFT
         best = np.where(codes >> WAY_SHIFT == way, code & ALL_OPTIONS, 0)
-        others = (ways["person"][codes >> WAY_SHIFT] == ways["person"][way]) * ALL_OPTIONS & ~best
+        others = (tables.person(codes) == tables.ways["person"][way]) * ALL_OPTIONS & ~best
         both.codes[c] = codes | ((others if c < len(cells) else best) << BITS).astype(codes.dtype)
+    both.has_ghosts[:] = True
     return both
 
 
@@ -80,7 +82,7 @@ def _trimmed(space: OfferSpace, cells: PeopleCells, level: Floats) -> tuple[Peop
             shed.append(layer)
     layers = PeopleCells.joined(shed)
     layers.spread, layers.slope = layers.spread + np.abs(layers.slope).sum(axis=2), 0 * layers.slope
-    layers.doubt[:] = np.inf
+    layers.is_layer[:] = True
     return core, layers.take(space.tighten(layers))
 
 

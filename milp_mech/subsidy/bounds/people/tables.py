@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.tolerances import OVERFLOW
-from milp_mech.core.types import Floats, Indices
+from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.kernel.records import KNOT, OWN_RATES, PERSON, THICK, WAY, WAY_SHIFT
 from milp_mech.subsidy.bounds.people.ways import WayLister, Ways, shift
 from milp_mech.subsidy.data.people import People
@@ -43,7 +43,8 @@ class Tables:
     """They only grow, as slices of a density are cut thinner, so a cell's list stays valid."""
 
     def __init__(self, parts: Sequence[Part], sums: Sequence[str]) -> None:
-        self.sums, curves = sums, [_knots(part.game.on_average.likelihood) for part in parts]
+        self.parts, self.sums = len(parts), sums
+        curves = [_knots(part.game.on_average.likelihood) for part in parts]
         self.knots, self._knots_from = np.concatenate(curves), np.cumsum([0, *map(len, curves)])
         self.ways, self.units = np.zeros(0, WAY), max((part.ways.units[:0] for part in parts), key=np.shape)
         self.persons, self.own_rates = np.zeros(0, PERSON), np.zeros((0, len(sums)), OWN_RATES)
@@ -75,26 +76,33 @@ class Tables:
         self.own_rates = np.concatenate([self.own_rates, _own_rates(part, self.sums)])
         return (np.arange(before, len(self.ways)) << WAY_SHIFT | part.ways.bits).astype(np.int32)
 
-    def thinned(self, lists: Sequence[Codes]) -> list[Codes]:
-        """With the heaviest slices that are marked as too thick replaced by their parts."""
-        thick = [self._thickest(codes) for codes in lists]
-        self._cut(np.array(sorted(set().union(*thick) - self._thinner.keys()), dtype=np.intp))
-        return [
-            np.concatenate([codes[~np.isin(self.person(codes), some)], *map(self._thinner.__getitem__, some)])
-            if some
-            else codes
-            for codes, some in zip(lists, thick, strict=True)
-        ]
+    def most_paid(self, deepest: Floats, power: int) -> float:
+        """An amount that no way exceeds."""
+        ways, (start, rate) = self.ways, (self.units[:, :2] @ deepest[deepest > 0]).T
+        saved = start + np.maximum(rate, 0) * ways["length"] + ways["drift"]
+        gross = ways["gross"] + np.maximum(ways["gross_rate"], 0) * ways["length"] + ways["drift"]
+        amount = saved if power == 1 else gross**2 - np.maximum(gross - saved, 0) ** 2
+        return float(amount[saved > 0].max(initial=0))
 
-    def has_thick(self, codes: Codes) -> bool:
-        return len(self.persons) < _MOST_SLICES and bool((codes & THICK).any())
+    def count_thick(self, lists: np.ndarray) -> Indices:
+        """How many entries of each list are of slices that should be cut."""
+        if not self.has_slices or len(self.persons) > _MOST_SLICES:
+            return np.zeros(len(lists), dtype=np.intp)
+        return np.fromiter((np.count_nonzero(codes & THICK) for codes in lists), np.intp, len(lists))
 
-    def has_few_thick(self, codes: Codes) -> bool:
-        return 0 < len(self._thickest(codes)) < _THINNED
+    def can_thin_all(self, lists: np.ndarray) -> Flags:
+        count = self.count_thick(lists)
+        return (count > 0) & (count < 2 * _THINNED)
+
+    def thin(self, lists: np.ndarray) -> None:
+        """In each list, replace the heaviest slices that are too thick by their parts."""
+        thick = {c: self._thickest(lists[c]) for c in np.flatnonzero(self.count_thick(lists))}
+        self._cut(np.array(sorted(set().union(*thick.values()) - self._thinner.keys()), dtype=np.intp))
+        for c, persons in thick.items():
+            others = lists[c][~np.isin(self.person(lists[c]), persons)]
+            lists[c] = np.concatenate([others, *(self._thinner[person] for person in persons)])
 
     def _thickest(self, codes: Codes) -> list[int]:
-        if not self.has_thick(codes):
-            return []
         persons = np.unique(self.person(codes[codes & THICK > 0]))
         return persons[np.argsort(-self.persons["mass"][persons], kind="stable")[:_THINNED]].tolist()
 

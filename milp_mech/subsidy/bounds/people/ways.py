@@ -1,4 +1,4 @@
-"""The ways of a group's people: those vertices and edges that some allowed offer could make a best response."""
+"""The ways of a group's people: the vertices and edges that some allowed offer could make a best response."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.tolerances import INDISTINCT, PADDING, TIE
-from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.kernel.records import (
     ALONG,
     AT_CAP,
@@ -85,10 +85,8 @@ class WayLister:
         return ways._replace(outside=np.max([each.outside for each in (ways, *at_ends)], axis=0))
 
     def of(self, people: People) -> Ways:
-        game, count = self.game, np.count_nonzero(self.deepest)
-        parts = [
-            Ways(np.zeros(0, WAY), np.zeros((0, 2, count)), *np.zeros((2, 0), dtype=np.intp), np.zeros(0))
-        ]
+        game, count, none = self.game, np.count_nonzero(self.deepest), np.zeros(0, dtype=np.intp)
+        parts = [Ways(np.zeros(0, WAY), np.zeros((0, 2, count)), none, none, np.zeros(0))]
         batches = list(game.batches(people))
         shops = [Shop(game.instance, people.take(batch), game.threshold, Offer()) for batch in batches]
         for batch, ways in zip(batches, on_threads(self._listed, shops), strict=True):
@@ -132,7 +130,9 @@ class WayLister:
 
     def _telling(self, shop: Shop, edges: Edges) -> Edges:
         """Those along which the amount may rise, or that show a cheaper vertex."""
-        rises = (edges.direction[self.deepest > 0] > 0).any(axis=0) | (shop.instance.cost_power == 2)
+        rises = np.logical_or(
+            (edges.direction[self.deepest > 0] > 0).any(axis=0), shop.instance.cost_power == 2
+        )
         if shop.instance.design.terms.pays_cap:
             return edges.take(rises | (shop.gross(edges.person, edges.direction) < 0))
         return edges.take(rises | ~edges.direction[self.deepest > 0].any(axis=0))
@@ -175,7 +175,7 @@ class WayLister:
         payable = corners.start[offered].any(axis=0) & (net_to_spare(vertex, corners.start) >= 0)
         vertex_bits = UNPAID * (vertex["gross"] ** power + vertex["fixed"] <= most[vertex["person"]])
         vertex_bits += payable * (IN_FULL + CAPPED * (terms.pays_cap and has_cap) * ~has_cheaper[:-1])
-        may_rise: Flags = (moves > 0).any(axis=0)
+        may_rise = (moves > 0).any(axis=0)
         if power == 2:
             may_rise |= (edge["gross_rate"] > 0) & edges.start[offered].any(axis=0)
         is_useful = may_rise & (edge["length"] > 0) & (spare >= np.minimum(rate * edge["length"], 0))

@@ -161,7 +161,7 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
     """Numba's cache follows only this file, and what the function closes over. Hence the others' digest."""
 
     def enclose(tables: Any, scratch: Any, lists: Any, boxes: Record, sums: Record, found: Record) -> int:
-        """For each box, add its people to its `sums` and to what is `found`. Its list is narrowed in place."""
+        """Add each box's people to its `sums` and to what is `found`. Its list is narrowed in place."""
         ways, units, persons, own_rates, knots = tables
         entries, options, marks, grids, rows = scratch
         codes, starts, stops = lists

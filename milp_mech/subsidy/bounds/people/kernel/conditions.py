@@ -1,4 +1,4 @@
-"""Whether a condition `f >= 0` holds over a cell. One that may or may not is a doubt, and guides the split."""
+"""Whether a condition `f >= 0` holds over a cell. One that is unsure is a doubt, and guides the split."""
 
 from milp_mech.core.tolerances import CLEAR_OF_TIES, TIE
 from milp_mech.subsidy.bounds.people.kernel.records import FAILS, HOLDS, UNSURE, Record, compiled
@@ -153,7 +153,7 @@ def no_dearer(box: Record, way: Record, entry: Record, sign: float) -> int:
 
 @compiled
 def uphill(box: Record, way: Record, entry: Record) -> int:
-    """Whether someone who is paid moves up an edge, where the amount is higher. If that fails they move down."""
+    """Whether someone who is paid moves up an edge, to a higher amount. If that fails they move down."""
     if box.advice:
         if no_dearer(box, way, entry, -1.0) == FAILS:
             return HOLDS

@@ -8,7 +8,7 @@ from milp_mech.subsidy.bounds.people.kernel.records import Record, compiled
 @compiled
 def piece_of(knots: Record, person: Record, quality: float) -> int:
     """The last knot at or below a quality. Each curve starts with one that is below all."""
-    low, high = np.int64(person.first_knot), np.int64(person.end_knot)
+    low, high = person.first_knot, person.end_knot
     while high - low > 1:
         middle = (low + high) >> 1
         if knots[middle].x <= quality:

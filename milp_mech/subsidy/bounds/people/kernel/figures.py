@@ -1,6 +1,6 @@
 """What one person adds to each sum, from the options that are left.
 
-A sum's `rates` say what an option adds to it: outright, and for each unit of label, payment, take-up and cost.
+A sum's `rates` are what an option adds: outright, and for each unit of label, payment, take-up and cost.
 """
 
 import numpy as np

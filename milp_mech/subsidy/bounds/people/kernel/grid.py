@@ -1,8 +1,8 @@
 """A second look at the undecided, on a grid of small boxes within a cell, at the cell's prices.
 
 Over a whole cell, each of them counts for their best option, wherever in the cell that is theirs. On the grid
-an option counts only where its forms say that it may be chosen. These loops are plain enough for the compiler to
-vectorise, so hundreds of small boxes cost about as much as the first look.
+an option counts only where its forms say that it may be chosen. These loops are plain enough to be
+vectorised, so hundreds of small boxes cost about as much as the first look.
 """
 
 import numpy as np
@@ -89,8 +89,11 @@ def _line(way: Record, line: Record, price: float) -> tuple[float, float]:
 def _row_of_edge(
     box: Record, grid: Record, way: Record, entry: Record, option: Record, rates: Rates, row: Record
 ) -> None:
-    """The same, for where an edge meets the floor or the cap under linear costs. It needs no form, so it is as
-    sharp in a wide cell. At t, the amount is `saved + t * saving`, and the label is on one side of three lines."""
+    """The same, where an edge meets the floor or the cap under linear costs.
+
+    It needs no form, so it is as sharp in a wide cell. At t, the amount is `saved + t * saving`, and the
+    label is on one side of three lines.
+    """
     off, saving_off = (
         _discount(box, grid, entry.units, grid.saved),
         _discount(box, grid, entry.rates, grid.saving),
@@ -181,7 +184,7 @@ def add_person(
 
 @compiled
 def conclude(box: Record, grid: Record, sums: Record, found: Record) -> None:
-    """Add those who have a form, and find the best small box: of all, and in each layer of each coordinate."""
+    """Add those who have a form, and find the best small box: of all, and of each layer."""
     width, base = box.actions + 2, 0.0
     for d in range(width):
         box.plane[d] = box.tilt[d]

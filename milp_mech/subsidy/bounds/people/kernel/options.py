@@ -103,7 +103,7 @@ def of_vertex(box: Record, way: Record, entry: Record, options: Record, count: i
         unpaid = FAILS if reaches == HOLDS and (within == HOLDS or box.pays_cap) else HOLDS
     else:
         # With no discount on this bundle, to be paid in full is to be paid nothing.
-        in_full, capped, unpaid = FAILS if bits & UNPAID else HOLDS, FAILS, HOLDS
+        in_full, capped, unpaid = FAILS if bits & ~entry.ghosts & UNPAID else HOLDS, FAILS, HOLDS
     for payment, found in ((UNPAID, unpaid), (IN_FULL, in_full), (CAPPED, capped)):
         if bits & payment and found != FAILS:
             option = options[count]
@@ -240,7 +240,7 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
 def _cost_drift(
     box: Record, way: Record, entry: Record, ends: tuple[float, float], slopes: tuple[float, float]
 ) -> float:
-    """How far the cost at a level moves within a slice. Often it does not: all who overshoot pay the same."""
+    """How far the cost at a level moves within a slice. All who overshoot, for one, pay the same."""
     most = 0.0
     for t in ends:
         gross = way.gross + t * way.gross_rate

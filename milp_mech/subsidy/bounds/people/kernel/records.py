@@ -15,9 +15,9 @@ MOST_CUTS = 4
 # A cell's grid has at most this many small boxes, and this many along one coordinate.
 MOST_BOXES, MOST_PARTS = 256, 16
 
-# An entry of a cell's list is a way's number, one bit for each of its options that is a ghost, and one for each
-# that is left. A ghost can beat other options, but the offers at which it is chosen belong to another cell.
-# One more bit says that the person is a slice of a density which is too thick.
+# An entry of a cell's list is a way's number and seven bits. One marks a density's slice that is too thick.
+# Then each option has one that marks a ghost, and one that says that it is left. A ghost can beat other
+# options, but the offers at which it is chosen belong to another cell.
 BITS, THICK, WAY_SHIFT, ALL_OPTIONS = 3, 64, 7, 7
 UNPAID, IN_FULL, CAPPED = 1, 2, 4  # at a vertex
 AT_FLOOR, AT_CAP, ALONG = 1, 2, 4  # on an edge. ALONG also keeps an edge that may yet strike out an end
@@ -49,11 +49,12 @@ PERSON = _record("mass quality outside quality_tie quality_drift", "part first_w
 # The last four add up along a curve: its falls, the heights of its steps, and its two kinds of bend.
 KNOT = _record("x y slope falls steps concave convex")
 
-# A plane at which choices turn, with its `margin` at the middle of the box, and the mass of those who share it.
+# A plane at which choices turn, its `margin` at the middle of the box, and the mass of those who share it.
 VOTE = _record("key weight margin tolerance", "count person", "plane")
 
-# `plane` is scratch: the slopes of the condition that is being tested. A cut is its slopes and then a constant.
-# `tilt` is the priced slope of those who were settled before. The last three describe the grid.
+# `plane` has the slopes of the condition that is being tested, and a cut has its slopes and a constant.
+# `tilt` is the priced slope of those who were settled before. The last three vectors describe the grid.
+# `mass`, `person`, `is_blurred` and `is_noting` are of the person who is being judged.
 BOX = _record(
     floats="mass least_error",
     votes=(VOTE, (24,)),
@@ -69,8 +70,8 @@ ENTRY = _record(
     "units rates blame",
 )
 
-# A quantity is within `error` of `middle + by_saved * (discounts - their middle) @ units + by_level * (the floor
-# or cap - its middle)`, and is also between `low` and `high`.
+# A quantity is within `error` of `middle + by_saved * (discounts - their middle) @ units + by_level * (the
+# floor or cap - its middle)`, and is also between `low` and `high`.
 FORM = _record("middle by_saved by_level error low high")
 
 # A `sure` option can be had throughout the box, or else its `fallback` can. `level` is a coordinate.
@@ -96,8 +97,7 @@ SUM = _record(
     decided=(SUM_FORM,),
 )
 
-# Of a cell: the most that it is worth at its prices, where, and that in each layer of its grid; half the range
-# of those without a form; the mass of those who are not settled; and what to split on.
+# Of a cell: the fields of `PeopleCells` with these names, and the mass of those who have no form.
 FOUND = _record(
     "top doubt mass doubtful heaviest thickness",
     "is_empty code",
