@@ -40,3 +40,13 @@ def test_a_share_of_the_clock_stops_with_the_whole():
     assert whole.at_most(5000).deadline == whole.deadline
     whole.interrupted = True
     assert (share.expired, share.stop_status) == (True, mm.Status.INTERRUPTED)
+
+
+def test_a_pause_does_not_use_up_a_clock_or_its_share():
+    whole = Clock.lasting(0.05)
+    share = whole.share(0.9)
+    deadlines = whole.deadline, share.deadline
+    with share.paused():
+        time.sleep(0.06)
+    assert whole.deadline - deadlines[0] == pytest.approx(share.deadline - deadlines[1], abs=1e-6)
+    assert share.deadline - deadlines[1] >= 0.06

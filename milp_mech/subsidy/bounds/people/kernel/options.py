@@ -255,7 +255,7 @@ def _cost_drift(
 
 @compiled
 def _bound_cost(box: Record, way: Record, entry: Record, option: Record, start: float, stop: float) -> None:
-    """The cost of someone paid in full is that of their net outlay, and is also the full cost less the pay."""
+    """The cost to someone who is paid is that of their net outlay, and also the full cost less the pay."""
     low, high = np.inf, -np.inf
     least, most = np.inf, -np.inf
     for t in (start, stop):
