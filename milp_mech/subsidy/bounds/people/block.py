@@ -22,6 +22,8 @@ from milp_mech.subsidy.proof.goal import Goal, Key
 
 # One round splits cells whose lists hold about this many entries.
 _ROUND = 4_000_000
+# Cells whose offers have lists of this many entries in all are split together.
+_LISTED = 1_000_000
 # Each pricing encloses at most this many leading cells and entries again at the new prices, this many times.
 _REPRICED, _REPRICED_ENTRIES, _REPRICINGS = 24, 3000, 2
 # A cell is enclosed again if stale prices make up this share of its error.
@@ -93,12 +95,19 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
             excess, cells.sizes, np.flatnonzero((excess > allowed) & can_refine), _ROUND
         )
 
+        if len(chosen) and self._is_worth_listing(cells):
+            chosen = np.flatnonzero(can_refine)
+
         def children() -> PeopleCells:
             self.encloser.note_memory(cells)
             spare = excess[chosen] + priced.stale[chosen] - min(allowed, self.gap() / 2)
             return self._children(cells.take(chosen), priced.take(chosen), spare)
 
         return Split(np.setdiff1d(np.arange(len(cells)), chosen), children) if len(chosen) else None
+
+    def _is_worth_listing(self, cells: PeopleCells) -> bool:
+        """Whether rounds of the master cost more than it would to split a few cells down to their offers."""
+        return not self.goal.is_linear and self.space.count(cells) @ (cells.sizes + 1) < _LISTED
 
     def _children(self, cells: PeopleCells, priced: PricedPeople, spare: Floats) -> PeopleCells:
         """What is worth `spare` less than its cell does not matter."""

@@ -141,12 +141,17 @@ class OfferSpace:
         possible[cut] &= simplex.maximise(0 * boxes.low[cut], rows[cut], slack[cut]).bound > -np.inf
         return possible
 
+    def count(self, boxes: Boxes) -> Floats:
+        """How many offers each box holds."""
+        return self._values(boxes).prod(axis=1)
+
+    def _values(self, boxes: Boxes) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(boxes.half > 0, np.round(2 * boxes.half / self.steps) + 1, 1)
+
     def grids(self, boxes: Boxes, weights: Floats) -> Grids:
         """Each box in as many small ones as the kernel takes, cut finest where the weights are highest."""
-        step = np.where(self.steps > 0, self.steps, 1.0)
-        values = np.where(
-            self.steps > 0, np.round(2 * boxes.half / step) + 1, np.where(boxes.half > 0, np.inf, 1)
-        )
+        values, step = self._values(boxes), np.where(self.steps > 0, self.steps, 1.0)
         parts, cell = np.ones(boxes.low.shape), np.arange(len(boxes))
         weights = weights + 1e-3 * weights.max(axis=1, keepdims=True) + ROOT_OF_TINY
         while True:

@@ -1,4 +1,4 @@
-"""Wherever a search goes, each offer's figures in the game lie within its cell's enclosure and under its top."""
+"""Wherever a search goes, an offer's figures in the game lie in its cell's enclosure and under its top."""
 
 from dataclasses import replace
 
