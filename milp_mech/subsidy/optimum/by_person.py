@@ -10,6 +10,7 @@ from milp_mech.core.settings import Settings
 from milp_mech.search import edits
 from milp_mech.subsidy.bounds.people.bounding import Census
 from milp_mech.subsidy.bounds.people.kernel.cells import prepare
+from milp_mech.subsidy.bounds.people.ways import OutOfTime
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.play import unaided
@@ -42,8 +43,12 @@ def _prove(instance: SubsidyInstance, settings: Settings) -> Found:
         raise InputError(
             "extend: where the game is played by person, it may only add rows on the named figures"
         )
-    prover: Prover = Prover(goal, Census(instance, lambda: prover.incumbent.gap).bounding, settings)
-    return conclude(prover)
+    census = Census(instance, lambda: prover.incumbent.gap, settings.clock)
+    prover: Prover = Prover(goal, census.bounding, settings)
+    try:
+        return conclude(prover)
+    except OutOfTime:
+        return Found(goal.unaided.mechanism if goal.allows(goal.unaided) else None)
 
 
 def _best_tried(instance: SubsidyInstance, settings: Settings) -> Found:

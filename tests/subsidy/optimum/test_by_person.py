@@ -188,3 +188,14 @@ def test_a_chosen_threshold_has_no_bound_and_beats_the_strategic_one():
     )
     assert (chosen.status, chosen.bound) == ("grid-optimal", None)
     assert chosen.objective >= strategic.objective and "no bound" in chosen.notes[0]
+
+
+def test_with_no_time_the_answer_is_no_offer_and_no_bound():
+    result = mm.solve(lender(), time_limit=1e-9)
+    assert (result.status, result.bound, result.improvement) == ("time-limit", None, 0)
+
+
+def test_too_many_bundles_are_refused(monkeypatch):
+    monkeypatch.setattr("milp_mech.subsidy.bounds.people.ways.MOST_WAYS", 100)
+    with pytest.raises(mm.InputError, match="at most 100; solve on a sample"):
+        mm.solve(lender())

@@ -107,7 +107,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
 
     def _is_worth_listing(self, cells: PeopleCells) -> bool:
         """Whether rounds of the master cost more than it would to split a few cells down to their offers."""
-        return not self.goal.is_linear and self.space.count(cells) @ (cells.sizes + 1) < _LISTED
+        return not self.goal.is_linear and bool(self.space.count(cells) @ (cells.sizes + 1) < _LISTED)
 
     def _children(self, cells: PeopleCells, priced: PricedPeople, spare: Floats) -> PeopleCells:
         """What is worth `spare` less than its cell does not matter."""

@@ -1,7 +1,7 @@
 """The bound by person, as the designer's search sees it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,7 @@ class Census:
 
     instance: SubsidyInstance
     gap: Callable[[], float]  # that is sought, as far as is known
+    clock: Clock = field(default_factory=Clock)
 
     @cached_property
     def deepest(self) -> Floats:
@@ -63,11 +64,12 @@ class Census:
 
     @cached_property
     def parts(self) -> list[Part]:
-        listers = (
-            WayLister(game_of(self.instance, g), x)
-            for g, x in zip(self.instance.groups, self.searched, strict=True)
-        )
-        return [Part(lister, *lister.of_group()) for lister in listers]
+        """Raises OutOfTime."""
+        parts = []
+        for group, deepest in zip(self.instance.groups, self.searched, strict=True):
+            lister = WayLister(game_of(self.instance, group), deepest)
+            parts.append(Part(lister, *replace(lister, clock=self.clock).of_group()))
+        return parts
 
     def bounding(self, goal: Goal) -> ByPerson:
         offered = takers(self.instance)

@@ -8,7 +8,7 @@ import numpy as np
 from milp_mech.core.tolerances import OVERFLOW
 from milp_mech.core.types import Flags, Floats, Indices
 from milp_mech.subsidy.bounds.people.kernel.records import KNOT, OWN_RATES, PERSON, THICK, WAY, WAY_SHIFT
-from milp_mech.subsidy.bounds.people.ways import WayLister, Ways, shift
+from milp_mech.subsidy.bounds.people.ways import WayLister, Ways, check_count, shift
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.piecewise import Curve
 from milp_mech.subsidy.game.people import slices
@@ -43,6 +43,7 @@ class Tables:
     """They only grow, as slices of a density are cut thinner, so a cell's list stays valid."""
 
     def __init__(self, parts: Sequence[Part], sums: Sequence[str]) -> None:
+        check_count(sum(len(part.ways.key) for part in parts))
         self.parts, self.sums = len(parts), sums
         curves = [_knots(part.game.on_average.likelihood) for part in parts]
         self.knots, self._knots_from = np.concatenate(curves), np.cumsum([0, *map(len, curves)])

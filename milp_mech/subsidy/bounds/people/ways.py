@@ -1,10 +1,12 @@
 """The ways of a group's people: the vertices and edges that some allowed offer could make a best response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Clock
 from milp_mech.core.tolerances import INDISTINCT, PADDING, TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.kernel.records import (
@@ -28,6 +30,12 @@ from milp_mech.subsidy.game.people.responses import Shop, total
 SLICES = 2048
 # Odd numbers that keep the parts of a hash apart.
 _BY_PERSON, _BY_START = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9
+# No more than this are listed for one offer. They take some 2 GB, and an entry has room for twice as many.
+MOST_WAYS, _SAMPLE = 8_000_000, 200
+
+
+class OutOfTime(Exception):
+    """Before the ways were listed."""
 
 
 class Ways(NamedTuple):
@@ -50,15 +58,24 @@ class Ways(NamedTuple):
 class WayLister:
     game: PeopleGame
     deepest: Floats  # discount, by action
+    clock: Clock = field(default_factory=Clock)
 
     def of_group(self) -> tuple[People, Ways]:
         """Of those who might act, with equal people as one and a density in slices."""
         people = self.game.within_reach(self.deepest)
         if people.span is None or not len(people):
             people = people.merged()
+            self._refuse_too_many(people)
             return people, self.of(people)
         people = slices.alike(slices.thinly(people, SLICES), lambda some: self.of(some).signature())
         return people, self.of_slices(people)
+
+    def _refuse_too_many(self, people: People) -> None:
+        """Judged by a sample, so that it is quick."""
+        every = len(people) // _SAMPLE
+        if every > 1:
+            count = len(self.of(people.take(slice(None, None, every))).key) * every
+            check_count(count)
 
     def of_slices(self, people: People) -> Ways:
         return self._drifting(self.of(people), *(self.of(people.at(x * slices.INSIDE)) for x in (-1, 1)))
@@ -95,6 +112,8 @@ class WayLister:
         return Ways._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def _listed(self, shop: Shop) -> Ways:
+        if self.clock.expired:
+            raise OutOfTime
         bundles, people, power = shop.bundles, shop.people, shop.instance.cost_power
         found = bundles.vertices()
         edges, key = _distinct(shop, self._telling(shop, bundles.edges(found)))
@@ -183,6 +202,14 @@ class WayLister:
         at_cap = has_cap & ~(terms.pays_cap & (edge["gross_rate"] < 0))
         edge_bits = ALONG + AT_FLOOR * (terms.floor.most > 0) + AT_CAP * at_cap
         return vertex_bits * ~is_wasteful[:-1], edge_bits * is_useful
+
+
+def check_count(ways: int) -> None:
+    if ways > MOST_WAYS:
+        raise InputError(
+            f"groups: the people within reach have about {ways:,} bundles to choose from, and a search takes "
+            f"at most {MOST_WAYS:,}; solve on a sample of the rows, and evaluate on all"
+        )
 
 
 def shift(records: np.ndarray, people: int, ways: int) -> None:
