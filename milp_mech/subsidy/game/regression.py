@@ -175,7 +175,7 @@ class RegressionGame:
             rest = [j for j in range(len(costs)) if j not in full]
             for j in rest:
                 for spent in self._outlays_on_one(returns[j], rates[j], levels, before):
-                    if 0 <= spent <= most[j]:
+                    if 0 <= spent <= most[j] and spent < math.inf:
                         yield base + spent * one_unit_of_money[j]
             for i, j in combinations(rest, 2):
                 for level in levels if rates[i] != rates[j] else ():

@@ -25,7 +25,7 @@ def test_the_most_tempted_agent_is_the_farthest_who_acts_under_its_own_offer():
 def test_of_equally_tempted_agents_the_middle_one_is_probed():
     # The cap pays for 0.1 of study, which saves 0.1 for each of the first three and 0.05 for the last.
     play = played(mm.Offer({"study": 3}, cap=0.3), NONE, population={"points": [0.38, 0.42, 0.46, 0.55]})
-    assert temptations(play) == [(1, pytest.approx(0.42))]
+    assert [(probe.group, probe.score) for probe in temptations(play)] == [(1, pytest.approx(0.42))]
 
 
 @pytest.mark.parametrize("offers", [(FIRST, FIRST), (FIRST, DEEP), (mm.Offer({"study": 2}), NONE)])
