@@ -62,7 +62,7 @@ def lending(file: Any, actions: int = 2, groups: int = 1, **design: Any) -> dict
     }
 
 
-# 16 x 14 x 20 discounts, with 27 pairs of a floor and a cap: 120,960 offers.
+# 16 x 14 x 20 discounts, and the pairs of a floor and a cap: over 100,000 offers.
 STEPS = {
     "discount": {"pay_off": {"step": 10}, "save": {"step": 5}, "course": {"step": 10}},
     "floor": {"step": 100, "max": 200},

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Any], Any]
 FILE = click.Path(path_type=Path)
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+_UNCERTAINTY = "uncertainty.costs"
 
 
 def _together(*decorators: Decorator) -> Decorator:
@@ -41,10 +42,12 @@ def split_pairs(pairs: tuple[str, ...], form: str, *, may_be_empty: bool = True)
         yield key, value
 
 
-def _parse_overrides(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, object]:
+def _parse_overrides(context: click.Context, _option: object, pairs: tuple[str, ...]) -> dict[str, object]:
     from milp_mech.core.source import parse_value
 
-    return {key: parse_value(value) for key, value in split_pairs(pairs, "KEY=VALUE")}
+    share = context.meta.get(_UNCERTAINTY)
+    overrides = {key: parse_value(value) for key, value in split_pairs(pairs, "KEY=VALUE")}
+    return overrides if share is None else overrides | {_UNCERTAINTY: share}
 
 
 def time_limit_option(text: str, default: float = DEFAULT_TIME_LIMIT) -> Decorator:
@@ -52,9 +55,16 @@ def time_limit_option(text: str, default: float = DEFAULT_TIME_LIMIT) -> Decorat
 
 
 seed_option = click.option("--seed", default=0, show_default=True)
-set_option = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
-    help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
+set_option = _together(
+    click.option(
+        "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
+        help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
+    ),
+    click.option(
+        "--uncertainty", type=float, metavar="SHARE", is_eager=True, expose_value=False,
+        callback=lambda context, _, share: context.meta.update({_UNCERTAINTY: share}),
+        help="Let each cost of a subsidy be off by this share, such as 0.05, and go by the worst case.",
+    ),
 )  # fmt: skip
 formulation_option = click.option("--formulation", help="The model to use; see models/README.md.")
 solver_options = _together(

@@ -1,8 +1,10 @@
 """Scoring a solution that the user gives: a result, or offers by group name."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.schema import Schema, parse
@@ -10,10 +12,12 @@ from milp_mech.core.tolerances import SAME_RULE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer, read_mechanism
 from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.reading import load
 from milp_mech.subsidy.reading.reweighting import with_given_weights
+from milp_mech.subsidy.reading.values import part
 
 _AS_SAVED = (
     "This solution dates from before columns had default ranges, and is scored as it was then, so "
@@ -26,6 +30,10 @@ class _GivenRule(Schema):
     weights: list[float] | None = None
     intercept: float = 0.0
     threshold: float | None = None
+
+
+class _GivenAccuracy(Schema):
+    accuracy: Annotated[float, Field(gt=0, lt=1)]
 
 
 def evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
@@ -43,21 +51,28 @@ def evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
     if predates_ranges and instance.by_person and not instance.departures:
         result = _score(instance.averaged(), offers, rule)
         return result.detailing({"default_ranges": False}).noting(_AS_SAVED)
-    return _score(instance, offers, rule)
+    # A guarantee is proved as closely as it was before, so that it comes out the same.
+    saved = part(solution.get("worst_case"), "accuracy") if is_result else None
+    accuracy = (
+        ACCURACY if saved is None else parse(_GivenAccuracy, {"accuracy": saved}, "worst_case").accuracy
+    )
+    return _score(instance, offers, rule, accuracy)
 
 
-def _score(instance: SubsidyInstance, offers: object, rule: _GivenRule) -> SubsidyResult:
+def _score(
+    instance: SubsidyInstance, offers: object, rule: _GivenRule, accuracy: float = ACCURACY
+) -> SubsidyResult:
     mechanism = read_mechanism(instance, offers)
     if instance.weight_rule is not None:
         instance = with_given_weights(instance, rule.weights)
     fixed = with_threshold(instance, _threshold(instance, rule))
     try:
-        return outcome.score(fixed, mechanism)
+        return outcome.score(fixed, mechanism, accuracy=accuracy)
     except InputError as refusal:
         if not instance.source.overridden:
             raise
         # Under changed estimates, the point is to see what happens when the advice no longer holds.
-        result = outcome.score(fixed, mechanism, forgive=True)
+        result = outcome.score(fixed, mechanism, forgive=True, accuracy=accuracy)
         return result.noting(f"Agents ignore advice that is no longer a best response ({refusal}).")
 
 

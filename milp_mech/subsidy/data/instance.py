@@ -15,6 +15,7 @@ from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.objectives import UTILITY, Objective
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.piecewise import Curve, Population
+from milp_mech.subsidy.data.uncertainty import COSTS, QUALITY, REWARD, Factors, Uncertainty
 
 ThresholdRule = Literal["naive", "strategic", "optimal"]
 WeightRule = Literal["strategic", "optimal"]
@@ -159,6 +160,63 @@ class SubsidyInstance(Instance):
     # The keys that go beyond the paper's game. By person, there are none if default ranges alone are why.
     departures: tuple[str, ...] = ()
     constant: float = 0.0  # what `without_constant` took off the payoff
+    uncertainty: Uncertainty | None = None
+    # While an offer is sought for the uncertainty: the factors that stand for its whole box so far.
+    scenarios: tuple[Factors, ...] = ()
+    quality_factor: float = 1.0  # on what improvements add, in an instance from `at`
+
+    def at(self, factors: Factors) -> "SubsidyInstance":
+        """The game if the estimates are off by these factors. The rule stays, and nobody follows advice."""
+        costs, reward, quality = np.array(factors[COSTS]), factors[REWARD], factors[QUALITY]
+        groups = tuple(
+            replace(
+                group,
+                costs=group.costs * costs,
+                people=None if group.people is None else group.people.scaled(costs, reward, quality),
+            )
+            for group in self.groups
+        )
+        return replace(
+            self,
+            groups=groups,
+            reward=self.reward * reward,
+            quality_factor=self.quality_factor * quality,
+            ties=Ties.MOST_IMPROVING,
+            design=replace(self.design, margin=0.0),
+            strategic_utility=None,
+            uncertainty=None,
+            scenarios=(),
+        )
+
+    @cached_property
+    def in_scenarios(self) -> tuple["SubsidyInstance", ...]:
+        return tuple(map(self.at, self.scenarios))
+
+    @cached_property
+    def seats(self) -> list[tuple["SubsidyInstance", Group]]:
+        """Every group in every scenario, or the groups alone. Models number their figures in this order."""
+        return [(game, group) for game in self.in_scenarios or [self] for group in game.groups]
+
+    def as_people(self) -> "SubsidyInstance":
+        """The same classification, in the form that the game by person reads."""
+        if self.by_person:
+            return self
+        count, payoffs = len(self.actions), list(self.payoffs.by_decision.values())
+        shared = {
+            "reward": np.array([self.reward]),
+            "payoffs": np.array(payoffs)[:, None],
+            "fixed_cost": np.zeros((count, 1)),
+            "limit": np.full((count, 1), math.inf),
+            "score_effect": self.score_effects[:, None],
+            "quality_effect": self.quality_effects[:, None],
+            "use": np.zeros((0, count, 1)),
+        }
+        people = (
+            People.of_pieces(group.population, cost=group.costs[:, None], **shared) for group in self.groups
+        )
+        return replace(
+            self, groups=tuple(replace(g, people=p) for g, p in zip(self.groups, people, strict=True))
+        )
 
     def without_constant(self) -> "SubsidyInstance":
         """The same game, less the part of the payoff that nothing changes. It would cost a search digits."""
@@ -172,6 +230,10 @@ class SubsidyInstance(Instance):
         return replace(
             self, payoffs=replace(self.payoffs, **lowered), strategic_utility=strategic, constant=least
         )
+
+    def lowest_costs(self, group: Group) -> Floats:
+        """Of anyone in the group, under any factors."""
+        return group.lowest_costs * (1.0 if self.uncertainty is None else self.uncertainty.low[COSTS])
 
     @property
     def classifies(self) -> bool:
@@ -239,7 +301,8 @@ class SubsidyInstance(Instance):
     @cached_property
     def quality_effects(self) -> Floats:
         """What one unit of each action adds to true quality: theta.p, or 0 for gaming."""
-        return np.where(self.improves, [self.quality @ action.effect for action in self.actions], 0.0)
+        stated = np.where(self.improves, [self.quality @ action.effect for action in self.actions], 0.0)
+        return stated * self.quality_factor
 
     @cached_property
     def shares(self) -> Floats:

@@ -144,9 +144,9 @@ def _read_offer(instance: SubsidyInstance, group: Group, given: object) -> Offer
     key, problems = f"mechanism.{group.name}", Problems()
     schema = _ClassificationOfferSpec if instance.classifies else _RegressionOfferSpec
     terms = parse(schema, given.to_dict() if isinstance(given, Offer) else given, key)
-    costs = dict(zip(instance.action_names, group.lowest_costs, strict=True))
+    costs = dict(zip(instance.action_names, instance.lowest_costs(group), strict=True))
     improvements = [action.name for action in instance.actions if action.improves]
-    cost = "lowest cost" if instance.by_person else "cost"
+    cost = "lowest cost" if instance.by_person or instance.uncertainty else "cost"
     for name, rate in terms.discount.items():
         if name not in improvements:
             hint = suggestion(name, improvements)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.subsidy.data.piecewise import Population
 
 
 class RangeEnd(NamedTuple):
@@ -45,8 +46,21 @@ class People:
     use: Floats  # by end of a range, and by action
     ends: Sequence[RangeEnd] = ()
 
+    @classmethod
+    def of_pieces(cls, pieces: Population, **shared: Any) -> "People":
+        """With no ranges."""
+        return cls(*pieces.as_entries(), room=np.zeros((0, len(pieces.mass))), span=pieces.span, **shared)
+
     def __len__(self) -> int:
         return len(self.mass)
+
+    def scaled(self, costs: Floats, reward: float, quality: float) -> "People":
+        return replace(
+            self,
+            cost=self.cost * costs[:, None],
+            reward=self.reward * reward,
+            quality_effect=self.quality_effect * quality,
+        )
 
     @property
     def arrays(self) -> dict[str, Any]:

@@ -61,6 +61,31 @@ class Curve:
         """The curve's value. A quality within `tie` below a step takes the step."""
         return self.on_piece(self.piece(np.add(quality, tie)), quality)
 
+    @cached_property
+    def bends(self) -> dict[str, Floats]:
+        """Before each piece, the sum of the curve's falls, of its steps, and of its two kinds of bend."""
+        rise, turn = np.diff(self.y, prepend=self.y[0]), np.diff(self.slopes)
+        steps = np.abs(rise) * (np.diff(self.x, prepend=-np.inf) == 0)
+        each = {"falls": -rise, "steps": steps, "concave": -turn, "convex": turn}
+        return {name: np.r_[0, np.cumsum(np.maximum(change, 0))] for name, change in each.items()}
+
+    def off_chord(self, low: Floats, high: Floats, tie: float = 0.0) -> Floats:
+        """How far the curve can be below, and above, any chord within each stretch of quality."""
+        first, last = self.piece(low + tie), self.piece(high + tie)
+        steps, convex, concave = (
+            self.bends[n][last] - self.bends[n][first] for n in ("steps", "convex", "concave")
+        )
+        return steps + np.array([convex, concave]) * (high - low) / 4
+
+    def extremes(self, low: Floats, high: Floats, tie: float = 0.0) -> Floats:
+        """Bounds on the curve over each stretch of quality, which are exact where it does not fall."""
+        start = self(low, tie)
+        ends = np.array([start, start if np.array_equal(low, high) else self(high, tie)])
+        if not self.bends["falls"][-1] or np.array_equal(low, high):
+            return ends
+        below, above = self.off_chord(low, high, tie)
+        return np.array([ends.min(axis=0) - below, ends.max(axis=0) + above]).clip(0, 1)
+
     def mean(self, start: Floats, end: Floats, tie: float = 0.0) -> Floats:
         """The exact mean of the curve over each stretch of quality."""
         low, high = np.minimum(start, end), np.maximum(start, end)
@@ -117,6 +142,15 @@ class Population:
     @cached_property
     def _highest_so_far(self) -> Floats:
         return np.maximum.accumulate(self.score[:, 1])
+
+    def as_entries(self) -> tuple[Floats, Floats, Floats, Indices]:
+        """The mass, the middle score and quality, and the number of each piece."""
+        return self.mass, self.score.mean(axis=1), self.quality.mean(axis=1), np.arange(len(self.mass))
+
+    @property
+    def span(self) -> Floats | None:
+        """Half of what the score and the quality change along each piece. None where all are atoms."""
+        return None if self.is_finite else np.diff([self.score, self.quality])[..., 0] / 2
 
     def take(self, kept: Flags | Indices) -> "Population":
         return Population(self.score[kept], self.quality[kept], self.mass[kept])

@@ -41,7 +41,8 @@ def overruns(design: Design, accounts: Accounts, money: float) -> list[Any]:
 
 def violations(play: Play, rounding: float = TIE) -> Iterator[str]:
     """Each rule that the play breaks, quick checks first. Money may be off by the share `rounding`."""
-    yield from _of_figures(play, rounding)
+    for each in play.scenarios or [play]:
+        yield from _of_figures(each, rounding)
     if play.mechanism:
         yield from broken_terms(play.instance, play.mechanism)
         yield from _of_margins(play)
@@ -49,13 +50,14 @@ def violations(play: Play, rounding: float = TIE) -> Iterator[str]:
 
 def broken_terms(instance: SubsidyInstance, mechanism: Mechanism) -> Iterator[str]:
     """The part of `violations` that needs no figures: the rules about the offers themselves."""
-    yield from list(_of_discounts(instance, mechanism)) or _of_sharing(instance, mechanism)
+    sharing = (text for game in instance.in_scenarios or [instance] for text in _of_sharing(game, mechanism))
+    yield from list(_of_discounts(instance, mechanism)) or sharing
     yield from _of_steps(instance, mechanism)
 
 
 def deepest_discounts(instance: SubsidyInstance) -> Floats:
     """The largest discount on each action, one row a group. The cheapest group that may take it binds it."""
-    costs = np.array([group.lowest_costs for group in instance.groups])
+    costs = np.array([instance.lowest_costs(group) for group in instance.groups])
     eligible = [g for g, group in enumerate(instance.groups) if group.eligible]
     shared = {"per-group": [], "voluntary": eligible[:1], "uniform": eligible}[instance.design.offers]
     costs[shared] = costs[eligible].min(axis=0, initial=np.inf)

@@ -9,6 +9,7 @@ from milp_mech.core.scored import Scored
 from milp_mech.subsidy.data.figures import FIGURES, Figures, gaps
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism
+from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY, Guarantee, WorstCase
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play, unaided
 
@@ -61,6 +62,7 @@ class SubsidyDetails(TypedDict):
     mechanism: dict[str, Any] | None  # each group's offer, as JSON
     baseline: Summary
     outcome: Outcome | None
+    worst_case: NotRequired[WorstCase]
     default_ranges: NotRequired[bool]  # false where an earlier format was scored without them
     margin: NotRequired[Margin]
     nearest: NotRequired[Mapping[str, float]]
@@ -71,9 +73,28 @@ SubsidyResult = Scored[SubsidyInstance, SubsidyDetails]
 _Result = TypeVar("_Result", bound=Scored[Instance, SubsidyDetails])  # a variant's too
 
 
-def score(instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False) -> SubsidyResult:
+def score(
+    instance: SubsidyInstance, mechanism: Mechanism, *, forgive: bool = False, accuracy: float = ACCURACY
+) -> SubsidyResult:
     """Play the game on an instance whose threshold is a number."""
-    return result_of(unaided(instance).under(mechanism, forgive=forgive))
+    play = unaided(instance).under(mechanism, forgive=forgive)
+    return result_of(play) if instance.uncertainty is None else guaranteed(Guarantee(play, accuracy))
+
+
+def guaranteed(guarantee: Guarantee) -> SubsidyResult:
+    """Its objective is the worst in the box, and its `outcome` is at the estimates."""
+    play, sign = guarantee.play, guarantee.play.instance.design.objective.sign
+    result = result_of(play).detailing({"worst_case": guarantee.record})
+    is_idle = not any(offer.discount for offer in play.mechanism)
+    idle = guarantee if is_idle else replace(guarantee, play=play.unaided)
+    known = {text.partition(":")[0] for text in result.violations}
+    further = [text for text in guarantee.violations() if text.partition(":")[0] not in known]
+    return replace(
+        result,
+        objective=sign * guarantee.objective.bound + 0.0,
+        reference=sign * idle.objective.bound + 0.0,
+        violations=(*result.violations, *further),
+    )
 
 
 def result_of(play: Play, offers: Sequence[Any] | None = None) -> SubsidyResult:

@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.data.figures import TOTALS, Accounts, Figures, Scales, gaps
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.data.uncertainty import Factors
 from milp_mech.subsidy.game import regression
 from milp_mech.subsidy.game.classification import scoring as classification
 from milp_mech.subsidy.game.people import scoring as by_person
+
+_BASELINES: WeakKeyDictionary[SubsidyInstance, Sequence[Figures]] = WeakKeyDictionary()
 
 
 class Scoring(Protocol):
@@ -57,18 +61,42 @@ class Play:
             surplus=utility - total(self.instance, self.baseline, "payoff"),
         )
 
+    def at(self, factors: Factors) -> "Play":
+        """The same offers, without their advice, if the estimates are off by these factors."""
+        return self._in(unaided(self.instance.at(factors)))
+
+    def _in(self, other: "Play") -> "Play":
+        plain = {g: Offer(offer.discount, offer.floor, offer.cap) for g, offer in enumerate(self.mechanism)}
+        return other.with_offers({g: offer for g, offer in plain.items() if offer.discount})
+
+    @cached_property
+    def scenarios(self) -> list["Play"]:
+        return [self._in(unaided(game, baseline_of(game))) for game in self.instance.in_scenarios]
+
+    def accounts_at(self, factors: Factors) -> Accounts:
+        return self._rebased(self.at(factors))
+
+    def _rebased(self, other: "Play") -> Accounts:
+        """Under other factors, the utility is the baseline's at the estimates plus the surplus there."""
+        return replace(other.accounts, utility=self.unaided.accounts.utility + other.accounts.surplus)
+
+    @cached_property
+    def _cases(self) -> list[Accounts]:
+        return [self._rebased(play) for play in self.scenarios] or [self.accounts]
+
     @property
     def objective(self) -> float:
-        return self.instance.design.objective.first(self.accounts)
+        return self.instance.design.objective.sign * self.value
 
     @property
     def value(self) -> float:
-        """The objective, signed so that more is better."""
-        return self.instance.design.objective.sign * self.objective
+        """The objective, signed so that more is better. Of several scenarios, the worst counts."""
+        objective = self.instance.design.objective
+        return min(objective.sign * objective.first(accounts) for accounts in self._cases)
 
     @property
     def second(self) -> float:
-        return self.instance.design.objective.second(self.accounts)
+        return min(map(self.instance.design.objective.second, self._cases))
 
     @cached_property
     def unaided(self) -> "Play":
@@ -91,6 +119,13 @@ def unaided(instance: SubsidyInstance, baseline: Sequence[Figures] | None = None
     if baseline is None:
         baseline = [scoring(instance).score_group(instance, group, Offer()) for group in instance.groups]
     return Play(instance, baseline, baseline, no_offers(instance))
+
+
+def baseline_of(instance: SubsidyInstance) -> Sequence[Figures]:
+    """It is kept for as long as the instance is."""
+    if instance not in _BASELINES:
+        _BASELINES[instance] = unaided(instance).baseline
+    return _BASELINES[instance]
 
 
 def no_offers(instance: SubsidyInstance) -> Mechanism:

@@ -81,6 +81,8 @@ def _optimiser(instance: SubsidyInstance, name: str) -> separate.Optimiser:
 
 
 def find_best(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
+    if instance.uncertainty is not None:
+        raise InputError("uncertainty: only `evaluate` takes it")
     if instance.threshold != "optimal" or instance.design.objective.third_party:
         instance = with_threshold_fixed(instance, settings)
     return certify(instance, _optimise(instance, settings), settings)

@@ -56,9 +56,8 @@ class Master:
             max(gap / 10, _FAINTEST * goal.size) if goal.sign < 0 and goal.least_first is None else 0.0
         )
         if self.guide:
-            model.objective.expr -= (
-                self.guide / goal.scales.money * (model.surplus + goal.instance.design.funds)
-            )
+            surplus = (model.scenario[0] if goal.instance.scenarios else model).surplus
+            model.objective.expr -= self.guide / goal.scales.money * (surplus + goal.instance.design.funds)
         self.size, self.keys, self.gap = goal.size, list(linked.link), gap
         # Where welfare is sought, a unit of money figures can buy many rewards' worth of it.
         self.penalty = (

@@ -61,7 +61,7 @@ def _sweetened(play: Play, g: int, rival: Offer) -> Offer:
     instance, group, offer = play.instance, play.instance.groups[g], play.mechanism[g]
     rates = offer.rates(instance)
     with np.errstate(divide="ignore"):
-        most = (instance.design.max_discount * group.lowest_costs / rates).min()
+        most = (instance.design.max_discount * instance.lowest_costs(group) / rates).min()
     for scale in 1 + _SWEETENINGS:
         sweeter = Offer.from_rates(instance, rates * scale, offer.floor * scale, offer.ceiling * scale)
         if scale <= most and scoring(instance).envy(instance, group, sweeter, rival) <= 0:

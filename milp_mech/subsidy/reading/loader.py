@@ -35,6 +35,7 @@ from milp_mech.subsidy.reading.rule import (
 )
 from milp_mech.subsidy.reading.schemas import MAX_ACTIONS, MAX_GROUPS, SCORE, ActionSpec, GroupSpec, RuleSpec
 from milp_mech.subsidy.reading.traits import Traits, mean_of_groups, means
+from milp_mech.subsidy.reading.uncertainty import read_uncertainty
 from milp_mech.subsidy.reading.values import part
 
 
@@ -51,6 +52,7 @@ def load(source: Source) -> SubsidyInstance:
     payoffs, stakes = terms.read_payoffs(context)
     action_specs = _named(ActionSpec, context.spec.actions, "actions", MAX_ACTIONS, context)
     design = terms.read_design(context, action_specs)
+    uncertainty = read_uncertainty(list(action_specs), context)
     group_specs = _named(GroupSpec, context.spec.groups, "groups", MAX_GROUPS, context)
 
     attributes = context.attempt(read_attributes, context.spec, rule, action_specs, group_specs)
@@ -98,6 +100,7 @@ def load(source: Source) -> SubsidyInstance:
         reward=overall.reward,
         payoffs=replace(payoffs, **dict[str, Any](zip(payoffs.by_decision, overall.payoffs, strict=True))),
         design=design,
+        uncertainty=uncertainty,
         tolerance=context.tolerance,
         departures=tuple(context.departures),
         **agents,

@@ -10,6 +10,7 @@ from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.people import People, RangeEnd
+from milp_mech.subsidy.data.uncertainty import COSTS, REWARD
 from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.populations import Finite, Members
 from milp_mech.subsidy.reading.rows import Selection
@@ -125,7 +126,9 @@ def _check_density(end: RangeEnd, group: Group, values: Floats) -> None:
 
 
 def _reach(instance: SubsidyInstance, people: People, use: Floats) -> Floats:
-    """No bundle that is worth its price, under any allowed offer and any rule, uses more room."""
+    """No bundle that is worth its price, under any allowed offer, rule and factors, uses more room."""
+    if instance.uncertainty is not None:
+        people = people.scaled(instance.uncertainty.low[COSTS], instance.uncertainty.high[REWARD], 1.0)
     deepest = instance.design.max_discount * people.cost.min(axis=1) * instance.improves
     use, outlay = np.maximum(use, 0), people.reward ** (1 / instance.cost_power)
     paid_for = outlay * (use / (people.cost - deepest[:, None])).max(axis=0) * (1 + PADDING)

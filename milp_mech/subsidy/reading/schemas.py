@@ -48,6 +48,13 @@ class SubsidySpec(Schema):
     payoffs: object = None
     design: object = None
     ranges: object = None
+    uncertainty: object = None
+
+
+class UncertaintySpec(Schema):
+    costs: object = None
+    reward: object = None
+    quality: object = None
 
 
 class RuleSpec(Schema):

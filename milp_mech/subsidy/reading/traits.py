@@ -113,7 +113,7 @@ def check_spreads(groups: Sequence[Group], traits: Mapping[str, Traits[Known]], 
 
 def people_of(instance: SubsidyInstance, group: Group, traits: Traits[Known]) -> People:
     """With no ranges yet."""
-    source, mass, score, quality, span = _entries(instance, group)
+    mass, score, quality, source, span = _entries(instance, group)
     sizes = [len(spread.values) for spread in traits.spreads]
     count = math.prod(sizes)
     choices = dict(zip(traits.spreads, np.unravel_index(np.arange(count), sizes or 1), strict=False))
@@ -162,24 +162,16 @@ def stacked(parts: Sequence[Floats]) -> Floats:
     return np.array(np.broadcast_arrays(*parts))
 
 
-def _entries(instance: SubsidyInstance, group: Group) -> tuple[Any, Floats, Floats, Floats, Floats | None]:
-    """The number, mass, score, quality and span of each row that has weight, or of each piece."""
+def _entries(instance: SubsidyInstance, group: Group) -> tuple[Floats, Floats, Floats, Any, Floats | None]:
+    """The mass, score, quality, number and span of each row that has weight, or of each piece."""
     if group.points is not None and group.point_weights is not None:
         held = np.flatnonzero(group.point_weights)
         score, quality = (
             project(group.points, along)[held] for along in (instance.weights, instance.quality)
         )
-        return (
-            held,
-            group.point_weights[held] / group.point_weights.sum(),
-            score + instance.intercept,
-            quality,
-            None,
-        )
-    pieces = group.population
-    ends = np.array([pieces.score, pieces.quality])
-    span = None if pieces.is_finite else (ends[..., 1] - ends[..., 0]) / 2
-    return np.arange(len(pieces.mass)), pieces.mass, ends[0].mean(axis=1), ends[1].mean(axis=1), span
+        mass = group.point_weights[held] / group.point_weights.sum()
+        return mass, score + instance.intercept, quality, held, None
+    return *group.population.as_entries(), group.population.span
 
 
 def _each(value: Known) -> Floats:

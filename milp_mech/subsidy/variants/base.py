@@ -33,7 +33,7 @@ def load_base(
 ) -> SubsidyInstance:
     """Read `spec` as an ordinary `problem`, and record the parts of it that the variant cannot honour."""
     base = reading.load(replace(source, spec={"ranges": "none", **spec, "problem": problem}))
-    name, refused = source.spec["problem"], list(base.departures)
+    name, refused = source.spec["problem"], [*base.departures, *["uncertainty"] * bool(base.uncertainty)]
     for key in (field.name for field in fields(Design) if field.name not in design_keys):
         if getattr(base.design, key) != getattr(Design(), key) and key in source.spec["design"]:
             refused.append(f"design.{key}")

@@ -161,13 +161,6 @@ def _knots(curve: Curve) -> np.ndarray:
         np.r_[curve.y[0], curve.y],
         curve.slopes,
     )
-    rise, turn = np.diff(knots["y"]), np.diff(curve.slopes)
-    each = {
-        "falls": -rise,
-        "steps": np.abs(rise) * (np.diff(knots["x"]) == 0),
-        "concave": -turn,
-        "convex": turn,
-    }
-    for name, change in each.items():
-        knots[name][1:] = np.cumsum(np.maximum(change, 0))
+    for name, total in curve.bends.items():
+        knots[name] = total
     return knots
