@@ -115,7 +115,7 @@ def evaluate(instance: Loadable, solution: Any) -> Result:
         else:
             raise InputError(f"{path}: a table does not hold the whole solution; save the result as .json")
     if isinstance(solution, Result | Comparison):
-        solution = solution.to_dict()
+        solution = (solution if isinstance(solution, Result) else solution.optimum).as_solution()
     if isinstance(solution, Mapping):
         solution = result_in(solution, loaded.problem)
     return Result.of(family, family.evaluate(loaded, solution))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from milp_mech.core.answer import Answer
+from milp_mech.core.deferred import plain
 from milp_mech.core.family import Family
 from milp_mech.core.instance import Instance
 from milp_mech.core.privacy import public, with_public_notes
@@ -23,7 +24,7 @@ class Record(Mapping[str, Any]):
         self._data = data
 
     def __getitem__(self, key: str) -> Any:
-        value = self._data[key]
+        value = plain(self._data[key])
         return Record(value) if isinstance(value, Mapping) else value
 
     def __getattr__(self, key: str) -> Any:

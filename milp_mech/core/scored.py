@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from milp_mech.core.deferred import Deferred, plain
 from milp_mech.core.errors import SolverError
 from milp_mech.core.instance import Instance
 from milp_mech.core.settings import Clock, Status
@@ -86,6 +87,11 @@ class Scored(Generic[InstanceT, DetailsT]):
         merged: Any = {**self.details, **more}
         return replace(self, details=merged)
 
+    def as_solution(self) -> dict[str, Any]:
+        """Its JSON, less the deferred parts, which scoring it again has no use for."""
+        ready: Any = {key: value for key, value in self.details.items() if not isinstance(value, Deferred)}
+        return replace(self, details=ready).to_dict()
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
@@ -96,7 +102,7 @@ class Scored(Generic[InstanceT, DetailsT]):
             "gap": self.gap,
             "violations": list(self.violations),
             **({"objective_name": self.replaced.by} if self.replaced else {}),
-            **self.details,
+            **{key: plain(value) for key, value in self.details.items()},
             "notes": [*self.instance.notes, *self.notes],
         }
 

@@ -2,6 +2,7 @@
 
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
+from milp_mech.core.types import ConcreteModel
 from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
@@ -9,6 +10,7 @@ from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
 from milp_mech.subsidy.analysis.people_table import check_people, people_table
 from milp_mech.subsidy.analysis.plots import draw
 from milp_mech.subsidy.analysis.ranges import noting_ranges
+from milp_mech.subsidy.analysis.sensitivity import with_sensitivity
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.given import evaluate
@@ -20,11 +22,15 @@ from milp_mech.subsidy.solving import build_model, solve
 
 
 def _solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
-    return noting_ranges(solve(instance, settings))
+    return with_sensitivity(noting_ranges(solve(instance, settings)))
+
+
+def _solve_model(instance: SubsidyInstance, model: ConcreteModel, settings: Settings) -> SubsidyResult:
+    return with_sensitivity(solve_model(instance, model, settings))
 
 
 def _evaluate(instance: SubsidyInstance, solution: object) -> SubsidyResult:
-    return noting_ranges(evaluate(instance, solution))
+    return with_sensitivity(noting_ranges(evaluate(instance, solution)))
 
 
 FAMILY = Family(
@@ -32,7 +38,7 @@ FAMILY = Family(
     random_spec=random_spec,
     solve=_solve,
     build_model=build_model,
-    solve_model=solve_model,
+    solve_model=_solve_model,
     evaluate=_evaluate,
     heuristics=heuristics,
     appendix=appendix,

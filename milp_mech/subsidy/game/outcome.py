@@ -57,12 +57,26 @@ class WeightChoice(TypedDict):
     compared: dict[str, dict[str, float | None]]
 
 
+class Sensitivity(TypedDict):
+    """The worst that was found if each cost may be off by the share `error`."""
+
+    error: float
+    surplus: float | None  # None, as are the next two, where a discount would pass the lowered cost
+    subsidy: float | None
+    gain: float | None  # in the objective, over no offer under the same costs
+    factors: dict[str, float]  # at the least surplus
+    broken: list[str]  # the keys of the limits that were passed
+    proved: bool  # whether the surplus and the subsidy are bounds
+    everyone: bool  # false where a sample of the people or groups was played
+
+
 class SubsidyDetails(TypedDict):
     rule: Rule
     mechanism: dict[str, Any] | None  # each group's offer, as JSON
     baseline: Summary
     outcome: Outcome | None
     worst_case: NotRequired[WorstCase]
+    sensitivity: NotRequired[Sequence[Sensitivity]]  # empty with no offer
     default_ranges: NotRequired[bool]  # false where an earlier format was scored without them
     margin: NotRequired[Margin]
     nearest: NotRequired[Mapping[str, float]]
