@@ -165,7 +165,13 @@ def test_the_plot_states_the_terms_of_the_text():
 def test_only_text_pays_for_shortening_and_it_pays_little_on_many_rows(monkeypatch):
     instance = mm.random_instance("classification", 0, types=300_000)
     plays, play = [], scoring.play
-    monkeypatch.setattr(scoring, "play", lambda *args, **keys: plays.append(1) or play(*args, **keys))
+
+    def counted(game, offer, **keys):
+        if game.group.population is instance.groups[0].population:  # the sensitivity plays a sample
+            plays.append(offer)
+        return play(game, offer, **keys)
+
+    monkeypatch.setattr(scoring, "play", counted)
     result = mm.evaluate(instance, mm.Offer({"improve1": 7 / 3}, 1 / 7, 2 / 3))
     result.to_json()
     assert len(plays) == 2
