@@ -1,7 +1,9 @@
 """Reading a report."""
 
+import re
 import shlex
 from base64 import b64decode
+from html import unescape
 from html.parser import HTMLParser
 
 ODD_NAMES = ("<b>&", "=1+1", "_$x^$")
@@ -10,7 +12,7 @@ ODD_NAMES = ("<b>&", "=1+1", "_$x^$")
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.texts = [], []
+        self.html, self.tags, self.texts = html, [], []
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -18,6 +20,22 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         self.texts.append(text)
+
+    @property
+    def sections(self):
+        """The HTML of each, by heading."""
+        found = re.findall(r"<section[^>]*>\s*<h2>(.*?)</h2>(.*?)</section>", self.html, re.DOTALL)
+        return {unescape(heading): Page(body) for heading, body in found}
+
+    @property
+    def text(self):
+        return " ".join(" ".join(self.texts).split())
+
+    @property
+    def rows(self):
+        """The cells of each row of its tables, by the first."""
+        rows = [re.findall(r"<td[^>]*>([^<]*)", row) for row in self.html.split("</tr>")]
+        return {unescape(cells[0]): [unescape(cell) for cell in cells[1:]] for cells in rows if cells}
 
     @property
     def command(self):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from milp_mech.core.files import HTML, JSON, write_text
+from milp_mech.core.memo import Memo
 from milp_mech.core.plotting import new_figure, save_figure
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.text import Block, as_html, render
@@ -61,8 +62,12 @@ class Answer(Presentable):
         """A copy whose words and pictures show no person. Its JSON and its table may still do so."""
         return self
 
+    def memo(self) -> Memo | None:
+        """The report, where it is laid out for a decision. Otherwise it has the words and the pictures."""
+        return None
+
     def pictures(self) -> list[Figure]:
-        """Those of the report."""
+        """Those of a report that is no memo."""
         return [self.plot()]
 
     def to_html(
@@ -77,11 +82,16 @@ class Answer(Presentable):
 
         `options` join the command that it gives for running it again.
         """
-        from milp_mech.core.report import page
+        from milp_mech.core.report import memo_body, page, plain_body
 
         answer = self if show_people else self.anonymous()
-        shown = answer.pictures() if figures is None else figures
-        text = page(answer.title, answer.text_blocks(), shown, answer.recipe(), options, show_people)
+        memo, recipe = answer.memo(), answer.recipe()
+        if memo is None:
+            shown = answer.pictures() if figures is None else figures
+            title, body = answer.title, plain_body(answer.title, answer.text_blocks(), shown, recipe)
+        else:
+            title, body = memo.title, memo_body(memo, figures, recipe)
+        text = page(title, body, recipe, options, show_people)
         if path is not None:
             write_text(path, text, self.inputs, HTML)
         return text

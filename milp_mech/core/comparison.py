@@ -10,6 +10,7 @@ from milp_mech.core.answer import Answer
 from milp_mech.core.errors import InputError, NotApplicable, SolverError
 from milp_mech.core.family import Appendix, Family, Heuristic, Proposal
 from milp_mech.core.instance import Instance
+from milp_mech.core.memo import Memo
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.scored import FORMAT
@@ -208,6 +209,9 @@ class Comparison(Answer):
 
         shares = {row["method"]: percent_share(row) for row in self.rows()}
         draw_standings(self.methods, shares, figure)
+
+    def memo(self) -> Memo | None:
+        return self.optimum.family.comparison_memo(self)
 
     def pictures(self) -> list[Figure]:
         return [self.plot(), self.optimum.plot()]

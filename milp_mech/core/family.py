@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.instance import Instance
+from milp_mech.core.memo import Memo
 from milp_mech.core.scored import AnyScored
 from milp_mech.core.settings import Settings
 from milp_mech.core.source import Source
@@ -49,6 +50,10 @@ def _unchanged(result: AnyScored, cautious: bool) -> AnyScored:
     return result
 
 
+def _no_memo(answer: Any) -> Memo | None:
+    return None
+
+
 def _no_people(subject: Any) -> NoReturn:
     raise InputError("people: only a classification subsidy, with the default costs, has a table of people")
 
@@ -77,3 +82,5 @@ class Family:
     check_people: Callable[[Any], None] = _no_people  # refuses an instance whose results have no such table
     people: Callable[[Any], DataFrame] = _no_people  # one row a person
     draw: Callable[[Any, Figure], None]
+    memo: Callable[[Any], Memo | None] = _no_memo  # a result's report, laid out for a decision
+    comparison_memo: Callable[[Any], Memo | None] = _no_memo

@@ -13,6 +13,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from milp_mech.core.instance import Instance
+from milp_mech.core.memo import Memo, Recommendation, Section
+from milp_mech.core.plotting import new_figure
 from milp_mech.core.privacy import is_personal_solution, without_people
 from milp_mech.core.provenance import (
     LEFT_OUT,
@@ -35,33 +37,43 @@ _CONTENTS = {
 }
 # The page may load nothing and run nothing.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 62rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h1 { font-size: 1.6rem } h2 { font-size: 1.2rem; margin-top: 2.5rem }
-table { border-collapse: collapse; margin: .5rem 0; font-size: .9rem; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top }
-th { border-bottom-color: #555; vertical-align: bottom }
-img { display: block; max-width: 100%; margin: 1.5rem 0 }
-pre { background: #f4f4f4; padding: .75rem; font-size: .85rem; white-space: pre-wrap; max-height: 30rem;
-      overflow: auto }
-summary { cursor: pointer } a { color: #0072b2 }
-@media print { img, tr { break-inside: avoid } pre { max-height: none } }
-"""
+_STYLE = Path(__file__).with_suffix(".css")
 
 
-def page(
-    title: str,
-    blocks: Sequence[Block],
-    figures: Sequence[Figure],
-    recipe: Recipe,
-    options: Sequence[str],
-    show_people: bool,
-) -> str:
+def plain_body(title: str, blocks: Sequence[Block], figures: Sequence[Figure], recipe: Recipe) -> str:
     pictures = "\n".join(_picture(figure, title) for figure in figures)
     # A long table comes after the pictures; a recommendation comes before them.
     lengthy = any(isinstance(block, TextTable) and len(block.rows) > 20 for block in blocks[:2])
     words = _without_folders(as_html(blocks), recipe)
+    return pictures + words if lengthy else words + pictures
+
+
+def memo_body(memo: Memo, figures: Sequence[Figure] | None, recipe: Recipe) -> str:
+    """The user's `figures` take the place of the memo's own."""
+
+    def section(part: Section) -> str:
+        html = f"<h2>{escape(part.heading)}</h2>\n{_without_folders(as_html(part.blocks), recipe)}"
+        if part.draw is not None and figures is None:
+            figure = new_figure()
+            part.draw(figure)
+            html += _picture(figure, part.heading)
+        return f"<section>{html}</section>"
+
+    lead = _without_folders(_recommendation(memo.recommendation), recipe)
+    given = [_picture(figure, memo.title) for figure in figures or ()]
+    return "\n".join([lead, *map(section, memo.sections), *given, section(memo.method)])
+
+
+def _recommendation(advice: Recommendation) -> str:
+    warnings = "".join(f'<p class="warning">{escape(warning)}</p>' for warning in advice.warnings)
+    return f"""<section class="recommendation {advice.tone}">
+<h2>{escape(advice.label)}</h2>
+<p class="sentence">{escape(advice.sentence)}</p>
+{warnings}{as_html(advice.details)}
+</section>"""
+
+
+def page(title: str, body: str, recipe: Recipe, options: Sequence[str], show_people: bool) -> str:
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -69,14 +81,16 @@ def page(
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(title)}</title>
-<style>{_STYLE}</style>
+<style>{_STYLE.read_text(encoding="utf-8")}</style>
 </head>
 <body>
 <h1>{escape(title)}</h1>
-{pictures + words if lengthy else words + pictures}
-{as_html([_CONTENTS[show_people]])}
+{body}
+<footer>
 <h2>To run this again</h2>
 {"".join(_rerun(recipe, options, show_people))}
+{as_html([_CONTENTS[show_people]])}
+</footer>
 </body>
 </html>
 """

@@ -9,6 +9,7 @@ from milp_mech.core.answer import Answer
 from milp_mech.core.deferred import plain
 from milp_mech.core.family import Family
 from milp_mech.core.instance import Instance
+from milp_mech.core.memo import Memo
 from milp_mech.core.privacy import public, with_public_notes
 from milp_mech.core.provenance import Recipe
 from milp_mech.core.scored import AnyScored, Scored
@@ -88,6 +89,10 @@ class Result(Scored[Instance, Mapping[str, Any]], Answer):
             f"The model {verb} your objective, {self.replaced.by}, which comes to {show(self.objective, 7)}."
         )
         return [lead, *result_blocks(self._as_posed)]
+
+    def memo(self) -> Memo | None:
+        """A family cannot recommend anything for the user's own objective."""
+        return self.family.memo(self) if self.replaced is None else None
 
     def draw(self, figure: Figure) -> None:
         if self.objective is None:

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
+from typing import Self
 
 WIDTH = 100
 # Beyond this many digits, a computed number holds only the noise of floating point.
 SOUND_DIGITS = 12
+# A narrow screen shows each row of a table with more columns as a card.
+_NARROW_COLUMNS = 4
 Cell = str | float | None
 
 
@@ -16,6 +19,7 @@ Cell = str | float | None
 class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    key_row: int | None = None  # the one that a page stresses
 
 
 Block = str | TextTable
@@ -27,6 +31,29 @@ class Doubt(str):
 
 class OfSolution(str):
     """A note that holds only for the solution that it came with."""
+
+
+class Aside(str):
+    """A paragraph that a page sets in small print."""
+
+
+class Bullets(str):
+    """Lines that a page sets as a list."""
+
+
+class Numeral(str):
+    """A cell that holds a number in words, such as "12 USD"."""
+
+
+class Bar(Numeral):
+    """A page draws its value below it, on one scale with the others of its table."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float = 0.0) -> Self:
+        bar = super().__new__(cls, text)
+        bar.value = value
+        return bar
 
 
 def show(value: Cell, digits: int = 4) -> str:
@@ -70,12 +97,17 @@ def render(blocks: Iterable[Block]) -> str:
 
 
 def as_html(blocks: Iterable[Block]) -> str:
-    return "\n".join(
-        _html_table(block)
-        if isinstance(block, TextTable)
-        else f"<p>{escape(block).replace(chr(10), '<br>')}</p>"
-        for block in blocks
-    )
+    return "\n".join(map(_html_block, blocks))
+
+
+def _html_block(block: Block) -> str:
+    if isinstance(block, TextTable):
+        return _html_table(block)
+    lines = escape(block).split("\n")
+    if isinstance(block, Bullets):
+        return f"<ul>{''.join(f'<li>{line}</li>' for line in lines)}</ul>"
+    opening = '<p class="aside">' if isinstance(block, Aside) else "<p>"
+    return f"{opening}{'<br>'.join(lines)}</p>"
 
 
 def _wrap(paragraph: str) -> str:
@@ -87,18 +119,37 @@ def _wrap(paragraph: str) -> str:
 
 
 def _html_table(table: TextTable) -> str:
-    sides = [
-        "left" if any(isinstance(row[index], str) for row in table.rows) else "right"
-        for index in range(len(table.header))
-    ]
+    """Alignment and scrolling are inline, since a notebook has no stylesheet."""
+    wide = len(table.header) > _NARROW_COLUMNS
+    drawn = [0.0, *(cell.value for row in table.rows for cell in row if isinstance(cell, Bar))]
+    titles, styles = [escape(title) for title in table.header], []
+    for index in range(len(titles)):
+        has_words = any(_is_words(row[index]) for row in table.rows)
+        styles.append(f'style="text-align:{"left" if has_words else "right"}"')
 
-    def line(tag: str, cells: Sequence[Cell]) -> str:
-        pairs = zip(cells, sides, strict=True)
-        return "".join(f'<{tag} style="text-align:{side}">{escape(show(c))}</{tag}>' for c, side in pairs)
+    def cell(value: Cell, title: str, style: str) -> str:
+        kind = ' class="numeral"' * isinstance(value, Numeral)
+        heading = f' data-heading="{title}"' * wide
+        bar = _html_bar(value.value, min(drawn), max(drawn)) if isinstance(value, Bar) else ""
+        return f"<td {style}{kind}{heading}>{escape(show(value))}{bar}</td>"
 
-    body = "\n".join(f"<tr>{line('td', row)}</tr>" for row in table.rows)
-    grid = f"<table><thead><tr>{line('th', table.header)}</tr></thead><tbody>\n{body}\n</tbody></table>"
-    return f'<div style="overflow-x:auto">{grid}</div>'
+    head = "".join(f"<th {style}>{title}</th>" for title, style in zip(titles, styles, strict=True))
+    lines = ['<table class="wide">' if wide else "<table>", f"<thead><tr>{head}</tr></thead><tbody>"]
+    for number, row in enumerate(table.rows):
+        opening = '<tr class="key">' if number == table.key_row else "<tr>"
+        lines.append(f"{opening}{''.join(map(cell, row, titles, styles))}</tr>")
+    return '<div class="table" style="overflow-x:auto">' + "\n".join(lines) + "</tbody></table></div>"
+
+
+def _is_words(cell: Cell) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, Numeral)
+
+
+def _html_bar(value: float, least: float, most: float) -> str:
+    span = most - least or 1.0
+    place = f"margin-left:{(min(value, 0) - least) / span:.1%};width:{abs(value) / span:.1%}"
+    sign = ' class="negative"' * bool(value < 0)
+    return f'<span class="bar"><span{sign} style="{place}"></span></span>'
 
 
 def _table(table: TextTable) -> str:

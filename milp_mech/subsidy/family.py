@@ -3,6 +3,7 @@
 from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
 from milp_mech.core.types import ConcreteModel
+from milp_mech.subsidy.analysis.committee import comparison_memo, memo
 from milp_mech.subsidy.analysis.describe import describe
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
 from milp_mech.subsidy.analysis.describe.stating import stated
@@ -50,4 +51,6 @@ FAMILY = Family(
     check_people=check_people,
     people=people_table,
     draw=draw,
+    memo=memo,
+    comparison_memo=comparison_memo,
 )

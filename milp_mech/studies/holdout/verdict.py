@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from milp_mech.core.answer import Answer
 from milp_mech.core.comparison import OPTIMAL
+from milp_mech.core.memo import Memo
 from milp_mech.core.plotting import COLOURS, GREY, plain_axes, shared_legend, short
 from milp_mech.core.provenance import Recipe, typed
 from milp_mech.core.result import Result, result_blocks
 from milp_mech.core.text import Block, Doubt, TextTable, said_once
 from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies.holdout.judging import Draws, figures_of
+from milp_mech.studies.holdout.memo import section, with_verdict
+from milp_mech.subsidy.analysis import committee
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 LEVEL = 0.95
@@ -85,17 +88,33 @@ class Holdout(Answer):
         }
         return self.designed[OPTIMAL].to_dict() | {"holdout": account}
 
-    def text_blocks(self) -> list[Block]:
-        opening = (
+    def anonymous(self) -> Self:
+        return replace(self, designed={name: result.anonymous() for name, result in self.designed.items()})
+
+    @property
+    def _opening(self) -> str:
+        return (
             f"The rule and the mechanism are designed on {self.rows[0]:,} rows, and scored on the "
             f"{self.rows[1]:,} others (seed {self.seed}). {self.truth}"
         )
+
+    def memo(self) -> Memo:
+        designed = {name: committee.as_subsidy(result) for name, result in self.designed.items()}
+        doubts = [note for note in self.instance.notes if isinstance(note, Doubt)]
+        memo = committee.memo(designed[OPTIMAL], cautious=True, doubts=doubts)
+        lines, level = self.figures(), f"{LEVEL:.0%}"
+        if committee.makes_offer(designed[OPTIMAL]):
+            memo = with_verdict(memo, committee.as_subsidy(self.held_out[OPTIMAL]), lines, level)
+        remarks = [committee.plain.without_keys(remark) for remark in self._remarks()]
+        return memo.adding(section(designed, lines, level, self._opening, remarks)) if lines else memo
+
+    def text_blocks(self) -> list[Block]:
         first = 0 if len(self.held_out) > 1 else 1
         header = ["method", "figure", "design rows", "held out", f"{LEVEL:.0%} from", "to"][first:]
         rows = [row | {"figure": row["figure"].replace("_", " ")} for row in self.figures()]
         lines = [list(row.values())[first:] for row in rows]
         verdict: list[Block] = (
-            [opening, TextTable(header, lines), "\n".join(self._remarks())] if lines else []
+            [self._opening, TextTable(header, lines), "\n".join(self._remarks())] if lines else []
         )
         # The fit to all rows plays no part here.
         kept = [note for note in self.instance.notes if "fitted to" not in note]
@@ -140,9 +159,6 @@ class Holdout(Answer):
             axes.locator_params("x", nbins=4)
         figure.suptitle(short(self.title, 90) if methods else "No mechanism to score")
         shared_legend(figure)
-
-    def pictures(self) -> list[Figure]:
-        return [self.plot(), self.designed[OPTIMAL].plot()]
 
     def recipe(self) -> Recipe:
         options = typed(holdout=self.share, seed=self.seed, resamples=self.resamples)

@@ -47,7 +47,7 @@ class _Words:
         yield _totals(self.instance, self.outcomes)
         for gap in gaps_of(self.instance):
             yield _by_group(self.outcomes, GAP_FIGURES[gap])
-        yield _disadvantages(self.instance, self.behind)
+        yield disadvantages_in_words(self.instance, self.behind)
 
 
 def appendix_share(instance: SubsidyInstance) -> float:
@@ -177,7 +177,7 @@ def _by_group(outcomes: Mapping[str, _Row], figure: str) -> TextTable:
     return rows_table(list(rows.values()), [figure, *outcomes])
 
 
-def _disadvantages(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
+def disadvantages_in_words(instance: SubsidyInstance, found: list[Disadvantage]) -> str:
     lines = []
     for group in instance.groups:
         ahead: dict[str, list[str]] = {}

@@ -24,12 +24,17 @@ def describe(result: SubsidyResult) -> list[Block]:
     beyond: list[str] = []
     if any(offer.discount or offer.advises for offer in mechanism):
         blocks.append(f"{rule} {accounts.gains(result)}")
-        offers, beyond = (_to_people if instance.by_person else _to_groups)(result, mechanism)
+        offers, beyond = offers_in_words(result)
         blocks += offers
     else:
         blocks.append(f"{rule} {why_no_offer(result)} {accounts.without_offers(result)}")
     closing = _assumptions(instance, beyond) + _scope(result)
     return [*choice, *blocks, *accounts.by_group(result, "outcome"), closing]
+
+
+def offers_in_words(result: SubsidyResult) -> tuple[list[Block], list[str]]:
+    wording = _to_people if result.instance.by_person else _to_groups
+    return wording(result, accounts.mechanism_of(result))
 
 
 def _to_groups(result: SubsidyResult, mechanism: Mechanism) -> tuple[list[Block], list[str]]:

@@ -18,7 +18,7 @@ from milp_mech.subsidy.game.people.scoring import game_of
 # Indexed by `_deeds`.
 DEEDS = ("stay rejected", "game", "improve", "game and improve")
 # A report gives no mean over fewer rows than this.
-_FEWEST_SHOWN = 5
+FEWEST_SHOWN = 5
 _MOST_ACTIONS = 3
 # An action that a smaller share of a row buys is only named, since its mean is nobody's purchase.
 _FEW = 0.05
@@ -97,7 +97,7 @@ def _table(instance: SubsidyInstance, takers: Actors, private: bool) -> TextTabl
         mass = float(some.mass.sum())
         row: dict[str, Cell] = {"with no offer they": DEEDS[deed]}
         row |= {"people": max(round(mass * people), 1)} if people else {"share": percent(mass)}
-        hidden = private and len(np.unique(some.source)) < _FEWEST_SHOWN
+        hidden = private and len(np.unique(some.source)) < FEWEST_SHOWN
         row["with it they buy, on average"] = "too few to show" if hidden else _bought(instance, some)
         row["mean payment"] = None if hidden else float(some.paid @ some.mass) / mass
         rows.append(row if private else row | {"largest": some.paid.max()})

@@ -52,7 +52,7 @@ def test_the_table_of_takers_agrees_with_the_table_of_people():
 
 def test_a_report_gives_nobodys_payment():
     result = mm.evaluate(lender(rows=applicants(12)), mm.Offer({"pay_off": 43.0}))
-    payments = [f">{paid:.4g}<" for paid in result.people().paid if paid]
+    payments = [f">{round(paid, 2):g} EUR<" for paid in result.people().paid if paid]
     shown, hidden = (result.to_html(figures=[], show_people=show) for show in (True, False))
     assert any(paid in shown for paid in payments)
     assert not any(paid in hidden for paid in payments) and not re.search(r"A\d{4}", hidden)
