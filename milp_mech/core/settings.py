@@ -119,6 +119,7 @@ class Settings:
     progress: Callable[[float | None, float | None], None] = lambda objective, bound: None
     clock: Clock = field(default_factory=Clock)
     within: float = math.inf  # for a part of a larger search: the widest gap, in the objective's unit
+    enough: float = 0.0  # for such a part too: a share of the gain that will do as the gap
 
     def __post_init__(self) -> None:
         if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):

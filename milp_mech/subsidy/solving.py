@@ -16,7 +16,7 @@ def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
 
 
 def build_model(instance: SubsidyInstance, settings: Settings) -> ConcreteModel:
-    if instance.classifies:
+    if instance.classifies or instance.uncertainty:
         certify.refuse_by_person(instance, "model", "a model to build or export")
     certify.formulation_name(instance, settings)  # a wrong one is refused before the rule is searched for
     return certify.build_model(with_rule_fixed(instance, settings), settings)

@@ -76,6 +76,9 @@ class Offer:
         """In regression, an empty recommendation is the advice to buy nothing."""
         return isinstance(self.recommendation, Mapping) or bool(self.recommendation or self.preferences)
 
+    def without_advice(self) -> "Offer":
+        return Offer(self.discount, self.floor, self.cap)
+
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"discount": dict(self.discount), "floor": self.floor, "cap": self.cap}
         if isinstance(self.recommendation, Mapping):

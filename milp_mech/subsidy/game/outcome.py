@@ -95,12 +95,12 @@ def score(
     return result_of(play) if instance.uncertainty is None else guaranteed(Guarantee(play, accuracy))
 
 
-def guaranteed(guarantee: Guarantee) -> SubsidyResult:
-    """Its objective is the worst in the box, and its `outcome` is at the estimates."""
+def guaranteed(guarantee: Guarantee, idle: Guarantee | None = None) -> SubsidyResult:
+    """Its objective is the worst in the box, and its `outcome` is at the estimates. `idle` is of no offer."""
     play, sign = guarantee.play, guarantee.play.instance.design.objective.sign
     result = result_of(play).detailing({"worst_case": guarantee.record})
     is_idle = not any(offer.discount for offer in play.mechanism)
-    idle = guarantee if is_idle else replace(guarantee, play=play.unaided)
+    idle = guarantee if is_idle else idle or replace(guarantee, play=play.unaided)
     known = {text.partition(":")[0] for text in result.violations}
     further = [text for text in guarantee.violations() if text.partition(":")[0] not in known]
     return replace(

@@ -66,12 +66,17 @@ class Play:
         return self._in(unaided(self.instance.at(factors)))
 
     def _in(self, other: "Play") -> "Play":
-        plain = {g: Offer(offer.discount, offer.floor, offer.cap) for g, offer in enumerate(self.mechanism)}
-        return other.with_offers({g: offer for g, offer in plain.items() if offer.discount})
+        plain = {g: offer.without_advice() for g, offer in enumerate(self.mechanism) if offer.discount}
+        return other.with_offers(plain)
 
     @cached_property
     def scenarios(self) -> list["Play"]:
         return [self._in(unaided(game, baseline_of(game))) for game in self.instance.in_scenarios]
+
+    @property
+    def seats(self) -> list[Figures]:
+        """The figures of each of the instance's seats."""
+        return [figures for play in self.scenarios or [self] for figures in play.groups]
 
     def accounts_at(self, factors: Factors) -> Accounts:
         return self._rebased(self.at(factors))

@@ -55,7 +55,7 @@ class Tolerance:
             objective.sizes(scales(instance, baseline))[0],
             instance.by_person and settings.gap is None,
         )
-        is_exact = by_person and _is_finite(instance)
+        is_exact = by_person and is_finite(instance)
         curves = [(group.population, group.likelihood) for group in instance.groups if group.likelihood]
         error = max((part.error or 0.0 for pair in curves for part in pair), default=0.0)
         return cls(
@@ -67,7 +67,7 @@ class Tolerance:
             size=size,
             error=error,
             is_loss=not instance.classifies,
-            enough=_BY_PERSON if by_person and not is_exact else 0.0,
+            enough=max(_BY_PERSON if by_person and not is_exact else 0.0, settings.enough),
         )
 
     def claimed(self, objective: float | None) -> float:
@@ -104,7 +104,7 @@ class Tolerance:
         return self.reference if objective is None or not np.isfinite(objective) else objective
 
 
-def _is_finite(instance: SubsidyInstance) -> bool:
+def is_finite(instance: SubsidyInstance) -> bool:
     """Whether there are finitely many offers and people."""
     terms, improvements = (
         instance.design.terms,

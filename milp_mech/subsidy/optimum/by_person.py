@@ -1,6 +1,7 @@
 """The default formulation where the game is played by person."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from milp_mech.subsidy.bounds.people.bounding import Census
 from milp_mech.subsidy.bounds.people.kernel.cells import prepare
 from milp_mech.subsidy.bounds.people.ways import OutOfTime
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.offers import Mechanism
 from milp_mech.subsidy.game.classification.responses import Market
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.thresholds import best_threshold
@@ -43,8 +45,29 @@ def _prove(instance: SubsidyInstance, settings: Settings) -> Found:
         raise InputError(
             "extend: where the game is played by person, it may only add rows on the named figures"
         )
-    census = Census(instance, lambda: prover.incumbent.gap, settings.clock)
-    prover: Prover = Prover(goal, census.bounding, settings)
+    return _searched(goal, Census(instance), settings)
+
+
+class InScenarios:
+    """Any classification, for the worst of its scenarios. The ways of each are listed once for all calls."""
+
+    def __init__(self, instance: SubsidyInstance) -> None:
+        self._census = Census(instance.as_people())
+
+    def __call__(self, instance: SubsidyInstance, settings: Settings, known: Iterable[Mechanism]) -> Found:
+        with settings.clock.paused():
+            prepare()
+        if instance.design.offers == "voluntary":  # its probes are people
+            instance = replace(instance, groups=self._census.instance.groups)
+        return _searched(Goal(instance, unaided(instance).baseline), self._census, settings, known)
+
+
+def _searched(goal: Goal, census: Census, settings: Settings, known: Iterable[Mechanism] = ()) -> Found:
+    prover: Prover = Prover(
+        goal, lambda aim: census.bounding(aim, lambda: prover.incumbent.gap, settings.clock), settings
+    )
+    for mechanism in known:
+        prover.consider(goal.unaided.under(mechanism))
     try:
         return conclude(prover)
     except OutOfTime:

@@ -19,7 +19,7 @@ from milp_mech.subsidy.game.play import no_offers
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models.found import Found
-from milp_mech.subsidy.optimum import separate
+from milp_mech.subsidy.optimum import separate, uncertain
 
 if TYPE_CHECKING:
     from milp_mech.subsidy.models.extended import Extended
@@ -47,6 +47,8 @@ def formulation_name(instance: SubsidyInstance, settings: Settings) -> str:
 
 def refuse_by_person(instance: SubsidyInstance, key: str, what: str) -> None:
     """For something that knows only the paper's game."""
+    if instance.uncertainty is not None:
+        raise InputError(f"{key}: {what} holds only the estimates themselves; remove `uncertainty`")
     if not instance.by_person and not instance.has_limits:
         return
     cause = (
@@ -82,7 +84,7 @@ def _optimiser(instance: SubsidyInstance, name: str) -> separate.Optimiser:
 
 def find_best(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     if instance.uncertainty is not None:
-        raise InputError("uncertainty: only `evaluate` takes it")
+        return uncertain.find_best(instance, settings, find_best)
     if instance.threshold != "optimal" or instance.design.objective.third_party:
         instance = with_threshold_fixed(instance, settings)
     return certify(instance, _optimise(instance, settings), settings)
@@ -105,7 +107,7 @@ def with_threshold_fixed(instance: SubsidyInstance, settings: Settings) -> Subsi
     """The instance with a number for its threshold. A third party takes the decision maker's as given."""
     if instance.threshold != "optimal":
         return with_threshold(instance)
-    selfish = replace(instance, design=instance.design.for_decision_maker())
+    selfish = replace(instance, design=instance.design.for_decision_maker(), uncertainty=None)
     chosen = find_best(selfish, Settings(settings.gap, clock=settings.clock))
     return with_threshold(instance, chosen.instance.fixed_threshold)
 

@@ -53,7 +53,9 @@ def _one_by_one(instance: SubsidyInstance, settings: Settings, optimiser: Optimi
             if again and settings.clock.expired:
                 break
             clock = settings.clock.share(1 / (len(queue) - done))
-            part = optimiser(alone[g], Settings(settings.gap, clock=clock, within=within))
+            part = optimiser(
+                alone[g], Settings(settings.gap, clock=clock, within=within, enough=settings.enough)
+            )
             waiting += [g] * clock.expired
             bounds = [found.bound for found in (parts[g], part) if found.bound is not None]
             if part.mechanism and (utility := _utility(alone[g], part.mechanism)) >= utilities[g]:

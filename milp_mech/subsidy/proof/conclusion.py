@@ -18,7 +18,7 @@ def conclude(prover: Prover) -> Found:
             play,
             goal,
             min(best.value - _GIVE * best.gap, bound - 0.99 * best.gap),
-            spare_terms=not instance.by_person,
+            spare_terms=not (instance.by_person or instance.scenarios),
         )
 
     unbounded = []

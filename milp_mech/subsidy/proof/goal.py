@@ -16,8 +16,10 @@ from milp_mech.search.program import Program, compile_model
 from milp_mech.subsidy.data.figures import GAP_FIGURES, Figures, Scales
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.people import People
-from milp_mech.subsidy.game.limits import violations
+from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY
+from milp_mech.subsidy.game.limits import takers, violations
 from milp_mech.subsidy.game.play import Play, scales, unaided
+from milp_mech.subsidy.game.tolerance import is_finite
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.extended import Extended
 
@@ -100,7 +102,13 @@ class Goal:
     def is_linear(self) -> bool:
         """Whether the designer only maximises one weighted sum, so that prices are known in advance."""
         design = self.instance.design
-        return self.is_plain and not design.objective.third_party and design.max_subsidy is None
+        is_free = self.is_plain and not design.objective.third_party and design.max_subsidy is None
+        return is_free and not (self.instance.scenarios and len(takers(self.instance)) > 1)
+
+    @property
+    def folds_scenarios(self) -> bool:
+        """Whether the one offer's block gives its worst scenario's utility, so that no row needs them."""
+        return self.is_linear and bool(self.instance.scenarios)
 
     @property
     def follows_baseline(self) -> bool:
@@ -141,8 +149,14 @@ class Goal:
         """A value or bound as the first objective states it."""
         return self.sign * value + 0.0 if math.isfinite(value) else None
 
-    def rows(self) -> Linked:
-        model, link = designer.new_model(self.instance, self.baseline), {}
+    @property
+    def reserve(self) -> float:
+        """The share of each limit to leave unused, so that it can be proved for factors between scenarios."""
+        return ACCURACY if self.instance.scenarios and not is_finite(self.instance) else 0.0
+
+    def rows(self, reserve: float = 0.0) -> Linked:
+        instance = replace(self.instance, scenarios=()) if self.folds_scenarios else self.instance
+        model, link = designer.new_model(instance, self.baseline, reserve), {}
         for (g, name), variable in model.figure.items():
             name = "utility" if name == "payoff" and "utility" in self.names else name
             if name in self.names:

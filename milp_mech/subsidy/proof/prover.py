@@ -69,7 +69,7 @@ class Prover:
     def _try_the_grid(self) -> None:
         """So that an answer is never worse than that heuristic's."""
         instance = self.goal.instance
-        if instance.by_person:  # the grid knows only mean costs
+        if instance.by_person or instance.scenarios:  # the grid knows only mean costs
             return
         with suppress(NotApplicable):
             self.consider(self.goal.unaided.under(read_mechanism(instance, algorithm_4(instance).solution)))

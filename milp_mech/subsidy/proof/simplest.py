@@ -24,7 +24,7 @@ def simplest(play: Play, goal: Goal, least: float, *, spare_terms: bool = False)
     By person the search stops at any offer within a wide gap, so there a lender's plain terms come before its
     least subsidy.
     """
-    is_rough = goal.instance.by_person and not goal.instance.design.objective.third_party
+    is_rough = _has_wide_gap(goal.instance) and not goal.instance.design.objective.third_party
     first_size, second_size = goal.instance.design.objective.sizes(goal.scales)
     for groups, change in _changes(goal.instance):
         offers = {g: change(play.mechanism[g]) for g in groups}
@@ -42,6 +42,10 @@ def simplest(play: Play, goal: Goal, least: float, *, spare_terms: bool = False)
     return play
 
 
+def _has_wide_gap(instance: SubsidyInstance) -> bool:
+    return instance.by_person or bool(instance.scenarios)
+
+
 def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callable[[Offer], Offer]]]:
     everyone = range(len(instance.groups))
     for groups in [everyone] if instance.design.offers == "uniform" else [[g] for g in everyone]:
@@ -49,7 +53,7 @@ def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callabl
         yield from ((groups, partial(_without, action)) for action in instance.action_names)
         yield groups, partial(replace, floor=0.0)
         yield groups, partial(replace, cap=None)
-        yield from ((groups, partial(_rounded, digits)) for digits in _DIGITS if instance.by_person)
+        yield from ((groups, partial(_rounded, digits)) for digits in _DIGITS if _has_wide_gap(instance))
     yield from (([g], partial(replace, preferences=())) for g in everyone)
     if not instance.classifies:
         # There advice is read off every solution, needed or not.

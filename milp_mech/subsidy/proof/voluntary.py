@@ -26,7 +26,9 @@ _SWEETENINGS = np.geomspace(1e-7, 1, 15)
 
 
 def temptations(play: Play) -> list[Probe]:
-    """For each group that would rather take the first offer, the agent who gains most."""
+    """For each group that would rather take the first offer, who gains most, in each scenario."""
+    if play.scenarios:
+        return [probe for each in play.scenarios for probe in temptations(each)]
     found, offered = [], [groups[0] for groups in takers(play.instance)]
     for g in offered[1:]:
         instance, offers = play.instance, (play.mechanism[g], play.mechanism[offered[0]])
@@ -50,7 +52,7 @@ def _probe(g: int, people: People, agent: int) -> Probe:
 
 def repairs(play: Play) -> Iterator[Play]:
     """Nearby plays that tempt nobody: the tempted get the first offer, or a sweeter one of their own."""
-    if tempted := [probe.group for probe in temptations(play)]:
+    if tempted := sorted({probe.group for probe in temptations(play)}):
         first = replace(play.mechanism[takers(play.instance)[0][0]], recommendation=None, preferences=())
         yield play.with_offers(dict.fromkeys(tempted, first))
         yield play.with_offers({g: _sweetened(play, g, first) for g in tempted})

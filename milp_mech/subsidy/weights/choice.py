@@ -27,14 +27,14 @@ class ChosenWeights(NamedTuple):
 
 def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     joint = instance.weight_rule == "optimal" and not instance.design.objective.third_party
-    if joint and not instance.by_person:
+    if joint and not (instance.by_person or instance.uncertainty):
         choice = choose(instance, settings)
         return choice.best.detailing({"weight_choice": choice.summary})
     clock = settings.clock.share(_CHOICE_SHARE)
     choice = choose(instance, replace(settings, clock=clock))
     result = optimum.find_best(_ruled(instance, choice), settings)
-    if choice.summary["status"] != Status.OPTIMAL:
-        if instance.by_person and result.status == Status.OPTIMAL:
+    if choice.summary["status"] != Status.OPTIMAL or joint:
+        if (instance.by_person or joint) and result.status == Status.OPTIMAL:
             result = result.noting("Under these weights, the mechanism is proved optimal.")
         # A bound for these weights says nothing of the weights that the instance asks for.
         result = replace(result, violations=()).certified(None, result.tolerance, clock)
@@ -47,7 +47,8 @@ def with_weights_chosen(instance: SubsidyInstance, settings: Settings) -> Subsid
 
 
 def choose(instance: SubsidyInstance, settings: Settings) -> ChosenWeights:
-    """The decision maker's choice. The limits of a third party do not enter it."""
+    """The decision maker's choice. The limits of a third party do not enter it, nor does uncertainty."""
+    instance = replace(instance, uncertainty=None)
     if instance.by_person:
         return _on_means(instance, settings)
     clock, design, joint = settings.clock, instance.design, instance.weight_rule == "optimal"

@@ -11,6 +11,7 @@ from milp_mech.subsidy.bounds.people import splitting
 from milp_mech.subsidy.bounds.people.boxes import OfferSpace
 from milp_mech.subsidy.bounds.people.cells import PeopleCells
 from milp_mech.subsidy.bounds.people.enclosure import FAINT, Encloser
+from milp_mech.subsidy.bounds.people.overshoot import by_overshoot
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople, assured, price
 from milp_mech.subsidy.bounds.people.readout import Readout, needed_sums
 from milp_mech.subsidy.bounds.people.sampling import Sampler
@@ -37,10 +38,11 @@ _SETTLED_SHARE = 0.3
 class PeopleBlock(Block[PeopleCells, PricedPeople]):
     limits_figures = False
 
-    def __init__(self, goal: Goal, groups: dict[int, Part], is_first: bool, gap: Callable[[], float]) -> None:
-        """`groups` is by their number. The first offer is also open to whoever does not state their group."""
-        self.goal, self.groups, self.gap, parts = goal, groups, gap, list(groups.values())
-        keys = {Key(g, name): number for number, g in enumerate(groups) for name in goal.names}
+    def __init__(self, goal: Goal, seats: dict[int, Part], is_first: bool, gap: Callable[[], float]) -> None:
+        """`seats` is by their number. The first offer is also open to whoever does not state their group."""
+        groups = {g: part for g, part in seats.items() if g < len(goal.instance.groups)}
+        self.goal, self.groups, self.gap, parts = goal, groups, gap, list(seats.values())
+        keys = {Key(seat, name): number for number, seat in enumerate(seats) for name in goal.names}
         instance, deepest = goal.instance, parts[0].lister.deepest
         for probe in goal.probes or ():
             if probe.group in groups or is_first:
@@ -51,9 +53,10 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
                     len(parts),
                 )
                 parts.append(Part(lister, probe.person, lister.of(probe.person)))
-        self.keys, self.tables = list(keys), Tables(parts, needed_sums(keys))
+        self.tables, readout = Tables(parts, needed_sums(keys)), Readout.of(goal, keys, parts)
+        self.keys = list(keys)[: len(readout.is_plain)]
         self.space = OfferSpace.of(instance, deepest, self.tables.most_paid(deepest, instance.cost_power))
-        self.encloser = Encloser(self.space, self.tables, Readout.of(goal, keys, parts), self._allowance)
+        self.encloser = Encloser(self.space, self.tables, readout, self._allowance)
         self.sampler = Sampler(self.encloser, [instance.groups[g] for g in groups])
 
     def _allowance(self) -> float:
@@ -120,14 +123,17 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         again = ~splitting.can_split(self.space, cells) | cells.is_layer
         again |= (2 * cells.thickness > cells.doubt) & tables.can_thin_all(cells.codes)
         tables.thin(cells.codes)
+        is_split, sides = by_overshoot(tables, cells.take(~again), self.goal.instance.cost_power)
+        others = ~again
+        others[others] = ~is_split
         # Advice can split a person between two choices, and under known prices nothing is mixed.
         may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice or tables.has_slices)
         jump = cells.heaviest[:, 0] * priced.multiple
-        by_choice = ~again & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
-        halved, level = ~again & ~by_choice, cells.top - spare / np.maximum(priced.multiple, TINY)
+        by_choice = others & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
+        halved, level = others & ~by_choice, cells.top - spare / np.maximum(priced.multiple, TINY)
 
         cells.is_layer[:] = False
-        children = [cells.take(again), splitting.by_choice(tables, cells.take(by_choice))]
+        children = [cells.take(again), sides, splitting.by_choice(tables, cells.take(by_choice))]
         found = self.joined([*children, splitting.refined(self.space, cells.take(halved), level[halved])])
         found.prices[~found.is_layer] = prices
         return found

@@ -14,15 +14,19 @@ from milp_mech.subsidy.bounds.people.enclosure import PeopleCells
 from milp_mech.subsidy.bounds.people.kernel.records import MOST_COORDINATES
 from milp_mech.subsidy.bounds.people.pricing import PricedPeople
 from milp_mech.subsidy.bounds.people.primal import PrimalHeuristic
+from milp_mech.subsidy.bounds.people.readout import slices_for
 from milp_mech.subsidy.bounds.people.tables import Part
-from milp_mech.subsidy.bounds.people.ways import WayLister
+from milp_mech.subsidy.bounds.people.ways import SLICES, WayLister
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.uncertainty import Factors
 from milp_mech.subsidy.game.limits import deepest_discounts, takers
 from milp_mech.subsidy.game.people.scoring import game_of
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal
 
 _MOST_ACTIONS = MOST_COORDINATES - 2
+# The share of the gap that the thickness of a density's slices may use up.
+_OF_SLICES = 0.2
 
 
 class ByPerson:
@@ -46,8 +50,7 @@ class Census:
     """The ways of every group, listed once for all the searches of an instance."""
 
     instance: SubsidyInstance
-    gap: Callable[[], float]  # that is sought, as far as is known
-    clock: Clock = field(default_factory=Clock)
+    _listed: dict[tuple[Factors | None, int], list[Part]] = field(default_factory=dict)
 
     @cached_property
     def deepest(self) -> Floats:
@@ -62,24 +65,32 @@ class Census:
     def searched(self) -> Floats:
         return self.deepest * (np.cumsum(self.deepest > 0, axis=1) <= _MOST_ACTIONS)
 
-    @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self, scenario: Factors | None, slices: int, clock: Clock) -> list[Part]:
         """Raises OutOfTime."""
-        parts = []
-        for group, deepest in zip(self.instance.groups, self.searched, strict=True):
-            lister = WayLister(game_of(self.instance, group), deepest)
-            parts.append(Part(lister, *replace(lister, clock=self.clock).of_group()))
-        return parts
+        key = scenario, slices * any(not group.population.is_finite for group in self.instance.groups)
+        if key not in self._listed:
+            instance, parts = self.instance if scenario is None else self.instance.at(scenario), []
+            for group, deepest in zip(instance.groups, self.searched, strict=True):
+                lister = WayLister(game_of(instance, group), deepest, slices=slices)
+                parts.append(Part(lister, *replace(lister, clock=clock).of_group()))
+            self._listed[key] = parts
+        return self._listed[key]
 
-    def bounding(self, goal: Goal) -> ByPerson:
-        offered = takers(self.instance)
+    def bounding(self, goal: Goal, gap: Callable[[], float], clock: Clock) -> ByPerson:
+        """`gap` is what is sought, as far as is known."""
+        offered, count = takers(self.instance), len(self.instance.groups)
         others = [[g] for g, group in enumerate(self.instance.groups) if not group.eligible]
+        # In scenarios the gap is known from the start.
+        slices = slices_for(_OF_SLICES * gap() / goal.size) if goal.instance.scenarios else SLICES
+        seats = [
+            part for each in goal.instance.scenarios or [None] for part in self.parts(each, slices, clock)
+        ]
         blocks = [
             PeopleBlock(
                 goal,
-                {g: self.parts[g] for g in groups},
+                {seat: part for seat, part in enumerate(seats) if seat % count in groups},
                 [groups] == offered[:1],
-                self.gap,
+                gap,
             )
             for groups in offered + others
         ]

@@ -37,7 +37,7 @@ class Encloser:
 
     def root(self) -> PeopleCells:
         return PeopleCells.unknown(
-            self.space.whole(), self.tables.codes, len(self.readout.offset), *self.sums.shape
+            self.space.whole(), self.tables.codes, len(self.readout.is_plain), *self.sums.shape
         )
 
     def at_prices(self, cells: PeopleCells, prices: Floats) -> PeopleCells:
@@ -63,20 +63,22 @@ class Encloser:
         starts, sums, found = stops - sizes, self._priced_sums(cells), np.zeros(len(cells), records.FOUND)
         found["layers"] = -np.inf
         flat, boxes = sums.reshape(len(cells), self.sums.size), self._boxes(cells)
-        before = np.einsum("ns,nsd->nd", flat["price"], cells.settled)
-        boxes["tilt"][:, :width] = before[:, :width]
+        copies = self._copies(cells, flat["price"])
         enclose(
-            self.tables.arrays, scratch(self.tables.most_ways), (codes, starts, stops), boxes, sums, found
+            self.tables.arrays,
+            scratch(self.tables.most_ways),
+            (codes, starts, stops),
+            boxes,
+            copies,
+            sums,
+            found,
         )
 
         settled = cells.settled + _from_origin(flat["settled"], cells.middle)
-        base = (before[:, :width] * cells.middle).sum(axis=1) + before[:, width]
-        base += (np.abs(flat["price"]) * cells.settled[:, :, -1]).sum(axis=1)
-        readout, plain = self.readout, cells.prices * self.readout.is_plain
-        base += plain @ readout.offset + np.abs(plain) @ readout.error
-        cells.top, cells.layers = found["top"] + base, found["layers"][:, :width] + base[:, None, None]
+        cells.top, cells.layers = found["top"].copy(), found["layers"][:, :width].copy()
+        least = np.arange(len(cells)), found["least"]
         cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
-        cells.doubt, cells.blame = found["doubt"].copy(), found["blame"][:, :width].copy()
+        cells.doubt, cells.blame = copies["doubt"][least], copies["blame"][least][:, :width]
         cells.plane = _most_shared(boxes["votes"], cells.middle, found["doubtful"])
         cells.thickness, cells.is_layer[:] = found["thickness"].copy(), False
         cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
@@ -87,6 +89,19 @@ class Encloser:
             cells.codes[c], cells.settled[c] = codes[starts[c] : stops[c]].copy(), settled[c]
             cells.mass[c] = found["mass"][c]
         return cells
+
+    def _copies(self, cells: PeopleCells, prices: Floats) -> np.ndarray:
+        """With what is known before the kernel looks. These prices are of the sums."""
+        readout, width = self.readout, len(self.space.low)
+        copies = np.zeros((len(cells), readout.copies), records.COPY)
+        shape = (*copies.shape, self.sums.size // readout.copies)
+        prices, settled = prices.reshape(shape), cells.settled.reshape(*shape, width + 2)
+        before, plain = np.einsum("ncs,ncsd->ncd", prices, settled), cells.prices * readout.is_plain
+        copies["tilt"][:, :, :width] = before[:, :, :width]
+        base = np.einsum("ncd,nd->nc", before[:, :, :width], cells.middle) + before[:, :, width]
+        base += (np.abs(prices) * settled[..., -1]).sum(axis=2)
+        copies["base"] = base + plain @ readout.offset.T + np.abs(plain) @ readout.error.T
+        return copies
 
     def note_memory(self, cells: PeopleCells) -> None:
         self.held = sum({id(codes): len(codes) for codes in cells.codes}.values())
@@ -107,43 +122,49 @@ class Encloser:
 
     def _priced_sums(self, cells: PeopleCells) -> np.ndarray:
         """A ratio's price stays with its range."""
-        prices = cells.prices
+        prices = cells.prices[:, None]
         readout, sums = self.readout, np.repeat(self.sums.reshape(1, -1), len(prices), axis=0)
-        plain, faint = readout.is_plain, FAINT * np.abs(prices).max(axis=1, keepdims=True)
-        sums["allowance"] = np.inf
+        plain, faint = readout.is_plain, FAINT * np.abs(prices).max(axis=2, keepdims=True)
+        sums["allowance"], size = np.inf, np.maximum(np.abs(readout.scale), TINY)
         for used in (readout.numerator, np.where(plain, readout.numerator, readout.denominator)):
             sums["weight"][:, used] = (faint + ~plain * np.abs(prices)) * np.abs(readout.scale)
             # Half of the error that is left may be used up, by all of the list together.
-            left = self.allowance() / np.maximum(np.abs(readout.scale), TINY) - cells.settled[:, used, -1]
+            left = self.allowance() / size - cells.settled[:, used, -1]
             sums["allowance"][:, used] = np.maximum(
-                left / 2 / (cells.mass[:, None] + TINY), ROUNDING / np.maximum(np.abs(readout.scale), TINY)
+                left / 2 / (cells.mass[:, None, None] + TINY), ROUNDING / size
             )
-        sums["price"][:, readout.numerator[plain]] = (prices * readout.scale)[:, plain]
+        sums["price"][:, readout.numerator[:, plain]] = (prices * readout.scale)[:, :, plain]
         return sums.reshape(len(prices), *self.sums.shape)
 
     def _read(self, cells: PeopleCells, forms: Floats, sums: np.ndarray) -> None:
-        readout = self.readout
+        """Of several copies, each cell takes the one that can be worth least."""
         spread, midway = (sums["high"] - sums["low"]) / 2, (sums["high"] + sums["low"]) / 2
         slope = forms[:, :, :-2] * cells.half[:, None]
         center = np.einsum("nsd,nd->ns", forms[:, :, :-2], cells.middle) + forms[:, :, -2] + midway
+        most, every = center + np.abs(slope).sum(axis=2) + forms[:, :, -1] + spread, self.readout
+        worth = np.einsum("nck,nk->nc", every.offset + every.scale * most[:, every.numerator], cells.prices)
+        readout, cell = (
+            Readout._make(part[worth.argmin(axis=1)] for part in every),
+            np.arange(len(cells))[:, None],
+        )
 
         def figures(of: Indices, offset: Floats) -> tuple[Floats, Floats, Floats, Floats]:
             size = np.abs(readout.scale)
-            slopes = readout.scale[:, None] * slope[:, of]
+            slopes = readout.scale[:, :, None] * slope[cell, of]
             return (
-                offset + readout.scale * center[:, of],
+                offset + readout.scale * center[cell, of],
                 slopes,
-                size * forms[:, of, -1],
-                size * spread[:, of],
+                size * forms[cell, of, -1],
+                size * spread[cell, of],
             )
 
         cells.center, cells.slope, cells.error, cells.spread = figures(readout.numerator, readout.offset)
-        plain = readout.is_plain
+        plain = every.is_plain
         if not plain.all():
             _divide(cells, np.flatnonzero(~plain), figures(readout.denominator, readout.denominator_offset))
         cells.error = cells.error + readout.error
         cells.column = cells.center + np.einsum("nkd,nd->nk", cells.slope, cells.place(cells.best))
-        cells.column += plain * readout.scale * (sums["best"] - midway)[:, readout.numerator]
+        cells.column += plain * readout.scale * (sums["best"] - midway)[cell, readout.numerator]
 
 
 def _divide(cells: PeopleCells, keys: Indices, denominator: tuple[Floats, Floats, Floats, Floats]) -> None:

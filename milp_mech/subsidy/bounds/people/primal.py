@@ -150,7 +150,7 @@ class PrimalHeuristic:
         """The best choice of each block that meets the rows, with the shares of its advice."""
         if self.goal.is_linear:
             return [(menu[0], np.ones(1)) for menu in menus]
-        linked = self.goal.rows()
+        linked = self.goal.rows(self.goal.reserve)
         model = linked.model
         model.pick = Var(AnyIndex, dense=False, domain=Binary)
         model.share = Var(AnyIndex, dense=False, domain=NonNegativeReals)
@@ -216,7 +216,7 @@ class PrimalHeuristic:
         for key in block.keys:
             if key.probe is None:
                 assert key.group is not None
-                figures = play.groups[key.group]
+                figures = play.seats[key.group]
                 known = {**vars(figures), "utility": figures.payoff - figures.subsidy}
                 values.append((known[key.name] or 0.0) / self.goal.unit(key))
             else:

@@ -50,6 +50,7 @@ class Tables:
         self.ways, self.units = np.zeros(0, WAY), max((part.ways.units[:0] for part in parts), key=np.shape)
         self.persons, self.own_rates = np.zeros(0, PERSON), np.zeros((0, len(sums)), OWN_RATES)
         self.has_slices = any(part.people.span is not None for part in parts)
+        self.shares_costs = any(_shares_costs(part.people) for part in parts)
         self._added: list[tuple[int, Part]] = []  # each with the number of its first person
         self._thinner: dict[int, Codes] = {}  # by person
         # The list that a cell of all offers starts from.
@@ -119,6 +120,11 @@ class Tables:
             ends = np.searchsorted(self.person(codes), first + _THINNER * np.arange(1, len(ours)))
             self._thinner |= dict(zip(ours.tolist(), np.split(codes, ends), strict=True))
             self.most_ways = max(self.most_ways, int(np.bincount(self.person(codes) - first).max(initial=1)))
+
+
+def _shares_costs(people: People) -> bool:
+    """Whether many of them pay the same for some action."""
+    return any(2 * len(np.unique(cost)) <= len(people) for cost in people.cost)
 
 
 def _persons(part: Part) -> np.ndarray:

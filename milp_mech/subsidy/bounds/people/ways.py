@@ -26,7 +26,7 @@ from milp_mech.subsidy.game.people.bundles import Edges
 from milp_mech.subsidy.game.people.game import PeopleGame
 from milp_mech.subsidy.game.people.responses import Shop, total
 
-# Each layer of a density is cut into about this many slices. Those at a cutoff are cut again later.
+# Each layer of a density is cut into at most this many slices. Those at a cutoff are cut again later.
 SLICES = 2048
 # Odd numbers that keep the parts of a hash apart.
 _BY_PERSON, _BY_START = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9
@@ -47,6 +47,13 @@ class Ways(NamedTuple):
     key: Indices  # a hash of the person and the face
     outside: Floats  # by person
 
+    def of_people(self, first: int, end: int) -> "Ways":
+        """Numbered from 0 again."""
+        ours = slice(*np.searchsorted(self.records["person"], [first, end]))
+        records, key = self.records[ours].copy(), self.key[ours] - np.array([first]) * _BY_PERSON
+        shift(records, -first, -ours.start)
+        return Ways(records, self.units[ours], self.bits[ours], key, self.outside[first:end])
+
     def signature(self) -> Indices:
         """For each person, a hash of which ways they have."""
         person, found = self.records["person"], np.zeros(len(self.outside), dtype=np.intp)
@@ -59,6 +66,7 @@ class WayLister:
     game: PeopleGame
     deepest: Floats  # discount, by action
     clock: Clock = field(default_factory=Clock)
+    slices: int = SLICES
 
     def of_group(self) -> tuple[People, Ways]:
         """Of those who might act, with equal people as one and a density in slices."""
@@ -67,7 +75,7 @@ class WayLister:
             people = people.merged()
             self._refuse_too_many(people)
             return people, self.of(people)
-        people = slices.alike(slices.thinly(people, SLICES), lambda some: self.of(some).signature())
+        people = slices.alike(slices.thinly(people, self.slices), lambda some: self.of(some).signature())
         return people, self.of_slices(people)
 
     def _refuse_too_many(self, people: People) -> None:
@@ -78,7 +86,8 @@ class WayLister:
             check_count(count)
 
     def of_slices(self, people: People) -> Ways:
-        return self._drifting(self.of(people), *(self.of(people.at(x * slices.INSIDE)) for x in (-1, 1)))
+        ways, count = self.of(slices.joined([people, slices.ends(people)])), len(people)
+        return self._drifting(*(ways.of_people(first, first + count) for first in (0, count, 2 * count)))
 
     def _drifting(self, ways: Ways, *at_ends: Ways) -> Ways:
         """With how far each way moves between the middle of its slice and the ends."""

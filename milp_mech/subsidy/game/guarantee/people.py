@@ -28,7 +28,7 @@ from milp_mech.subsidy.game.people.responses import Shop
 from milp_mech.subsidy.game.play import Play, scales
 
 # A density is first cut into this many slices. So many at once are cut again, into so many, so many times.
-_SLICES, _THINNED, _THINNER, _THINNINGS = 1024, 24, 16, 2
+_SLICES, _THINNED, _THINNER, _THINNINGS = 1024, 12, 64, 2
 # Those who are settled leave an error for good, so together they get only this share of what is allowed.
 _SETTLED_SHARE = 0.2
 # A plane is split on if this share of the doubt turns on it.
@@ -183,7 +183,7 @@ class _Look:
         entries, error = self.entries, self.entries.mass * self.thickness
         if entries.pieces is None or error.sum() <= max(self.task.share / 4, entries.mass @ self.width / 3):
             return None
-        is_thick = error >= max(np.sort(error)[-_THINNED:][0], error.max() / _THINNER)
+        is_thick = error >= max(np.sort(error)[-_THINNED:][0], error.max() / 16)
         parts = slices.cut(entries.pieces.take(is_thick), np.full(np.count_nonzero(is_thick), _THINNER))
         return entries.take(~is_thick).joined(self.task.crowd.listed(parts, entries.choices.box))
 

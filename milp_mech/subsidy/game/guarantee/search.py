@@ -15,8 +15,12 @@ from milp_mech.subsidy.data.uncertainty import Factors
 from milp_mech.subsidy.game.guarantee.enclosure import Enclosure, FactorBox
 
 _MOST_CUTS = 6
+# While points that are tried show nothing worse, up to this many steps pass between them.
+_MOST_PATIENCE = 7
 # A step counts as this much work, whatever its enclosures hold.
 _STEP = 4000
+# No search does more. A second does some millions.
+_MOST_WORK = 2e8
 
 
 class Least(NamedTuple):
@@ -43,17 +47,22 @@ class FactorSearch:
     measure: Callable[[Sequence[Enclosure]], float]  # at its worst within their bounds
 
     def least(
-        self, gap: Callable[[float], float], work: float, clock: Clock, enough: float = math.inf
+        self, gap: Callable[[float], float], passes: float, clock: Clock, enough: float = math.inf
     ) -> Least:
-        """To within the `gap` at the least value that is found, unless all are shown to be `enough`."""
+        """To within the `gap` at the least value that is found, unless all are shown to be `enough`.
+
+        It does about the work of so many `passes` over the whole box.
+        """
+        work = min(passes * (_STEP + sum(group.size for group in self.roots)), _MOST_WORK)
         self._worst: Incumbent[Floats] = Incumbent(
             lambda harm: gap(-harm) if -harm < enough else -enough - harm
         )
         self._done, root = 0, _Node(self.whole, self.roots, -self.measure(self.roots))
+        self._waited = self._patience = 0
         self._descend(root, clock)
         tree = BestFirst(self._expand, self._worst, clock, newest_first=True)
         tree.add([root])
-        bound = tree.run(until=lambda: self._done > work)
+        bound = tree.run(until=lambda: self._done >= work)
         assert self._worst.solution is not None
         return Least(-bound + 0.0, -self._worst.value + 0.0, tuple(self._worst.solution.tolist()))
 
@@ -80,9 +89,14 @@ class FactorSearch:
     def _expand(self, node: _Node) -> Iterator[_Node | Leaf]:
         if (point := self._sample(node.box)) is None:
             return
-        self._try(node, point)
+        self._waited += 1
+        if self._waited > self._patience:
+            before, self._waited = self._worst.value, 0
+            is_worse = self._try(node, point) > before
+            self._patience = 0 if is_worse else min(2 * self._patience + 1, _MOST_PATIENCE)
         boxes = self._split(node) if node.bound > self._worst.cutoff else []
         if not boxes:
+            self._try(node, point)
             yield Leaf(node.bound)
         for child in (self._within(node, box) for box in boxes):
             yield child if child.bound > self._worst.cutoff else Leaf(child.bound)

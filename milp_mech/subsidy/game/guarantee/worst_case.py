@@ -25,8 +25,9 @@ _TYPICAL_GAIN = 0.01
 _LEAST_STAKE = 1e-4
 # The figures that only inform are within this share of themselves.
 _ROUGH = 0.02
-# The most work on the objective or a limit, and on one of those figures. A second does about ten million.
-_WORK, _ROUGH_WORK = 2e8, 2e6
+# Each of those, and a glance at the rest, gets the work of so many passes over the people.
+_FEW_PASSES = 30
+_BALANCE = "bb and ir"
 
 
 class SafeError(TypedDict):
@@ -52,6 +53,7 @@ class WorstCase(TypedDict):
     factors: ByEstimate
     surplus_at_factors: float
     largest_safe: NotRequired[SafeError | None]
+    unsafe_from: NotRequired[ByEstimate]  # with it, the smallest box in which nothing safe was found
     best_at_estimates: NotRequired[float]  # the objective of the best offer if the estimates are right
 
 
@@ -60,6 +62,7 @@ class Breach(NamedTuple):
 
     key: str
     factors: Factors
+    is_certain: bool  # otherwise the limit is only not shown to hold
 
 
 class Enclosing(NamedTuple):
@@ -76,11 +79,16 @@ class Guarantee:
     play: Play
     accuracy: float = ACCURACY
     clock: Clock = field(default_factory=Clock)
+    is_glance: bool = False
 
     @property
     def uncertainty(self) -> Uncertainty:
         assert self.play.instance.uncertainty is not None
         return self.play.instance.uncertainty
+
+    @property
+    def _passes(self) -> float:
+        return _FEW_PASSES if self.is_glance else math.inf
 
     @cached_property
     def _scales(self) -> Scales:
@@ -115,7 +123,7 @@ class Guarantee:
             wanted = self.accuracy * max(gain, hoped - found)
             return min(wanted, found - even) if found >= even else wanted
 
-        return self._least(Measure(tuple(sorted(reads)) or ("surplus",), size, value), gap, _WORK)
+        return self._least(Measure(tuple(sorted(reads)) or ("surplus",), size, value), gap, self._passes)
 
     @cached_property
     def breaches(self) -> list[Breach]:
@@ -129,11 +137,11 @@ class Guarantee:
                 least = self._least(
                     measure,
                     partial(_share_of, self.accuracy, max(scale, _LEAST_STAKE * measure.size)),
-                    _WORK,
+                    self._passes,
                     enough - slack,
                 )
             if least.bound < enough - slack:
-                found.append(Breach(key, least.factors))
+                found.append(Breach(key, least.factors, least.found < enough - slack))
         return found
 
     def _limits(self) -> Iterator[tuple[str, Measure, float, float]]:
@@ -142,7 +150,7 @@ class Guarantee:
         design = instance.design
         if any(offer.discount for offer in self.play.mechanism):
             stake = max(abs(accounts.surplus), accounts.total["subsidy"])
-            yield "bb and ir", Measure(("surplus",), money, lambda a: a.surplus), -design.funds, stake
+            yield _BALANCE, Measure(("surplus",), money, lambda a: a.surplus), -design.funds, stake
         for number, limit in enumerate(limits(design, accounts)):
             reads = ("subsidy",) if limit.is_money else GAP_READS[limit.name]
             size = money if limit.is_money else self._scales.of(reads[0])
@@ -158,7 +166,7 @@ class Guarantee:
 
     def violations(self) -> Iterator[str]:
         """The game says what is wrong at the factors of each breach."""
-        for key, factors in self.breaches:
+        for key, factors, _ in self.breaches:
             broken = [text for text in violations(self.play.at(factors)) if _is_about(key, text)]
             where = self._words(factors)
             yield f"{broken[0]}, {where}" if broken else f"{key}: is not shown to hold {where}"
@@ -179,6 +187,11 @@ class Guarantee:
             return self._roughly(("surplus",), lambda a: a.surplus, self._scales.money)
         base = self.play.unaided.accounts.utility
         return Least(self.objective.bound - base, self.objective.found - base, self.objective.factors)
+
+    @property
+    def surplus(self) -> float:
+        is_balanced = all(breach.key != _BALANCE for breach in self.breaches)
+        return max(self._surplus.bound, -self.play.instance.design.funds if is_balanced else -math.inf) + 0.0
 
     @cached_property
     def record(self) -> WorstCase:
@@ -202,7 +215,7 @@ class Guarantee:
             uncertainty=by_estimate(self.uncertainty.shares, names),
             proved=self._enclosing.is_proved,
             accuracy=self.accuracy,
-            surplus=max(self._surplus.bound, -math.inf if "bb and ir" in breached else -design.funds) + 0.0,
+            surplus=self.surplus,
             subsidy=min(least("subsidy", -1), held.get("subsidy", math.inf)),
             quality_gain=worst["quality_gain"],
             take_up=worst["take_up"],
@@ -220,11 +233,11 @@ class Guarantee:
     def _roughly(self, reads: tuple[str, ...], of: Callable[[Accounts], float], size: float) -> Least:
         stake = abs(of(self.play.accounts) - of(self.play.unaided.accounts))
         return self._least(
-            Measure(reads, size, of), partial(_share_of, _ROUGH, max(stake, _LEAST_STAKE * size)), _ROUGH_WORK
+            Measure(reads, size, of), partial(_share_of, _ROUGH, max(stake, _LEAST_STAKE * size)), _FEW_PASSES
         )
 
     def _least(
-        self, measure: Measure, gap: Callable[[float], float], work: float, enough: float = math.inf
+        self, measure: Measure, gap: Callable[[float], float], passes: float, enough: float = math.inf
     ) -> Least:
         play = self.play
         hoped = 0.0 if measure.of is None else measure.of(play.accounts)
@@ -233,8 +246,8 @@ class Guarantee:
         search = FactorSearch(
             FactorBox.of(self.uncertainty), roots, play.instance.shares, partial(measure.at_worst, play)
         )
-        least = search.least(gap, work, self.clock, enough)
-        if measure.of is not None and work == _WORK:
+        least = search.least(gap, passes, self.clock, enough)
+        if measure.of is not None and passes == math.inf:
             played = measure.of(play.accounts_at(least.factors))
             if played < least.bound - PADDING * measure.size:
                 raise SolverError(

@@ -34,7 +34,7 @@ def figures_at(goal, block, point, prices):
 def check_a_descent(spec, rng, depths, slack):
     instance = mm.load(spec)
     goal = Goal(instance, unaided(instance).baseline)
-    block, checked = Census(instance, lambda: 1e-3).bounding(goal).blocks[0], 0
+    block, checked = Census(instance).bounding(goal, lambda: 1e-3, Clock()).blocks[0], 0
     prices = rng.normal(size=len(block.keys))
     cell = block.encloser.at_prices(block.roots(), prices)
     for depth in range(max(depths) + 1):

@@ -139,7 +139,15 @@ def _keep(
 
 @compiled
 def _pass_down(
-    box: Record, entries: Record, size: int, codes: Record, kept: int, found: Record, error: float, every: int
+    box: Record,
+    entries: Record,
+    size: int,
+    codes: Record,
+    kept: int,
+    found: Record,
+    copy: Record,
+    error: float,
+    every: int,
 ) -> int:
     """Append the entries that are kept to the cell's list, and blame their doubts for the person's error."""
     doubts, is_thick = 0.0, box.is_blurred and error > box.least_error
@@ -153,14 +161,16 @@ def _pass_down(
             codes[kept] = entry.way << WAY_SHIFT | THICK * is_thick | entry.ghosts << BITS | entry.kept
             kept += 1
             for d in range(box.actions + 2 if doubts > 0 else 0):
-                found.blame[d] += every * error * entry.blame[d] / doubts
+                copy.blame[d] += every * error * entry.blame[d] / doubts
     return kept
 
 
 def _enclosing(sources: bytes) -> Callable[..., int]:
     """Numba's cache follows only this file, and what the function closes over. Hence the others' digest."""
 
-    def enclose(tables: Any, scratch: Any, lists: Any, boxes: Record, sums: Record, found: Record) -> int:
+    def enclose(
+        tables: Any, scratch: Any, lists: Any, boxes: Record, copies: Record, sums: Record, found: Record
+    ) -> int:
         """Add each box's people to its `sums` and to what is `found`. Its list is narrowed in place."""
         ways, units, persons, own_rates, knots = tables
         entries, options, marks, grids, rows = scratch
@@ -183,20 +193,23 @@ def _enclosing(sources: bytes) -> Callable[..., int]:
                 if left > 1 and box.advice and person.dips:
                     pool_equals(options, count)
                 ours, rates = sums[c, person.part], own_rates[number]
+                copy = copies[c, person.part * copies.shape[1] // sums.shape[1]]
                 priced = priced_rates(person, rates, ours)
                 last = set_labels(box, ways, knots, person, entries, options, count, priced)
                 error = add_form(box, person, options[last], rates, ours) if left + ghosts == 1 else NO_FORM
                 if error == NO_FORM:
                     error = add_ranges(
-                        box, knots, person, entries, options, count, rates, ours, priced, found[c]
+                        box, knots, person, entries, options, count, rates, ours, priced, found[c], copy
                     )
-                    add_person(box, grids[0], rows, ways, entries, options, count, person.outside, priced)
+                    add_person(
+                        box, grids[0], copy, rows, ways, entries, options, count, person.outside, priced
+                    )
                 if error != SETTLED:
                     found[c].mass += person.mass
                     _keep(ways, person, entries, size, options, count, left + ghosts > 1, marks)
-                    kept = _pass_down(box, entries, size, codes, kept, found[c], error, every)
+                    kept = _pass_down(box, entries, size, codes, kept, found[c], copy, error, every)
             stops[c] = kept
-            conclude(box, grids[0], sums[c], found[c])
+            conclude(box, grids[0], copies[c], sums[c], found[c])
         return len(sources)
 
     return njit(cache=True, nogil=True, error_model="numpy")(enclose)
@@ -222,5 +235,10 @@ def prepare() -> None:
         (0, records.KNOT),
     )
     lists = np.zeros(0, np.int32), np.zeros(0, np.intp), np.zeros(0, np.intp)
-    results = np.zeros(0, records.BOX), np.zeros((0, 0, 0), records.SUM), np.zeros(0, records.FOUND)
-    enclose(tuple(np.zeros(*shape) for shape in shapes), scratch(0), lists, *results)
+    results = (0, records.BOX), ((0, 0), records.COPY), ((0, 0, 0), records.SUM), (0, records.FOUND)
+    enclose(
+        tuple(np.zeros(*shape) for shape in shapes),
+        scratch(0),
+        lists,
+        *(np.zeros(*shape) for shape in results),
+    )

@@ -181,6 +181,7 @@ def add_ranges(
     sums: Record,
     priced: Rates,
     found: Record,
+    copy: Record,
 ) -> float:
     """Add the range of each sum over a person's options, and the option worth most. Returns the error."""
     error = 0.0
@@ -220,5 +221,5 @@ def add_ranges(
             surely - least,
             entries[options[best].entry].way << WAY_SHIFT | options[best].bit,
         )
-    found.doubt += (most - max(least, attained)) / 2
+    copy.doubt += (most - max(least, attained)) / 2
     return error + (most - max(least, attained)) / 2

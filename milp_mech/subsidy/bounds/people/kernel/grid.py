@@ -24,8 +24,6 @@ def lay_out(box: Record, grid: Record) -> None:
         for s in range(size):
             grid.offset[d, s] = min((s // run) % int(box.parts[d]) * box.stride[d] - farthest, farthest)
         run *= int(box.parts[d])
-    for s in range(size):
-        grid.total[s] = 0.0
 
 
 @compiled
@@ -149,6 +147,7 @@ def _row_of_edge(
 def add_person(
     box: Record,
     grid: Record,
+    copy: Record,
     rows: Record,
     ways: Record,
     entries: Record,
@@ -179,25 +178,34 @@ def add_person(
                 grid.saved[s], row.worth[s] if row.cost[s] <= grid.rival[s] * (1 + 2 * TIE) else worst
             )
     for s in range(size):
-        grid.total[s] += grid.saved[s]
+        copy.total[s] += grid.saved[s]
 
 
 @compiled
-def conclude(box: Record, grid: Record, sums: Record, found: Record) -> None:
-    """Add those who have a form, and find the best small box: of all, and of each layer."""
-    width, base = box.actions + 2, 0.0
-    for d in range(width):
-        box.plane[d] = box.tilt[d]
+def _add_forms(box: Record, grid: Record, copy: Record, sums: Record) -> None:
     for total in sums.flat:
-        base += total.price * (total.settled.middle + total.decided.middle)
-        base += abs(total.price) * (total.settled.error + total.decided.error)
-        for d in range(width):
-            box.plane[d] += total.price * (total.settled.slopes[d] + total.decided.slopes[d])
+        copy.base += total.price * (total.settled.middle + total.decided.middle)
+        copy.base += abs(total.price) * (total.settled.error + total.decided.error)
+        for d in range(box.actions + 2):
+            copy.tilt[d] += total.price * (total.settled.slopes[d] + total.decided.slopes[d])
+    for s in range(grid.size):
+        copy.total[s] += copy.base
+        for d in range(box.actions + 2):
+            copy.total[s] += copy.tilt[d] * grid.offset[d, s] + abs(copy.tilt[d]) * box.radius[d]
+
+
+@compiled
+def conclude(box: Record, grid: Record, copies: Record, sums: Record, found: Record) -> None:
+    """Add those who have a form, and find the best small box: of all, and of each layer."""
+    width, each = box.actions + 2, len(sums) // len(copies)
+    for number in range(len(copies)):
+        _add_forms(box, grid, copies[number], sums[number * each : (number + 1) * each])
     found.top = -np.inf
     for s in range(0 if found.is_empty else grid.size):
-        value = base + grid.total[s]
-        for d in range(width):
-            value += box.plane[d] * grid.offset[d, s] + abs(box.plane[d]) * box.radius[d]
+        value, least = np.inf, 0
+        for number in range(len(copies)):
+            if copies[number].total[s] < value:
+                value, least = copies[number].total[s], number
         for c in range(box.cut_count):
             slack, size = box.cuts[c, width], 0.0
             for d in range(width):
@@ -207,7 +215,7 @@ def conclude(box: Record, grid: Record, sums: Record, found: Record) -> None:
                 size += abs(box.cuts[c, d]) * box.high[d]
             value = value if slack >= -TIE * size else -np.inf
         if value > found.top:
-            found.top = value
+            found.top, found.least = value, least
             for d in range(width):
                 found.best[d] = box.middle[d] + grid.offset[d, s]
         rest = s

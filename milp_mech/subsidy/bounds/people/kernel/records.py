@@ -53,13 +53,13 @@ KNOT = _record("x y slope falls steps concave convex")
 VOTE = _record("key weight margin tolerance", "count person", "plane")
 
 # `plane` has the slopes of the condition that is being tested, and a cut has its slopes and a constant.
-# `tilt` is the priced slope of those who were settled before. The last three vectors describe the grid.
+# The last three vectors describe the grid.
 # `mass`, `person`, `is_blurred` and `is_noting` are of the person who is being judged.
 BOX = _record(
     floats="mass least_error",
     votes=(VOTE, (24,)),
     integers="person is_blurred actions power pays_cap advice has_fixed_discounts cut_count is_noting",
-    vectors="low high middle half plane tilt parts stride radius",
+    vectors="low high middle half plane parts stride radius",
     cuts=("f8", (MOST_CUTS, MOST_COORDINATES + 1)),
 )
 
@@ -97,11 +97,12 @@ SUM = _record(
     decided=(SUM_FORM,),
 )
 
-# Of a cell: the fields of `PeopleCells` with these names, and the mass of those who have no form.
+# Of a cell: the fields of `PeopleCells` with these names, the mass of those who have no form, and the
+# copy that is `least` at its best.
 FOUND = _record(
-    "top doubt mass doubtful heaviest thickness",
-    "is_empty code",
-    vectors="best blame",
+    "top mass doubtful heaviest thickness",
+    "is_empty code least",
+    vectors="best",
     layers=("f8", (MOST_COORDINATES, MOST_PARTS)),
 )
 
@@ -114,5 +115,8 @@ GRID = _record(
     saved=_ON_GRID,
     saving=_ON_GRID,
     rival=_ON_GRID,
-    total=_ON_GRID,
 )
+
+# A cell is worth the least of one or more copies, each of which adds up some parts. `tilt` and `base` are the
+# priced form of those who were settled before, and `blame` is for the error of the others.
+COPY = _record("base doubt", vectors="tilt blame", total=_ON_GRID)

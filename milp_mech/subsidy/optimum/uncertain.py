@@ -1,0 +1,136 @@
+"""From an instance with an uncertainty to its certified result."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from milp_mech.core.errors import InputError
+from milp_mech.core.settings import Settings, Status
+from milp_mech.core.text import rounded
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.offers import read_mechanism
+from milp_mech.subsidy.data.uncertainty import by_estimate
+from milp_mech.subsidy.game import outcome
+from milp_mech.subsidy.game.guarantee.worst_case import SafeError
+from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.play import unaided
+from milp_mech.subsidy.game.thresholds import with_threshold
+from milp_mech.subsidy.game.tolerance import Tolerance
+from milp_mech.subsidy.optimum.robust import GAP, Optimiser, RobustSearch
+
+# The optimum at the estimates sets the scale. It gets this share of the time, and of its gain as a gap.
+_FIRST_SHARE, _FIRST_GAP = 0.25, GAP / 2
+# Where nothing is safe, the box is scaled down to at least this share of itself, in so many trials.
+_SMALLEST, _TRIALS = 1 / 256, 6
+
+
+def find_best(
+    instance: SubsidyInstance,
+    settings: Settings,
+    at_estimates: Callable[[SubsidyInstance, Settings], SubsidyResult],
+) -> SubsidyResult:
+    if settings.extend is not None:
+        raise InputError("extend: added rows cannot be proved over a box of factors; remove `uncertainty`")
+    first = Settings(clock=settings.clock.share(_FIRST_SHARE), enough=_FIRST_GAP)
+    hoped = at_estimates(replace(instance, uncertainty=None), first)
+    if hoped.status == Status.INFEASIBLE:
+        return hoped.noting("The limits cannot be met even if the estimates are right.")
+    if instance.threshold == "optimal" and not instance.design.objective.third_party:
+        return _best_tried(instance, hoped, settings)
+    fixed = replace(hoped.instance, uncertainty=instance.uncertainty)
+    search = _searched(fixed, hoped, settings)
+    return _with_largest_safe(_certified(search, hoped), search, hoped)
+
+
+def _searched(
+    instance: SubsidyInstance,
+    hoped: SubsidyResult,
+    settings: Settings,
+    enough: float | None = None,
+) -> RobustSearch:
+    sign, tolerance = instance.design.objective.sign, Tolerance.of(instance, settings)
+    least_gap = tolerance.claimed(hoped.objective if settings.gap is not None else None)
+    search = RobustSearch(
+        instance, _optimiser(instance), settings, abs(hoped.improvement or 0.0), least_gap, enough
+    )
+    if hoped.bound is not None and instance.threshold == hoped.instance.threshold:
+        search.bound = sign * hoped.bound
+    if hoped.objective is not None and not any(instance.uncertainty.shares if instance.uncertainty else ()):
+        offers = read_mechanism(instance, hoped.details["mechanism"])
+        search.consider(unaided(instance).under(tuple(offer.without_advice() for offer in offers)))
+    search.run()
+    return search
+
+
+def _optimiser(instance: SubsidyInstance) -> Optimiser:
+    """Each is imported when it is needed."""
+    if instance.classifies:
+        from milp_mech.subsidy.optimum.by_person import InScenarios
+
+        return InScenarios(instance)
+    from milp_mech.subsidy.optimum import regression
+
+    return lambda relaxed, settings, known: regression.optimise(relaxed, settings)
+
+
+def _certified(search: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:
+    sign = search.instance.design.objective.sign
+    bound = sign * search.bound + 0.0 if math.isfinite(search.bound) else None
+    if search.best is None:
+        empty = replace(outcome.without_mechanism(outcome.result_of(search.idle.play)), violations=())
+        if search.infeasible:
+            reason = "uncertainty: no mechanism meets every limit under all of its factors"
+            return replace(empty, status=Status.INFEASIBLE, violations=(reason,))
+        return empty.certified(bound, 0.0, search.last_clock).noting(
+            "No mechanism was shown to meet every limit throughout the box, and none was ruled out."
+        )
+    result = outcome.guaranteed(search.best, search.idle).noting(*search.notes)
+    if hoped.objective is not None:
+        result = _recording(result, best_at_estimates=hoped.objective)
+    bound = bound if result.details["worst_case"]["proved"] else None
+    return result.certified(bound, search.gap, search.last_clock)
+
+
+def _recording(result: SubsidyResult, **more: object) -> SubsidyResult:
+    return result.detailing({"worst_case": {**result.details["worst_case"], **more}})
+
+
+def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:
+    """By bisection on the size of the box. An offer is safe if it guarantees more than the default gap."""
+    instance, settings = whole.instance, replace(whole.settings, gap=None, progress=Settings.progress)
+    box, names = whole.idle.uncertainty, instance.action_names
+    if whole.best is not whole.idle or not whole.hoped or not any(box.shares) or settings.clock.expired:
+        return result
+    safe, low, high = None, _SMALLEST, 1.0
+    for trial in range(_TRIALS):
+        size = rounded(math.sqrt(low * high) * max(box.shares), 2) / max(box.shares)
+        if settings.clock.expired or not low < size < high:
+            break
+        hurried = replace(settings, clock=settings.clock.share(1 / min(_TRIALS - trial, 3)))
+        search = _searched(replace(instance, uncertainty=box.scaled(size)), hoped, hurried, GAP * whole.hoped)
+        safe, low, high = (search.best, size, high) if search.has_enough else (safe, low, size)
+    unsafe_from = by_estimate(box.scaled(high).shares, names)
+    if safe is None:
+        return _recording(result, largest_safe=None, unsafe_from=unsafe_from)
+    offers = zip(instance.groups, safe.play.mechanism, strict=True)
+    found = SafeError(
+        uncertainty=by_estimate(safe.uncertainty.shares, names),
+        objective=instance.design.objective.sign * safe.objective.bound,
+        surplus=safe.surplus,
+        mechanism={group.name: offer.to_dict() for group, offer in offers},
+        unsafe_from=unsafe_from,
+    )
+    return _recording(result, largest_safe=found, unsafe_from=unsafe_from)
+
+
+def _best_tried(instance: SubsidyInstance, hoped: SubsidyResult, settings: Settings) -> SubsidyResult:
+    """The bound holds one threshold fixed, so it says nothing of the others."""
+    ends = with_threshold(instance).fixed_threshold, hoped.instance.fixed_threshold
+    thresholds, searches = list(dict.fromkeys([*ends, sum(ends) / 2])), []
+    for done, threshold in enumerate(thresholds):
+        hurried = replace(settings, clock=settings.clock.share(1 / (len(thresholds) - done)))
+        searches.append(_searched(with_threshold(instance, threshold), hoped, hurried))
+    best = max(searches, key=lambda search: search.value)
+    best.bound, best.infeasible = math.inf, False
+    note = f"The threshold is the best of {len(searches)} tried, so there is no bound. Fix it to get one."
+    return _certified(best, hoped).noting(note)
