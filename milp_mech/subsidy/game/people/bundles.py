@@ -49,6 +49,8 @@ class _Corners(NamedTuple):
     left: Floats  # the room in each row
     slack: Floats  # how much of that may be rounding
     limit: Floats
+    price: Floats
+    funds: Floats  # that are left to spend
 
 
 class Edges(NamedTuple):
@@ -96,7 +98,7 @@ class Bundles:
     def _levels(self) -> list[int]:
         """How many values each action can take when it is not basic."""
         most = np.where(np.isfinite(self.limit), self.limit, -1).max(axis=1, initial=-1)
-        return (1 + np.where(self.whole, np.maximum(most, 0), most >= 0)).astype(int).tolist()
+        return [1 + int(more) for more in np.where(self.whole, np.maximum(most, 0), most >= 0)]
 
     @cached_property
     def trials(self) -> int:
@@ -157,19 +159,21 @@ class Bundles:
         sizes = np.abs(of_each(self.rows, person))
         used = sizes[..., 0] @ units if sizes.shape[2] == 1 else (sizes * units).sum(axis=1)
         slack = slack.take(person, axis=1) + INDISTINCT * used
-        return _Corners(person, units, left, slack, of_each(self.limit, person))
+        return _Corners(person, units, left, slack, of_each(self.limit, person), of_each(price, person), funds)
 
     def _vertices_of(self, basis: Basis, corners: _Corners) -> tuple[Indices, Floats]:
         """From each corner that has none of its actions, these are bought until its rows are tight."""
-        possible, bought = np.ones(len(corners.person), dtype=bool), []
+        possible, bought, funds = np.ones(len(corners.person), dtype=bool), [], corners.funds
         for j, inverse in zip(basis.actions, of_each(basis.inverse, corners.person), strict=True):
             value = sum(entry * corners.left[r] for entry, r in zip(inverse, basis.rows, strict=True))
             error = sum(
                 np.abs(entry) * corners.slack[r] for entry, r in zip(inverse, basis.rows, strict=True)
             )
-            possible &= (corners.units[j] == 0) & (value >= -error) & (value - error <= corners.limit[j])
+            least = value - error
+            possible &= (corners.units[j] == 0) & (value >= -error) & (least <= corners.limit[j])
+            funds = funds - corners.price[j] * least
             bought.append((j, value, error))
-        kept = np.flatnonzero(possible)
+        kept = np.flatnonzero(possible & (funds >= 0))
         person, free = corners.person[kept], [r for r in range(len(self.rows)) if r not in basis.rows]
         left, snapped = [corners.left[r][kept] + corners.slack[r][kept] for r in free], []
         for j, values, errors in bought:
