@@ -71,7 +71,8 @@ solver_options = _together(
     click.option(
         "--gap",
         type=float,
-        help="The gap that counts as optimal.  [default: for a subsidy, 1e-5 of its gain]",
+        help="The gap that counts as optimal.  "
+        "[default: for a subsidy, 1e-5 of its gain; by person, 1e-3, or exact on steps]",
     ),
     time_limit_option("In seconds."),
     formulation_option,

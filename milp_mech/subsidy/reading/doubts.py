@@ -16,6 +16,8 @@ from milp_mech.subsidy.reading.values import part
 
 # A threshold is far from the scores once it is this share of their range beyond anyone's reach.
 _FAR = 0.1
+# The lowest cost is an outlier below this share of the first percentile.
+_OUTLYING = 0.25
 
 
 def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
@@ -23,6 +25,8 @@ def doubts(instance: SubsidyInstance, quality: Quality) -> Iterator[Doubt]:
         yield from _of_fit(instance, quality)
     if part(instance.source.spec.get("rule"), "score") is not None:
         yield from _of_score_effects(instance)
+    if instance.by_person:
+        yield from _of_lowest_costs(instance)
     if instance.design.terms.discount_steps:
         yield from _of_steps(instance)
     if isinstance(instance.threshold, float):
@@ -53,6 +57,20 @@ def _of_score_effects(instance: SubsidyInstance) -> Iterator[Doubt]:
                 f"actions.{action.name}: raises the score, but no attribute, so it adds no true quality. "
                 "Give its effect on the attributes too."
             )
+
+
+def _of_lowest_costs(instance: SubsidyInstance) -> Iterator[Doubt]:
+    """One mistyped cost holds down the discount for everybody."""
+    for group, deepest in zip(instance.groups, deepest_discounts(instance), strict=True):
+        assert group.people is not None
+        for j in np.flatnonzero(deepest):
+            low, median = np.quantile(group.people.cost[j], [0.01, 0.5], method="higher")
+            if group.lowest_costs[j] < _OUTLYING * low:
+                yield Doubt(
+                    f"groups.{group.name}.costs.{instance.action_names[j]}: the lowest is far below the "
+                    f"rest, whose median is {show(median)}. max_discount counts from the lowest, so no "
+                    f"discount may be more than {show(deepest[j])}. Is it a mistake?"
+                )
 
 
 def _of_steps(instance: SubsidyInstance) -> Iterator[Doubt]:

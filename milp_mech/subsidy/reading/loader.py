@@ -23,7 +23,7 @@ from milp_mech.subsidy.reading.linear_model import model_key, with_model_as_numb
 from milp_mech.subsidy.reading.outcomes import read_quality
 from milp_mech.subsidy.reading.personal import personal_columns
 from milp_mech.subsidy.reading.populations import Members, read_population, rows_of
-from milp_mech.subsidy.reading.ranges import Ranges, check_within, read_ranges
+from milp_mech.subsidy.reading.ranges import Ranges, check_within, lost_defaults, read_ranges
 from milp_mech.subsidy.reading.rows import check_cover
 from milp_mech.subsidy.reading.rule import (
     Score,
@@ -107,6 +107,7 @@ def load(source: Source) -> SubsidyInstance:
     )
     if context.classifies:
         instance = with_people(instance, traits, rows_of(people), ranges, any(context.departures.values()))
+        context.notes += lost_defaults(instance, traits, rows_of(people), ranges)
     notes = dict.fromkeys([*doubts(instance, quality), *context.notes])
     return replace(instance, notes=tuple(sorted(notes, key=lambda note: not isinstance(note, Doubt))))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from milp_mech.core.errors import InputError, Problems, suggestion
+from milp_mech.core.text import Doubt
 from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
@@ -79,6 +80,29 @@ def default_ends(index: int, attribute: str, tables: Sequence[Selection]) -> lis
         return []
     is_flag = ((values == 0) | (values == 1)).all()
     return [RangeEnd(attribute, False, 0.0, True), *[RangeEnd(attribute, True, 1.0, True)] * bool(is_flag)]
+
+
+def lost_defaults(
+    instance: SubsidyInstance,
+    traits: Mapping[str, Traits[Known]],
+    rows: Mapping[str, Selection],
+    stated: Ranges,
+) -> Iterator[Doubt]:
+    """A range with one end lifts the default at the other, which is easy to miss."""
+    for name, ends in stated.items():
+        if len(ends) != 1:
+            continue
+        other = ends[0]._replace(is_max=not ends[0].is_max)
+        if not any(any(approached(instance, traits[group], {name: [other]})) for group in rows):
+            continue
+        for end in default_ends(instance.attributes.index(name), name, list(rows.values())):
+            if end.is_max == other.is_max:
+                side, beyond = ("max", "above") if end.is_max else ("min", "below")
+                yield Doubt(
+                    f"ranges.{name}: has no {side}, so actions may take {name} {beyond} {end.value:g}, where "
+                    f"no row is. A stated range replaces the default. Add {side} = {end.value:g}, or the "
+                    f"{side} that you mean."
+                )
 
 
 def approached(instance: SubsidyInstance, traits: Traits[Known], ranges: Ranges) -> Iterator[RangeEnd]:

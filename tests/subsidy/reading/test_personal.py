@@ -187,3 +187,17 @@ def test_of_the_other_games_only_regression_takes_a_limit():
     limit = {"actions.save.limit": 2}
     assert load(REGRESSION, limit).actions[0].limit == 2
     assert refusal(REGRESSION, limit, {"problem": "euclidean-regression"}).startswith("actions.save.limit")
+
+
+@pytest.mark.parametrize("limit", [1e6, 1e25])
+def test_too_many_whole_units_are_refused(limit):
+    assert "too many bundles" in refusal({"actions.save.whole": True, "actions.save.limit": limit})
+
+
+def test_one_low_cost_that_holds_down_every_discount_is_doubted():
+    frame, own = holders(), {"groups.all.costs.save": {"column": "price"}}
+    assert not load(own, frame=frame).notes
+    frame.loc[3, "price"] = 12
+    (note,) = load(own, frame=frame).notes
+    assert "groups.all.costs.save" in note and "more than 11.88" in note
+    assert not load({"groups.all.costs.borrow": {"column": "price"}}, frame=frame).notes

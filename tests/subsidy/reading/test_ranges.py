@@ -100,3 +100,14 @@ def test_a_result_from_before_default_ranges_scores_as_it_was_saved():
         assert "Solve the instance again" in " ".join(str(result).split())
     stated = mm.evaluate(mm.load(instance, {"ranges.arrears.min": 0}), saved)
     assert mm.evaluate(instance, saved["mechanism"]).objective == stated.objective < saved["objective"] - 1
+
+
+def test_a_range_with_one_end_says_that_it_lifts_the_other_default():
+    (note,) = load(CURE, {"ranges.late": {"max": 12}}).notes
+    assert "ranges.late: has no min" in note and "Add min = 0" in note
+    (note,) = load({"actions.save.effect": {"trained": 1}, "ranges.trained": {"min": 0}}).notes
+    assert "may take trained above 1" in note
+    for meant in ({"min": 0}, {"min": -50, "max": 12}, "none"):
+        assert not load(CURE, {"ranges.late": meant}).notes
+    assert not load({"ranges.late": {"max": 12}}).notes  # no action lowers it
+    assert not load({"ranges.saved": {"min": 0}}).notes  # it has no default max

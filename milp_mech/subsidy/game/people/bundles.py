@@ -159,7 +159,9 @@ class Bundles:
         sizes = np.abs(of_each(self.rows, person))
         used = sizes[..., 0] @ units if sizes.shape[2] == 1 else (sizes * units).sum(axis=1)
         slack = slack.take(person, axis=1) + INDISTINCT * used
-        return _Corners(person, units, left, slack, of_each(self.limit, person), of_each(price, person), funds)
+        return _Corners(
+            person, units, left, slack, of_each(self.limit, person), of_each(price, person), funds
+        )
 
     def _vertices_of(self, basis: Basis, corners: _Corners) -> tuple[Indices, Floats]:
         """From each corner that has none of its actions, these are bought until its rows are tight."""
