@@ -166,7 +166,8 @@ class Comparison(Answer):
         return [row_of(name, entry, self.optimum) for name, entry in self.entries.items()]
 
     def to_frame(self) -> DataFrame:
-        return data_frame(self.rows()).set_index("method")
+        risks = self.optimum.family.risks(self.methods).data
+        return data_frame([row | risks.get(row["method"], {}) for row in self.rows()]).set_index("method")
 
     def people(self) -> DataFrame:
         return self.optimum.people()
@@ -197,12 +198,9 @@ class Comparison(Answer):
             f"{name} breaks {broken}" for name, result in self.methods.items() for broken in result.violations
         ]
         remarks += [f"{name} does not apply: {reason}" for name, reason in self.skipped.items()]
-        return [
-            table,
-            *["\n".join(remarks)] * bool(remarks),
-            *result_blocks(self.optimum),
-            *self.appendix.blocks,
-        ]
+        risks = self.optimum.family.risks(self.methods)
+        standings = [table, *["\n".join(remarks)] * bool(remarks), *risks.blocks]
+        return [*result_blocks(self.optimum, opening=standings), *self.appendix.blocks]
 
     def draw(self, figure: Figure) -> None:
         from milp_mech.core.standings import draw_standings

@@ -42,6 +42,10 @@ def _nothing(*_: object) -> Appendix:
     return Appendix()
 
 
+def _no_lead(result: Any) -> list[Block]:
+    return []
+
+
 def _no_share(instance: Instance) -> float:
     return 0.0
 
@@ -75,7 +79,10 @@ class Family:
     heuristics: Callable[[Any], Mapping[str, Heuristic]]
     appendix: Callable[[Any, Mapping[str, Any], Settings], Appendix] = _nothing  # from each method's result
     appendix_share: Callable[[Any], float] = _no_share  # of a comparison's time, where the appendix solves
+    # From each method's result: its further columns, by method, and a table to follow the comparison's own.
+    risks: Callable[[Mapping[str, Any]], Appendix] = _nothing
     stated: Callable[[Any, bool], AnyScored] = _unchanged  # with the terms to print: see `shortening`
+    lead: Callable[[Any], list[Block]] = _no_lead  # what an answer, or a comparison of it, opens with
     describe: Callable[[Any], list[Block]]  # the caller adds the status, violations and notes
     headline: Callable[[Any], Mapping[str, float | None]]  # the figures beside the objective in tables
     tabulate: Callable[[Any], DataFrame]

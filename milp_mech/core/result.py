@@ -1,6 +1,6 @@
 """What users get back: a scored solution, with its family's words, table and picture."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -115,12 +115,15 @@ class Result(Scored[Instance, Mapping[str, Any]], Answer):
         return f"<Result of {self.instance.name!r}: {claim}>"
 
 
-def result_blocks(result: Result, *, cautious: bool = False) -> list[Block]:
-    """Be `cautious` with the printed terms where more than the result's own figures depend on them."""
+def result_blocks(result: Result, *, cautious: bool = False, opening: Sequence[Block] = ()) -> list[Block]:
+    """Be `cautious` with the printed terms where more than the result's own figures depend on them.
+
+    Only doubts, and what the family leads with, come before the `opening`.
+    """
     family = result.family
     result = Result.of(family, family.stated(result, cautious or result.extended))
     doubts = [f"Check {note}" for note in result.instance.notes if isinstance(note, Doubt)]
-    blocks = [*doubts, *family.describe(result), proof(result)]
+    blocks = [*doubts, *family.lead(result), *opening, *family.describe(result), proof(result)]
     broken = [f"Broken: {violation}" for violation in result.violations]
     notes = [
         f"Note: {note}" for note in (*result.instance.notes, *result.notes) if not isinstance(note, Doubt)

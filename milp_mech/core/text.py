@@ -33,6 +33,10 @@ class OfSolution(str):
     """A note that holds only for the solution that it came with."""
 
 
+class Command(str):
+    """A line to be copied, which is therefore never wrapped."""
+
+
 class Aside(str):
     """A paragraph that a page sets in small print."""
 
@@ -111,6 +115,8 @@ def _html_block(block: Block) -> str:
 
 
 def _wrap(paragraph: str) -> str:
+    if isinstance(paragraph, Command):
+        return f"  {paragraph}"
     lines = paragraph.split("\n")
     return "\n".join(
         textwrap.fill(line, WIDTH, subsequent_indent="  " * (len(lines) > 1), break_on_hyphens=False)
@@ -157,7 +163,7 @@ def _table(table: TextTable) -> str:
     for index, title in enumerate(table.header):
         values = [row[index] for row in table.rows]
         cells = [title, *map(show, values)]
-        align = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
+        align = str.ljust if any(map(_is_words, values)) else str.rjust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     return "\n".join("  ".join(("", *line)).rstrip() for line in zip(*columns, strict=True))
 

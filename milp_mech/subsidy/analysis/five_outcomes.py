@@ -57,8 +57,10 @@ def appendix_share(instance: SubsidyInstance) -> float:
 def appendix(instance: SubsidyInstance, results: Mapping[str, SubsidyResult], settings: Settings) -> Appendix:
     if len(instance.groups) == 1:
         return Appendix({}, ())
+    # A guarantee for each designer would take far longer than these solves are given.
     fixed = results[OPTIMAL].instance
-    outcomes = _without_mechanism(fixed) | _with_mechanism(results[OPTIMAL], settings)
+    certain = fixed if fixed.uncertainty is None else replace(fixed, uncertainty=None)
+    outcomes = _without_mechanism(certain) | _with_mechanism(certain, results[OPTIMAL], settings)
     behind = disadvantages(instance)
     data = {
         "outcomes": {
@@ -82,9 +84,8 @@ def _without_mechanism(fixed: SubsidyInstance) -> dict[str, _Row]:
     return {name: outcome.score(ruled, no_offers(ruled)) for name, ruled in rules.items()}
 
 
-def _with_mechanism(best: SubsidyResult, settings: Settings) -> dict[str, _Row]:
+def _with_mechanism(fixed: SubsidyInstance, best: SubsidyResult, settings: Settings) -> dict[str, _Row]:
     """Each designer at the optimum's rule, under the instance's limits."""
-    fixed = best.instance
     asked = fixed.design
     designs = {name: replace(asked, objective=objective) for name, objective in _DESIGNERS.items()}
     designs["AS-fair"] = replace(designs["AS-fair"], fairness=_fairness(fixed))
@@ -92,7 +93,7 @@ def _with_mechanism(best: SubsidyResult, settings: Settings) -> dict[str, _Row]:
         designs[OPTIMAL] = asked
     designs["uniform"] = replace(asked, offers="uniform")
     found: dict[str, _Row] = dict.fromkeys(designs, best)
-    waiting = [name for name, design in designs.items() if design != asked]
+    waiting = [name for name, design in designs.items() if design != asked or fixed is not best.instance]
     gap = max(EXTRA_GAP, settings.gap or 0.0)
     for done, name in enumerate(waiting):
         clock = settings.clock.at_most(min(EXTRA_SECONDS, settings.clock.remaining / (len(waiting) - done)))
@@ -127,11 +128,12 @@ def _legend(instance: SubsidyInstance) -> str:
     aim = objective.name
     if _beyond_paper(instance):
         aim = f"the {objective.label} (the column {aim}), and {OPTIMAL} is the best mechanism for it"
+    certain = ", all designed and scored at the estimates, with no uncertainty" * bool(instance.uncertainty)
     return (
-        f"Outcomes by designer. {rules}. At the instance's rule, AS-dm has the most utility, AS-eff the most "
-        f"quality gain, and AS-fair the least gap in {listed(list(_fairness(instance)))}; uniform is the "
-        f"best single offer to all groups, for {aim}. The status says whether that is proved, and the JSON "
-        "has the offers."
+        f"Outcomes by designer{certain}. {rules}. At the instance's rule, AS-dm has the most utility, "
+        f"AS-eff the most quality gain, and AS-fair the least gap in {listed(list(_fairness(instance)))}; "
+        f"uniform is the best single offer to all groups, for {aim}. The status says whether that is "
+        "proved, and the JSON has the offers."
     )
 
 

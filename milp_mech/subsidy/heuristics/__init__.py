@@ -4,6 +4,7 @@ from functools import partial
 
 from milp_mech.core.family import Heuristic
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.heuristics.at_estimates import at_estimates
 from milp_mech.subsidy.heuristics.by_group import algorithm_1, algorithm_2, algorithm_3, theorem_4_4
 from milp_mech.subsidy.heuristics.grid import algorithm_4
 from milp_mech.subsidy.heuristics.on_means import on_means
@@ -22,5 +23,7 @@ def heuristics(instance: SubsidyInstance) -> dict[str, Heuristic]:
         if len(instance.groups) > 1:
             methods["theorem-6.4"] = theorem_6_4
     if instance.by_person:
-        return {name: partial(on_means, method) for name, method in methods.items()}
+        methods = {name: partial(on_means, method) for name, method in methods.items()}
+    if instance.uncertainty is not None:
+        methods = {name: partial(at_estimates, method) for name, method in methods.items()}
     return methods

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, TextTable, show
 from milp_mech.core.tolerances import PADDING
-from milp_mech.subsidy.analysis.describe import accounts, by_person, leaflet, takers, terms
+from milp_mech.subsidy.analysis.describe import accounts, by_person, guarantee, leaflet, risk, takers, terms
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
 from milp_mech.subsidy.analysis.describe.words import capitalised, percent
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult
+
+
+def lead(result: SubsidyResult) -> list[Block]:
+    """What a reader must know before the figures: what is guaranteed, and what a small error would do."""
+    return [*guarantee.lead(result), *risk.warning(result)]
 
 
 def describe(result: SubsidyResult) -> list[Block]:
@@ -19,17 +24,16 @@ def describe(result: SubsidyResult) -> list[Block]:
     if result.details["mechanism"] is None:
         verdict = f"{rule} {accounts.without_mechanism(result)}"
         return [*choice, verdict, *accounts.by_group(result, "baseline")]
-    mechanism = accounts.mechanism_of(result)
     blocks: list[Block] = []
     beyond: list[str] = []
-    if any(offer.discount or offer.advises for offer in mechanism):
-        blocks.append(f"{rule} {accounts.gains(result)}")
+    if accounts.makes_offer(result):
+        blocks += [f"{rule} {accounts.gains(result)}", *guarantee.worst_case(result)]
         offers, beyond = offers_in_words(result)
         blocks += offers
     else:
         blocks.append(f"{rule} {why_no_offer(result)} {accounts.without_offers(result)}")
     closing = _assumptions(instance, beyond) + _scope(result)
-    return [*choice, *blocks, *accounts.by_group(result, "outcome"), closing]
+    return [*choice, *blocks, *accounts.by_group(result, "outcome"), *risk.table(result), closing]
 
 
 def offers_in_words(result: SubsidyResult) -> tuple[list[Block], list[str]]:
@@ -90,13 +94,16 @@ def _assumptions(instance: SubsidyInstance, beyond: list[str]) -> str:
     premise = "actions are divisible and unlimited"
     if instance.by_person:
         heard = "everyone hears" if instance.aware == 1 else f"{percent(instance.aware)} of people hear"
+        stated = "as stated" if instance.uncertainty is None else "within the stated errors"
         premise = (
             f"{heard} of an offer, that each person takes the cheapest way to acceptance that is open to "
-            "them if it costs at most their reward, that the costs and effects are as stated"
+            f"them if it costs at most their reward, that the costs and effects are {stated}"
         )
     elif instance.has_limits:
         premise = "actions are divisible up to their limits"
     text = f"The model assumes that {premise}, and that {link} causal."
+    if instance.uncertainty is not None:
+        text += " Each estimate is off by the same share for everybody."
     if beyond:
         text += f" Responses leave the range of the data: quality reaches {'; '.join(beyond[:3])}"
         text += f"; and so in {len(beyond) - 3} more groups." if len(beyond) > 3 else "."

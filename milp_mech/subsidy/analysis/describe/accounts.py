@@ -26,6 +26,13 @@ def mechanism_of(result: SubsidyResult) -> Mechanism:
     return read_mechanism(result.instance, result.details["mechanism"])
 
 
+def makes_offer(result: SubsidyResult) -> bool:
+    """Advice alone counts, since it can gain from ties."""
+    if result.details["mechanism"] is None:
+        return False
+    return any(any(offer.discount.values()) or offer.advises for offer in mechanism_of(result))
+
+
 def gaps_of(instance: SubsidyInstance) -> list[str]:
     """The gaps that the instance has."""
     if len(instance.groups) == 1:
@@ -39,6 +46,8 @@ def headline(result: SubsidyResult) -> dict[str, float | None]:
     names = ["surplus", "subsidy", "quality_gain"]
     if instance.strategic_utility is not None:
         names.insert(0, "gain_over_strategic")
+    if instance.uncertainty is not None:
+        names.insert(0, "guaranteed_surplus")
     if outcome is None:
         return dict.fromkeys([*names, *gaps])
 
@@ -51,7 +60,9 @@ def headline(result: SubsidyResult) -> dict[str, float | None]:
         "subsidy": outcome["subsidy"],
         "quality_gain": outcome["quality_gain"],
     }
-    return {name: figures[name] for name in names} | gaps
+    if "worst_case" in result.details:
+        figures["guaranteed_surplus"] = tidy_gain(result.details["worst_case"]["surplus"])
+    return {name: figures.get(name) for name in names} | gaps
 
 
 def tidy_gap(summary: Summary, gap: str) -> float | None:
@@ -135,7 +146,8 @@ def _objective(result: SubsidyResult) -> str:
 
 def _for_each(instance: SubsidyInstance) -> str:
     applicants = instance.payoffs.applicants
-    return f"For each of {show(applicants)} applicants" if applicants else "For each applicant"
+    each = f"each of {show(applicants)} applicants" if applicants else "each applicant"
+    return f"For {each}" if instance.uncertainty is None else f"At the estimates, for {each}"
 
 
 def _balance(instance: SubsidyInstance, utility: float) -> str:

@@ -9,6 +9,8 @@ import numpy as np
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Status
 from milp_mech.core.shortening import EFFORT, Shortener
+from milp_mech.core.source import leaves
+from milp_mech.core.text import SOUND_DIGITS, count_digits
 from milp_mech.subsidy.analysis.describe.accounts import mechanism_of, printed_figures
 from milp_mech.subsidy.analysis.describe.terms import chose_weights, leaves_advice_to_json
 from milp_mech.subsidy.data.instance import SubsidyInstance
@@ -38,6 +40,8 @@ def stated(result: SubsidyResult, cautious: bool = False) -> SubsidyResult:
         return result
     design, mechanism = result.instance.design, mechanism_of(result)
     shortener = Shortener(printed_figures, cautious)
+    if "worst_case" in result.details:
+        return _with_same_guarantee(result, shortener)
     if design.offers != "per-group" or design.margin:
         parts = [list(range(len(mechanism)))]
     else:
@@ -115,13 +119,38 @@ def _merged(offer: Mapping[str, Any], free: Mapping[str, Any]) -> dict[str, Any]
     return {**offer, **free, "discount": offer["discount"] | free["discount"]}
 
 
-def _with_short_rule(result: SubsidyResult, shortener: Shortener) -> SubsidyResult:
+def _with_same_guarantee(result: SubsidyResult, shortener: Shortener) -> SubsidyResult:
+    """A guarantee takes seconds, so one rounding of all the terms is tried, and only if some are long."""
+    instance, written, worst = (
+        result.instance,
+        result.details["mechanism"] or {},
+        result.details["worst_case"],
+    )
+    offers = {name: _free_terms(instance, offer) for name, offer in written.items()}
+    terms = {"offers": offers, "rule": _free_rule(instance)}
+    if all(count_digits(leaf) <= SOUND_DIGITS for leaf in leaves(terms) if isinstance(leaf, float)):
+        return result
+
+    def score(shorter: Mapping[str, Any]) -> SubsidyResult:
+        merged = {name: _merged(written[name], offer) for name, offer in shorter["offers"].items()}
+        ruled = _ruled(instance, shorter["rule"])
+        scored = outcome.score(ruled, read_mechanism(ruled, merged), accuracy=worst["accuracy"])
+        return scored.detailing({"worst_case": {**worst, **scored.details["worst_case"]}})
+
+    return shortener.shorten(result, terms, score, trials=1)
+
+
+def _free_rule(instance: SubsidyInstance) -> dict[str, Any]:
     """What the instance gives as a number or a probability is not the solution's to change."""
-    instance = result.instance
     terms: dict[str, Any] = {"weights": instance.weights.tolist()} if chose_weights(instance) else {}
     stated = instance.source.spec.get("rule", {}).get("threshold")
     if not isinstance(stated, Mapping) and instance.threshold != stated:
         terms["threshold"] = instance.threshold
+    return terms
+
+
+def _with_short_rule(result: SubsidyResult, shortener: Shortener) -> SubsidyResult:
+    instance, terms = result.instance, _free_rule(result.instance)
     if not terms:
         return result
     mechanism = mechanism_of(result)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from milp_mech.core.text import Cell, TextTable, show
+from milp_mech.core.text import Cell, TextTable, show, show_bound
 from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
@@ -45,12 +45,20 @@ def rows_table(rows: Sequence[Mapping[str, Cell]], columns: Sequence[str] = ()) 
     return TextTable(header, [[row.get(key) for key in columns] for row in rows])
 
 
-def money(instance: SubsidyInstance, amount: float) -> str:
+def money(instance: SubsidyInstance, amount: float, number: Callable[[float], str] = show) -> str:
     """A mean over applicants, with its currency and its total where the instance gives them."""
     currency, applicants = instance.payoffs.currency, instance.payoffs.applicants
     unit = f" {currency}" if currency else ""
-    in_all = f" ({show(amount * applicants)}{unit} in all)" if applicants else ""
-    return f"{show(amount)}{unit}{in_all}"
+    in_all = f" ({number(amount * applicants)}{unit} in all)" if applicants else ""
+    return f"{number(amount)}{unit}{in_all}"
+
+
+def at_least(value: float) -> str:
+    return show_bound(value, upper=False, digits=4)
+
+
+def at_most(value: float) -> str:
+    return show_bound(value, upper=True, digits=4)
 
 
 def headcount(instance: SubsidyInstance) -> float | None:

@@ -1,21 +1,19 @@
 """What an offer earns and spends if costs are a little off, from a few plays of the game."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from milp_mech.core.deferred import Deferred
 from milp_mech.core.settings import Status
 from milp_mech.core.tolerances import TIE
-from milp_mech.subsidy.analysis.describe.accounts import mechanism_of
-from milp_mech.subsidy.analysis.sensitivity.corners import Corners, Replay, Trial
+from milp_mech.subsidy.analysis.describe.accounts import makes_offer, mechanism_of
+from milp_mech.subsidy.analysis.sensitivity.corners import Corners, replayed
 from milp_mech.subsidy.analysis.sensitivity.miniature import Miniature
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
-from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of
-from milp_mech.subsidy.game.play import Play
-
-ERRORS = (0.01, 0.05, 0.1)
+from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, SubsidyResult, play_of
 
 
 def with_sensitivity(result: SubsidyResult) -> SubsidyResult:
@@ -23,63 +21,47 @@ def with_sensitivity(result: SubsidyResult) -> SubsidyResult:
 
 
 def _of_offers(result: SubsidyResult) -> list[Sensitivity]:
-    if result.details["mechanism"] is None:
+    if not makes_offer(result):
         return []
-    instance, mechanism = result.instance, mechanism_of(result)
-    if not any(any(offer.discount.values()) or offer.advises for offer in mechanism):
-        return []
-    play = play_of(result, mechanism)
-    rates = np.array([offer.rates(instance) for offer in mechanism])
-    deepest = float((rates / [group.lowest_costs for group in instance.groups]).max())
-    # A solve takes far longer than a play, so it can afford a larger sample.
-    small = Miniature.of(play, generous=result.status != Status.EVALUATED)
-    replay: Replay = partial(_replayed, play) if small is None else small.at
-    favoured = np.asarray(rates.any(axis=0)) if rates.any() else instance.improves
-    corners = Corners(replay, favoured)
-    rows = sampled(play, corners, lambda error: deepest < (1 - error) * (1 - TIE), small is None)
-    worst = result.details.get("worst_case")
-    return rows if worst is None else [_guaranteed(row, worst, play) for row in rows]
+    instance, play = result.instance, play_of(result, mechanism_of(result))
+    rates = np.array([offer.rates(instance) for offer in play.mechanism])
+    deepest = (rates / [group.lowest_costs for group in instance.groups]).max()
+    playable = [error for error in COST_ERRORS if deepest < (1 - error) * (1 - TIE)]
+    favoured = rates.max(axis=0) > 0 if rates.any() else instance.improves
+    small = Miniature.of(play, is_solved=result.status != Status.EVALUATED)
+    replay = partial(replayed, play) if small is None else small.at
+    rows = Corners(play, replay, favoured).rows(playable, everyone=small is None)
+    if "worst_case" not in result.details:
+        return rows
+    return _nested([_guaranteed(row, result, result.details["worst_case"]) for row in rows])
 
 
-def _replayed(play: Play, costs: Sequence[float]) -> Play:
-    return play.at((*costs, 1.0, 1.0))
+def _guaranteed(row: Sensitivity, result: SubsidyResult, worst: WorstCase) -> Sensitivity:
+    """A guarantee for just this box proves the row. One for a wider box overrules the noise of a sample."""
+    box = worst["uncertainty"]
+    if row["surplus"] is None or row["subsidy"] is None or min(box["costs"].values()) < row["error"]:
+        return row
+    if box["reward"] or box["quality"] or max(box["costs"].values()) > row["error"]:
+        row["surplus"] = max(row["surplus"], worst["surplus"])
+        row["subsidy"] = min(row["subsidy"], worst["subsidy"])
+    else:
+        row["surplus"], row["subsidy"], row["proved"] = worst["surplus"], worst["subsidy"], worst["proved"]
+    if not result.instance.design.objective.third_party:
+        row["gain"] = row["surplus"]
+        row["factors"] = worst["factors"]["costs"] if row["proved"] else row["factors"]
+    breached = {violation.partition(":")[0] for violation in result.violations}
+    row["broken"] = [key for key in row["broken"] if key in breached]
+    return row
 
 
-def sampled(
-    play: Play, corners: Corners, is_playable: Callable[[float], bool], everyone: bool
-) -> list[Sensitivity]:
-    """Each box holds the smaller ones, so a row takes in all that was tried before it."""
-    rows, trials = [], [Trial.of(play, (1.0,) * len(play.instance.actions))]
-    for error in ERRORS:
-        row = Sensitivity(
-            error=error,
-            surplus=None,
-            subsidy=None,
-            gain=None,
-            factors={},
-            broken=[],
-            proved=False,
-            everyone=everyone,
-        )
-        if is_playable(error):
-            trials += corners.tried(error)
-            worst = min(trials, key=lambda trial: trial.surplus)
-            row["surplus"] = worst.surplus
-            row["subsidy"] = max(trial.subsidy for trial in trials)
-            row["gain"] = min(trial.gain for trial in trials)
-            row["factors"] = dict(zip(play.instance.action_names, worst.costs, strict=True))
-            row["broken"] = list(dict.fromkeys(key for trial in trials for key in trial.broken))
-        rows.append(row)
+def _nested(rows: list[Sensitivity]) -> list[Sensitivity]:
+    """A proof may find worse than the corners of a wider box do."""
+    for narrow, wide in pairwise(rows):
+        wide["surplus"] = _worse(min, wide["surplus"], narrow["surplus"])
+        wide["subsidy"] = _worse(max, wide["subsidy"], narrow["subsidy"])
+        wide["gain"] = _worse(min, wide["gain"], narrow["gain"])
     return rows
 
 
-def _guaranteed(row: Sensitivity, worst: WorstCase, play: Play) -> Sensitivity:
-    """A guarantee for just this box proves the row."""
-    box = worst["uncertainty"]
-    if box["reward"] or box["quality"] or set(box["costs"].values()) != {row["error"]}:
-        return row
-    row = row.copy()
-    row["surplus"], row["subsidy"], row["proved"] = worst["surplus"], worst["subsidy"], worst["proved"]
-    if not play.instance.design.objective.third_party:
-        row["gain"], row["factors"] = worst["surplus"], worst["factors"]["costs"]
-    return row
+def _worse(pick: Callable[[float, float], float], one: float | None, other: float | None) -> float | None:
+    return None if one is None or other is None else pick(one, other)

@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from milp_mech.core.types import Flags, Floats, Indices
+from milp_mech.subsidy.analysis.sensitivity.corners import Replay, replayed
 from milp_mech.subsidy.data.figures import FIGURES, Figures
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.game.people import slices
+from milp_mech.subsidy.game.people.bundles import Bundles
 from milp_mech.subsidy.game.play import Play, unaided
 
-_MOST_PEOPLE, _MOST_GROUPS = 4_000, 4
-# After a solve, each may be this many times as large.
-_GENEROUS = 8
+# The work of one trial, where a play of a small game is 1. A solve takes far longer than an evaluation, so
+# it can afford more. A clock would make the figures vary.
+_EFFORT, _EFFORT_AFTER_SOLVE = 14.0, 50.0
+# The most of that work that goes to having more groups, and not more people in each.
+_FOR_GROUPS = 0.75
+_FEWEST_GROUPS, _FEWEST_PEOPLE = 2, 2_000
 # Those who are accepted as they are never act, so they are drawn this much less often.
 _IDLE = 0.02
 # A sample that misses an effect by more than this factor is too coarse to be scaled to it.
@@ -25,33 +30,37 @@ _MOST_SCALED = 2.0
 class Miniature:
     whole: Play  # at the estimates, as is the next
     small: Play
+    replay: Replay  # of `small`
     played: Indices  # the groups of the whole that `small` has
     stands_for: Floats  # the share of everyone that each of them stands for
 
     @classmethod
-    def of(cls, play: Play, *, generous: bool) -> "Miniature | None":
+    def of(cls, play: Play, *, is_solved: bool) -> "Miniature | None":
         """None where the game is small enough as it is."""
-        instance, times = play.instance, _GENEROUS if generous else 1
-        if not instance.classifies:
-            return None
+        instance, effort = play.instance, _EFFORT_AFTER_SOLVE if is_solved else _EFFORT
+        for_group, for_person = _work(instance)
         spent = instance.shares * [group.subsidy for group in play.groups]
         importance = instance.shares + (spent / spent.sum() if spent.any() else 0)
-        played, chance = _drawn(importance, _MOST_GROUPS * times)
+        played, chance = _drawn(importance, max(int(_FOR_GROUPS * effort / for_group), _FEWEST_GROUPS))
         groups = [instance.groups[g] for g in played]
-        thinned = [_thinned(instance, group, _MOST_PEOPLE * times // len(played)) for group in groups]
-        if thinned == list(instance.groups):
+        if instance.classifies:
+            count = max((effort - len(played) * for_group) / for_person, _FEWEST_PEOPLE)
+            sizes = np.array([_size(group, count) for group in groups])
+            counts = np.ceil(count * sizes / sizes.sum()).astype(int).tolist()
+            groups = list(map(partial(_thinned, instance.fixed_threshold), groups, counts))
+        if groups == list(instance.groups):
             return None
         mechanism = tuple(play.mechanism[g] for g in played)
-        small = unaided(replace(instance, groups=tuple(thinned))).under(mechanism, forgive=True)
-        return cls(play, small, played, instance.shares[played] / chance)
+        small = unaided(replace(instance, groups=tuple(groups))).under(mechanism, forgive=True)
+        return cls(play, small, partial(replayed, small), played, instance.shares[played] / chance)
 
     def at(self, costs: Sequence[float]) -> Play:
         """The baseline moves as the sample's does, and the offer's effects keep their proportion to it."""
-        tried = self.small.at((*costs, 1.0, 1.0))
+        tried = self.replay(costs)
         shift = _table(tried.baseline) - _table(self.small.baseline)
         before = _table(self.whole.baseline) + self.stands_for @ shift / self.stands_for.sum()
         before[self.played] = _table(self.whole.baseline)[self.played] + shift
-        effects = _effects(self.whole) * _ratio(self.stands_for @ _effects(tried), self._pooled, 1.0)
+        effects = _effects(self.whole) * _ratio(self.stands_for @ _effects(tried), self._pooled)
         effects[self.played] = _effects(tried) * self._scale
         return Play(self.whole.instance, _figures(before + effects), _figures(before))
 
@@ -61,17 +70,33 @@ class Miniature:
 
     @cached_property
     def _scale(self) -> Floats:
-        scale = _ratio(_effects(self.whole)[self.played], _effects(self.small), 1.0)
+        scale = _ratio(_effects(self.whole)[self.played], _effects(self.small))
         return np.where((scale > 1 / _MOST_SCALED) & (scale < _MOST_SCALED), scale, 1.0)
 
 
-def _thinned(instance: SubsidyInstance, group: Group, count: int) -> Group:
+def _work(instance: SubsidyInstance) -> tuple[float, float]:
+    """Of a trial, as measured: for each group, and for each person."""
+    people = instance.groups[0].people
+    if people is None:
+        return (2.0 if instance.classifies else 0.5) + len(instance.actions) ** 2 / 50, 2e-4
+    some = people.take(slice(None, None, 1 + len(people) // _FEWEST_PEOPLE))
+    vertices = Bundles.of(some, instance.whole, instance.fixed_threshold).trials
+    return 3 + vertices / 20, (vertices + 12) / 28_000
+
+
+def _size(group: Group, of_density: float) -> float:
+    if group.people is None:
+        return len(group.population.mass)
+    return len(group.people) if group.people.span is None else of_density
+
+
+def _thinned(threshold: float, group: Group, count: int) -> Group:
     """The group itself, if it has no more people than this."""
-    people, population, threshold = group.people, group.population, instance.fixed_threshold
+    people, population = group.people, group.population
     if people is None:
         if len(population.mass) <= count:
             return group
-        kept, mass = _sample(population.mass, population.score[:, 0] < threshold, count)
+        kept, mass = sample(population.mass, population.score[:, 0] < threshold, count)
         return replace(group, population=replace(population.take(kept), mass=mass))
     if people.span is not None:
         parts = [slices.between(people, -np.inf, threshold), slices.between(people, threshold, np.inf)]
@@ -79,11 +104,11 @@ def _thinned(instance: SubsidyInstance, group: Group, count: int) -> Group:
     elif len(people) <= count:
         return group
     order = np.argsort(people.score, kind="stable")
-    kept, mass = _sample(people.mass[order], people.score[order] < threshold, count)
+    kept, mass = sample(people.mass[order], people.score[order] < threshold, count)
     return replace(group, people=replace(people.take(order[kept]), mass=mass))
 
 
-def _sample(mass: Floats, is_rejected: Flags, count: int) -> tuple[Indices, Floats]:
+def sample(mass: Floats, is_rejected: Flags, count: int) -> tuple[Indices, Floats]:
     """Some of the people, who are in order of score, and the mass that each stands for."""
     kept, chance = _drawn(mass * np.where(is_rejected, 1.0, _IDLE), count)
     weight = mass[kept] / chance
@@ -94,7 +119,10 @@ def _drawn(importance: Floats, count: int) -> tuple[Indices, Floats]:
     """At most `count` places, evenly spaced by importance, and the chance that each had of being drawn."""
     if len(importance) <= count:
         return np.arange(len(importance)), np.ones(len(importance))
-    chance = np.minimum(count * importance / importance.sum(), 1.0)
+    chance = count * importance / importance.sum()
+    while (chance > 1).any():  # what the certain ones do not need goes to the others
+        is_open = chance < 1
+        chance = np.where(is_open, chance * (count - (~is_open).sum()) / chance[is_open].sum(), 1.0)
     kept = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
     return kept, chance[kept]
 
@@ -112,5 +140,5 @@ def _effects(play: Play) -> Floats:
     return _table(play.groups) - _table(play.baseline)
 
 
-def _ratio(part: Floats, whole: Floats, otherwise: float) -> Floats:
-    return np.divide(part, whole, out=np.full(part.shape, otherwise), where=whole != 0)
+def _ratio(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.ones(part.shape), where=whole != 0)

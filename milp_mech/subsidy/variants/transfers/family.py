@@ -12,12 +12,21 @@ from milp_mech.core.shortening import EFFORT, Shortener
 from milp_mech.core.text import Block, Cell, TextTable, exact, show
 from milp_mech.core.types import ConcreteModel, Figure
 from milp_mech.subsidy import solving
+from milp_mech.subsidy.analysis.describe import risk
 from milp_mech.subsidy.analysis.describe.words import IN_JSON, listed, percent
 from milp_mech.subsidy.analysis.five_outcomes import EXTRA_GAP, EXTRA_SECONDS, EXTRA_SHARE
 from milp_mech.subsidy.analysis.reports import draw_bars
-from milp_mech.subsidy.variants.base import describe_with, group_figures, headline, printed_figures, tabulate
+from milp_mech.subsidy.variants.base import (
+    describe_with,
+    group_figures,
+    headline,
+    on_base,
+    printed_figures,
+    tabulate,
+)
 from milp_mech.subsidy.variants.transfers.game import TransferResult, evaluate, score, single_bonus
 from milp_mech.subsidy.variants.transfers.instance import BonusTarget, TransferInstance, load, random_spec
+from milp_mech.subsidy.variants.transfers.sensitivity import with_sensitivity
 
 # This many pairs of a type and a target take as long to play as a small game does.
 _PAIRS = 2_000
@@ -28,7 +37,8 @@ def solve(instance: TransferInstance, settings: Settings) -> TransferResult:
     from milp_mech.subsidy.variants.transfers import search
 
     model = build_model(instance, settings, lean=settings.extend is None and not instance.rewards_rent)
-    return search.solve_model(instance, model, edits.extend(model, settings.extend), settings)
+    changes = edits.extend(model, settings.extend)
+    return with_sensitivity(search.solve_model(instance, model, changes, settings))
 
 
 def build_model(instance: TransferInstance, settings: Settings, *, lean: bool = False) -> ConcreteModel:
@@ -42,7 +52,12 @@ def solve_model(instance: TransferInstance, model: ConcreteModel, settings: Sett
     from milp_mech.search import edits
     from milp_mech.subsidy.variants.transfers import search
 
-    return search.solve_model(instance, model, edits.changes_to(model, model.search_cuts), settings)
+    changes = edits.changes_to(model, model.search_cuts)
+    return with_sensitivity(search.solve_model(instance, model, changes, settings))
+
+
+def _evaluate(instance: TransferInstance, solution: object) -> TransferResult:
+    return with_sensitivity(evaluate(instance, solution))
 
 
 def best_single_bonus(instance: TransferInstance) -> object:
@@ -88,6 +103,15 @@ def stated(result: TransferResult, cautious: bool) -> AnyScored:
     return Shortener(printed_figures, cautious).shorten(result, bonuses, rescore, EFFORT / work)
 
 
+def lead(result: TransferResult) -> list[Block]:
+    """No command finds safe bonuses."""
+    return risk.warning(on_base(result), has_remedy=False)
+
+
+def risks(results: Mapping[str, TransferResult]) -> Appendix:
+    return risk.by_method({method: on_base(result) for method, result in results.items()})
+
+
 def describe(result: TransferResult) -> list[Block]:
     instance, offers = result.instance, result.details["mechanism"] or {}
     targets = {target.name: _criteria(instance, target) for target in instance.targets}
@@ -126,11 +150,13 @@ FAMILY = Family(
     solve=solve,
     build_model=build_model,
     solve_model=solve_model,
-    evaluate=evaluate,
+    evaluate=_evaluate,
     heuristics=heuristics,
     appendix=appendix,
     appendix_share=appendix_share,
+    risks=risks,
     stated=stated,
+    lead=lead,
     describe=describe,
     headline=headline,
     tabulate=tabulate,

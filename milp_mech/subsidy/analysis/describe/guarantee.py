@@ -1,0 +1,138 @@
+"""The worst case in words: what is guaranteed and for which errors, what does the harm, and the price."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from milp_mech.core.commands import solve_command
+from milp_mech.core.settings import Status
+from milp_mech.core.text import SOUND_DIGITS, Block, rounded, show, show_bound
+from milp_mech.subsidy.analysis.describe.accounts import makes_offer, outcome_of
+from milp_mech.subsidy.analysis.describe.words import at_least, at_most, listed, money, percent, tidy
+from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.data.uncertainty import ByEstimate
+from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
+
+_MOST_NAMED = 6
+# A factor nearer to 1 than this is not named.
+_LEAST_ERROR = 5e-4
+
+
+def lead(result: SubsidyResult) -> list[Block]:
+    worst = result.details.get("worst_case")
+    if worst is None:
+        return []
+    if makes_offer(result):
+        return _of_offer(result, worst)
+    return [] if result.status == Status.EVALUATED else _of_no_offer(result, worst)
+
+
+def _of_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
+    instance, errors = result.instance, _errors(worst["uncertainty"])
+    promise = _promise(instance, result.objective or 0.0, worst["surplus"])
+    if instance.design.objective.third_party:
+        promise += f" With no offer, the worst {instance.design.objective.label} is {show(result.reference)}."
+    if not worst["proved"]:
+        basis = "That is the worst in a sample of such errors, and is not proved."
+    else:
+        basis = "That is proved for all such errors, even if nobody follows advice."
+    if result.violations:
+        text = (
+            f"Not safe: this offer is not shown to keep every limit if {errors}. At worst, {promise} {basis}"
+        )
+        command = solve_command(instance, {}, private=not result.shows_people)
+        return [f"{text} For the best offer that is safe:", command]
+    return [f"{'Guaranteed' if worst['proved'] else 'At worst'}: if {errors}, {promise} {basis}"]
+
+
+def _promise(instance: SubsidyInstance, value: float, surplus: float) -> str:
+    objective = instance.design.objective
+    balance = f"the surplus is at least {money(instance, surplus, at_least)}"
+    if surplus < 0:
+        balance = f"the deficit is at most {money(instance, -surplus, at_most)}"
+    if not objective.third_party:
+        return f"for each applicant {balance}."
+    bound = f"at least {at_least(value)}" if objective.sign > 0 else f"at most {at_most(value)}"
+    return f"the {objective.label} is {bound}, and for each applicant {balance}."
+
+
+def _of_no_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
+    errors = _errors(worst["uncertainty"])
+    text = f"No offer was found that is sure to gain if {errors}."
+    if result.status == Status.OPTIMAL and not result.gap:
+        text = f"No offer is sure to gain if {errors}."
+    elif result.status == Status.OPTIMAL and result.gap:
+        room = show_bound(result.gap, upper=True, digits=2)
+        text = f"No offer is safe if {errors}: none is sure to improve the objective by more than {room}."
+    if forgone := _forgone(result, worst):
+        text += f" If the estimates were sure to be right, one would improve {forgone}."
+    safe = worst.get("largest_safe")
+    if safe is None:
+        return [text + " None was found to be safe under smaller errors either." * ("largest_safe" in worst)]
+    promise = _promise(result.instance, safe["objective"], safe["surplus"])
+    text += f" The largest error at which one was found is that {_errors(safe['uncertainty'])}: {promise}"
+    command = solve_command(result.instance, _as_keys(safe["uncertainty"]), private=not result.shows_people)
+    return [f"{text} For the best such offer:", command]
+
+
+def worst_case(result: SubsidyResult) -> list[Block]:
+    """What follows the figures at the estimates."""
+    instance, worst = result.instance, result.details.get("worst_case")
+    if worst is None:
+        return []
+    surplus = tidy(worst["surplus_at_factors"], outcome_of(result)["subsidy"])
+    text = (
+        f"The worst case found is that {_factors(worst['factors'])}, which leaves a "
+        f"{'surplus' if surplus >= 0 else 'deficit'} of {money(instance, abs(surplus))}. Within the stated "
+        f"errors the subsidy costs at most {money(instance, worst['subsidy'], at_most)}."
+    )
+    if forgone := _forgone(result, worst):
+        text += f" The price of safety: at the estimates, another offer would improve {forgone}."
+    return [text]
+
+
+def _forgone(result: SubsidyResult, worst: WorstCase) -> str:
+    """What the best offer at the estimates adds there to this result, if anything."""
+    instance, best = result.instance, worst.get("best_at_estimates")
+    if best is None:
+        return ""
+    objective = instance.design.objective
+    more = tidy(objective.sign * (best - play_of(result).objective), abs(best))
+    if more <= 0:
+        return ""
+    if objective.third_party:
+        return f"the {objective.label} by about {show(more)}"
+    return f"the surplus by about {money(instance, more)}"
+
+
+def _named(values: ByEstimate) -> dict[str, float]:
+    costs = {f"the cost of {action}": value for action, value in values["costs"].items()}
+    return costs | {"the reward": values["reward"], "the gain in quality": values["quality"]}
+
+
+def _errors(box: ByEstimate) -> str:
+    shares, costs = _named(box), set(box["costs"].values())
+    if len(costs) == 1:
+        shares = {"each cost": costs.pop(), **_named({**box, "costs": {}})}
+    parts = [f"{name} is up to {percent(share)} off" for name, share in shares.items() if share]
+    return listed(parts or ["the estimates are right"], _MOST_NAMED)
+
+
+def _factors(factors: ByEstimate) -> str:
+    parts = [
+        f"{name} is {percent(abs(factor - 1))} {'higher' if factor > 1 else 'lower'}"
+        for name, factor in _named(factors).items()
+        if abs(factor - 1) > _LEAST_ERROR
+    ]
+    return listed(parts or ["the estimates are about right and nobody follows advice"], _MOST_NAMED)
+
+
+def _as_keys(box: ByEstimate) -> Mapping[str, Any]:
+    """A box that was scaled holds the noise of floating point."""
+    costs = {action: rounded(share, SOUND_DIGITS) for action, share in box["costs"].items()}
+    shares = {
+        "costs": costs if len(set(costs.values())) > 1 else max(costs.values()),
+        "reward": rounded(box["reward"], SOUND_DIGITS),
+        "quality": rounded(box["quality"], SOUND_DIGITS),
+    }
+    return {f"uncertainty.{name}": share for name, share in shares.items() if share}
