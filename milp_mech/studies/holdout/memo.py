@@ -9,8 +9,8 @@ from milp_mech.core.memo import Memo, Section
 from milp_mech.core.text import Aside, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.committee.rivals import method_name
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 Line = Mapping[str, Any]  # one of `Holdout.figures`

@@ -15,8 +15,8 @@ from milp_mech.subsidy.analysis.describe import by_person
 from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.describe.takers import Takers, who_does_what
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population

@@ -12,8 +12,8 @@ from milp_mech.subsidy.analysis.committee import offers
 from milp_mech.subsidy.analysis.committee.plain import GAPS
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, outcome_of, tidy_gap
 from milp_mech.subsidy.analysis.describe.by_person import FEWEST_SHOWN
+from milp_mech.subsidy.analysis.describe.units import Units, figure, points, signed
 from milp_mech.subsidy.analysis.describe.words import capitalised, difference, percent, tidy
-from milp_mech.subsidy.analysis.units import Units, figure, points, signed
 from milp_mech.subsidy.data.figures import Figures
 from milp_mech.subsidy.data.instance import Group, Payoffs, SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY

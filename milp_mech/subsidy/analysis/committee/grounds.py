@@ -10,8 +10,8 @@ from milp_mech.core.settings import Status
 from milp_mech.core.text import Block, Bullets, Cell, Doubt, TextTable, rounded, show
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.describe import leaflet, terms
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.outcome import SubsidyResult
 

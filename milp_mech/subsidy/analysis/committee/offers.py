@@ -4,8 +4,8 @@ from milp_mech.core.text import Numeral
 from milp_mech.subsidy.analysis.committee.plain import GAPS
 from milp_mech.subsidy.analysis.describe import leaflet
 from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of, tidy_objective
+from milp_mech.subsidy.analysis.describe.units import Units, figure, signed
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed, tidy
-from milp_mech.subsidy.analysis.units import Units, figure, signed
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY, FAIRNESS
 from milp_mech.subsidy.data.offers import Offer

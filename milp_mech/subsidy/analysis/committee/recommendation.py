@@ -10,8 +10,8 @@ from milp_mech.subsidy.analysis.committee import grounds, offers, plain, risk
 from milp_mech.subsidy.analysis.describe import leaflet, terms
 from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of, outcome_of
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 

@@ -6,8 +6,8 @@ from milp_mech.core.memo import Section
 from milp_mech.core.text import Aside, Bar, Block, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, outcome_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.data.uncertainty import ByEstimate
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
 from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of

@@ -9,9 +9,9 @@ from milp_mech.core.settings import Status
 from milp_mech.core.text import Aside, Bar, Block, Bullets, Cell, Numeral, TextTable, said_once, show
 from milp_mech.subsidy.analysis.committee import offers, plain, risk
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, outcome_of
+from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised, tidy
 from milp_mech.subsidy.analysis.five_outcomes import disadvantages_in_words
-from milp_mech.subsidy.analysis.units import Units
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.game.disadvantage import Disadvantage
 from milp_mech.subsidy.game.outcome import SubsidyResult

@@ -1,13 +1,22 @@
 """The worst case in words: what is guaranteed and for which errors, what does the harm, and the price."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from milp_mech.core.commands import solve_command
 from milp_mech.core.settings import Status
-from milp_mech.core.text import SOUND_DIGITS, Block, rounded, show, show_bound
+from milp_mech.core.text import SOUND_DIGITS, Block, rounded, show
 from milp_mech.subsidy.analysis.describe.accounts import makes_offer, outcome_of
-from milp_mech.subsidy.analysis.describe.words import at_least, at_most, listed, money, percent, tidy
+from milp_mech.subsidy.analysis.describe.words import (
+    at_least,
+    at_most,
+    capitalised,
+    limits_named,
+    listed,
+    money,
+    percent,
+    tidy,
+)
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.uncertainty import ByEstimate
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
@@ -32,17 +41,17 @@ def _of_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     promise = _promise(instance, result.objective or 0.0, worst["surplus"])
     if instance.design.objective.third_party:
         promise += f" With no offer, the worst {instance.design.objective.label} is {show(result.reference)}."
+    basis = "That is proved for all such errors, even if nobody follows advice."
     if not worst["proved"]:
         basis = "That is the worst in a sample of such errors, and is not proved."
-    else:
-        basis = "That is proved for all such errors, even if nobody follows advice."
-    if result.violations:
-        text = (
-            f"Not safe: this offer is not shown to keep every limit if {errors}. At worst, {promise} {basis}"
-        )
-        command = solve_command(instance, {}, private=not result.shows_people)
-        return [f"{text} For the best offer that is safe:", command]
-    return [f"{'Guaranteed' if worst['proved'] else 'At worst'}: if {errors}, {promise} {basis}"]
+    if not result.violations:
+        return [f"{'Guaranteed' if worst['proved'] else 'At worst'}: if {errors}, {promise} {basis}"]
+    keys = dict.fromkeys(violation.partition(":")[0] for violation in result.violations)
+    text = (
+        f"Risk: if {errors}, this offer may break {limits_named(list(keys))}. {capitalised(promise)} {basis}"
+    )
+    command = solve_command(instance, {}, private=not result.shows_people)
+    return [f"{text} To find an offer that is safe:", command]
 
 
 def _promise(instance: SubsidyInstance, value: float, surplus: float) -> str:
@@ -57,22 +66,23 @@ def _promise(instance: SubsidyInstance, value: float, surplus: float) -> str:
 
 
 def _of_no_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
-    errors = _errors(worst["uncertainty"])
-    text = f"No offer was found that is sure to gain if {errors}."
-    if result.status == Status.OPTIMAL and not result.gap:
-        text = f"No offer is sure to gain if {errors}."
-    elif result.status == Status.OPTIMAL and result.gap:
-        room = show_bound(result.gap, upper=True, digits=2)
-        text = f"No offer is safe if {errors}: none is sure to improve the objective by more than {room}."
+    instance, errors = result.instance, _errors(worst["uncertainty"])
+    text = f"No offer was found that is safe if {errors}."
+    if result.status == Status.OPTIMAL:
+        # Where the gap is not 0, an offer may still guarantee a trifle.
+        room = f" by more than {_amount(instance, result.gap, at_most)}" if result.gap else ""
+        text = f"No offer is safe if {errors}: none is sure to improve the {_aim(instance)}{room}."
     if forgone := _forgone(result, worst):
         text += f" If the estimates were sure to be right, one would improve {forgone}."
+    elif "best_at_estimates" in worst:
+        text += " None was found to gain at the estimates either."
     safe = worst.get("largest_safe")
     if safe is None:
         return [text + " None was found to be safe under smaller errors either." * ("largest_safe" in worst)]
-    promise = _promise(result.instance, safe["objective"], safe["surplus"])
-    text += f" The largest error at which one was found is that {_errors(safe['uncertainty'])}: {promise}"
-    command = solve_command(result.instance, _as_keys(safe["uncertainty"]), private=not result.shows_people)
-    return [f"{text} For the best such offer:", command]
+    promise = _promise(instance, safe["objective"], safe["surplus"])
+    text += f" The largest errors found to be safe: if {_errors(safe['uncertainty'])}, then with one offer, "
+    command = solve_command(instance, _as_keys(safe["uncertainty"]), private=not result.shows_people)
+    return [f"{text}{promise} To find the best such offer:", command]
 
 
 def worst_case(result: SubsidyResult) -> list[Block]:
@@ -81,10 +91,11 @@ def worst_case(result: SubsidyResult) -> list[Block]:
     if worst is None:
         return []
     surplus = tidy(worst["surplus_at_factors"], outcome_of(result)["subsidy"])
+    costs = "costs" if worst["proved"] else "was found to cost"
     text = (
         f"The worst case found is that {_factors(worst['factors'])}, which leaves a "
         f"{'surplus' if surplus >= 0 else 'deficit'} of {money(instance, abs(surplus))}. Within the stated "
-        f"errors the subsidy costs at most {money(instance, worst['subsidy'], at_most)}."
+        f"errors the subsidy {costs} at most {money(instance, worst['subsidy'], at_most)}."
     )
     if forgone := _forgone(result, worst):
         text += f" The price of safety: at the estimates, another offer would improve {forgone}."
@@ -96,13 +107,16 @@ def _forgone(result: SubsidyResult, worst: WorstCase) -> str:
     instance, best = result.instance, worst.get("best_at_estimates")
     if best is None:
         return ""
-    objective = instance.design.objective
-    more = tidy(objective.sign * (best - play_of(result).objective), abs(best))
-    if more <= 0:
-        return ""
-    if objective.third_party:
-        return f"the {objective.label} by about {show(more)}"
-    return f"the surplus by about {money(instance, more)}"
+    more = tidy(instance.design.objective.sign * (best - play_of(result).objective), abs(best))
+    return f"the {_aim(instance)} by about {_amount(instance, more)}" if more > 0 else ""
+
+
+def _aim(instance: SubsidyInstance) -> str:
+    return instance.design.objective.label if instance.design.objective.third_party else "surplus"
+
+
+def _amount(instance: SubsidyInstance, gain: float, number: Callable[[float], str] = show) -> str:
+    return number(gain) if instance.design.objective.third_party else money(instance, gain, number)
 
 
 def _named(values: ByEstimate) -> dict[str, float]:

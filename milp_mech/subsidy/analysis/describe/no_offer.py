@@ -40,8 +40,6 @@ def verdict(result: SubsidyResult, means: str = "subsidy") -> str:
         aim += " on the terms allowed"
     if design.offers != "per-group" and len(instance.groups) > 1:
         aim += f" with {design.offers} offers"
-    if instance.uncertainty is not None:
-        aim += " for all the stated errors"
     if result.gap is None:
         return f"no {means} was found that {aim}, and no bound rules one out"
     # A wide gap may call a result optimal, but it rules no gain out.
@@ -64,8 +62,8 @@ def why_no_offer(result: SubsidyResult) -> str:
         return "Make no offer: no group is eligible."
     if not instance.aware:
         return "Make no offer: nobody would hear of it."
-    if instance.uncertainty is not None:  # the reasons below hold only at the estimates
-        return f"Make no offer: {verdict(result)}."
+    if "worst_case" in result.details:  # the answer opens with why, and what follows is for the estimates
+        return "Make no offer."
     # Only gaps are minimised.
     if design.objective.sign < 0 and not any(tidy_gap(outcome_of(result), gap) for gap in design.fairness):
         return "Make no offer: the gaps in the objective are already closed."

@@ -7,8 +7,8 @@ from milp_mech.core.commands import UNCERTAIN_COSTS, solve_command
 from milp_mech.core.family import Appendix
 from milp_mech.core.text import Block, Cell, TextTable, show
 from milp_mech.subsidy.analysis.describe.accounts import outcome_of
-from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
-from milp_mech.subsidy.analysis.units import Units
+from milp_mech.subsidy.analysis.describe.units import Units
+from milp_mech.subsidy.analysis.describe.words import BALANCE, limits_named, listed, percent, tidy
 from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, SubsidyResult, play_of
 from milp_mech.subsidy.game.play import scales
 
@@ -16,8 +16,6 @@ from milp_mech.subsidy.game.play import scales
 _LEFT = 0.1
 # The command for a safe offer allows for at least this error.
 _ADVISED = 0.05
-_BALANCE = "bb and ir"
-_LIMITS = {_BALANCE: "budget balance", "budget": "the budget"}
 _PAST_COST = "a discount can cover an action's whole cost"
 
 
@@ -62,12 +60,8 @@ def _newly_broken(result: SubsidyResult, row: Sensitivity) -> list[str]:
     """For the decision maker, a deficit is already told of as a loss."""
     known = {violation.partition(":")[0] for violation in result.violations}
     if not result.instance.design.objective.third_party:
-        known.add(_BALANCE)
+        known.add(BALANCE)
     return [key for key in row["broken"] if key not in known]
-
-
-def _limits(keys: Sequence[str]) -> str:
-    return listed([_LIMITS.get(key, key) for key in keys])
 
 
 def _loss(result: SubsidyResult, row: Sensitivity) -> str:
@@ -86,8 +80,8 @@ def _breach(result: SubsidyResult, row: Sensitivity) -> str:
     for key in _newly_broken(result, row):
         if key in ("budget", "max_subsidy"):
             spent, most = units.money(row["subsidy"] or 0.0), units.money(design.max_subsidy or 0.0)
-            parts.append(f"the subsidy can reach {spent}{units.each}, above {_limits([key])} of {most}")
-        elif key == _BALANCE:
+            parts.append(f"the subsidy can reach {spent}{units.each}, above {limits_named([key])} of {most}")
+        elif key == BALANCE:
             deficit = units.money(-(row["surplus"] or 0.0) - design.funds)
             parts.append(f"the tax can fall short of the subsidy by {deficit}{units.each}")
         else:
@@ -128,7 +122,7 @@ def _basis(result: SubsidyResult, row: Sensitivity) -> str:
     if row["proved"] and result.instance.design.objective.third_party:
         basis += ", but for the improvement"
     broken = _newly_broken(result, row)
-    return f"{basis}; breaks {_limits(broken)}" if broken else basis
+    return f"{basis}; breaks {limits_named(broken)}" if broken else basis
 
 
 def _sampling(rows: Sequence[Sensitivity]) -> str:
@@ -179,5 +173,5 @@ def _figures(result: SubsidyResult, name: str) -> list[float | None]:
 def _first_breach(result: SubsidyResult) -> str:
     for row in _rows(result):
         if broken := _newly_broken(result, row):
-            return f"{_limits(broken)} at {percent(row['error'])}"
+            return f"{limits_named(broken)} at {percent(row['error'])}"
     return ""

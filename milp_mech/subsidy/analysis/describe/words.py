@@ -10,6 +10,7 @@ from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 IN_JSON = "The surplus needs the full advice, which is in the JSON."
+BALANCE = "bb and ir"  # the key of that limit in a violation
 # Beside a number of people, a smaller share than this says nothing.
 _LEAST_SHARE = 1e-3
 
@@ -25,6 +26,10 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     if most is not None and len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def limits_named(keys: Sequence[str]) -> str:
+    return listed([{BALANCE: "budget balance", "budget": "the budget"}.get(key, key) for key in keys])
 
 
 def amounts(

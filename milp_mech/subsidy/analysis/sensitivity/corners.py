@@ -76,11 +76,14 @@ class Corners:
         *narrower, widest = errors
         explored = self._explored(widest)
         harmful = {
-            self._corner(own=1, rival=-1),
             min(explored, key=lambda corner: explored[corner].surplus),
             min(explored, key=lambda corner: explored[corner].gain),
             max(explored, key=lambda corner: explored[corner].subsidy),
         }
+        # Where a wide error does most harm by overspending, a narrow one may do so by losing the takers.
+        unsold, unneeded = self._corner(own=1, rival=-1), self._corner(own=-1, rival=1)
+        if explored[unneeded].gain < explored[unsold].gain:
+            harmful.add(unsold)
         found = {error: [self._tried(corner, error) for corner in sorted(harmful)] for error in narrower}
         return found | {widest: list(explored.values())}
 

@@ -16,10 +16,10 @@ from milp_mech.subsidy.game.play import Play, unaided
 
 # The work of one trial, where a play of a small game is 1. A solve takes far longer than an evaluation, so
 # it can afford more. A clock would make the figures vary.
-_EFFORT, _EFFORT_AFTER_SOLVE = 14.0, 50.0
-# The most of that work that goes to having more groups, and not more people in each.
-_FOR_GROUPS = 0.75
-_FEWEST_GROUPS, _FEWEST_PEOPLE = 2, 2_000
+_EFFORT, _EFFORT_AFTER_SOLVE = 12.0, 40.0
+# The most of that work that goes to having more groups, and the least that goes to the people in them.
+_FOR_GROUPS, _FOR_PEOPLE = 0.75, 0.6
+_FEWEST_GROUPS, _FEWEST_PEOPLE = 2, 1_000
 # Those who are accepted as they are never act, so they are drawn this much less often.
 _IDLE = 0.02
 # A sample that misses an effect by more than this factor is too coarse to be scaled to it.
@@ -44,7 +44,8 @@ class Miniature:
         played, chance = _drawn(importance, max(int(_FOR_GROUPS * effort / for_group), _FEWEST_GROUPS))
         groups = [instance.groups[g] for g in played]
         if instance.classifies:
-            count = max((effort - len(played) * for_group) / for_person, _FEWEST_PEOPLE)
+            left = max(effort - len(played) * for_group, _FOR_PEOPLE * effort)
+            count = max(left / for_person, _FEWEST_PEOPLE)
             sizes = np.array([_size(group, count) for group in groups])
             counts = np.ceil(count * sizes / sizes.sum()).astype(int).tolist()
             groups = list(map(partial(_thinned, instance.fixed_threshold), groups, counts))
@@ -81,7 +82,7 @@ def _work(instance: SubsidyInstance) -> tuple[float, float]:
         return (2.0 if instance.classifies else 0.5) + len(instance.actions) ** 2 / 50, 2e-4
     some = people.take(slice(None, None, 1 + len(people) // _FEWEST_PEOPLE))
     vertices = Bundles.of(some, instance.whole, instance.fixed_threshold).trials
-    return 3 + vertices / 20, (vertices + 12) / 28_000
+    return 3 + vertices / 20, (vertices + 30) / 28_000
 
 
 def _size(group: Group, of_density: float) -> float:

@@ -46,7 +46,7 @@ def test_many_bands_are_summarised():
     result = mm.evaluate(simple(), mm.Offer({"study": 2}, recommendation=bands))
     assert "40 bands" in said(result)
     assert "0.35 to 0.552 8% as advised, mix study and cheat to reach quality 0.36 to 0.56" in said(result)
-    assert len(str(result).splitlines()) < 20
+    assert len(str(result.detailing({"sensitivity": []})).splitlines()) < 20
 
 
 def test_money_has_its_currency_and_its_total():
@@ -60,7 +60,7 @@ def test_a_chosen_threshold_leads_with_the_gain_over_the_strategic_one():
     result = mm.evaluate(
         with_threshold(simple("optimal", (4.5, 4), likelihood=LINEAR), 0.75), mm.Offer({"study": 0.5})
     )
-    text = said(result)
+    text = family.describe(result)[0]
     assert text.index("best threshold with no offer, this gains 0.01562") < text.index("surplus")
     assert next(iter(family.headline(result).items())) == ("gain_over_strategic", pytest.approx(1 / 64))
 
@@ -126,7 +126,8 @@ def test_the_takers_in_the_text_are_those_who_act(seed):
     group = instance.groups[0]
     offer = random_offer(np.random.default_rng(seed), instance, group)
     result = mm.evaluate(instance, offer)
-    tables = [block for block in family.describe(result) if not isinstance(block, str)]
+    blocks = family.describe(result)
+    tables = [block for block in blocks if not isinstance(block, str) and "agents" in block.header]
     told = sum(float(row[1].split()[-1].rstrip("%")) for table in tables for row in table.rows) / 100
     _, settled = group.population.within(np.array([instance.threshold - 1e-9]), np.array([np.inf]))
     acting = result.outcome.groups["group0"].positive_rate - settled.mass.sum()
