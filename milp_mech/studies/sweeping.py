@@ -14,6 +14,7 @@ from milp_mech.core.instance import Instance
 from milp_mech.core.plotting import new_figure, save_figure
 from milp_mech.core.privacy import rows_key, with_public_notes, without_people
 from milp_mech.core.provenance import LEFT_OUT, Recipe, as_toml, paths_hidden
+from milp_mech.core.result import Result
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT
 from milp_mech.core.source import key_paths, read_document
 from milp_mech.core.text import Block, Cell, TextTable
@@ -53,6 +54,8 @@ def sweep(
     inputs = input_files(loaded, grid, solution)
     if isinstance(solution, str | Path):
         solution = read_document(Path(solution))
+    elif isinstance(solution, Result):
+        solution = solution.as_solution()
     elif isinstance(solution, Answer):
         solution = solution.to_dict()
     changes = combinations(grid)
