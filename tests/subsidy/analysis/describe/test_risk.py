@@ -64,7 +64,8 @@ def test_the_command_keeps_the_users_changes_and_a_report_hides_its_folder(tmp_p
     again = json.loads(run("evaluate", *words, saved, "--json").stdout)
     assert again["outcome"] == result.to_dict()["outcome"] and Path(words[0]) == path
     assert set(again["worst_case"]["uncertainty"]["costs"].values()) == {0.05}
-    assert str(tmp_path) not in repr(result) and "'my case.json'" in repr(result)
+    assert command_in(str(result.anonymous())).startswith("milp-mech solve 'my case.json' --set")
+    assert str(tmp_path) not in result.to_html(figures=[], show_people=True)
 
 
 def test_an_instance_with_no_file_gets_a_call():
