@@ -200,7 +200,7 @@ class Comparison(Answer):
         remarks += [f"{name} does not apply: {reason}" for name, reason in self.skipped.items()]
         risks = self.optimum.family.risks(self.methods)
         standings = [table, *["\n".join(remarks)] * bool(remarks), *risks.blocks]
-        return [*result_blocks(self.optimum, opening=standings), *self.appendix.blocks]
+        return [*result_blocks(self.optimum, standings=standings), *self.appendix.blocks]
 
     def draw(self, figure: Figure) -> None:
         from milp_mech.core.standings import draw_standings

@@ -42,7 +42,7 @@ def _nothing(*_: object) -> Appendix:
     return Appendix()
 
 
-def _no_lead(result: Any) -> list[Block]:
+def _no_words(result: Any) -> list[Block]:
     return []
 
 
@@ -82,8 +82,9 @@ class Family:
     # From each method's result: its further columns, by method, and a table to follow the comparison's own.
     risks: Callable[[Mapping[str, Any]], Appendix] = _nothing
     stated: Callable[[Any, bool], AnyScored] = _unchanged  # with the terms to print: see `shortening`
-    lead: Callable[[Any], list[Block]] = _no_lead  # what an answer, or a comparison of it, opens with
+    lead: Callable[[Any], list[Block]] = _no_words  # what an answer, or a comparison of it, opens with
     describe: Callable[[Any], list[Block]]  # the caller adds the status, violations and notes
+    risk: Callable[[Any], list[Block]] = _no_words  # follows that, except in a comparison, which has `risks`
     headline: Callable[[Any], Mapping[str, float | None]]  # the figures beside the objective in tables
     tabulate: Callable[[Any], DataFrame]
     check_people: Callable[[Any], None] = _no_people  # refuses an instance whose results have no such table

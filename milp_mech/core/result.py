@@ -115,15 +115,16 @@ class Result(Scored[Instance, Mapping[str, Any]], Answer):
         return f"<Result of {self.instance.name!r}: {claim}>"
 
 
-def result_blocks(result: Result, *, cautious: bool = False, opening: Sequence[Block] = ()) -> list[Block]:
+def result_blocks(result: Result, *, cautious: bool = False, standings: Sequence[Block] = ()) -> list[Block]:
     """Be `cautious` with the printed terms where more than the result's own figures depend on them.
 
-    Only doubts, and what the family leads with, come before the `opening`.
+    A comparison's `standings` follow what the family leads with, and take the place of the result's own risk.
     """
     family = result.family
     result = Result.of(family, family.stated(result, cautious or result.extended))
     doubts = [f"Check {note}" for note in result.instance.notes if isinstance(note, Doubt)]
-    blocks = [*doubts, *family.lead(result), *opening, *family.describe(result), proof(result)]
+    risk = [] if standings else family.risk(result)
+    blocks = [*doubts, *family.lead(result), *standings, *family.describe(result), *risk, proof(result)]
     broken = [f"Broken: {violation}" for violation in result.violations]
     notes = [
         f"Note: {note}" for note in (*result.instance.notes, *result.notes) if not isinstance(note, Doubt)

@@ -4,9 +4,8 @@ from milp_mech.core.family import Family
 from milp_mech.core.settings import Settings
 from milp_mech.core.types import ConcreteModel
 from milp_mech.subsidy.analysis.committee import comparison_memo, memo
-from milp_mech.subsidy.analysis.describe import describe, lead
+from milp_mech.subsidy.analysis.describe import describe, lead, risk
 from milp_mech.subsidy.analysis.describe.accounts import headline, tabulate
-from milp_mech.subsidy.analysis.describe.risk import by_method
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.five_outcomes import appendix, appendix_share
 from milp_mech.subsidy.analysis.people_table import check_people, people_table
@@ -45,10 +44,11 @@ FAMILY = Family(
     heuristics=heuristics,
     appendix=appendix,
     appendix_share=appendix_share,
-    risks=by_method,
+    risks=risk.by_method,
     stated=stated,
     lead=lead,
     describe=describe,
+    risk=risk.table,
     headline=headline,
     tabulate=tabulate,
     check_people=check_people,

@@ -12,7 +12,7 @@ from milp_mech.core.source import Source
 from milp_mech.core.text import SOUND_DIGITS, Block, exact, rounded
 from milp_mech.core.types import DataFrame, Floats, data_frame
 from milp_mech.subsidy import reading
-from milp_mech.subsidy.analysis.describe import accounts, no_offer, risk
+from milp_mech.subsidy.analysis.describe import accounts, no_offer
 from milp_mech.subsidy.data.instance import Design, SubsidyInstance
 from milp_mech.subsidy.game.outcome import SubsidyDetails, SubsidyResult
 
@@ -99,7 +99,7 @@ def describe_with(result: VariantResult, offers: Sequence[Block], otherwise: str
     why = "" if result.status == Status.EVALUATED else f": {no_offer.verdict(plain, means)}"
     verdict = accounts.gains(plain) if offers else f"{otherwise}{why}. {accounts.without_offers(plain)}"
     assumed = "The model assumes that actions are divisible and unlimited, and that quality is causal."
-    return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), *risk.table(plain), assumed]
+    return [rule + verdict, *offers, *accounts.by_group(plain, "outcome"), assumed]
 
 
 def headline(result: VariantResult) -> dict[str, float | None]:

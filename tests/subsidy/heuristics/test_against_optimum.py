@@ -44,5 +44,9 @@ def test_theorem_4_4_is_optimal(seed):
 
 def test_the_comparison_on_fico_fits_a_screen():
     comparison = mm.compare("fico")
-    assert len(str(comparison).splitlines()) <= 30
+    text = str(comparison)
+    warning = text.index("  method")
+    sensitivity = text.index("The least surplus"), text.index("Accept scores")
+    assert len(text.splitlines()) <= 40
+    assert len((text[warning : sensitivity[0]] + text[sensitivity[1] :]).splitlines()) <= 30
     assert 0 < comparison.standing("algorithm-2")["share"] < comparison.standing("algorithm-4")["share"] <= 1

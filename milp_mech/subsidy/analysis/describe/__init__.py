@@ -33,7 +33,7 @@ def describe(result: SubsidyResult) -> list[Block]:
     else:
         blocks.append(f"{rule} {why_no_offer(result)} {accounts.without_offers(result)}")
     closing = _assumptions(instance, beyond) + _scope(result)
-    return [*choice, *blocks, *accounts.by_group(result, "outcome"), *risk.table(result), closing]
+    return [*choice, *blocks, *accounts.by_group(result, "outcome"), closing]
 
 
 def offers_in_words(result: SubsidyResult) -> tuple[list[Block], list[str]]:

@@ -39,11 +39,11 @@ def lead(result: SubsidyResult) -> list[Block]:
 def _of_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     instance, errors = result.instance, _errors(worst["uncertainty"])
     promise = _promise(instance, result.objective or 0.0, worst["surplus"])
-    if instance.design.objective.third_party:
-        promise += f" With no offer, the worst {instance.design.objective.label} is {show(result.reference)}."
     basis = "That is proved for all such errors, even if nobody follows advice."
     if not worst["proved"]:
         basis = "That is the worst in a sample of such errors, and is not proved."
+    if instance.design.objective.third_party:
+        basis += f" With no offer, the worst {_aim(instance)} is {show(result.reference)}."
     if not result.violations:
         return [f"{'Guaranteed' if worst['proved'] else 'At worst'}: if {errors}, {promise} {basis}"]
     keys = dict.fromkeys(violation.partition(":")[0] for violation in result.violations)

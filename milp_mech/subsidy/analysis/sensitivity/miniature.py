@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _FOR_GROUPS, _FOR_PEOPLE = 0.75, 0.6
 _FEWEST_GROUPS, _FEWEST_PEOPLE = 2, 1_000
 # Those who are accepted as they are never act, so they are drawn this much less often.
 _IDLE = 0.02
-# A sample that misses an effect by more than this factor is too coarse to be scaled to it.
-_MOST_SCALED = 2.0
+_SUBSIDY, _TAKE_UP = [FIGURES.index("subsidy")], [FIGURES.index("take_up")]  # as columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,23 +55,22 @@ class Miniature:
         return cls(play, small, partial(replayed, small), played, instance.shares[played] / chance)
 
     def at(self, costs: Sequence[float]) -> Play:
-        """The baseline moves as the sample's does, and the offer's effects keep their proportion to it."""
-        tried = self.replay(costs)
-        shift = _table(tried.baseline) - _table(self.small.baseline)
-        before = _table(self.whole.baseline) + self.stands_for @ shift / self.stands_for.sum()
-        before[self.played] = _table(self.whole.baseline)[self.played] + shift
-        effects = _effects(self.whole) * _ratio(self.stands_for @ _effects(tried), self._pooled)
-        effects[self.played] = _effects(tried) * self._scale
-        return Play(self.whole.instance, _figures(before + effects), _figures(before))
+        """The whole moves as the sample does. What the sample misses of an effect follows the take-up.
 
-    @cached_property
-    def _pooled(self) -> Floats:
-        return self.stands_for @ _effects(self.small)
-
-    @cached_property
-    def _scale(self) -> Floats:
-        scale = _ratio(_effects(self.whole)[self.played], _effects(self.small))
-        return np.where((scale > 1 / _MOST_SCALED) & (scale < _MOST_SCALED), scale, 1.0)
+        So the figures are exact at the estimates, and the effects vanish where nobody takes the offer.
+        """
+        tried, weights = self.replay(costs), self.stands_for / self.stands_for.sum()
+        shift, before = _table(tried.baseline) - _table(self.small.baseline), _table(self.whole.baseline)
+        whole, was, now = _effects(self.whole), _effects(self.small), _effects(tried)
+        # A group that is not played follows the sample's mean, in proportion to its subsidy.
+        uptake = _ratio(weights @ now[:, _TAKE_UP], weights @ was[:, _TAKE_UP])
+        size = _ratio(whole[:, _SUBSIDY], weights @ was[:, _SUBSIDY])
+        moved = before + weights @ shift
+        after = moved + whole * uptake + size * (weights @ (now - was * uptake))
+        moved[self.played] = before[self.played] + shift
+        missed = (whole[self.played] - was) * _ratio(now[:, _TAKE_UP], was[:, _TAKE_UP])
+        after[self.played] = moved[self.played] + now + missed
+        return Play(self.whole.instance, _figures(after), _figures(moved))
 
 
 def _work(instance: SubsidyInstance) -> tuple[float, float]:

@@ -108,6 +108,10 @@ def lead(result: TransferResult) -> list[Block]:
     return risk.warning(on_base(result), has_remedy=False)
 
 
+def risk_table(result: TransferResult) -> list[Block]:
+    return risk.table(on_base(result))
+
+
 def risks(results: Mapping[str, TransferResult]) -> Appendix:
     return risk.by_method({method: on_base(result) for method, result in results.items()})
 
@@ -158,6 +162,7 @@ FAMILY = Family(
     stated=stated,
     lead=lead,
     describe=describe,
+    risk=risk_table,
     headline=headline,
     tabulate=tabulate,
     draw=draw,

@@ -126,8 +126,7 @@ def test_the_takers_in_the_text_are_those_who_act(seed):
     group = instance.groups[0]
     offer = random_offer(np.random.default_rng(seed), instance, group)
     result = mm.evaluate(instance, offer)
-    blocks = family.describe(result)
-    tables = [block for block in blocks if not isinstance(block, str) and "agents" in block.header]
+    tables = [block for block in family.describe(result) if not isinstance(block, str)]
     told = sum(float(row[1].split()[-1].rstrip("%")) for table in tables for row in table.rows) / 100
     _, settled = group.population.within(np.array([instance.threshold - 1e-9]), np.array([np.inf]))
     acting = result.outcome.groups["group0"].positive_rate - settled.mass.sum()
