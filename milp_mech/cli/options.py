@@ -55,16 +55,15 @@ def time_limit_option(text: str, default: float = DEFAULT_TIME_LIMIT) -> Decorat
 
 
 seed_option = click.option("--seed", default=0, show_default=True)
-set_option = _together(
-    click.option(
-        "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
-        help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
-    ),
-    click.option(
-        "--uncertainty", type=float, metavar="SHARE", is_eager=True, expose_value=False,
-        callback=lambda context, _, share: context.meta.update({_UNCERTAINTY: share}),
-        help="Let each cost of a subsidy be off by this share, such as 0.05, and go by the worst case.",
-    ),
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides,
+    help="Change a dotted key of the instance, such as rule.threshold=0.5. A * stands for every name.",
+)  # fmt: skip
+# It is eager, so that it can join the overrides of `set_option`.
+uncertainty_option = click.option(
+    "--uncertainty", type=float, metavar="SHARE", is_eager=True, expose_value=False,
+    callback=lambda context, _, share: context.meta.update({_UNCERTAINTY: share}),
+    help="Let each cost of a subsidy be off by this share, such as 0.05, and go by the worst case.",
 )  # fmt: skip
 formulation_option = click.option("--formulation", help="The model to use; see models/README.md.")
 solver_options = _together(

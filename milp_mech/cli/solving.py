@@ -21,6 +21,7 @@ from milp_mech.cli.options import (
     solver_options,
     status_line,
     study_options,
+    uncertainty_option,
 )
 from milp_mech.cli.studies import run_study
 from milp_mech.core.errors import InputError
@@ -31,6 +32,7 @@ _STUDY = {"methods": "--method", "jobs": "--jobs", "scheduler": "--scheduler", "
 @click.command()
 @click.argument("instance")
 @set_option
+@uncertainty_option
 @solver_options
 @holdout_options
 @report_options
@@ -44,6 +46,7 @@ def solve(instance: str, **options: Any) -> None:
 @click.command()
 @click.argument("instances", nargs=-1, required=True, metavar="INSTANCE...")
 @set_option
+@uncertainty_option
 @solver_options
 @holdout_options
 @study_options
@@ -74,6 +77,7 @@ def compare(instances: tuple[str, ...], **options: Any) -> None:
 @click.argument("instance")
 @click.argument("result", type=FILE)
 @set_option
+@uncertainty_option
 @report_options
 @people_option
 def evaluate(instance: str, result: Path, **options: Any) -> None:

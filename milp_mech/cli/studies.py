@@ -25,6 +25,7 @@ from milp_mech.cli.options import (
     status_line,
     study_options,
     time_limit_option,
+    uncertainty_option,
 )
 from milp_mech.core.errors import InputError
 
@@ -49,6 +50,7 @@ def _parse_keys(_context: object, _option: object, pairs: tuple[str, ...]) -> di
 )  # fmt: skip
 @click.option("--solution", type=FILE, help="Score this result at each point, instead of solving.")
 @set_option
+@uncertainty_option
 @solver_options
 @study_options
 @click.option("--details", is_flag=True, help="Add every figure of each result to the saved table.")

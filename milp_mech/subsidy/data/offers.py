@@ -76,6 +76,13 @@ class Offer:
         """In regression, an empty recommendation is the advice to buy nothing."""
         return isinstance(self.recommendation, Mapping) or bool(self.recommendation or self.preferences)
 
+    def covers(self, other: "Offer", instance: SubsidyInstance) -> bool:
+        """Whether it pays at least as much for every purchase, whatever the costs."""
+        ours, theirs = self.rates(instance), other.rates(instance)
+        pays_any = self.cap is None or instance.design.terms.pays_cap
+        is_deep_enough = (ours >= theirs if pays_any else ours == theirs).all()
+        return bool(is_deep_enough and self.floor <= other.floor and self.ceiling >= other.ceiling)
+
     def without_advice(self) -> "Offer":
         return Offer(self.discount, self.floor, self.cap)
 

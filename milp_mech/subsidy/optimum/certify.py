@@ -130,7 +130,7 @@ def certify(instance: SubsidyInstance, found: Found, settings: Settings) -> Subs
 
 def _explained(infeasible: SubsidyResult, instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
     """Name each gap limit at fault, with the nearest value that can be met. Other limits can be met."""
-    limits, nearest = instance.design.max_gap, {}
+    limits, nearest, is_proved = instance.design.max_gap, {}, {}
     for keep_others in (True, False):
         for gap, limit in limits.items():
             others = {name: value for name, value in limits.items() if name != gap and keep_others}
@@ -139,15 +139,17 @@ def _explained(infeasible: SubsidyResult, instance: SubsidyInstance, settings: S
             found = _optimise(relaxed, settings)
             least = None if found.mechanism is None else outcome.score(relaxed, found.mechanism).objective
             if least is not None and least > limit:
-                nearest[f"max_gap.{gap}"] = least
+                nearest[key := f"max_gap.{gap}"] = least
+                slack = max(Tolerance.of(relaxed, settings).claimed(least), found.allowance)
+                is_proved[key] = found.bound is not None and least - found.bound <= slack
         if nearest:
             break
     reasons = [
         f"{key}: {limits[key.removeprefix('max_gap.')]:g} cannot be met; "
-        f"the nearest value that can is {least:.7g}"
+        f"the nearest value that {'can' if is_proved[key] else 'was met'} is {least:.7g}"
         for key, least in nearest.items()
     ]
-    fallback = "limits: the added rows and the limits cannot all be met"
+    fallback = f"limits: {'the added rows and ' * bool(settings.extend)}the limits cannot all be met"
     return replace(infeasible, violations=tuple(reasons or [fallback])).detailing({"nearest": nearest})
 
 

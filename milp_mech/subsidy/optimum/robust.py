@@ -26,8 +26,8 @@ Optimiser = Callable[[SubsidyInstance, Settings, Iterable[Mechanism]], Found]
 GAP = 0.01
 # An offer's gain counts as at least this share of the best offer's.
 _LEAST_GAIN = 0.1
-# The shares of the gap that go to the search over offers, and at most to the guarantee.
-_OF_OFFERS, _OF_GUARANTEE = 0.7, 0.2
+# The shares of the gap that go to the search over offers, in turn, and at most to the guarantee.
+_OF_OFFERS, _OF_GUARANTEE = (0.7, 0.15), 0.2
 # While scenarios are missing, the search over offers closes only to this share of the gain.
 _EARLY = 0.1
 # The share of the gap that is not worth a scenario.
@@ -53,6 +53,7 @@ class RobustSearch:
     notes: tuple[str, ...] = ()
     scenarios: list[Factors] = field(default_factory=list)
     _unproved: list[tuple[float, Play]] = field(default_factory=list)  # by what they seem to guarantee
+    _proofs: dict[str, Guarantee] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._unaided, self.last_clock = unaided(self.instance), self.settings.clock.share(1 - _KEPT)
@@ -76,13 +77,10 @@ class RobustSearch:
         return max(GAP * max(gain, _LEAST_GAIN * self.hoped), self.least_gap)
 
     def run(self) -> None:
-        sign, within = self.instance.design.objective.sign, _EARLY * self.hoped
-        while not (self._is_closed or self.infeasible or self.last_clock.expired):
-            least, known = (
-                _OF_OFFERS * min(map(self._gap_of, self._known), default=self.gap),
-                len(self.scenarios),
-            )
-            found = self._optimum(max(within, least))
+        sign, early, shares = self.instance.design.objective.sign, _EARLY * self.hoped, list(_OF_OFFERS)
+        while shares and not (self._is_closed or self.infeasible or self.last_clock.expired):
+            within, known = max(early, shares[0] * self._least_known_gap), len(self.scenarios)
+            found = self._optimum(within)
             self.infeasible, self.notes = found.infeasible, found.notes
             self.bound = min(self.bound, math.inf if found.bound is None else sign * found.bound)
             if found.mechanism is None:
@@ -91,15 +89,16 @@ class RobustSearch:
             self.settings.progress(
                 *(sign * x if math.isfinite(x) else None for x in (self.value, self.bound))
             )
-            is_same = len(self.scenarios) == known
-            if is_same and within <= least <= _OF_OFFERS * min(
-                map(self._gap_of, self._known), default=self.gap
-            ):
-                break  # the same search would find the same
-            within = 0.0 if is_same else min(within, shortfall / 2)
+            early = min(early, shortfall / 2) if len(self.scenarios) > known else 0.0
+            if len(self.scenarios) == known and within <= shares[0] * self._least_known_gap:
+                del shares[0]  # the same search would find the same
         while self._unproved and not self._is_closed:
             likely, play = self._unproved.pop()
-            if likely > self.value and not (self.settings.clock.expired and self.best is not self.idle):
+            if (
+                likely > self.value
+                and _terms(play) not in self._proofs
+                and not (self.settings.clock.expired and self.best is not self.idle)
+            ):
                 self._prove(self._guarantee(play))
 
     @property
@@ -126,6 +125,10 @@ class RobustSearch:
         """The best that is proved, and the best that is not."""
         return [*([self.best.play] if self.best else []), *(play for _, play in self._unproved[-1:])]
 
+    @property
+    def _least_known_gap(self) -> float:
+        return min(map(self._gap_of, self._known), default=self.gap)
+
     def _optimum(self, within: float) -> Found:
         """It is told of no gap but `within`."""
         relaxed = replace(self.instance, scenarios=tuple(self.scenarios), ties=Ties.MOST_IMPROVING)
@@ -137,12 +140,12 @@ class RobustSearch:
 
         A glance shows most faults. Only a mechanism that may close the gap is worth a proof at once.
         """
-        if not any(offer.discount for offer in play.mechanism):
-            return 0.0
         believed = replace(play, instance=replace(self.instance, scenarios=tuple(self.scenarios))).value
-        guarantee = replace(self._guarantee(play), is_glance=True)
+        guarantee = self._proofs.get(_terms(play)) or replace(self._guarantee(play), is_glance=True)
         breaches = [breach for breach in guarantee.breaches if breach.is_certain]
-        if not breaches and self._closes(guarantee.objective.found, self._gap_of(play)):
+        if not guarantee.is_glance:
+            breaches = guarantee.breaches
+        elif not breaches and self._closes(guarantee.objective.found, self._gap_of(play)):
             self._prove(guarantee := self._guarantee(play))
             breaches = guarantee.breaches
         elif not breaches:
@@ -153,6 +156,7 @@ class RobustSearch:
         return math.inf if breaches else shortfall
 
     def _prove(self, guarantee: Guarantee) -> None:
+        self._proofs[_terms(guarantee.play)] = guarantee
         is_allowed = not (guarantee.breaches or any(violations(guarantee.play)))
         if is_allowed and guarantee.objective.bound > self.value:
             self.best = guarantee
@@ -164,6 +168,10 @@ class RobustSearch:
         gain = abs(play.value - self._unaided.value) or self.hoped
         asked = _OF_GUARANTEE * self.least_gap / gain if gain and self.settings.gap is not None else ACCURACY
         return Guarantee(play, min(ACCURACY, asked), self.settings.clock)
+
+
+def _terms(play: Play) -> str:
+    return repr(play.mechanism)
 
 
 def _first_scenarios(instance: SubsidyInstance) -> list[Factors]:

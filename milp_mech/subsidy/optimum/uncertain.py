@@ -20,6 +20,8 @@ from milp_mech.subsidy.optimum.robust import GAP, Optimiser, RobustSearch
 
 # The optimum at the estimates sets the scale. It gets this share of the time, and of its gain as a gap.
 _FIRST_SHARE, _FIRST_GAP = 0.25, GAP / 2
+# The default gap is at least this share of the objective's size.
+_LEAST_GAP = 1e-5
 # Where nothing is safe, the box is scaled down to at least this share of itself, in so many trials.
 _SMALLEST, _TRIALS = 1 / 256, 6
 
@@ -49,7 +51,9 @@ def _searched(
     enough: float | None = None,
 ) -> RobustSearch:
     sign, tolerance = instance.design.objective.sign, Tolerance.of(instance, settings)
-    least_gap = tolerance.claimed(hoped.objective if settings.gap is not None else None)
+    least_gap = (
+        tolerance.claimed(hoped.objective) if settings.gap is not None else _LEAST_GAP * tolerance.size
+    )
     search = RobustSearch(
         instance, _optimiser(instance), settings, abs(hoped.improvement or 0.0), least_gap, enough
     )

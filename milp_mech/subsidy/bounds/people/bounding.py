@@ -54,12 +54,12 @@ class Census:
 
     @cached_property
     def deepest(self) -> Floats:
-        """By group and action, on the steps."""
+        """By group and action, on the steps. With nothing to spend, no offer may be taken."""
         allowed, terms = deepest_discounts(self.instance), self.instance.design.terms
         for j, name in enumerate(self.instance.action_names):
             if step := terms.discount_steps.get(name):
                 allowed[:, j] = np.floor(allowed[:, j] / step * (1 + TIE)) * step
-        return allowed
+        return allowed * (self.instance.design.max_subsidy != 0)
 
     @cached_property
     def searched(self) -> Floats:

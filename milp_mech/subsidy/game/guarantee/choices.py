@@ -156,7 +156,11 @@ class Choices:
         both, rest = np.maximum(self._net[:, ours] + other._net[:, theirs], 0), a.rest[ours] - b.rest[theirs]
         products = apart[:, None] * both
         excess = np.array([products.min(axis=(0, 1)), products.max(axis=(0, 1))]) + self.box.span(rest)
-        return excess, pairs.mean(axis=1) * both.mean(axis=0)[:, None] + rest, np.asarray(~rest.any(axis=1))
+        return (
+            excess,
+            pairs.mean(axis=1) * both.mean(axis=0)[:, None] + rest,
+            (both[0] == both[1]) | ~rest.any(axis=1),
+        )
 
     def _beats(self, rival: Indices, option: Indices) -> tuple[Flags, Doubts]:
         (least, most), form, is_plane = self.excess(option, self, rival)
@@ -185,7 +189,7 @@ def _span(box: FactorBox, forms: Floats) -> Floats:
 def doubted_factors(choices: Choices, doubts: Doubts, weight: Floats) -> Floats:
     """Each person's weight, shared among the factors that move their open comparisons and their costs."""
     options, half = choices.options, choices.box.half
-    own = np.abs(options.net[:, 0, :-1]) + (np.abs(options.rest[:, :-1]) if options.rest.size else 0)
+    own = np.abs(options.net[:, 0, :-1]) * ~choices.is_passed[:, None]
     sway = np.vstack([np.abs(doubts.form[:, :-1]), own / 20]) * half
     person = np.concatenate([doubts.person, options.person])
     in_all = np.bincount(person, sway.sum(axis=1), len(weight))

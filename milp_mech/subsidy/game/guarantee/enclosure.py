@@ -98,7 +98,7 @@ class Enclosure(Protocol):
 
     @property
     def size(self) -> int:
-        """The work of `within`."""
+        """The work that it took, in options that were looked at."""
 
     def within(self, box: FactorBox) -> Self:
         """For a box inside this one."""

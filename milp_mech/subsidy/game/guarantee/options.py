@@ -69,7 +69,10 @@ def list_ways(shop: Shop, box: FactorBox) -> Ways:
     corners = Edges(found.person, found.units, 0 * found.units, np.zeros(len(found.person)))
     everyone, nothing = np.arange(len(people)), np.zeros((len(shop.discount), len(people)))
     stays = _ways(shop, Edges(everyone, nothing, nothing, np.zeros(len(people))), STAYS)
-    stays.rest[:, REWARD - 1] = people.reward
+    if box.half[REWARD]:
+        stays.rest[:, REWARD - 1] = people.reward
+    else:  # as an outlay, it meets other squared costs along a plane
+        stays.gross[:, 0, -1] = (people.reward * box.low[REWARD]) ** (1 / power)
     parts, payable = [stays, _ways(shop, corners, UNPAID)], corners.take(shop.discount @ found.units > 0)
     parts.append(_ways(shop, payable, IN_FULL))
     if offer.cap is not None and shop.instance.design.terms.pays_cap:
@@ -118,10 +121,13 @@ def options_of(ways: Ways, shop: Shop, box: FactorBox) -> tuple[Options, Flags]:
     level = np.where(kind == AT_FLOOR, floor, cap)
     on_edge = np.flatnonzero(kind >= AT_FLOOR)
     t, crosses = np.zeros((len(kind), 2)), np.zeros(len(kind), dtype=bool)
-    t[on_edge], crosses[on_edge] = _crossing(least.take(on_edge), most.take(on_edge), level[on_edge])
+    rising = _rising_part(take(ways, on_edge), box, shop.instance.cost_power)
+    t[on_edge], crosses[on_edge] = _crossing(least.take(on_edge), most.take(on_edge), rising, level[on_edge])
 
     # An edge that is paid somewhere has a paid point on the stretch: at the level, or else at an end.
     surely = (least.at(ways.length) >= floor * (1 - TIE)) & (most.start <= cap * (1 + TIE))
+    surely &= (t[:, 0] == 0) | (most.start < level)
+    surely &= (t[:, 1] == ways.length) | (least.at(ways.length) > level)
     maybe = (most.start >= floor * (1 - TIE)) & (least.start <= cap * (1 + TIE))
     kinds = [kind <= UNPAID, kind == IN_FULL, kind == CAPPED]
     is_possible = np.select(kinds, [True, maybe, most.start > cap], crosses)
@@ -143,15 +149,14 @@ class _Amount(NamedTuple):
     start: Floats
     half: Floats
     bend: Floats
-    length: Floats
 
     @classmethod
     def of(cls, ways: Ways, factors: Floats, power: int) -> "_Amount":
         saved, rate = ways.saved.T
         if power == 1:
-            return cls(saved, rate / 2, 0 * rate, ways.length)
+            return cls(saved, rate / 2, 0 * rate)
         twice, twice_rate = (2 * ways.gross[:, :, :-1] @ factors - ways.saved).T
-        return cls(saved * twice, (saved * twice_rate + rate * twice) / 2, rate * twice_rate, ways.length)
+        return cls(saved * twice, (saved * twice_rate + rate * twice) / 2, rate * twice_rate)
 
     def take(self, chosen: Indices) -> "_Amount":
         return _Amount._make(part[chosen] for part in self)
@@ -159,23 +164,37 @@ class _Amount(NamedTuple):
     def at(self, t: Floats) -> Floats:
         return self.start + t * (2 * self.half + t * self.bend)
 
-    @property
-    def turns(self) -> Floats:
-        """Its values at the ends, and where it turns between them."""
+    def turns(self, part: Floats) -> Floats:
+        """Its values at the ends of a part of the way, and where it turns between them."""
         turn = np.divide(-self.half, self.bend, out=np.zeros(len(self.half)), where=self.bend != 0)
-        return np.array([self.start, self.at(self.length), self.at(np.clip(turn, 0, self.length))])
+        return self.at(np.array([*part, np.clip(turn, *part)]))
 
-    def rises_through(self, level: Floats) -> Floats:
-        """NaN where it does not within the way."""
+    def rises_through(self, level: Floats, part: Floats) -> Floats:
+        """NaN where it does not within that part."""
         with np.errstate(all="ignore"):
             t = root(self.bend, self.half, self.start - level, 1)
-            return np.where((t >= 0) & (t <= self.length), t, np.nan)
+            return np.where((t >= part[0]) & (t <= part[1]), t, np.nan)
 
 
-def _crossing(least: _Amount, most: _Amount, level: Floats) -> tuple[Floats, Flags]:
+def _rising_part(edges: Ways, box: FactorBox, power: int) -> Floats:
+    """The two ends of the part of each edge on which the amount may rise. Its slope is linear along one."""
+    ends = np.array([0 * edges.length, edges.length])
+    if power == 1:
+        return ends
+    (gross, gross_rate), (saved, rate) = edges.gross.swapaxes(0, 1), edges.saved.T
+    steepest = []
+    for t in ends:
+        slope = rate[:, None] * gross + (saved + 2 * t * rate)[:, None] * gross_rate
+        steepest.append(box.span(slope)[1] - rate * (saved + t * rate))
+    first, last = steepest
+    level = edges.length * np.divide(first, first - last, out=np.zeros(len(first)), where=first != last)
+    return np.where(np.array(steepest) > 0, ends, level.clip(*ends))
+
+
+def _crossing(least: _Amount, most: _Amount, part: Floats, level: Floats) -> tuple[Floats, Flags]:
     """The stretch on which an amount between these two can rise through a level, and whether one can."""
-    first = np.where(most.start < level, most.rises_through(level), np.nan)
-    last = np.where(least.at(least.length) > level, least.rises_through(level), np.nan)
-    falls = (least.start > level) & (most.at(most.length) < level)
-    crosses = (most.turns.max(axis=0) > level) & (least.turns.min(axis=0) < level) & ~falls
-    return np.column_stack([np.nan_to_num(first), np.where(np.isnan(last), least.length, last)]), crosses
+    lows, highs = least.turns(part), most.turns(part)
+    first = np.where(highs[0] < level, most.rises_through(level, part), np.nan)
+    last = np.where(lows[1] > level, least.rises_through(level, part), np.nan)
+    crosses = (part[0] < part[1]) & (highs.max(axis=0) > level) & (lows.min(axis=0) < level)
+    return np.where(np.isnan([first, last]), part, [first, last]).T, crosses

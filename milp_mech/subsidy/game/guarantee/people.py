@@ -29,10 +29,12 @@ from milp_mech.subsidy.game.play import Play, scales
 
 # A density is first cut into this many slices. So many at once are cut again, into so many, so many times.
 _SLICES, _THINNED, _THINNER, _THINNINGS = 1024, 12, 64, 2
+# Listing the parts takes about as long as looking at this many options.
+_LISTING = 25_000
 # Those who are settled leave an error for good, so together they get only this share of what is allowed.
 _SETTLED_SHARE = 0.2
-# A plane is split on if this share of the doubt turns on it.
-_HEAVY = 0.3
+# A plane is split on if this share of the doubt turns on it. In a box this narrow, a tenth as much will do.
+_HEAVY, _NARROW = 0.3, 1e-5
 
 
 def enclosing(play: Play) -> tuple[Callable[[int, tuple[str, ...], float], Enclosure], bool]:
@@ -104,10 +106,8 @@ class Crowd:
 
     def envy(self, rival: Offer) -> Envy:
         """A density is tried on each side of every change in its responses, and at some thousand scores."""
-        offers, box = (
-            (self.offer, rival if self.game.group.eligible else Offer()),
-            FactorBox.of(self.uncertainty),
-        )
+        is_moot = not self.game.group.eligible or self.offer.covers(rival, self.game.instance)
+        offers, box = (self.offer, Offer() if is_moot else rival), FactorBox.of(self.uncertainty)
         people = self._as_estimated(self._easiest.extremes(offers[1]))
         if self.game.people.span is not None:
             people = slices.joined([people, *(self.game.extremes(offer) for offer in offers)])
@@ -198,17 +198,15 @@ class PeopleEnclosure:
     bounds: dict[str, Floats] = field(default_factory=dict)
     blame: Floats = field(default_factory=lambda: np.zeros(0))
     plane: Floats | None = None
-
-    @property
-    def size(self) -> int:
-        return len(self.entries.choices) * (1 + len(self.task.names)) // 2
+    size: int = 0
 
     def within(self, box: FactorBox) -> "PeopleEnclosure":
         task, look = self.task, _Look.at(self.task, self.entries, box)
+        size = len(self.entries.choices) * (len(box.low) + 2 * len(task.names)) // 5
         for _ in range(_THINNINGS):
             if (thinner := look.thinner()) is None:
                 break
-            look = _Look.at(task, thinner, box)
+            look, size = _Look.at(task, thinner, box), size + _LISTING + len(thinner.choices)
         mass, ends = look.entries.mass, np.array([box.low[QUALITY], box.high[QUALITY]])
         total = look.bounds @ mass + self.settled[..., :1] + self.settled[..., 1:] * ends
         bounds = dict(zip(task.names, total, strict=True))
@@ -216,7 +214,7 @@ class PeopleEnclosure:
             rewards = np.array([[box.low[REWARD]], [box.high[REWARD]]])
             bounds["welfare"] = bounds["welfare"] + Sums(*task.crowd.game.idle).welfare * rewards
         if not box.half.any():
-            return replace(self, bounds=bounds)
+            return replace(self, bounds=bounds, size=size)
 
         is_open = look.width > _SETTLED_SHARE * task.share
         sums = look.bounds @ (mass * ~is_open)
@@ -227,7 +225,7 @@ class PeopleEnclosure:
         blame[QUALITY] = np.minimum(look.bend, look.width) @ (mass * is_open)
         blame[:QUALITY] *= max(1 - blame[QUALITY] / max(weight.sum(), TINY), 0)
         plane = _most_shared(look.doubts, weight, box)
-        return PeopleEnclosure(task, look.entries.take(is_open), settled, bounds, blame, plane)
+        return PeopleEnclosure(task, look.entries.take(is_open), settled, bounds, blame, plane, size)
 
 
 def _most_shared(doubts: Doubts, weight: Floats, box: FactorBox) -> Floats | None:
@@ -243,5 +241,6 @@ def _most_shared(doubts: Doubts, weight: Floats, box: FactorBox) -> Floats | Non
     keys = np.round(planes @ np.sqrt(2 + np.arange(planes.shape[1])) / CLEAR_OF_TIES)
     _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
     best = np.bincount(kind, weight[person]).argmax()
-    is_heavy = weight[np.unique(person[kind == best])].sum() >= _HEAVY * weight.sum()
+    share = _HEAVY if box.half[:QUALITY].max() > _NARROW else _HEAVY / 10
+    is_heavy = weight[np.unique(person[kind == best])].sum() >= share * weight.sum()
     return planes[first[best]] if is_heavy else None

@@ -17,10 +17,12 @@ from milp_mech.subsidy.game.guarantee.enclosure import Enclosure, FactorBox
 _MOST_CUTS = 6
 # While points that are tried show nothing worse, up to this many steps pass between them.
 _MOST_PATIENCE = 7
-# A step counts as this much work, whatever its enclosures hold.
+# An enclosure counts as this much work, whatever it holds.
 _STEP = 4000
 # No search does more. A second does some millions.
-_MOST_WORK = 2e8
+_MOST_WORK = 6e7
+# After so many passes over the whole box, the gap grows with the work, up to this many times.
+_QUICK, MOST_LEEWAY = 300, 4
 
 
 class Least(NamedTuple):
@@ -53,9 +55,10 @@ class FactorSearch:
 
         It does about the work of so many `passes` over the whole box.
         """
-        work = min(passes * (_STEP + sum(group.size for group in self.roots)), _MOST_WORK)
+        self._pass = sum(_STEP + group.size for group in self.roots)
+        work = min(passes * self._pass, _MOST_WORK)
         self._worst: Incumbent[Floats] = Incumbent(
-            lambda harm: gap(-harm) if -harm < enough else -enough - harm
+            lambda harm: gap(-harm) * self._leeway if -harm < enough else -enough - harm
         )
         self._done, root = 0, _Node(self.whole, self.roots, -self.measure(self.roots))
         self._waited = self._patience = 0
@@ -65,6 +68,11 @@ class FactorSearch:
         bound = tree.run(until=lambda: self._done >= work)
         assert self._worst.solution is not None
         return Least(-bound + 0.0, -self._worst.value + 0.0, tuple(self._worst.solution.tolist()))
+
+    @property
+    def _leeway(self) -> float:
+        """Where the worst case is a plateau, each digit takes many times the work of the last."""
+        return min(max(self._done / self._pass / _QUICK, 1.0), MOST_LEEWAY)
 
     def _descend(self, root: _Node, clock: Clock) -> None:
         """The worst case is often a corner. From the estimates, each factor in turn goes to its worse end."""
@@ -82,8 +90,8 @@ class FactorSearch:
         return harm
 
     def _within(self, node: _Node, box: FactorBox) -> _Node:
-        self._done += _STEP + sum(group.size for group in node.groups)
         groups = [group.within(box) for group in node.groups]
+        self._done += sum(_STEP + group.size for group in groups)
         return _Node(box, groups, min(-self.measure(groups), node.bound))
 
     def _expand(self, node: _Node) -> Iterator[_Node | Leaf]:
@@ -97,6 +105,8 @@ class FactorSearch:
         boxes = self._split(node) if node.bound > self._worst.cutoff else []
         if not boxes:
             self._try(node, point)
+            # Its bound stands, so it is no use to bring others below that.
+            self._worst.worst = max(self._worst.worst, node.bound)
             yield Leaf(node.bound)
         for child in (self._within(node, box) for box in boxes):
             yield child if child.bound > self._worst.cutoff else Leaf(child.bound)
@@ -113,9 +123,10 @@ class FactorSearch:
 
     def _split(self, node: _Node) -> list[FactorBox]:
         box, blames = node.box, self.shares[:, None] * [group.blame for group in node.groups]
-        plane = node.groups[int(blames.sum(axis=1).argmax())].plane
-        if plane is not None and len(box.cuts) < _MOST_CUTS:
-            return box.sides(plane)
+        doubts = blames.sum(axis=1)
+        for g in np.argsort(-doubts, kind="stable") if len(box.cuts) < _MOST_CUTS else ():
+            if (plane := node.groups[g].plane) is not None and doubts[g] > doubts.max() / 5:
+                return box.sides(plane)
         # A doubt that no split resolves must not draw every split, so narrow factors count for less.
         wideness = (box.half > CLEAR_OF_TIES) * (box.half / np.maximum(self.whole.half, TINY)) ** 0.25
         weights = (blames.sum(axis=0) + 1e-9 * blames.max() + TINY**0.5) * wideness

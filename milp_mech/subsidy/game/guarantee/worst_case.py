@@ -20,7 +20,7 @@ from milp_mech.subsidy.game.play import Play, scales
 # By default a guarantee is within this share of the gain at the estimates of the worst case itself.
 ACCURACY = 2e-3
 # With no offer, the gain counts as this share of the objective's size.
-_TYPICAL_GAIN = 0.01
+_TYPICAL_GAIN = 1e-3
 # A limit or a figure is judged against at least this share of its size.
 _LEAST_STAKE = 1e-4
 # The figures that only inform are within this share of themselves.
@@ -120,7 +120,7 @@ class Guarantee:
 
         def gap(found: float) -> float:
             """It grows with a loss, whose digits do not matter. It never hides whether there is one."""
-            wanted = self.accuracy * max(gain, hoped - found)
+            wanted = self.accuracy * max(gain, 0.0 if objective.third_party else hoped - found)
             return min(wanted, found - even) if found >= even else wanted
 
         return self._least(Measure(tuple(sorted(reads)) or ("surplus",), size, value), gap, self._passes)
@@ -134,12 +134,8 @@ class Guarantee:
             if measure.reads == ("surplus",) and not self.play.instance.design.objective.third_party:
                 least = self._surplus
             else:
-                least = self._least(
-                    measure,
-                    partial(_share_of, self.accuracy, max(scale, _LEAST_STAKE * measure.size)),
-                    self._passes,
-                    enough - slack,
-                )
+                gap = partial(_gap_of_limit, enough, self.accuracy * max(scale, _LEAST_STAKE * measure.size))
+                least = self._least(measure, gap, self._passes, enough - slack)
             if least.bound < enough - slack:
                 found.append(Breach(key, least.factors, least.found < enough - slack))
         return found
@@ -258,6 +254,11 @@ class Guarantee:
 
 def _share_of(share: float, stake: float, value: float) -> float:
     return share * max(stake, abs(value))
+
+
+def _gap_of_limit(enough: float, finest: float, value: float) -> float:
+    """Once a limit is broken, about how badly will do."""
+    return max(finest, (enough - value) / 2)
 
 
 def _unused(play: Play, number: int, accounts: Accounts) -> float:

@@ -102,7 +102,8 @@ def past_level(box: Record, way: Record, entry: Record, t: float, level: int) ->
     gross = way.gross + t * way.gross_rate
     least = amount(box, gross, entry.saved_low + t * entry.rate_low) - box.high[level]
     most = amount(box, gross, entry.saved_high + t * entry.rate_high) - box.low[level]
-    return least - blur(box, way, gross), most + blur(box, way, gross)
+    vague = blur(box, way, gross) if t > 0 or entry.saved_high > 0 else 0.0
+    return least - vague, most + vague
 
 
 @compiled

@@ -181,6 +181,9 @@ def _at_level(box: Record, way: Record, entry: Record, option: Record, level: in
     start, stop = _extent(box, way, entry, least - vague, most + vague)
     if not start <= stop:
         return False
+    if vague > 0:  # it is enough that some of a slice has the option, which is then valued at the middle
+        first, last = _extent(box, way, entry, least, most)
+        start, stop = (first, last) if first <= last else (start, stop)
     saved, rate = (entry.saved_low + entry.saved_high) / 2, (entry.rate_low + entry.rate_high) / 2
     t = min(max(_crossing(box, way, saved, rate, box.middle[level]), start), stop)
     saved, gross = _begin(box, way, entry, option, t, level), way.gross + t * way.gross_rate

@@ -1,0 +1,89 @@
+"""The best guarantee, against every offer on the steps by a grid of factors."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import milp_mech as mm
+from milp_mech.subsidy.data.offers import read_mechanism
+from milp_mech.subsidy.game.guarantee.worst_case import Guarantee
+from milp_mech.subsidy.game.limits import deepest_discounts, takers, violations
+from milp_mech.subsidy.game.play import unaided
+from tests.builders.by_person import by_person_spec
+from tests.builders.uncertain import drawn_factors
+
+TERMS = {"discount": {"step": 0.5}, "floor": False, "cap": {"step": 1, "max": 2}}
+BOX = {"costs": 0.06}
+
+
+def mechanisms(instance):
+    menus = []
+    for groups in takers(instance):
+        rates = np.arange(0.5, deepest_discounts(instance)[groups[0]][0] + 1e-9, 0.5)
+        offers = [mm.Offer(), *(mm.Offer({"study": rate}, cap=cap) for rate in rates for cap in (1.0, 2.0))]
+        menus.append([dict.fromkeys(groups, offer) for offer in offers])
+    for picks in itertools.product(*menus):
+        chosen = {g: offer for pick in picks for g, offer in pick.items()}
+        yield tuple(chosen.get(g, mm.Offer()) for g in range(len(instance.groups)))
+
+
+def best_guarantee(instance):
+    """Of the mechanisms in order of their worst corner, until none is left that could do better."""
+    sampled = unaided(replace(instance, scenarios=tuple(drawn_factors(instance, 4))))
+    plays = sorted(map(sampled.under, mechanisms(instance)), key=lambda play: -play.value)
+    best = -np.inf
+    for play in itertools.takewhile(lambda play: play.value > best, plays):
+        guarantee = Guarantee(unaided(instance).under(play.mechanism))
+        if not (any(violations(play)) or guarantee.breaches):
+            best = max(best, guarantee.objective.bound)
+    return best
+
+
+def assert_holds_in_the_box(instance, result):
+    sampled = unaided(replace(result.instance, scenarios=tuple(drawn_factors(instance, 8, seed=1))))
+    play = sampled.under(read_mechanism(instance, result.mechanism))
+    assert not list(violations(play))
+    assert play.value >= result.objective * (1 if result.maximise else -1) - 1e-6
+
+
+def check(spec):
+    instance = mm.load(spec)
+    result, best = mm.solve(instance), best_guarantee(instance)
+    assert result.status == ("optimal" if best > -np.inf else "infeasible")
+    if best > -np.inf:
+        sign = 1 if result.maximise else -1
+        assert sign * result.bound >= best - 1e-9
+        assert sign * result.objective >= best - result.tolerance
+        assert_holds_in_the_box(instance, result)
+        assert mm.evaluate(instance, result).objective == result.objective
+    return result
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"costs": True, "aware": 0.6}, {"power": 2, "limits": True}, {"pays_cap": True}], ids=str
+)
+def test_one_group(keys):
+    box = {"costs": 0.06, "reward": 0.05, "quality": 0.1}
+    check(by_person_spec(2, {"terms": TERMS}, **keys) | {"uncertainty": box})
+
+
+@pytest.mark.parametrize(
+    ("design", "offers"),
+    [
+        ({}, "per-group"),
+        ({}, "voluntary"),
+        ({"objective": "efficiency", "funds": 0.05}, "uniform"),
+        ({"objective": "fairness", "fairness": {"dp": 1, "eo": 1}, "funds": 0.2}, "uniform"),
+        ({"objective": "welfare", "funds": 0.1}, "uniform"),
+        ({"objective": "worst-off", "funds": 0.1}, "uniform"),
+        ({"budget": 6}, "uniform"),
+        ({"max_gap": {"quality": 0.05}}, "uniform"),
+        ({"max_gap": {"dp": 0.0}}, "uniform"),
+    ],
+    ids=str,
+)
+def test_each_objective_limit_and_kind_of_offer(design, offers):
+    spec = by_person_spec(3, design | {"offers": offers, "terms": TERMS}, groups=2, costs=True, people=9)
+    check(spec | {"uncertainty": BOX})
