@@ -171,6 +171,8 @@ def _remarks(instance: SubsidyInstance) -> list[str]:
         remarks.append("A right decision counts 1, so the net payoff is the accuracy less what is paid out.")
     if instance.classifies:
         remarks.append(f"A bad outcome is an approved person who turns out not to have {units.good_outcome}.")
+    else:
+        remarks.append("A gain in net payoff is a fall in the cost of errors and of the offer.")
     return remarks
 
 

@@ -88,7 +88,10 @@ def _behaviour(instance: SubsidyInstance) -> Iterator[str]:
             "if it costs no more than approval is worth to them."
         )
     else:
-        yield f"{heard} of an offer. Each person buys the actions that are best for them."
+        budget = f", within a budget of {Units(instance).price(instance.budget)}" if instance.budget else ""
+        yield f"{heard} of an offer. Each person buys the actions that are best for them{budget}."
+    if instance.cost_power == 2:
+        yield "What a purchase costs a person is the square of its price."
     if not instance.by_person:
         yield f"Actions can be bought in any amount{' up to their limits' * instance.has_limits}."
     link = "the chance of a good outcome" if instance.classifies else "true quality"
