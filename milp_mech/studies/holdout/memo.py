@@ -52,6 +52,7 @@ def _name(units: Units, figure: str) -> str:
     return {
         "objective": capitalised(offers.aim(instance)),
         "gain_over_strategic": "Gain over the best threshold with no offer",
+        "guaranteed_surplus": f"Least gain in {units.earnings} within the stated errors",
         "surplus": f"Gain in {units.earnings}",
         "subsidy": "Paid out",
         "quality_gain": offers.quality_heading(instance),

@@ -19,6 +19,7 @@ from milp_mech.core.types import DataFrame, Figure, data_frame
 from milp_mech.studies.holdout.judging import Draws, figures_of
 from milp_mech.studies.holdout.memo import section, with_verdict
 from milp_mech.subsidy.analysis import committee
+from milp_mech.subsidy.analysis.describe.accounts import makes_offer
 from milp_mech.subsidy.data.instance import SubsidyInstance
 
 LEVEL = 0.95
@@ -103,7 +104,7 @@ class Holdout(Answer):
         doubts = [note for note in self.instance.notes if isinstance(note, Doubt)]
         memo = committee.memo(designed[OPTIMAL], cautious=True, doubts=doubts)
         lines, level = self.figures(), f"{LEVEL:.0%}"
-        if committee.makes_offer(designed[OPTIMAL]):
+        if makes_offer(designed[OPTIMAL]):
             memo = with_verdict(memo, committee.as_subsidy(self.held_out[OPTIMAL]), lines, level)
         remarks = [committee.plain.without_keys(remark) for remark in self._remarks()]
         return memo.adding(section(designed, lines, level, self._opening, remarks)) if lines else memo

@@ -12,7 +12,7 @@ from milp_mech.core.text import exact, show
 from milp_mech.core.tolerances import TIE
 from milp_mech.core.types import Axes, Figure, Floats
 from milp_mech.subsidy.analysis.describe import by_person
-from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of
+from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of, tidy_objective
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.analysis.describe.takers import Takers, who_does_what
 from milp_mech.subsidy.analysis.describe.units import Units
@@ -21,7 +21,7 @@ from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.piecewise import Population
 from milp_mech.subsidy.game.classification.game import Game
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 from milp_mech.subsidy.game.regression import response
 
 MOST_GROUPS = 8
@@ -42,10 +42,9 @@ def draw(result: SubsidyResult, figure: Figure) -> None:
     result = stated(result, result.extended)
     instance, units = result.instance, Units(result.instance)
     figures, objective = headline(result), instance.design.objective
-    # The first figure is the gain over the best rule with no offer, where the rule was chosen.
-    gain = units.effect(next(iter(figures.values())) or 0.0)
+    gain = units.effect(figures.get("gain_over_strategic", figures["surplus"]) or 0.0)
     if objective.third_party:
-        gain = f"{objective.label} {show(result.objective)}"
+        gain = f"{objective.label} {show(tidy_objective(play_of(result)))}"
     title = f"{short(instance.name)}: {literal(gain)}"
     title += f", for a subsidy of {literal(units.money(figures['subsidy'] or 0.0))}{units.each}"
     draw_responses(result, figure, title + " (not proved optimal)" * (result.status in UNPROVED))

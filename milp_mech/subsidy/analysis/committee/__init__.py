@@ -7,8 +7,8 @@ from milp_mech.core.comparison import Comparison
 from milp_mech.core.memo import Memo
 from milp_mech.core.result import Result
 from milp_mech.subsidy.analysis.committee import conduct, effects, grounds, risk, rivals
-from milp_mech.subsidy.analysis.committee.offers import makes_offer
 from milp_mech.subsidy.analysis.committee.recommendation import recommendation
+from milp_mech.subsidy.analysis.describe.accounts import makes_offer
 from milp_mech.subsidy.analysis.describe.stating import stated
 from milp_mech.subsidy.game.outcome import SubsidyResult
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from milp_mech.core.memo import Section
 from milp_mech.core.text import Aside, Block, Cell, Numeral, TextTable
-from milp_mech.subsidy.analysis.committee.offers import makes_offer
 from milp_mech.subsidy.analysis.describe import offers_in_words
+from milp_mech.subsidy.analysis.describe.accounts import makes_offer
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised
 from milp_mech.subsidy.analysis.plots import draw_responses

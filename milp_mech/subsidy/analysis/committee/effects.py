@@ -10,7 +10,7 @@ from milp_mech.core.text import Aside, Block, Cell, Numeral, TextTable
 from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.analysis.committee import offers
 from milp_mech.subsidy.analysis.committee.plain import GAPS
-from milp_mech.subsidy.analysis.describe.accounts import gaps_of, outcome_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.accounts import gaps_of, makes_offer, outcome_of, tidy_gap
 from milp_mech.subsidy.analysis.describe.by_person import FEWEST_SHOWN
 from milp_mech.subsidy.analysis.describe.units import Units, figure, points, signed
 from milp_mech.subsidy.analysis.describe.words import capitalised, difference, percent, tidy
@@ -60,7 +60,7 @@ def overall(result: SubsidyResult) -> Section:
     lines = [*_aim_lines(play), *_money_lines(play)]
     lines += _approval_lines(play) if instance.classifies else _error_lines(play)
     remark = Aside(" ".join(_remarks(instance)))
-    if not offers.makes_offer(result):
+    if not makes_offer(result):
         rows = [line[:2] for line in lines]
         return Section("With no offer", [TextTable(["", "No offer"], rows, key_row=0), remark])
     table = TextTable(["", "No offer", "With it", "Change"], [*lines, *_payment_lines(result)], key_row=0)
@@ -164,7 +164,7 @@ def _who_pays(result: SubsidyResult) -> list[str]:
 def _remarks(instance: SubsidyInstance) -> list[str]:
     units = Units(instance)
     scope = f"totals for {figure(units.applicants)} applicants" if units.applicants else "for each applicant"
-    remarks = [f"These are expected figures if the estimates are right, and amounts are {scope}."]
+    remarks = [f"These are rounded, expected figures if the estimates are right, and amounts are {scope}."]
     if not instance.payoffs.currency:
         remarks.append("No currency is stated: amounts are in the unit of the payoffs and costs.")
     if instance.classifies and instance.payoffs.by_decision == Payoffs().by_decision:
@@ -180,7 +180,7 @@ def by_group(result: SubsidyResult) -> Section | None:
     instance = result.instance
     if len(instance.groups) == 1:
         return _for_one_group(result)
-    play, offered = play_of(result), offers.makes_offer(result)
+    play, offered = play_of(result), makes_offer(result)
     triples = zip(instance.groups, play.baseline, play.groups, strict=True)
     rows = [_group_row(instance, *triple, offered) for triple in triples]
     blocks: list[Block] = [TextTable(list(rows[0]), [list(row.values()) for row in rows])]
@@ -190,7 +190,7 @@ def by_group(result: SubsidyResult) -> Section | None:
 
 
 def _for_one_group(result: SubsidyResult) -> Section | None:
-    if not offers.makes_offer(result):
+    if not makes_offer(result):
         return None
     instance, units = result.instance, Units(result.instance)
     gain = tidy(outcome_of(result)["welfare"] - result.details["baseline"]["welfare"], instance.reward)

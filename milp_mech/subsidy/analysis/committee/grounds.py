@@ -76,8 +76,8 @@ def _stakes(instance: SubsidyInstance) -> str:
     if pay.true_negative or pay.false_negative:
         good, bad = price(pay.false_negative), price(pay.true_negative)
         text += f". A rejection earns {good} if it would be good and {bad} if it would be bad"
-    worth = f"Approval is worth {price(instance.reward)} to an applicant{mean_of('reward')}."
-    return f"{text}{mean_of('payoffs')}. {worth}"
+    worth = f"The reward, or what approval is worth to an applicant, is {price(instance.reward)}"
+    return f"{text}{mean_of('payoffs')}. {worth}{mean_of('reward')}."
 
 
 def _behaviour(instance: SubsidyInstance) -> Iterator[str]:
@@ -92,6 +92,8 @@ def _behaviour(instance: SubsidyInstance) -> Iterator[str]:
         yield f"{heard} of an offer. Each person buys the actions that are best for them{budget}."
     if instance.cost_power == 2:
         yield "What a purchase costs a person is the square of its price."
+    if instance.uncertainty is not None:
+        yield "Where an estimate is off, it is off by the same share for everybody."
     if not instance.by_person:
         yield f"Actions can be bought in any amount{' up to their limits' * instance.has_limits}."
     link = "the chance of a good outcome" if instance.classifies else "true quality"
@@ -124,6 +126,8 @@ def proof(result: SubsidyResult) -> str:
         each = "" if instance.design.objective.third_party else Units(instance).each
         margin = f" by more than {gap}{each}" if result.gap else ""
         room = f"No offer within the limits improves on the {aim}{margin}."
+        if result.status != Status.OPTIMAL:
+            room = f"Another offer may improve on the {aim} by up to {gap}{each}."
     if result.status == Status.OPTIMAL:
         return f"Proved optimal. {room}"
     return f"Not proved optimal. {_STOPS[result.status] * (result.objective is not None)} {room}"

@@ -12,10 +12,6 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 
 
-def makes_offer(result: SubsidyResult) -> bool:
-    return result.details["mechanism"] is not None and bool(leaflets(result))
-
-
 def leaflets(result: SubsidyResult) -> list[str]:
     """One for each different offer. Offers that differ only in their advice read the same."""
     instance = result.instance

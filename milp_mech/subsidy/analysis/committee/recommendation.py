@@ -8,7 +8,8 @@ from milp_mech.core.settings import UNPROVED, Status
 from milp_mech.core.text import Bullets, Doubt, show
 from milp_mech.subsidy.analysis.committee import grounds, offers, plain, risk
 from milp_mech.subsidy.analysis.describe import leaflet, terms
-from milp_mech.subsidy.analysis.describe.accounts import headline, mechanism_of, outcome_of
+from milp_mech.subsidy.analysis.describe.accounts import headline, makes_offer, mechanism_of, outcome_of
+from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed
@@ -19,7 +20,7 @@ def recommendation(result: SubsidyResult, doubts: Sequence[str]) -> Recommendati
     if result.details["mechanism"] is None:
         advice = _without_solution(result)
     else:
-        advice = _of_offer(result) if offers.makes_offer(result) else _of_no_offer(result)
+        advice = _of_offer(result) if makes_offer(result) else _of_no_offer(result)
         breaches = [f"it {plain.breach(text)}." for text in result.violations]
         advice = advice.warned(*(capitalised(text) for text in breaches if text not in advice.sentence))
     if result.status in UNPROVED:
@@ -38,14 +39,23 @@ def _without_solution(result: SubsidyResult) -> Recommendation:
 
 
 def _of_no_offer(result: SubsidyResult) -> Recommendation:
-    verdict, _, reasons = plain.without_keys(why_no_offer(result)).partition(". ")
-    tone, label = Tone.NEUTRAL, "Recommendation"
+    verdict, _, reasons = plain.without_keys(why_no_offer(result)).removesuffix(".").partition(". ")
+    # The proof says in the instance's own unit what the bound still allows.
+    verdict, hedged, _ = verdict.partition(", but the bound allows")
+    details = [f"{reasons}."] * bool(reasons)
+    details += [grounds.proof(result)] * (bool(hedged) and result.status == Status.OPTIMAL)
+    tone, label, worst = Tone.NEUTRAL, "Recommendation", risk.guarantee(result)
     if result.violations:
         tone, label = Tone.STOP, "Verdict: this breaks a limit"
     elif result.status == Status.EVALUATED:
         label = "Verdict: nothing to decide"
-    details = [text for text in (reasons, *_rule_change(result)) if text]
-    return Recommendation(tone, label, f"{verdict.removesuffix('.')}.", details)
+    elif worst is not None:
+        errors = errors_in_words(worst["uncertainty"])
+        verdict = f"Make no offer: no subsidy was found that is sure to gain if {errors}"
+        details += risk.no_safe_offer(result, worst)
+    if result.status in UNPROVED:  # a search that ended early is no reason to drop the idea
+        label, verdict = "No recommendation yet", capitalised(verdict.removeprefix("Make no offer: "))
+    return Recommendation(tone, label, f"{verdict}.", [*details, *_rule_change(result)])
 
 
 def _of_offer(result: SubsidyResult) -> Recommendation:

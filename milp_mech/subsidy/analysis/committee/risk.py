@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from milp_mech.core.memo import Section
 from milp_mech.core.text import Aside, Bar, Block, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
-from milp_mech.subsidy.analysis.describe.accounts import gaps_of, outcome_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.accounts import gaps_of, makes_offer, outcome_of, tidy_gap
+from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, factors_in_words
+from milp_mech.subsidy.analysis.describe.risk import undoes
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
-from milp_mech.subsidy.data.uncertainty import ByEstimate
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
 from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of
 
-_MOST_NAMED = 5
 # The error at which a comparison gives each method's gain.
 _COMPARED = 0.05
-# Smaller errors than this are not named.
-_LEAST_ERROR = 5e-4
 
 
 def guarantee(result: SubsidyResult) -> WorstCase | None:
@@ -32,17 +30,19 @@ def _basis(proved: bool) -> str:
 
 
 def _undone(result: SubsidyResult) -> Sensitivity | None:
-    """The least error in the costs that was found to leave no gain."""
-    hoped = offers.gain_at_estimates(result)
-    lost = (row for row in _trials(result) if row["gain"] is not None and tidy(row["gain"], hoped) <= 0)
-    return next(lost, None) if hoped > 0 else None
+    """The least error in the costs that was found to undo the gain, of those that no guarantee covers."""
+    worst = guarantee(result)
+    covered = 0.0 if worst is None else min(worst["uncertainty"]["costs"].values())
+    return next((row for row in _trials(result) if row["error"] > covered and undoes(result, row)), None)
 
 
 def _harm(result: SubsidyResult, gain: float) -> str:
-    instance = result.instance
-    if instance.design.objective.third_party or not tidy(gain, abs(offers.surplus_of(result))):
+    units, gain = Units(result.instance), tidy(gain, abs(offers.gain_at_estimates(result)))
+    if gain > 0:
+        return "nearly all of the gain can be lost"
+    if gain == 0 or result.instance.design.objective.third_party:
         return "the whole gain can be lost"
-    return f"it can lose {Units(instance).money(-gain)}{Units(instance).each}"
+    return f"it can lose {units.money(-gain)}{units.each}"
 
 
 def _at_error(result: SubsidyResult, row: Sensitivity) -> str:
@@ -72,7 +72,7 @@ def assurance(result: SubsidyResult) -> str:
     if worst is None or instance.design.objective.third_party:
         return ""
     least = f"{Units(instance).money(worst['surplus'], upper=False)}"
-    return f", and at least {least} if {_errors(worst['uncertainty'])} ({_basis(worst['proved'])})"
+    return f", and at least {least} if {errors_in_words(worst['uncertainty'])} ({_basis(worst['proved'])})"
 
 
 def beyond_guarantee(result: SubsidyResult) -> list[str]:
@@ -100,32 +100,10 @@ def _limits(row: Sensitivity) -> str:
     return listed([plain.limit(key) for key in row["broken"]])
 
 
-def _estimates(values: ByEstimate) -> dict[str, float]:
-    named = {f"the cost of {action}": value for action, value in values["costs"].items()}
-    return named | {"the worth of approval": values["reward"], "the effect of improving": values["quality"]}
-
-
-def _errors(box: ByEstimate) -> str:
-    shares, costs = _estimates(box), set(box["costs"].values())
-    if len(costs) == 1:
-        shares = {"each cost": costs.pop(), **_estimates({**box, "costs": {}})}
-    parts = [f"{name} is up to {percent(share)} off" for name, share in shares.items() if share]
-    return listed(parts or ["nobody follows advice"], _MOST_NAMED)
-
-
-def _factors(factors: ByEstimate) -> str:
-    parts = [
-        f"{name} is {percent(abs(factor - 1))} {'higher' if factor > 1 else 'lower'}"
-        for name, factor in _estimates(factors).items()
-        if abs(factor - 1) > _LEAST_ERROR
-    ]
-    return listed(parts or ["the estimates are about right and nobody follows advice"], _MOST_NAMED)
-
-
 def section(result: SubsidyResult) -> Section | None:
     worst, blocks = guarantee(result), list[Block]()
-    if worst is not None:
-        blocks += _worst_case(result, worst) if offers.makes_offer(result) else _no_safe_offer(result, worst)
+    if worst is not None and makes_offer(result):
+        blocks += _worst_case(result, worst)
     if _trials(result):
         blocks += _sensitivity(result)
     return Section("If the estimates are wrong", blocks) if blocks else None
@@ -152,9 +130,9 @@ def _worst_case(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     if not worst["proved"]:
         claim = "These are the worst figures in a sample of such errors, and are not proved."
     return [
-        f"The stated errors are that {_errors(worst['uncertainty'])}. {claim}",
+        f"The stated errors are that {errors_in_words(worst['uncertainty'])}. {claim}",
         TextTable(["", "At the estimates", f"At worst ({_basis(worst['proved'])})"], rows, key_row=0),
-        Aside(f"The worst case found is that {_factors(worst['factors'])}."),
+        Aside(f"The worst case found is that {factors_in_words(worst['factors'])}."),
         *_price_of_safety(result, worst),
     ]
 
@@ -173,13 +151,14 @@ def _price_of_safety(result: SubsidyResult, worst: WorstCase) -> list[str]:
     ]
 
 
-def _no_safe_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
-    blocks: list[Block] = [f"The stated errors are that {_errors(worst['uncertainty'])}."]
+def no_safe_offer(result: SubsidyResult, worst: WorstCase) -> list[str]:
+    """What a search that makes no offer found under smaller errors, and under none."""
+    smaller = []
     if safe := worst.get("largest_safe"):
-        blocks.append(f"An offer was found that is safe if {_errors(safe['uncertainty'])}.")
+        smaller = [f"An offer was found that is safe if {errors_in_words(safe['uncertainty'])}."]
     elif "largest_safe" in worst:
-        blocks.append("No offer was found to be safe under smaller errors either.")
-    return [*blocks, *_price_of_safety(result, worst)]
+        smaller = ["No offer was found to be safe under smaller errors either."]
+    return [*_price_of_safety(result, worst), *smaller]
 
 
 def _sensitivity(result: SubsidyResult) -> list[Block]:

@@ -82,15 +82,16 @@ def _table(rows: list[dict[str, Cell]], key_row: int | None = None) -> TextTable
 
 def _row(method: str, result: SubsidyResult, share: str) -> dict[str, Cell]:
     instance = result.instance
+    compared = "Share of the best" + " guarantee" * (instance.uncertainty is not None)
     row: dict[str, Cell] = {"Method": method_name(method, result)}
     if result.details["outcome"] is None:
-        return row | {"Share of the best": Numeral("no solution")}
+        return row | {compared: Numeral("no solution")}
     gain = offers.gain_at_estimates(result)
     return row | {
         capitalised(offers.gain_name(instance)): Bar(offers.gain_in_aim(instance, gain), gain),
         "Paid out": Units(instance).money(outcome_of(result)["subsidy"]),
         **risk.in_brief(result),
-        "Share of the best": Numeral(share),
+        compared: Numeral(share),
     }
 
 

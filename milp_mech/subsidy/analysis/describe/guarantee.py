@@ -37,7 +37,7 @@ def lead(result: SubsidyResult) -> list[Block]:
 
 
 def _of_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
-    instance, errors = result.instance, _errors(worst["uncertainty"])
+    instance, errors = result.instance, errors_in_words(worst["uncertainty"])
     promise = _promise(instance, result.objective or 0.0, worst["surplus"])
     basis = "That is proved for all such errors, even if nobody follows advice."
     if not worst["proved"]:
@@ -66,7 +66,7 @@ def _promise(instance: SubsidyInstance, value: float, surplus: float) -> str:
 
 
 def _of_no_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
-    instance, errors = result.instance, _errors(worst["uncertainty"])
+    instance, errors = result.instance, errors_in_words(worst["uncertainty"])
     text = f"No offer was found that is safe if {errors}."
     if result.status == Status.OPTIMAL:
         # Where the gap is not 0, an offer may still guarantee a trifle.
@@ -80,7 +80,8 @@ def _of_no_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     if safe is None:
         return [text + " None was found to be safe under smaller errors either." * ("largest_safe" in worst)]
     promise = _promise(instance, safe["objective"], safe["surplus"])
-    text += f" The largest errors found to be safe: if {_errors(safe['uncertainty'])}, then with one offer, "
+    smaller = errors_in_words(safe["uncertainty"])
+    text += f" The largest errors found to be safe: if {smaller}, then with one offer, "
     command = solve_command(instance, _as_keys(safe["uncertainty"]), private=not result.shows_people)
     return [f"{text}{promise} To find the best such offer:", command]
 
@@ -93,7 +94,7 @@ def worst_case(result: SubsidyResult) -> list[Block]:
     surplus = tidy(worst["surplus_at_factors"], outcome_of(result)["subsidy"])
     costs = "costs" if worst["proved"] else "was found to cost"
     text = (
-        f"The worst case found is that {_factors(worst['factors'])}, which leaves a "
+        f"The worst case found is that {factors_in_words(worst['factors'])}, which leaves a "
         f"{'surplus' if surplus >= 0 else 'deficit'} of {money(instance, abs(surplus))}. Within the stated "
         f"errors the subsidy {costs} at most {money(instance, worst['subsidy'], at_most)}."
     )
@@ -124,7 +125,7 @@ def _named(values: ByEstimate) -> dict[str, float]:
     return costs | {"the reward": values["reward"], "the gain in quality": values["quality"]}
 
 
-def _errors(box: ByEstimate) -> str:
+def errors_in_words(box: ByEstimate) -> str:
     shares, costs = _named(box), set(box["costs"].values())
     if len(costs) == 1:
         shares = {"each cost": costs.pop(), **_named({**box, "costs": {}})}
@@ -132,7 +133,7 @@ def _errors(box: ByEstimate) -> str:
     return listed(parts or ["the estimates are right"], _MOST_NAMED)
 
 
-def _factors(factors: ByEstimate) -> str:
+def factors_in_words(factors: ByEstimate) -> str:
     parts = [
         f"{name} is {percent(abs(factor - 1))} {'higher' if factor > 1 else 'lower'}"
         for name, factor in _named(factors).items()

@@ -30,8 +30,7 @@ def warning(result: SubsidyResult, *, has_remedy: bool = True) -> list[Block]:
     rows = [row for row in _rows(result) if row["error"] > covered]
     if not rows or (worst is not None and result.violations):
         return []
-    hoped = _hoped(result)
-    undoing = [row for row in rows if row["gain"] is None or (hoped and row["gain"] <= _LEFT * hoped)]
+    undoing = [row for row in rows if row["gain"] is None or undoes(result, row)]
     breaking = [row for row in rows if _newly_broken(result, row)]
     harms = [(row["error"], _loss(result, row)) for row in undoing[:1]]
     harms += [(row["error"], _breach(result, row)) for row in breaking[:1]]
@@ -47,6 +46,11 @@ def warning(result: SubsidyResult, *, has_remedy: bool = True) -> list[Block]:
     share = max(min(by_error), _ADVISED)
     command = solve_command(result.instance, {UNCERTAIN_COSTS: share}, private=not result.shows_people)
     return [f"{text} To find an offer that is safe if costs are {percent(share)} off:", command]
+
+
+def undoes(result: SubsidyResult, row: Sensitivity) -> bool:
+    hoped = _hoped(result)
+    return row["gain"] is not None and hoped > 0 and row["gain"] <= _LEFT * hoped
 
 
 def _hoped(result: SubsidyResult) -> float:

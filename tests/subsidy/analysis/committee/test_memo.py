@@ -154,7 +154,7 @@ def test_an_offer_that_breaks_a_limit_is_refused(discount, sections, said):
 
 def test_what_is_not_proved_says_so_at_the_top(fragile):
     page = page_of(replace(fragile, status=Status.TIME_LIMIT, bound=fragile.objective + 2))
-    assert "(not proved optimal) |" in lead(page)[1] and "by more than 60,000 USD" in lead(page)[1]
+    assert "(not proved optimal) |" in lead(page)[1] and "by up to 60,000 USD" in lead(page)[1]
     assert "Proved optimal" not in page.text and "Proved optimal" in page_of(fragile).text
 
 
@@ -164,6 +164,18 @@ def test_no_offer_and_no_solution_differ():
     limits = {"design.max_gap.dp": 0, "design.max_discount": 0.01, "groups.b.population.points": [0.0]}
     tone, words = lead(page_of(mm.solve(mm.load(four_types("ab"), limits))))
     assert tone == "stop" and words.startswith("Proved infeasible") and not JARGON.search(words)
+
+
+def test_where_no_offer_is_safe_the_errors_are_the_reason():
+    safe = {"uncertainty": {"costs": {"study": 0.01, "cheat": 0.01}, "reward": 0, "quality": 0}}
+    idle = uniform(mm.Offer(), uncertainty={"costs": 0.1})
+    found = {**idle.details["worst_case"], "largest_safe": safe, "best_at_estimates": idle.objective + 0.2}
+    solved = replace(idle.detailing({"worst_case": found}), status=Status.OPTIMAL, bound=idle.objective)
+    _, words = lead(page_of(solved))
+    assert "Make no offer: no subsidy was found that is sure to gain if each cost is up to 10% off." in words
+    assert "about 2,000 EUR" in words and "safe if each cost is up to 1% off" in words
+    tone, words = lead(page_of(replace(solved, status=Status.TIME_LIMIT, bound=None)))
+    assert tone == "caution" and words.startswith("No recommendation yet") and "Make no offer" not in words
 
 
 def test_a_doubt_stands_in_the_recommendation():
