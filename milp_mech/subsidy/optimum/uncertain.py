@@ -11,7 +11,7 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.data.uncertainty import by_estimate
 from milp_mech.subsidy.game import outcome
-from milp_mech.subsidy.game.guarantee.worst_case import SafeError
+from milp_mech.subsidy.game.guarantee.worst_case import Guarantee, SafeError
 from milp_mech.subsidy.game.outcome import SubsidyResult
 from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.thresholds import with_threshold
@@ -103,7 +103,8 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
     """By bisection on the size of the box. An offer is safe if it guarantees more than the default gap."""
     instance, settings = whole.instance, replace(whole.settings, gap=None, progress=Settings.progress)
     box, names = whole.idle.uncertainty, instance.action_names
-    if whole.best is not whole.idle or not whole.hoped or not any(box.shares) or settings.clock.expired:
+    is_hopeless = whole.infeasible or (whole.best is whole.idle and result.status == Status.OPTIMAL)
+    if not (is_hopeless and any(box.shares) and (whole.hoped or whole.infeasible)) or settings.clock.expired:
         return result
     safe, low, high = None, _SMALLEST, 1.0
     for trial in range(_TRIALS):
@@ -113,6 +114,8 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
         hurried = replace(settings, clock=settings.clock.share(1 / min(_TRIALS - trial, 3)))
         search = _searched(replace(instance, uncertainty=box.scaled(size)), hoped, hurried, GAP * whole.hoped)
         safe, low, high = (search.best, size, high) if search.has_enough else (safe, low, size)
+    if whole.infeasible:
+        return result.noting(_feasible_at(safe))
     unsafe_from = by_estimate(box.scaled(high).shares, names)
     if safe is None:
         return _recording(result, largest_safe=None, unsafe_from=unsafe_from)
@@ -125,6 +128,12 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
         unsafe_from=unsafe_from,
     )
     return _recording(result, largest_safe=found, unsafe_from=unsafe_from)
+
+
+def _feasible_at(safe: Guarantee | None) -> str:
+    if safe is None:
+        return "The limits were not met with smaller errors either."
+    return f"The limits can be met if the errors are scaled down, until the largest is {max(safe.uncertainty.shares):g}."
 
 
 def _best_tried(instance: SubsidyInstance, hoped: SubsidyResult, settings: Settings) -> SubsidyResult:

@@ -34,7 +34,9 @@ def best_guarantee(instance):
     sampled = unaided(replace(instance, scenarios=tuple(drawn_factors(instance, 4))))
     plays = sorted(map(sampled.under, mechanisms(instance)), key=lambda play: -play.value)
     best = -np.inf
-    for play in itertools.takewhile(lambda play: play.value > best, plays):
+    for play in plays:
+        if play.value <= best:
+            break
         guarantee = Guarantee(unaided(instance).under(play.mechanism))
         if not (any(violations(play)) or guarantee.breaches):
             best = max(best, guarantee.objective.bound)
