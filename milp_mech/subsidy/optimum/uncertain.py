@@ -133,7 +133,8 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
 def _feasible_at(safe: Guarantee | None) -> str:
     if safe is None:
         return "The limits were not met with smaller errors either."
-    return f"The limits can be met if the errors are scaled down, until the largest is {max(safe.uncertainty.shares):g}."
+    largest = max(safe.uncertainty.shares)
+    return f"The limits can be met if the errors are scaled down until the largest is {largest:g}."
 
 
 def _best_tried(instance: SubsidyInstance, hoped: SubsidyResult, settings: Settings) -> SubsidyResult:
