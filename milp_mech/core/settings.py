@@ -71,6 +71,9 @@ class Clock:
     def postpone(self, seconds: float) -> None:
         self.deadline += seconds
 
+    def stop(self) -> None:
+        self.deadline = -math.inf
+
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
         """The first Ctrl-C stops the search with its best answer; a second one aborts."""

@@ -4,6 +4,8 @@ import itertools
 
 import numpy as np
 
+import milp_mech as mm
+
 
 def drawn_uncertainty(seed, spec):
     rng = np.random.default_rng([seed, 3])
@@ -27,3 +29,20 @@ def drawn_factors(instance, count, seed=0):
 
 def as_factors(named):
     return (*named["costs"].values(), named["reward"], named["quality"])
+
+
+def studying(people, uncertainty, **design):
+    """Each has a cost, a reward and a profit. They need one unit of study, and are then sure positives."""
+    groups = {
+        f"group{g}": {
+            "costs": {"study": cost},
+            "reward": reward,
+            "payoffs": {"true_positive": profit, "false_positive": -profit, "true_negative": 0},
+            "population": {"points": [[0.0]]},
+            "likelihood": {"x": [0, 1], "y": [0, 1]},
+        }
+        for g, (cost, reward, profit) in enumerate(people)
+    }
+    actions = {"study": {"kind": "improvement", "effect": [1.0]}}
+    spec = {"problem": "classification", "quality": [1.0], "rule": {"threshold": 1.0}, "actions": actions}
+    return mm.load(spec | {"groups": groups, "uncertainty": uncertainty, "design": design})

@@ -20,6 +20,7 @@ from milp_mech.subsidy.game.thresholds import best_threshold
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.optimum.robust import Watch
 from milp_mech.subsidy.proof.conclusion import conclude
 from milp_mech.subsidy.proof.goal import Goal
 from milp_mech.subsidy.proof.prover import Prover
@@ -45,7 +46,7 @@ def _prove(instance: SubsidyInstance, settings: Settings) -> Found:
         raise InputError(
             "extend: where the game is played by person, it may only add rows on the named figures"
         )
-    return _searched(goal, Census(instance), settings)
+    return _concluded(_prover(goal, Census(instance), settings))
 
 
 class InScenarios:
@@ -54,20 +55,29 @@ class InScenarios:
     def __init__(self, instance: SubsidyInstance) -> None:
         self._census = Census(instance.as_people())
 
-    def __call__(self, instance: SubsidyInstance, settings: Settings, known: Iterable[Mechanism]) -> Found:
+    def __call__(
+        self, instance: SubsidyInstance, settings: Settings, known: Iterable[Mechanism], watch: Watch
+    ) -> Found:
         with settings.clock.paused():
             prepare()
         if instance.design.offers == "voluntary":  # its probes are people
             instance = replace(instance, groups=self._census.instance.groups)
-        return _searched(Goal(instance, unaided(instance).baseline), self._census, settings, known)
+        prover = _prover(Goal(instance, unaided(instance).baseline), self._census, settings)
+        for mechanism in known:
+            prover.consider(prover.goal.unaided.under(mechanism))
+        prover.watch = watch
+        return _concluded(prover)
 
 
-def _searched(goal: Goal, census: Census, settings: Settings, known: Iterable[Mechanism] = ()) -> Found:
+def _prover(goal: Goal, census: Census, settings: Settings) -> Prover:
     prover: Prover = Prover(
         goal, lambda aim: census.bounding(aim, lambda: prover.incumbent.gap, settings.clock), settings
     )
-    for mechanism in known:
-        prover.consider(goal.unaided.under(mechanism))
+    return prover
+
+
+def _concluded(prover: Prover) -> Found:
+    goal = prover.goal
     try:
         return conclude(prover)
     except OutOfTime:

@@ -13,7 +13,6 @@ from milp_mech.subsidy.data.uncertainty import by_estimate
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.guarantee.worst_case import Guarantee, SafeError
 from milp_mech.subsidy.game.outcome import SubsidyResult
-from milp_mech.subsidy.game.play import unaided
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.optimum.robust import GAP, Optimiser, RobustSearch
@@ -61,7 +60,7 @@ def _searched(
         search.bound = sign * hoped.bound
     if hoped.objective is not None and not any(instance.uncertainty.shares if instance.uncertainty else ()):
         offers = read_mechanism(instance, hoped.details["mechanism"])
-        search.consider(unaided(instance).under(tuple(offer.without_advice() for offer in offers)))
+        search.consider(tuple(offer.without_advice() for offer in offers))
     search.run()
     return search
 
@@ -74,7 +73,7 @@ def _optimiser(instance: SubsidyInstance) -> Optimiser:
         return InScenarios(instance)
     from milp_mech.subsidy.optimum import regression
 
-    return lambda relaxed, settings, known: regression.optimise(relaxed, settings)
+    return lambda relaxed, settings, known, watch: regression.optimise(relaxed, settings)
 
 
 def _certified(search: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:
@@ -85,14 +84,14 @@ def _certified(search: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:
         if search.infeasible:
             reason = "uncertainty: no mechanism meets every limit under all of its factors"
             return replace(empty, status=Status.INFEASIBLE, violations=(reason,))
-        return empty.certified(bound, 0.0, search.last_clock).noting(
+        return empty.certified(bound, 0.0, search.clock).noting(
             "No mechanism was shown to meet every limit throughout the box, and none was ruled out."
         )
     result = outcome.guaranteed(search.best, search.idle).noting(*search.notes)
     if hoped.objective is not None:
         result = _recording(result, best_at_estimates=hoped.objective)
     bound = bound if result.details["worst_case"]["proved"] else None
-    return result.certified(bound, search.gap, search.last_clock)
+    return result.certified(bound, search.gap, search.clock)
 
 
 def _recording(result: SubsidyResult, **more: object) -> SubsidyResult:
@@ -107,12 +106,12 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
     if not (is_hopeless and any(box.shares) and (whole.hoped or whole.infeasible)) or settings.clock.expired:
         return result
     safe, low, high = None, _SMALLEST, 1.0
-    for trial in range(_TRIALS):
+    for _ in range(_TRIALS):
         size = rounded(math.sqrt(low * high) * max(box.shares), 2) / max(box.shares)
         if settings.clock.expired or not low < size < high:
             break
-        hurried = replace(settings, clock=settings.clock.share(1 / min(_TRIALS - trial, 3)))
-        search = _searched(replace(instance, uncertainty=box.scaled(size)), hoped, hurried, GAP * whole.hoped)
+        smaller = replace(instance, uncertainty=box.scaled(size))
+        search = _searched(smaller, hoped, settings, GAP * whole.hoped)
         safe, low, high = (search.best, size, high) if search.has_enough else (safe, low, size)
     if whole.infeasible:
         return result.noting(_feasible_at(safe))

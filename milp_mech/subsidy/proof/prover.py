@@ -36,6 +36,7 @@ class Prover:
         self.tolerance = Tolerance.of(goal.instance, settings, goal.baseline)
         self.incumbent = self._best = BestPlay(goal, lambda value: self.tolerance.sought(goal.sign * value))
         self.bound, self.complete, self._rounds = math.inf, True, 0
+        self.watch: Callable[[Play, float], None] = lambda best, bound: None  # after each round
         self.consider(goal.unaided)
 
     def consider(self, play: Play) -> None:
@@ -101,6 +102,8 @@ class Prover:
         if self._rounds == PATIENCE:
             self.tolerance = replace(self.tolerance, negligible=1.0)
         self.settings.progress(self.goal.stated(self._best.value), self.goal.stated(min(bound, self.bound)))
+        if self._best.solution is not None:
+            self.watch(self._best.solution, min(bound, self.bound))
 
     def _may_have_ties(self) -> bool:
         """Optima of the utility tie only by chance. With a density, a third party spends all that helps."""

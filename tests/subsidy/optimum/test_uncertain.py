@@ -12,7 +12,7 @@ from milp_mech.subsidy.game.guarantee.worst_case import Guarantee
 from milp_mech.subsidy.game.limits import deepest_discounts, takers, violations
 from milp_mech.subsidy.game.play import unaided
 from tests.builders.by_person import by_person_spec
-from tests.builders.uncertain import drawn_factors
+from tests.builders.uncertain import drawn_factors, studying
 
 TERMS = {"discount": {"step": 0.5}, "floor": False, "cap": {"step": 1, "max": 2}}
 BOX = {"costs": 0.06}
@@ -89,3 +89,57 @@ def test_one_group(keys):
 def test_each_objective_limit_and_kind_of_offer(design, offers):
     spec = by_person_spec(3, design | {"offers": offers, "terms": TERMS}, groups=2, costs=True, people=9)
     check(spec | {"uncertainty": BOX})
+
+
+def test_fico_gets_the_known_guarantee():
+    result = mm.solve(mm.load("fico", {"uncertainty.costs": 0.05}))
+    assert result.status == "optimal"
+    assert result.gap <= 0.01 * result.outcome.surplus
+    assert result.worst_case.surplus >= 0.0073
+    assert result.bound - result.baseline.utility >= 0.00748  # that of a discount of 1.3009 from 0.3799
+    assert_holds_in_the_box(result.instance, result)
+
+
+def test_where_nothing_is_safe_it_gives_the_largest_error_at_which_something_is():
+    # A discount of 3 must bring 10 * f down to 7.7, so f is at most 1.07. One of 4 costs all that is earned.
+    instance = studying([(10, 7.7, 4)], {"costs": 0.2}, terms={"discount": {"step": 1}, "floor": False})
+    result = mm.solve(instance)
+    safe = result.worst_case.largest_safe
+    assert (result.status, result.mechanism.group0.discount, result.worst_case.surplus) == ("optimal", {}, 0)
+    assert (safe.mechanism.group0.discount, safe.surplus) == ({"study": 3}, pytest.approx(1))
+    assert 0.063 <= safe.uncertainty.costs.study <= 0.07 < safe.unsafe_from.costs.study <= 0.078
+
+
+def test_a_discount_counts_from_the_lowest_cost_in_the_box():
+    instance = studying([(10, 6.2, 20)], {"costs": 0.1}, max_discount=0.5, terms={"floor": False})
+    assert mm.solve(mm.load(instance, {"uncertainty": None})).outcome.surplus == pytest.approx(16.2, abs=0.02)
+    assert mm.solve(instance).worst_case.surplus == 0  # 4.8 would be safe, but 4.5 is the most
+    assert "max_discount" in mm.evaluate(instance, mm.Offer({"study": 4.8})).violations[0]
+
+
+def test_with_no_error_it_is_the_optimum_without_advice():
+    spec = by_person_spec(2, {"terms": TERMS}, costs=True)
+    exact, result = mm.solve(spec), mm.solve(spec | {"uncertainty": {"costs": 0}})
+    assert result.worst_case.surplus == pytest.approx(exact.outcome.surplus, rel=0.01)
+    assert exact.outcome.surplus > 0
+
+
+def test_a_chosen_threshold_has_no_bound():
+    spec = by_person_spec(2, {"terms": TERMS}, people=6) | {"uncertainty": BOX}
+    result = mm.solve(mm.load(spec, {"rule.threshold": "optimal"}))
+    strategic = mm.solve(mm.load(spec, {"rule.threshold": "strategic"}))
+    assert (result.status, result.bound) == ("grid-optimal", None)
+    assert result.objective >= strategic.objective - strategic.tolerance
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda instance: mm.solve(instance, extend=lambda model: None),
+        lambda instance: mm.solve(instance, formulation="agents"),
+        mm.build_model,
+    ],
+)
+def test_models_are_refused_by_name(use):
+    with pytest.raises(mm.InputError, match="remove `uncertainty`"):
+        use(mm.load("fico", {"uncertainty.costs": 0.05}))

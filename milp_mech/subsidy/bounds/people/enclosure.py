@@ -13,14 +13,16 @@ from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
 from milp_mech.subsidy.bounds.people.readout import Readout
 from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
-from milp_mech.subsidy.bounds.people.threads import on_threads
+from milp_mech.subsidy.bounds.people.threads import THREADS, on_threads
 
 # One call of the kernel takes about this many entries, and at most this many sums.
 _ENTRIES, _SUMS = 150_000, 4000
+# Less than one call is still shared among the threads, down to this share of one.
+_WORTH_THREADS = 0.05
 # The lists of the open cells may hold about this many entries, of four bytes each.
 _MOST_HELD = 60_000_000
 # A slice of a density is thin enough once its error is this share of the allowance, or less of the cell's.
-_THIN = 0.01
+_THIN = 0.05
 # A figure's error counts for this share of the highest price, whatever its own.
 FAINT = 0.01
 
@@ -49,6 +51,8 @@ class Encloser:
     def enclosed(self, cells: PeopleCells, clock: Clock) -> PeopleCells | None:
         """Each at its own prices. None if time ran out first."""
         work = np.cumsum(np.maximum(cells.sizes / _ENTRIES, self.sums.size / _SUMS))
+        if len(work) and _WORTH_THREADS < work[-1] < THREADS:
+            work *= THREADS * (1 - ROUNDING) / work[-1]
         batches = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(work.astype(int))) + 1)
 
         def run(batch: Indices) -> PeopleCells | None:

@@ -11,7 +11,7 @@ from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY, Guarantee
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import unaided
 from tests.builders.by_person import density_spec, drawn_offer, mixed_spec, mixed_switches
-from tests.builders.uncertain import as_factors, corners, drawn_factors, drawn_uncertainty
+from tests.builders.uncertain import as_factors, corners, drawn_factors, drawn_uncertainty, studying
 
 SAFE_OFFER = mm.Offer({"study": 1.3009}, 0.3799)
 
@@ -67,23 +67,6 @@ def test_factors_are_the_estimates_written_otherwise():
     there = play_of(instance, [SAFE_OFFER]).at((0.93, 1.04, 1.05, 1.0)).accounts
     outcome = mm.evaluate(mm.load("fico", rewritten), SAFE_OFFER).outcome
     assert (there.surplus, there.total["subsidy"]) == pytest.approx((outcome.surplus, outcome.subsidy))
-
-
-def studying(people, uncertainty, **design):
-    """Each has a cost, a reward and a profit. They need one unit of study, and are then sure positives."""
-    groups = {
-        f"group{g}": {
-            "costs": {"study": cost},
-            "reward": reward,
-            "payoffs": {"true_positive": profit, "false_positive": -profit, "true_negative": 0},
-            "population": {"points": [[0.0]]},
-            "likelihood": {"x": [0, 1], "y": [0, 1]},
-        }
-        for g, (cost, reward, profit) in enumerate(people)
-    }
-    actions = {"study": {"kind": "improvement", "effect": [1.0]}}
-    spec = {"problem": "classification", "quality": [1.0], "rule": {"threshold": 1.0}, "actions": actions}
-    return mm.load(spec | {"groups": groups, "uncertainty": uncertainty, "design": design})
 
 
 def test_the_worst_point_may_be_inside_the_box():
