@@ -12,6 +12,8 @@ from milp_mech.subsidy.data.instance import Design, Group, Steps, SubsidyInstanc
 from milp_mech.subsidy.data.offers import Mechanism, Offer
 from milp_mech.subsidy.game.play import Play, scales, scoring
 
+BALANCE = "bb and ir"  # the key, in a violation, of the rule that an offer pays for itself
+
 
 class Limit(NamedTuple):
     """`used <= most`. Models make a row of each, heuristics steer by them, and `violations` checks them."""
@@ -77,7 +79,7 @@ def _of_figures(play: Play, rounding: float) -> Iterator[str]:
     if -accounts.surplus > design.funds + slack + 8 * np.spacing(abs(accounts.total["payoff"])):
         subsidy, gain = accounts.total["subsidy"], accounts.total["payoff"] - play.unaided.accounts.utility
         yield (
-            f"bb and ir: no tax both covers the subsidy ({subsidy:.6g}, with funds of {design.funds:g}) "
+            f"{BALANCE}: no tax both covers the subsidy ({subsidy:.6g}, with funds of {design.funds:g}) "
             f"and stays within the decision maker's gain ({gain:.6g})"
         )
     gap_slack = TIE * max(1.0, *(abs(group.quality_gain) for group in play.groups))

@@ -3,15 +3,15 @@
 import re
 
 from milp_mech.subsidy.analysis.describe.words import capitalised
+from milp_mech.subsidy.game.limits import BALANCE
 
-PAYS_FOR_ITSELF = "bb and ir"
 GAPS = {
     "dp": "approval rates",
     "eo": "approval rates among those with a good outcome",
     "quality": "gains from improving",
 }
 _LIMITS = {
-    PAYS_FOR_ITSELF: "the rule that an offer pays for itself",
+    BALANCE: "the rule that an offer pays for itself",
     "budget": "the budget",
     "max_subsidy": "the limit on spending for each applicant",
     "max_discount": "the limit on discounts",
@@ -25,7 +25,7 @@ _LIMITS = {
     **{f"max_gap.{gap}": f"the limit on the gap between groups in {words}" for gap, words in GAPS.items()},
 }
 # The other keys are words too, or only ever open a violation.
-_IN_PASSING = re.compile(r"\b(?:design\.)?(max_gap\.(?:dp|eo|quality)|max_subsidy|max_discount|bb and ir)\b")
+_IN_PASSING = re.compile(rf"\b(?:design\.)?(max_gap\.(?:dp|eo|quality)|max_subsidy|max_discount|{BALANCE})\b")
 
 
 def limit(key: str) -> str:
@@ -39,7 +39,7 @@ def without_keys(text: str) -> str:
 def breach(violation: str) -> str:
     """What an offer does wrong, to follow "it"."""
     key, _, how = violation.partition(": ")
-    if key == PAYS_FOR_ITSELF and how.startswith("no tax"):
+    if key == BALANCE and how.startswith("no tax"):
         # The page has the amounts elsewhere. Any errors that do the harm come after them.
         return f"does not pay for itself{how.partition(')')[2].partition(')')[2]}"
     if how.startswith("is not shown to hold"):

@@ -13,6 +13,7 @@ from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words
 from milp_mech.subsidy.analysis.describe.no_offer import why_no_offer
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed
+from milp_mech.subsidy.game.limits import BALANCE
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 
@@ -79,7 +80,7 @@ def _of_offer(result: SubsidyResult) -> Recommendation:
 
 def _refusal(result: SubsidyResult, offer: str, details: Sequence[str]) -> Recommendation:
     fault = "breaks a limit"
-    if all(text.startswith(plain.PAYS_FOR_ITSELF) for text in result.violations):
+    if all(text.startswith(BALANCE) for text in result.violations):
         fault = f"{'may' if risk.guarantee(result) else 'does'} not pay for itself"
     threat = risk.threat(result)
     facts = f"At the estimates {_earnings(result)}{f', but {threat}' if threat else ''}."

@@ -7,10 +7,11 @@ from milp_mech.core.text import Aside, Bar, Block, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, makes_offer, outcome_of, tidy_gap
 from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, factors_in_words
-from milp_mech.subsidy.analysis.describe.risk import undoes
+from milp_mech.subsidy.analysis.describe.risk import uncovered, undoes
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
+from milp_mech.subsidy.game.limits import BALANCE
 from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of
 
 # The error at which a comparison gives each method's gain.
@@ -31,9 +32,7 @@ def _basis(proved: bool) -> str:
 
 def _undone(result: SubsidyResult) -> Sensitivity | None:
     """The least error in the costs that was found to undo the gain, of those that no guarantee covers."""
-    worst = guarantee(result)
-    covered = 0.0 if worst is None else min(worst["uncertainty"]["costs"].values())
-    return next((row for row in _trials(result) if row["error"] > covered and undoes(result, row)), None)
+    return next((row for row in uncovered(result) if undoes(result, row)), None)
 
 
 def _harm(result: SubsidyResult, gain: float) -> str:
@@ -172,7 +171,7 @@ def _sensitivity(result: SubsidyResult) -> list[Block]:
             continue
         spent = units.money(row["subsidy"], upper=row["proved"] or None)
         # A loss in the row already says that it does not pay for itself.
-        is_plain = row["broken"] == [plain.PAYS_FOR_ITSELF] and not instance.design.objective.third_party
+        is_plain = row["broken"] == [BALANCE] and not instance.design.objective.third_party
         broken = f"; can break {_limits(row)}" if row["broken"] and not is_plain else ""
         gain = Bar(_least_gain(result, row), row["gain"] or 0.0)
         rows.append([error, gain, spent, _basis(_is_proved(result, row)) + broken])

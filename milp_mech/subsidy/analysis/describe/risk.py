@@ -8,7 +8,8 @@ from milp_mech.core.family import Appendix
 from milp_mech.core.text import Block, Cell, TextTable, show
 from milp_mech.subsidy.analysis.describe.accounts import outcome_of
 from milp_mech.subsidy.analysis.describe.units import Units
-from milp_mech.subsidy.analysis.describe.words import BALANCE, limits_named, listed, percent, tidy
+from milp_mech.subsidy.analysis.describe.words import limits_named, listed, percent, tidy
+from milp_mech.subsidy.game.limits import BALANCE
 from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, SubsidyResult, play_of
 from milp_mech.subsidy.game.play import scales
 
@@ -25,9 +26,7 @@ def _rows(result: SubsidyResult) -> Sequence[Sensitivity]:
 
 def warning(result: SubsidyResult, *, has_remedy: bool = True) -> list[Block]:
     """On the least errors that undo the gain and that break a limit, unless a guarantee speaks for them."""
-    worst = result.details.get("worst_case")
-    covered = 0.0 if worst is None else min(worst["uncertainty"]["costs"].values())
-    rows = [row for row in _rows(result) if row["error"] > covered]
+    worst, rows = result.details.get("worst_case"), uncovered(result)
     if not rows or (worst is not None and result.violations):
         return []
     undoing = [row for row in rows if row["gain"] is None or undoes(result, row)]
@@ -46,6 +45,13 @@ def warning(result: SubsidyResult, *, has_remedy: bool = True) -> list[Block]:
     share = max(min(by_error), _ADVISED)
     command = solve_command(result.instance, {UNCERTAIN_COSTS: share}, private=not result.shows_people)
     return [f"{text} To find an offer that is safe if costs are {percent(share)} off:", command]
+
+
+def uncovered(result: SubsidyResult) -> list[Sensitivity]:
+    """The rows whose error is larger than a guarantee speaks for."""
+    worst = result.details.get("worst_case")
+    covered = 0.0 if worst is None else min(worst["uncertainty"]["costs"].values())
+    return [row for row in _rows(result) if row["error"] > covered]
 
 
 def undoes(result: SubsidyResult, row: Sensitivity) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from milp_mech.core.text import Cell, TextTable, show, show_bound
 from milp_mech.core.tolerances import LEAST_SHOWN, ROUNDING, TIE
 from milp_mech.subsidy.data.instance import SubsidyInstance
+from milp_mech.subsidy.game.limits import BALANCE
 
 IN_JSON = "The surplus needs the full advice, which is in the JSON."
-BALANCE = "bb and ir"  # the key of that limit in a violation
 # Beside a number of people, a smaller share than this says nothing.
 _LEAST_SHARE = 1e-3
 

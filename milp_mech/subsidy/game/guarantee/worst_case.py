@@ -14,7 +14,7 @@ from milp_mech.subsidy.data.uncertainty import ByEstimate, Factors, Uncertainty,
 from milp_mech.subsidy.game.guarantee.enclosure import Enclosure, FactorBox
 from milp_mech.subsidy.game.guarantee.measures import ENVY, GAP_READS, Measure
 from milp_mech.subsidy.game.guarantee.search import FactorSearch, Least
-from milp_mech.subsidy.game.limits import limits, takers, violations
+from milp_mech.subsidy.game.limits import BALANCE, limits, takers, violations
 from milp_mech.subsidy.game.play import Play, scales
 
 # By default a guarantee is within this share of the gain at the estimates of the worst case itself.
@@ -27,7 +27,6 @@ _LEAST_STAKE = 1e-4
 _ROUGH = 0.02
 # Each of those, and a glance at the rest, gets the work of so many passes over the people.
 _FEW_PASSES = 30
-_BALANCE = "bb and ir"
 
 
 class SafeError(TypedDict):
@@ -146,7 +145,7 @@ class Guarantee:
         design = instance.design
         if any(offer.discount for offer in self.play.mechanism):
             stake = max(abs(accounts.surplus), accounts.total["subsidy"])
-            yield _BALANCE, Measure(("surplus",), money, lambda a: a.surplus), -design.funds, stake
+            yield BALANCE, Measure(("surplus",), money, lambda a: a.surplus), -design.funds, stake
         for number, limit in enumerate(limits(design, accounts)):
             reads = ("subsidy",) if limit.is_money else GAP_READS[limit.name]
             size = money if limit.is_money else self._scales.of(reads[0])
@@ -186,7 +185,7 @@ class Guarantee:
 
     @property
     def surplus(self) -> float:
-        is_balanced = all(breach.key != _BALANCE for breach in self.breaches)
+        is_balanced = all(breach.key != BALANCE for breach in self.breaches)
         return max(self._surplus.bound, -self.play.instance.design.funds if is_balanced else -math.inf) + 0.0
 
     @cached_property
