@@ -1,7 +1,7 @@
 """Algorithms 1 to 4 against the optimum on random instances: python -m benchmarks.study
 
 Prints the tables of docs/reference/heuristics.md. With --worst instances/worst, it also saves each method's
-worst case.
+worst case. With --uncertainty, it sets their guarantees beside the best one.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from typing import Any
 import milp_mech as mm
 from milp_mech.core.instance import Instance
 from milp_mech.core.provenance import as_toml
+from milp_mech.studies.uncertain import IGNORING_ERROR
 
 METHODS = {"classification": ("algorithm-1", "algorithm-2", "algorithm-4"), "regression": ("algorithm-3",)}
 LIKELIHOODS = ("rising", "convex", "concave", "non-monotone", "step")
@@ -44,13 +45,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=500, help="instances of each problem")
     parser.add_argument("--worst", type=Path, metavar="FOLDER")
+    parser.add_argument("--uncertainty", type=float, metavar="SHARE", help="by which each cost may be off")
     parser.add_argument("--time-limit", type=float, default=10)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--checkpoint")
     options = vars(parser.parse_args())
-    count, folder = options.pop("count"), options.pop("worst")
+    count, folder, share = options.pop("count"), options.pop("worst"), options.pop("uncertainty")
     for problem, methods in METHODS.items():
-        study = mm.benchmark([instance(problem, seed) for seed in range(count)], methods, **options)
+        instances = [instance(problem, seed) for seed in range(count)]
+        if share is not None:
+            instances = [mm.load(each, {"uncertainty.costs": share}) for each in instances]
+        study = mm.benchmark(instances, [*methods, *[IGNORING_ERROR] * (share is not None)], **options)
         print(f"{study}\n")
         if study.counts["not_run"]:
             raise SystemExit(1)

@@ -123,6 +123,7 @@ class Settings:
     clock: Clock = field(default_factory=Clock)
     within: float = math.inf  # for a part of a larger search: the widest gap, in the objective's unit
     enough: float = 0.0  # for such a part too: a share of the gain that will do as the gap
+    seeks_safe_error: bool = True  # whether, where no offer is safe, smaller errors are tried
 
     def __post_init__(self) -> None:
         if self.gap is not None and not (isinstance(self.gap, Real) and 0 <= self.gap < math.inf):

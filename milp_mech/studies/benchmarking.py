@@ -20,7 +20,7 @@ from milp_mech.core.provenance import Recipe
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Status
 from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.core.types import DataFrame, Figure, data_frame
-from milp_mech.studies import runner
+from milp_mech.studies import runner, survival
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row, StudyPlan
 from milp_mech.studies.study import Study
 
@@ -50,7 +50,7 @@ def benchmark(
 ) -> "Benchmark":
     """Set the heuristics beside the optimum on each instance. The options are those of `sweep`."""
     loaded = load_all(instances)
-    plan = StudyPlan(gap=gap, time_limit=time_limit, formulation=formulation)
+    plan = StudyPlan(gap=gap, time_limit=time_limit, formulation=formulation, risks=True)
     plan = runner.with_methods(plan, methods, loaded)
     inputs = tuple(path for instance in loaded for path in instance.inputs)
     run = runner.run(plan, loaded, [{}], inputs, checkpoint, jobs, scheduler, progress)
@@ -133,7 +133,12 @@ class Benchmark(Study):
         return min(shares, key=lambda number: (round(shares[number], 9), -distances[number]), default=None)
 
     def standings(self) -> list[Row]:
-        return [self._standing(method) for method in self._by_method]
+        survivals = self._survivals
+        return [self._standing(method) | survivals.get(method, {}) for method in self._by_method]
+
+    @property
+    def _survivals(self) -> dict[str, Row]:
+        return survival.by_method({method: list(rows.values()) for method, rows in self._by_method.items()})
 
     def _standing(self, method: str) -> Row:
         rows = self._by_method[method].values()
@@ -161,10 +166,11 @@ class Benchmark(Study):
         return data_frame(self.standings()).set_index("method")
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"instances": self.counts, "summary": self.standings()}
+        basis = {"sensitivity": "sampled"} if self._survivals else {}
+        return super().to_dict() | {"instances": self.counts, "summary": self.standings()} | basis
 
     def text_blocks(self) -> list[Block]:
-        standings, counts = self.standings(), self.counts
+        standings, counts = list(map(self._standing, self._by_method)), self.counts
         optional = ("losses", "worst_loss", "not_applicable", "breaks_limit", "failed")
         columns = [name for name in standings[0] if name not in optional or any(s[name] for s in standings)]
         lines = [[_cell(name, standing[name]) for name in columns] for standing in standings]
@@ -178,7 +184,7 @@ class Benchmark(Study):
         if "losses" in columns:
             opening += " A loss is how far the objective falls behind doing nothing."
         table = TextTable([name.replace("_", " ") for name in columns], lines)
-        return [opening, table, self.account("instances")]
+        return [opening, table, *survival.text_blocks(self._survivals), self.account("instances")]
 
     def draw(self, figure: Figure) -> None:
         """For each method and share of the optimum, on how many instances the method reaches that share."""

@@ -103,7 +103,7 @@ def _draw_curves(axes: Axes, grid: Grid, frame: DataFrame, x: str | None, column
     joined, across = _is_scale(values), 0 if x is None else x
     for number, (name, rows) in enumerate(curves.items()):
         if rows[column].notna().any():
-            _draw_curve(axes, rows, across, column, short(name, 50), number, joined)
+            draw_curve(axes, rows, across, column, short(name, 50), number, joined)
     if column == "objective" and x is None and not others:
         lead = frame.dropna(subset="baseline").drop_duplicates(0)
         style = {"linewidth": 1} if joined else {"linestyle": "", "marker": "_", "markersize": 20}
@@ -115,7 +115,7 @@ def _draw_curves(axes: Axes, grid: Grid, frame: DataFrame, x: str | None, column
         axes.set_xlabel(short(_words(x), 50))
 
 
-def _draw_curve(axes: Axes, rows: DataFrame, x: Column, y: str, name: str, number: int, joined: bool) -> None:
+def draw_curve(axes: Axes, rows: DataFrame, x: Column, y: str, name: str, number: int, joined: bool) -> None:
     """A curve has a hole where there is no answer, and a mark where the answer is not what it seems."""
     colour, few = COLOURS[number % len(COLOURS)], len(rows) <= _MOST_MARKED
     axes.plot(

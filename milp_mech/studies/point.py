@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from milp_mech.core.result import Result
 from milp_mech.core.settings import DEFAULT_TIME_LIMIT, Clock, Settings
 from milp_mech.core.source import Source
 from milp_mech.families import family_of
+from milp_mech.studies import uncertain
 
 GIVEN = "given"
 FAILED, NOT_APPLICABLE, NOT_RUN = "failed", "not-applicable", "not-run"
@@ -36,6 +38,7 @@ class StudyPlan:
     gap: float | None = None
     time_limit: float = DEFAULT_TIME_LIMIT
     formulation: str | None = None
+    risks: bool = False  # whether a row says how its solution fares if costs are off
     release: str = field(default_factory=release)
 
     @property
@@ -44,7 +47,8 @@ class StudyPlan:
         return OPTIMAL if self.solution is None else GIVEN
 
     def settings(self) -> Settings:
-        return Settings(self.gap, self.formulation, clock=Clock.lasting(self.time_limit))
+        clock = Clock.lasting(self.time_limit)
+        return Settings(self.gap, self.formulation, clock=clock, seeks_safe_error=False)
 
     def solve(self, instance: Instance) -> Result:
         """Ctrl-C stops the solver through its clock. What it then has is no answer to keep."""
@@ -55,8 +59,15 @@ class StudyPlan:
             raise KeyboardInterrupt
         return result
 
+    def offered(self, instance: Instance) -> dict[str, Heuristic]:
+        """The built-in methods that suit the instance."""
+        methods = dict(family_of(instance.problem).heuristics(instance))
+        if uncertain.has_uncertainty(instance):
+            methods[uncertain.IGNORING_ERROR] = partial(uncertain.ignoring_error, self.solve)
+        return methods
+
     def heuristics(self, instance: Instance) -> dict[str, Heuristic]:
-        offered = family_of(instance.problem).heuristics(instance)
+        offered = self.offered(instance)
         chosen = offered if self.built_in is None else [name for name in self.built_in if name in offered]
         return {name: offered[name] for name in chosen} | dict(self.own)
 
@@ -92,14 +103,14 @@ class StudyPoint:
             rivals = {name: _rival(name, method, optimum.result) for name, method in methods.items()}
             scored = {name: rival.result for name, rival in rivals.items() if isinstance(rival, Entry)}
             best = best_known(optimum.result, scored)
-            yield _row(OPTIMAL, Entry(best, optimum.seconds), best)
+            yield _row(plan, OPTIMAL, Entry(best, optimum.seconds), best)
         if plan.solution is not None:
             try:
-                yield _row(GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
+                yield _row(plan, GIVEN, _timed(lambda: api.evaluate(instance, plan.solution)), best)
             except InputError as error:
                 yield failure(GIVEN, error)
         for name, rival in rivals.items():
-            yield _row(name, rival, best) if isinstance(rival, Entry) else rival
+            yield _row(plan, name, rival, best) if isinstance(rival, Entry) else rival
 
 
 def failure(method: str, error: Exception) -> Row:
@@ -125,14 +136,16 @@ def _rival(name: str, method: Heuristic, best: Result) -> Entry | Row:
     return entries[name]
 
 
-def _row(method: str, entry: Entry, best: Result | None) -> Row:
+def _row(plan: StudyPlan, method: str, entry: Entry, best: Result | None) -> Row:
     result = entry.result
     row = row_of(method, entry, best) | {"baseline": result.reference, "note": " ".join(result.notes)}
+    if plan.risks:
+        row |= result.family.risks({method: result}).data.get(method, {})
     if isinstance(entry.guarantee, Caveat):
         row |= {"caveat": str(entry.guarantee), "note": f"{entry.guarantee} {row['note']}".strip()}
     # Plain numbers, so that a row is the same whether it was just found or read from a checkpoint.
     plain = {name: value.item() if hasattr(value, "item") else value for name, value in row.items()}
-    return plain | {"details": dict(_numbers(result.details))}
+    return plain | {"details": dict(_numbers(result.details)) | uncertain.at_estimates(result)}
 
 
 def _numbers(data: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float | None]]:

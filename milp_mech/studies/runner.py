@@ -35,7 +35,7 @@ def with_methods(plan: StudyPlan, methods: Methods, instances: Sequence[Instance
         return replace(plan, own=_by_name(methods.items()))
     listed = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
     names = tuple(dict.fromkeys(name for name in listed if isinstance(name, str) and name != OPTIMAL))
-    known = sorted({name for each in instances for name in family_of(each.problem).heuristics(each)})
+    known = sorted({name for each in instances for name in plan.offered(each)})
     if unknown := [name for name in names if name not in known]:
         choice = ", ".join([OPTIMAL, *known])
         raise InputError(*(f"methods: {n!r} is not one of {choice}{suggestion(n, known)}" for n in unknown))

@@ -13,6 +13,7 @@ from milp_mech.core.scored import FORMAT
 from milp_mech.core.settings import Status
 from milp_mech.core.text import said_once
 from milp_mech.core.types import DataFrame, data_frame
+from milp_mech.studies import uncertain
 from milp_mech.studies.grid import Label
 from milp_mech.studies.point import FAILED, NOT_APPLICABLE, NOT_RUN, Row
 from milp_mech.studies.runner import StudyRun
@@ -91,6 +92,7 @@ class Study(Answer):
         proved = sum(row["method"] == OPTIMAL and row["status"] in PROVED for row in rows)
         claim = f"The optimum is proved, or proved not to exist, at {proved:,} of {total:,} {noun}."
         lines = [claim if self.run.plan.solves else "Scored as given, with no claim that it is optimal."]
+        lines += uncertain.account([row for point in self.run.rows for row in point])
         if left := self.run.count(NOT_RUN):
             lines.append(f"Interrupted, with {left:,} of {total:,} {noun} not run.")
         skipped = {row["method"]: row["note"] for row in reversed(rows) if row["status"] == NOT_APPLICABLE}

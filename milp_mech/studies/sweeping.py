@@ -127,7 +127,10 @@ class Sweep(Study):
         x: str | None = None,
         method: str | None = None,
     ) -> Figure:
-        """One panel for each column in `y`. With a column as `x`, the frontier between the two."""
+        """One panel for each column in `y`. With a column as `x`, the frontier between the two.
+
+        With no options, a sweep of one `uncertainty` key draws the guarantee against the error.
+        """
         figure = new_figure()
         self.draw(figure, [y] if isinstance(y, str) else y, x, method)
         return save_figure(figure, path, self.inputs)
@@ -135,12 +138,16 @@ class Sweep(Study):
     def draw(
         self, figure: Figure, y: Sequence[str] | None = None, x: str | None = None, method: str | None = None
     ) -> None:
+        from milp_mech.studies import guarantee_curve
         from milp_mech.studies.curves import draw
 
+        frame = self.to_frame(seconds=True, details=True)
+        if not (y or x or method) and guarantee_curve.suits(self.grid, frame):
+            guarantee_curve.draw(figure, self.instance, frame, next(iter(self.grid)))
+            return
         if method is None and (len(self.grid) == 2 or x is not None):
             method = self.run.plan.lead
         columns = list(y or (["objective"] if x else self._usual_columns()))
-        frame = self.to_frame(seconds=True, details=True)
         draw(figure, self.instance.name, frame, self.grid, columns, x, method)
 
     def _usual_columns(self) -> list[str]:

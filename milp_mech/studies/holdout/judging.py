@@ -14,6 +14,7 @@ from milp_mech.core.errors import InputError, Problems
 from milp_mech.core.result import Result
 from milp_mech.core.settings import Clock
 from milp_mech.core.source import parts_of
+from milp_mech.studies.uncertain import has_uncertainty
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.offers import Band, Mechanism, Offer
 from milp_mech.subsidy.data.people import RangeEnd
@@ -178,7 +179,9 @@ def _cheapest(instance: SubsidyInstance, name: str, rows: DataFrame) -> list[int
 def figures_of(result: Result) -> dict[str, float | None]:
     """Those that are held out: the headline's, after the objective if it is not among them."""
     assert isinstance(result.instance, SubsidyInstance)
-    sought = {"objective": result.objective} if result.instance.design.objective.is_beyond_paper else {}
+    objective = result.instance.design.objective
+    is_apart = objective.is_beyond_paper or (objective.third_party and has_uncertainty(result.instance))
+    sought = {"objective": result.objective} if is_apart else {}
     return {**sought, **FAMILY.headline(result)}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from milp_mech.core.comparison import OPTIMAL
-from milp_mech.core.memo import Memo, Section
+from milp_mech.core.memo import Memo, Recommendation, Section
 from milp_mech.core.text import Aside, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.committee.rivals import method_name
@@ -14,6 +14,7 @@ from milp_mech.subsidy.analysis.describe.words import capitalised
 from milp_mech.subsidy.game.outcome import SubsidyResult
 
 Line = Mapping[str, Any]  # one of `Holdout.figures`
+_UNCONFIRMED = "Not confirmed on held-out rows"
 
 
 def with_verdict(memo: Memo, held_out: SubsidyResult, lines: Sequence[Line], level: str) -> Memo:
@@ -24,11 +25,26 @@ def with_verdict(memo: Memo, held_out: SubsidyResult, lines: Sequence[Line], lev
     text = f"On rows that had no part in its design, it {units.effect(line['held_out'])}{interval}."
     least = line["held_out"] if line["low"] is None else min(line["held_out"], line["low"])
     if least <= 0 and not held_out.instance.design.objective.third_party:
-        advice = replace(advice, label="Not confirmed on held-out rows").warned(text)
+        advice = replace(advice, label=_UNCONFIRMED).warned(text)
     else:
         advice = replace(advice, details=(text, *advice.details))
+    advice = _with_guarantee(advice, held_out)
     broken = [f"On the held-out rows it {plain.breach(violation)}." for violation in held_out.violations]
     return replace(memo, recommendation=advice.warned(*broken))
+
+
+def _with_guarantee(advice: Recommendation, held_out: SubsidyResult) -> Recommendation:
+    """The sentence gives a guarantee, which is for the design rows alone."""
+    if "worst_case" not in held_out.details:
+        return advice
+    instance, least = held_out.instance, held_out.improvement or 0.0
+    amount = f"{offers.gain_in_aim(instance, least, upper=False)}"
+    amount += "" if instance.design.objective.third_party else Units(instance).each
+    text = "The guarantee is for the design rows. "
+    text += f"On the held-out rows, the guaranteed {offers.gain_name(instance)} is {amount}."
+    if least <= 0:
+        return replace(advice, label=_UNCONFIRMED).warned(text)
+    return replace(advice, details=(text, *advice.details))
 
 
 def section(

@@ -40,7 +40,8 @@ def find_best(
         return _best_tried(instance, hoped, settings)
     fixed = replace(hoped.instance, uncertainty=instance.uncertainty)
     search = _searched(fixed, hoped, settings)
-    return _with_largest_safe(_certified(search, hoped), search, hoped)
+    result = _certified(search, hoped)
+    return _with_largest_safe(result, search, hoped) if settings.seeks_safe_error else result
 
 
 def _searched(

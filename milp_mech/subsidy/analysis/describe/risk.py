@@ -17,6 +17,7 @@ from milp_mech.subsidy.game.play import scales
 _LEFT = 0.1
 # The command for a safe offer allows for at least this error.
 _ADVISED = 0.05
+KEPT = "kept"
 _PAST_COST = "a discount can cover an action's whole cost"
 
 
@@ -146,8 +147,8 @@ def by_method(results: Mapping[str, SubsidyResult]) -> Appendix:
     names = ["gain"] * objective.third_party + ["surplus", "subsidy"]
     columns = {
         method: {
-            f"{name}_{error * 100:.0f}pct_off": figure
-            for name in names
+            column(name, error): figure
+            for name in (*names, KEPT)
             for error, figure in zip(COST_ERRORS, _figures(result, name), strict=True)
         }
         for method, result in results.items()
@@ -173,8 +174,22 @@ def by_method(results: Mapping[str, SubsidyResult]) -> Appendix:
     )
 
 
+def column(name: str, error: float) -> str:
+    return f"{name}_{error * 100:.0f}pct_off"
+
+
+def _kept(result: SubsidyResult) -> list[float | None]:
+    """The share of its gain at the estimates that an offer keeps. One that cannot stand keeps nothing."""
+    if not (_rows(result) and (hoped := _hoped(result))):
+        return [None] * len(COST_ERRORS)
+    shares = [(tidy(row["gain"] or 0.0, hoped) / hoped, row["broken"]) for row in _rows(result)]
+    return [min(share, 0.0) if broken else share for share, broken in shares]
+
+
 def _figures(result: SubsidyResult, name: str) -> list[float | None]:
     """No offer earns and spends nothing, whatever the costs."""
+    if name == KEPT:
+        return _kept(result)
     if not _rows(result):
         return [None if result.details["mechanism"] is None else 0.0] * len(COST_ERRORS)
     return [_figure(result, row, name) for row in _rows(result)]
