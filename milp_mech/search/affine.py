@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +36,12 @@ class Form:
         slope = np.zeros((rows, len(center)))
         slope[row] = radius
         return cls(center, slope, np.zeros_like(slope))
+
+    @classmethod
+    def joined(cls, forms: Sequence[Form]) -> Form:
+        """The items of one after those of another."""
+        parts = zip(*((form.center, form.slope, form.error) for form in forms), strict=True)
+        return cls(*(np.concatenate(part, axis=-1) for part in parts))
 
     @property
     def spread(self) -> Floats:

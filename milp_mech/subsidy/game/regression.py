@@ -215,7 +215,7 @@ class RegressionGame:
         if power == 2:
             on_saving = (returns[0] - returns[1]) / spread
             on_gross = returns[0] - on_saving * rates[0]
-            nets += _peak(-on_saving, on_gross + on_saving, level)
+            nets += peak_outlay(-on_saving, on_gross + on_saving, level)
         for net in nets:
             saved = level if power == 1 else level / (math.sqrt(net**2 + level) + net)
             both = net + saved - before.gross
@@ -243,7 +243,7 @@ def _exhaustible(returns: list[float], rates: list[float], limits: list[float]) 
     return [list(full) for full in sorted(found)]
 
 
-def _peak(on_net: float, on_gross: float, level: float) -> list[float]:
+def peak_outlay(on_net: float, on_gross: float, level: float) -> list[float]:
     """The local maximum, if any, of `on_net * n + on_gross * sqrt(n^2 + level) - n^2` over n > 0."""
     # The slope is concave or convex with the sign of `on_gross`, so Newton's steps go one way from here.
     net = (on_net + on_gross) / 2 if on_gross > 0 else 0.0
