@@ -23,6 +23,7 @@ _RADII = (0.5, 0.25, 0.1, 0.03, 0.003)
 _FIRST_DIVE = 50  # nodes; each later one waits twice as long
 _NEARLY, _PATIENCE = 200, 300  # within so many times the gap, give up after so many nodes without progress
 _OBBT_EVERY = 8  # levels of the tree
+_VAGUE = 3e-3  # a linking factor is split while a product of it is off by this share of its size
 _LEAST_PRICE = 1e-6  # of a fractional integer, as a share of the highest
 
 
@@ -32,6 +33,9 @@ class Roles(NamedTuple):
     decisions: Flags  # once these are nearly fixed, the envelopes are nearly exact
     outcome: Flags  # a repair should not move these
     plain: Flags  # binaries at whose value 1 a point is easier to repair
+    linking: Sequence[
+        int
+    ] = ()  # factors that many parts share. While they are vague, no integer is worth a split
 
 
 class SpatialNode(NamedTuple):
@@ -49,6 +53,7 @@ class SpatialSearch:
     clock: Clock
     found: Callable[[Floats], bool] = lambda solution: False  # sees each incumbent, and says whether to stop
     progress: Callable[[float], object] = lambda bound: None
+    stalls_within: float = math.inf  # a wider gap is never put down to the solver's tolerance
     stopped: bool = False
     _last_gain: tuple[int, float] = (0, math.inf)  # the node and the gap, when that last fell by a tenth
     _since_repair: int = 0
@@ -87,7 +92,7 @@ class SpatialSearch:
         since, before = self._last_gain
         bound = self.tree.best_node.bound
         gap = bound - self.incumbent.value
-        if gap < 0.9 * before or gap > _NEARLY * self.incumbent.gap_at(bound):
+        if gap < 0.9 * before or gap > min(_NEARLY * self.incumbent.gap_at(bound), self.stalls_within):
             self._last_gain = self.tree.steps, gap
         return self.tree.steps > since + _PATIENCE
 
@@ -175,13 +180,23 @@ class SpatialSearch:
             return [Leaf(bound)]
         box = reduced_cost_fixing(problem, box, relaxed, least)
         point = np.nan_to_num(box.middle) if relaxed.point is None else relaxed.point
-        halves = self._branch_on_integer(box, relaxed, point)
+        halves = self._branch_on_link(box, point) or self._branch_on_integer(box, relaxed, point)
         if not halves:
             halves = self._branch_on_factor(box, relaxed, point)
             self._look_for_solution(point, cuts, relaxed.bound, is_leaf=not halves)
         if not halves or self._closes(bound):
             return [Leaf(bound)]
         return [SpatialNode(bound, half, cuts, node.depth + 1) for half in halves]
+
+    def _branch_on_link(self, box: Box, point: Floats) -> list[Box]:
+        """In the middle of the linking factor whose products are furthest off, if that is far."""
+        products, linking = self.problem.products, self.roles.linking
+        if not linking:
+            return []
+        errors = np.abs(products.errors(point)) / self.root.size[products.result]
+        worst = [errors[(products.first == k) | (products.second == k)].max(initial=0) for k in linking]
+        column = linking[int(np.argmax(worst))]
+        return box.halves(column, box.middle[column], box.middle[column]) if max(worst) > _VAGUE else []
 
     def _branch_on_integer(self, box: Box, relaxed: Relaxed, point: Floats) -> list[Box]:
         """At the fractional integer whose rounding the duals price highest, if there is one."""

@@ -1,7 +1,7 @@
 """The search for one objective: solve the bilinear model, and keep the mechanisms that the game confirms."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -35,6 +35,8 @@ _RESTRICTIONS = (
     Restriction(1e-6, 1e-7, unique=True),
     Restriction(1e-4, 1e-5, unique=True),
 )
+# In scenarios these come first. An offer that is clear of ties and limits is quickly proved in the whole box.
+_WITH_ROOM = tuple(Restriction(1e-4, share / 10, unique=True, reserve=share) for share in (2e-3, 2e-4, 2e-5))
 # Searched as a whole if the model's optimum is no mechanism, since that may have hidden good ones.
 _LAST_RESORT = Restriction(1e-4, 1e-7, unique=True)
 # A search that proves nothing stops after this many boxes, so that its result does not depend on the machine.
@@ -45,6 +47,8 @@ _GRACE_SECONDS = 1.0  # which the heuristics get even where the search has used 
 _MENU_STEPS, _MENU_NODES, _MENU_GAP = 8, 100, 1e-2
 # Where the first objective has one smooth peak, giving up next to none of it moves the second by about this.
 _SECOND_GAP = 1e-3
+_STALLS_WITHIN = 2e-4  # in scenarios, the share of the size below which a gap may never close
+_ROUGH_GAP = 1e-2  # of the second objective, in scenarios
 _DETOURS = 10  # at most, for each group
 
 
@@ -59,6 +63,7 @@ class RegressionStage:
     proves: bool = True  # otherwise the search is short, and takes no help from the heuristics
     detours: list[Detour] = field(default_factory=list)
     aim: Aim | None = None  # the user's objective at the mechanism
+    watch: Callable[[Play, float], None] | None = None  # hears of the best play so far, and of the bound
     _compiled: dict[Restriction, CompiledModel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -75,6 +80,11 @@ class RegressionStage:
         if start is None or not self.compiled().added.keeps_proof:
             return None
         goal = replace(self.goal, least_first=least, shortfall=self.incumbent.gap / 10)
+        if self.instance.scenarios:
+            # The first gap is wide, and an offer is sought many times. Only a third party has a plateau.
+            rough = Tolerance(_ROUGH_GAP, goal.size)
+            stage = RegressionStage(goal, self.settings, rough, start, proves=False, detours=self.detours)
+            return stage if self.instance.design.objective.third_party else None
         # A closed gap has a plateau of optima, on which the second objective is worth a close search.
         # So has the lowest group's figure, which the other groups do not move.
         has_plateau = goal.sign < 0 or self.instance.design.objective.reads_least
@@ -87,8 +97,8 @@ class RegressionStage:
         if keeps_proof:
             self._consider(self.start.mechanism, self.compiled())
         bound, promised = math.inf, -math.inf
-        if self.goal.least_first is None:
-            nodes = _TRIAL_NODES[len(self.instance.groups) > 1]
+        if self.goal.least_first is None and not self.instance.scenarios:  # the heuristics know of none
+            nodes = _TRIAL_NODES[len(self.economy.markets) > 1]
             bound, promised = self.search(UNRESTRICTED, nodes, _TRIAL_SHARE)
             if bound > best.cutoff and keeps_proof and self.proves:
                 for mechanism in chain(self._heuristics(), self._advice_alone()):
@@ -109,10 +119,13 @@ class RegressionStage:
         bound, clock = math.inf, self.settings.clock.share(time_share)
         reports = restriction == UNRESTRICTED and self.goal.least_first is None
         progress = self._report if reports else lambda bound: None
+        stalls_within = _STALLS_WITHIN * self.goal.size if self.instance.scenarios else math.inf
         while True:
             model = self.compiled(restriction)
             best = Incumbent[Floats](lambda value: self._gap_at(value) / 2, value=self.incumbent.value)
-            search = SpatialSearch(model.problem, model.roles, best, clock, self._learn, progress)
+            search = SpatialSearch(
+                model.problem, model.roles, best, clock, self._learn, progress, stalls_within
+            )
             bound = min(bound, search.run(node_limit, model.hint(self._mechanism)))
             node_limit -= search.tree.steps
             if not search.stopped or clock.expired:
@@ -159,9 +172,10 @@ class RegressionStage:
     def _learn(self, point: Floats) -> bool:
         """Take in a solution of the model. True if it showed that the model needs more rows."""
         missed = []
-        if self.instance.cost_power == 2 and len(self.detours) < _DETOURS * len(self.instance.groups):
+        if self.instance.cost_power == 2 and len(self.detours) < _DETOURS * len(self.economy.markets):
             missed = [new for new in self.compiled().missed_detours(point) if new not in self.detours]
-        self._realise(point, _RESTRICTIONS[:1] if missed else _RESTRICTIONS)
+        restrictions = _WITH_ROOM + _RESTRICTIONS if self.instance.scenarios else _RESTRICTIONS
+        self._realise(point, restrictions[:1] if missed else restrictions)
         if missed:
             self.detours += missed
             self._compiled.clear()
@@ -198,3 +212,5 @@ class RegressionStage:
     def _report(self, bound: float) -> None:
         proved = self.goal.stated(bound) if self.compiled().added.keeps_proof else None
         self.settings.progress(self.goal.stated(self.incumbent.value), proved)
+        if self.watch is not None and self.incumbent.solution is not None:
+            self.watch(self.incumbent.solution, bound)

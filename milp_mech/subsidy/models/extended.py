@@ -29,7 +29,7 @@ class Extended:
     def keeps_proof(self) -> bool:
         """Whether the user only added rows on the named figures, which a search over all offers can take."""
         model, changes = self.model, self.changes
-        named = (model.figure, model.lowest, model.highest)
+        named = [model.component(name) for name in ("figure", "lowest", "highest")]
         return not (changes.narrowed or changes.objective is not None) and all(
             any(variable.parent_component() is component for component in named)
             for variable in changes.variables

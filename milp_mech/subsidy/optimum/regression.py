@@ -1,6 +1,7 @@
 """The default formulation for regression: a search over all offers, and a menu model to hand to users."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pyomo.core import ConcreteModel
@@ -16,6 +17,8 @@ from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.models.extended import Extended
 from milp_mech.subsidy.models.found import Found
 from milp_mech.subsidy.models.regression import menu
+from milp_mech.subsidy.optimum.regression_start import good_start
+from milp_mech.subsidy.optimum.robust import Watch
 from milp_mech.subsidy.proof.goal import Goal
 from milp_mech.subsidy.proof.simplest import simplest
 
@@ -24,9 +27,14 @@ _GIVE = 1e-3
 _MENU_STEPS = 40
 
 
-def optimise(instance: SubsidyInstance, settings: Settings) -> Found:
+def optimise(
+    instance: SubsidyInstance, settings: Settings, known: Iterable[Mechanism] = (), watch: Watch | None = None
+) -> Found:
     goal = Goal(instance, unaided(instance).baseline, rounding=TIE)
-    first = RegressionStage(goal, settings, Tolerance.of(instance, settings, goal.baseline), goal.unaided)
+    start = good_start(goal, known, settings.clock) if instance.scenarios else goal.unaided
+    first = RegressionStage(
+        goal, settings, Tolerance.of(instance, settings, goal.baseline), start, watch=watch
+    )
     play, bound = lexicographic.optimise(first, _GIVE)
     best, added = first.incumbent, first.compiled().added
     if not added.keeps_proof:

@@ -74,7 +74,7 @@ def _optimiser(instance: SubsidyInstance) -> Optimiser:
         return InScenarios(instance)
     from milp_mech.subsidy.optimum import regression
 
-    return lambda relaxed, settings, known, watch: regression.optimise(relaxed, settings)
+    return regression.optimise
 
 
 def _certified(search: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:

@@ -42,6 +42,7 @@ class Restriction(NamedTuple):
     margin: float = 0.0  # by what share an agent must prefer its response, where a tie would not do
     unique: bool = False  # whether it must prefer it to other paid responses too
     concave: bool = False  # keep s >= 0, where the conditions are sufficient under squared costs too
+    reserve: float = 0.0  # the share of each limit that is left unused, in scenarios
 
 
 class Detour(NamedTuple):
@@ -55,11 +56,17 @@ class Detour(NamedTuple):
     full: tuple[int, ...]
 
 
-def define(model: ConcreteModel, variable: VarData, expression: NumericValue) -> None:
-    """Tie a variable to a linear expression, and to the bounds that follow."""
+def extent(expression: NumericValue) -> tuple[float, float]:
+    """The range of a linear expression."""
     form = generate_standard_repn(expression)
     ends = [sorted((c * v.lb, c * v.ub)) for c, v in zip(form.linear_coefs, form.linear_vars, strict=True)]
     low, high = (form.constant + sum(end[side] for end in ends) for side in (0, 1))
+    return low, high
+
+
+def define(model: ConcreteModel, variable: VarData, expression: NumericValue) -> None:
+    """Tie a variable to a linear expression, and to the bounds that follow."""
+    low, high = extent(expression)
     variable.setlb(low if variable.lb is None else max(low, variable.lb))
     variable.setub(high if variable.ub is None else min(high, variable.ub))
     model.totals[len(model.totals)] = variable == expression
@@ -79,7 +86,7 @@ class ResponseBlock:
         plain = self.offer.plain  # whether an action has no discount at all, where the model needs to know
         self.plain = {k: plain[j] for k, j in enumerate(self.market.actions) if j in plain}
         # Advice settles a tie, so only agents who take none need a margin.
-        tie_margin = 0.0 if economy.instance.takes_advice else restriction.margin
+        tie_margin = 0.0 if economy.takes_advice else restriction.margin
         self.payoff_margin = tie_margin * self.market.usual_score
         self.unique_margin = tie_margin if restriction.unique else 0.0
 
@@ -104,7 +111,7 @@ def add_response(
     add_best_outlay(block)
     add_best_order(block)
     add_floor_and_cap(block)
-    if economy.uniform:
+    if economy.shared:
         add_best_amount(block)
     return block
 

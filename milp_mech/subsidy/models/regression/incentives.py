@@ -1,10 +1,11 @@
 """Every regression mechanism as one mixed-integer program, linear but for products of two variables.
 
 `response[g, o]` is group g's best paid response to offer o, held there by the `ic` rows of best_response.py.
+With scenarios, g runs over the instance's seats, and a group's seats share its offer.
 With `payoff` its score less its cost, and `unaided` the best payoff without a subsidy:
 
     ir[g]               payoff >= unaided, if the group takes the offer
-    ir[g, "declines"]   payoff <= unaided, if it declines a uniform offer whose floor it can reach
+    ir[g, "declines"]   payoff <= unaided, if it declines a shared offer whose floor it can reach
     ic[g, "envy"]       under voluntary offers, payoff >= that from the first group's offer
     tie_break[g, ..]    without advice the response is a vertex, and never the worse of two tied actions
 
@@ -29,6 +30,7 @@ from milp_mech.search.bilinear.search import Roles
 from milp_mech.search.edits import Changes, seal
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import Mechanism, Offer
+from milp_mech.subsidy.game.play import baseline_of
 from milp_mech.subsidy.game.regression import advising, play
 from milp_mech.subsidy.models import designer
 from milp_mech.subsidy.models.extended import Extended
@@ -39,6 +41,7 @@ from milp_mech.subsidy.models.regression.best_response import (
     add_detour,
     add_response,
     define,
+    extent,
     is_full,
 )
 from milp_mech.subsidy.models.regression.market import Economy, RegressionMarket
@@ -50,26 +53,25 @@ _TOKEN = 20 * TIE
 
 def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] = ()) -> ConcreteModel:
     instance = economy.instance
-    baseline = [market.game.figures(market.game.unaided) for market in economy.markets]
-    model = designer.new_model(instance, baseline)
+    model = designer.new_model(instance, baseline_of(instance), restriction.reserve)
     model.product, model.products = VarList(), Constraint(AnyIndex)
     model.offer, model.response, model.detour, model.pair = (Block(AnyIndex) for _ in range(4))
     for o in range(len(economy.deepest)):
         add_offer(model, economy, o)
     blocks = {}
-    for g in range(len(instance.groups)):
+    for g in range(len(economy.markets)):
         o = economy.offer_to(g)
         block = blocks[g, o] = add_response(model, economy, restriction, g, o)
-        if economy.uniform:
-            add_uniform_choice(block)
-            add_alike(model, instance, g)
+        if economy.shared:
+            add_shared_choice(block)
+            add_alike(model, economy, g)
         else:
             add_per_group_choice(block)
         if not economy.deepest.any():
             block.response.takes.bounds = (0, 0)
-        elif g and instance.design.offers == "voluntary":
+        elif o and instance.design.offers == "voluntary":
             blocks[g, 0] = add_response(model, economy, restriction, g, 0)
-            add_no_envy(model, g)
+            add_no_envy(block)
     for low, high in permutations(blocks.values(), 2):
         if low.offer is high.offer and low.plain:
             add_shared_floor(low, high)
@@ -80,21 +82,21 @@ def build(economy: Economy, restriction: Restriction, detours: Sequence[Detour] 
 
 
 def add_offer(model: ConcreteModel, economy: Economy, o: int) -> None:
-    """An offer that one group takes loses nothing by a cap equal to its floor."""
+    """An offer that one seat takes loses nothing by a cap equal to its floor."""
     offer = model.offer[o]
-    takers = economy.markets if economy.uniform else [economy.markets[o]]
+    takers = [economy.markets[g] for g in economy.seats_of(o)]
     most = max(min(market.most_paid, market.most_gross**market.power) for market in takers)
     offer.depth = Var(np.flatnonzero(economy.deepest[o]).tolist(), bounds=(0, 1))  # a share of the deepest
     offer.least, offer.most = Var(bounds=(0, most)), Var(bounds=(0, most))
     # Only `add_shared_floor` needs to tell no discount from a small one.
-    is_shared = economy.uniform or (o == 0 and economy.instance.design.offers == "voluntary")
+    is_shared = economy.shared or (o == 0 and economy.instance.design.offers == "voluntary")
     has_lump = economy.markets[o].power == 1 and any(
         market.actions[k] in offer.depth for market in economy.markets for k in market.limited
     )
     offer.plain = Var(list(offer.depth) if is_shared and has_lump else [], domain=Binary)
     for j, plain in offer.plain.items():
         model.totals[len(model.totals)] = offer.depth[j] <= 1 - plain
-    in_order = offer.least <= offer.most if economy.uniform else offer.least == offer.most
+    in_order = offer.least <= offer.most if economy.shared else offer.least == offer.most
     model.totals[len(model.totals)] = in_order
 
 
@@ -123,7 +125,7 @@ def add_unmoved(rows: Constraint, response: BlockData, name: str, unaided: float
     rows[g, name, "low"] = variable >= unaided + (variable.lb - unaided) * response.takes
 
 
-def add_uniform_choice(block: ResponseBlock) -> None:
+def add_shared_choice(block: ResponseBlock) -> None:
     """The group takes the one offer, or else follows `advice` among its best responses unaided."""
     model, response, market, game = block.model, block.response, block.market, block.market.game
     g, takes, margin = block.key[0], response.takes, block.payoff_margin
@@ -142,13 +144,16 @@ def add_uniform_choice(block: ResponseBlock) -> None:
         add_tie_break(block, on_level=response.at_floor + response.at_cap)
 
 
-def add_alike(model: ConcreteModel, instance: SubsidyInstance, g: int) -> None:
-    """Without advice, groups with equal costs respond alike to one offer."""
-    twins = [h for h in range(g) if (instance.groups[h].costs == instance.groups[g].costs).all()]
-    if twins and not instance.takes_advice:
-        response, twin = model.response[g, 0], model.response[twins[0], 0]
+def add_alike(model: ConcreteModel, economy: Economy, g: int) -> None:
+    """Without advice, seats with equal costs respond alike to one offer."""
+    o, games = economy.offer_to(g), [market.game for market in economy.markets]
+    h = next(h for h in economy.seats_of(o) if (games[h].group.costs == games[g].group.costs).all())
+    if h != g and not economy.takes_advice:
+        response, twin = model.response[g, o], model.response[h, o]
+        times_twin = {"quality": games[g].instance.quality_factor / games[h].instance.quality_factor}
         for name in ("takes", *_EFFECTS):
-            model.tie_break[g, "alike", name] = response.component(name) == twin.component(name)
+            theirs = times_twin.get(name, 1) * twin.component(name)
+            model.tie_break[g, "alike", name] = response.component(name) == theirs
 
 
 def add_shared_floor(low: ResponseBlock, high: ResponseBlock) -> None:
@@ -158,7 +163,7 @@ def add_shared_floor(low: ResponseBlock, high: ResponseBlock) -> None:
     which bind however small they are, and the other rows lose sight of that.
     """
     model, mine, theirs = low.model, low.response, high.response
-    pair = model.pair[low.key[0], high.key[0]]
+    pair = model.pair[low.key[0], *high.key]
     pair.ahead = Var(list(low.plain), domain=Binary)
     is_ahead, misses = sum(pair.ahead.values()), theirs.reach - mine.reach
     stops = theirs.reach + (mine.at_floor if mine.find_component("at_floor") is not None else 1) - 1
@@ -178,11 +183,12 @@ def add_shared_floor(low: ResponseBlock, high: ResponseBlock) -> None:
         model.ic["shared floor", *pair.index(), count] = row
 
 
-def add_no_envy(model: ConcreteModel, g: int) -> None:
-    response, to_first = model.response[g, g], model.response[g, 0]
+def add_no_envy(block: ResponseBlock) -> None:
+    model, g = block.model, block.key[0]
+    to_first = model.response[g, 0]
     to_first.takes.bounds = (0, 0)
     tempting = to_first.score - to_first.cost - to_first.score.ub * (1 - to_first.reach)
-    model.ic[g, "envy"] = response.score - response.cost >= tempting
+    model.ic[g, "envy"] = model.figure[g, "welfare"] - block.market.game.mean_score >= tempting
 
 
 def add_tie_break(block: ResponseBlock, on_level: NumericValue) -> None:
@@ -223,14 +229,19 @@ def add_figures(block: ResponseBlock, effects: Mapping[str, NumericValue]) -> No
 
 def _bound_designer(model: ConcreteModel, instance: SubsidyInstance) -> None:
     """The proof needs a finite range for every variable."""
-    groups = range(len(instance.groups))
-    best = instance.shares @ [model.figure[g, "payoff"].ub for g in groups]
-    model.tax.setub(max(float(best) - model.baseline_utility.value, 0.0))
-    gains = [end for g in groups for end in model.figure[g, "quality_gain"].bounds]
-    model.lowest["quality"].bounds = model.highest["quality"].bounds = (min(gains), max(gains))
-    for name in instance.design.objective.reads_least:
-        figures = [model.figure[g, name] for g in groups]
-        model.least[name].bounds = min(figure.lb for figure in figures), min(figure.ub for figure in figures)
+    blocks, count = list(model.scenario.values()) if instance.scenarios else [model], len(instance.groups)
+    for s, block in enumerate(blocks):
+        seats = range(s * count, (s + 1) * count)
+        best = instance.shares @ [model.figure[g, "payoff"].ub for g in seats]
+        block.tax.setub(max(float(best) - block.baseline_utility.value, 0.0))
+        gains = [end for g in seats for end in model.figure[g, "quality_gain"].bounds]
+        block.lowest["quality"].bounds = block.highest["quality"].bounds = (min(gains), max(gains))
+        for name in instance.design.objective.reads_least:
+            lows, highs = zip(*(model.figure[g, name].bounds for g in seats), strict=True)
+            block.least[name].bounds = min(lows), min(highs)
+    for name, worst in model.worst.items() if instance.scenarios else ():
+        lows, highs = zip(*(extent(block.component(name).expr.args[1]) for block in blocks), strict=True)
+        worst.bounds = min(lows), min(highs)
 
 
 class CompiledModel:
@@ -244,7 +255,11 @@ class CompiledModel:
     @cached_property
     def roles(self) -> Roles:
         outcome = self._columns("score", "quality", "amount")
-        return Roles(self._columns("spent"), outcome, self._columns("broke", "falling"))
+        roles = Roles(self._columns("spent"), outcome, self._columns("broke", "falling"))
+        if not self.instance.scenarios:
+            return roles
+        is_depth = [variable.parent_component().local_name == "depth" for variable in self.variables]
+        return roles._replace(linking=np.flatnonzero(is_depth).tolist())
 
     def load(self, point: Floats) -> None:
         for variable, number in zip(self.variables, point.tolist(), strict=True):
@@ -256,8 +271,8 @@ class CompiledModel:
             return None
         for (g, o), response in self.model.response.items():
             market = self.markets[g]
-            played = play(market.game, mechanism[g])
-            is_known = played.paid if self.economy.uniform else g == o
+            played = play(market.game, mechanism[g % len(mechanism)])
+            is_known = o == self.economy.offer_to(g) and (played.paid or not self.economy.shared)
             spent = (played.units * market.game.group.costs)[market.actions]
             for variable, amount in zip(response.spent.values(), spent.tolist(), strict=True):
                 variable.set_value(amount if is_known else None, skip_validation=True)
@@ -266,7 +281,7 @@ class CompiledModel:
     def release_unmoved(self, point: Floats) -> Floats:
         """Mark as declining each group that takes its per-group offer only to do what it would unaided."""
         self.load(point)
-        for g, market in enumerate([] if self.economy.uniform else self.markets):
+        for g, market in enumerate([] if self.economy.shared else self.markets):
             response, unaided = self.model.response[g, g], market.game.unaided
             moves = response.score.value - unaided.score, response.quality.value - unaided.quality
             if max(map(abs, (response.amount.value, *moves))) <= TIE * market.usual_score:
@@ -281,7 +296,7 @@ class CompiledModel:
             # The user's changes concern an offer's terms, so these must stay as they are.
             return [self._with_advice([self._stated(o) for o in self.model.offer])]
         variants = [[self._narrowed(o) for o in self.model.offer]]
-        if not self.instance.takes_advice:
+        if not self.economy.takes_advice:
             variants.append([self._tie_breaking(o, offer) for o, offer in enumerate(variants[0])])
         return [self._with_advice(offers) for offers in variants]
 
@@ -315,15 +330,14 @@ class CompiledModel:
     def _with_advice(self, offers: list[Offer]) -> Mechanism:
         return tuple(
             advising(market.game, offers[self.economy.offer_to(g)], self._units(g))
-            for g, market in enumerate(self.markets)
+            for g, market in enumerate(self.markets[: len(self.instance.groups)])
         )
 
     def _response(self, g: int) -> BlockData:
         return self.model.response[g, self.economy.offer_to(g)]
 
     def _takers(self, o: int) -> list[int]:
-        groups = range(len(self.markets)) if self.economy.uniform else [o]
-        return [g for g in groups if self._response(g).takes.value > 0.5]
+        return [g for g in self.economy.seats_of(o) if self._response(g).takes.value > 0.5]
 
     def _stated(self, o: int) -> Offer:
         floor, cap = self.model.offer[o].least.value, self.model.offer[o].most.value
@@ -363,7 +377,7 @@ class CompiledModel:
     def _units(self, g: int) -> Floats:
         """Of each action, that a group buys."""
         response, market = self._response(g), self.markets[g]
-        if self.economy.uniform and response.takes.value < 0.5:
+        if self.economy.shared and response.takes.value < 0.5:
             weights = np.array([weight.value for weight in response.advice.values()])
             return weights @ np.array([unaided.units for unaided in market.unaided_responses])
         spent = np.zeros(len(self.instance.actions))

@@ -81,29 +81,37 @@ class RegressionMarket:
 
 
 class Economy(NamedTuple):
-    """Every group's market, and the offers that can be made to them."""
+    """The market of each of the instance's seats, and the offers that can be made to them."""
 
     instance: SubsidyInstance
     markets: list[RegressionMarket]
     deepest: Floats  # the largest discount on each action, one row an offer
-    uniform: bool  # whether all groups face one offer
+    shared: bool  # whether an offer goes to several seats: to all groups, or to one in several scenarios
 
     @classmethod
     def of(cls, instance: SubsidyInstance) -> "Economy":
-        games = [RegressionGame(instance, group) for group in instance.groups]
-        design, money = instance.design, spare_money(instance, games)
+        games, count = [RegressionGame(*seat) for seat in instance.seats], len(instance.groups)
+        money = max(spare_money(instance, games[s : s + count]) for s in range(0, len(games), count))
+        design = instance.design
         most = (money if design.max_subsidy is None else min(money, design.max_subsidy)) / instance.shares
         if design.offers != "per-group":
             most = np.maximum(most, most.max() if design.offers == "uniform" else most[0])
-        markets = [RegressionMarket.of(game, float(paid)) for game, paid in zip(games, most, strict=True)]
+        markets = [RegressionMarket.of(game, float(most[g % count])) for g, game in enumerate(games)]
         deepest = deepest_discounts(instance)
         # With nothing to offer, all decline one shared offer. The game then lists the responses that tie,
         # where the `ic` rows could not tell a tie from a near one.
-        uniform = not deepest.any() or (design.offers == "uniform" and len(games) > 1)
-        return cls(instance, markets, deepest[:1] if uniform else deepest, uniform)
+        uniform = not deepest.any() or (design.offers == "uniform" and count > 1)
+        return cls(instance, markets, deepest[:1] if uniform else deepest, uniform or len(games) > count)
+
+    @property
+    def takes_advice(self) -> bool:
+        return self.markets[0].game.instance.takes_advice
 
     def offer_to(self, g: int) -> int:
-        return 0 if self.uniform else g
+        return g % len(self.deepest)
+
+    def seats_of(self, o: int) -> range:
+        return range(o, len(self.markets), len(self.deepest))
 
 
 def _most_gross(instance: SubsidyInstance, budget: float, most_paid: float) -> float:

@@ -135,7 +135,7 @@ def _offers(game: RegressionGame, deepest: Floats, known: Offer, steps: int) -> 
         yield replace(known, recommendation=None)
         yield from _capped(game, known.rates(instance), shares)
     for j in np.flatnonzero(deepest).tolist():
-        alone, least = np.eye(len(deepest))[j], _least_effective(game, j)
+        alone, least = np.eye(len(deepest))[j], least_effective(game, j)
         if least <= deepest[j]:
             yield from _capped(game, least * alone, shares)
         # Even steps in the logarithm of the net cost.
@@ -146,7 +146,7 @@ def _offers(game: RegressionGame, deepest: Floats, known: Offer, steps: int) -> 
             yield from _capped(game, offer.rates(instance), shares[steps // 2 - 1 : steps // 2])
 
 
-def _least_effective(game: RegressionGame, action: int) -> float:
+def least_effective(game: RegressionGame, action: int) -> float:
     """The discount at which an action is just better than the last one bought, and than doing nothing."""
     instance, costs = game.instance, game.group.costs
     rival = best_return(instance, game.group) or 1.0
