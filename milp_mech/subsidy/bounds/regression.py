@@ -96,6 +96,7 @@ class RegressionStage:
         best, keeps_proof = self.incumbent, self.compiled().added.keeps_proof
         if keeps_proof:
             self._consider(self.start.mechanism, self.compiled())
+        self._show(math.inf)
         bound, promised = math.inf, -math.inf
         if self.goal.least_first is None and not self.instance.scenarios:  # the heuristics know of none
             nodes = _TRIAL_NODES[len(self.economy.markets) > 1]
@@ -212,5 +213,8 @@ class RegressionStage:
     def _report(self, bound: float) -> None:
         proved = self.goal.stated(bound) if self.compiled().added.keeps_proof else None
         self.settings.progress(self.goal.stated(self.incumbent.value), proved)
+        self._show(bound)
+
+    def _show(self, bound: float) -> None:
         if self.watch is not None and self.incumbent.solution is not None:
             self.watch(self.incumbent.solution, bound)

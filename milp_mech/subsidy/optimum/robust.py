@@ -111,8 +111,10 @@ class RobustSearch:
         self.settings.progress(
             *(sign * x if math.isfinite(x) else None for x in (self.value, min(bound, self.bound)))
         )
-        if bound - play.value <= _NEAR * self.hoped or self._closes(play.value, 0.0):
-            self.consider(play.mechanism, play.value, max((bound - play.value) / 3, self._gap_of(play)))
+        # A start that comes before any bound is a heuristic's best, and so is taken to be near.
+        left = _NEAR * self.hoped if bound == math.inf else bound - play.value
+        if left <= _NEAR * self.hoped or self._closes(play.value, 0.0):
+            self.consider(play.mechanism, play.value, max(left / 3, self._gap_of(play)))
             if len(self._scenarios) > count or self._is_closed:
                 clock.stop()
 
