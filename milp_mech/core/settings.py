@@ -61,6 +61,12 @@ class Clock:
         """A clock with this share of the time that is left."""
         return _Share(self, share * self.remaining)
 
+    def with_overtime(self, seconds: float) -> "Clock":
+        """A clock that runs out so much later, unless Ctrl-C stops both."""
+        later = _Share(self, math.inf)
+        later.deadline += seconds
+        return later
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For work that is done once after installing, and so should not use up a search's time."""

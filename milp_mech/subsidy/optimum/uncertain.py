@@ -7,12 +7,13 @@ from dataclasses import replace
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Settings, Status
 from milp_mech.core.text import rounded
+from milp_mech.core.tolerances import PADDING
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.data.uncertainty import by_estimate
 from milp_mech.subsidy.game import outcome
 from milp_mech.subsidy.game.guarantee.worst_case import Guarantee, SafeError
-from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 from milp_mech.subsidy.game.thresholds import with_threshold
 from milp_mech.subsidy.game.tolerance import Tolerance
 from milp_mech.subsidy.optimum.robust import GAP, Optimiser, RobustSearch
@@ -23,6 +24,12 @@ _FIRST_SHARE, _FIRST_GAP = 0.25, GAP / 2
 _LEAST_GAP = 1e-5
 # Where nothing is safe, the box is scaled down to at least this share of itself, in so many trials.
 _SMALLEST, _TRIALS = 1 / 256, 6
+
+_HURRIED_PROOF = "The time ran out, so `evaluate` may prove a better guarantee for the same offer."
+_HURRIED_HOPE = (
+    "The best offer at the estimates was not proved in time, so safety may cost more than is stated."
+)
+_HURRIED_TRIALS = "The time ran out while smaller errors were tried, so some that were not found safe may be."
 
 
 def find_best(
@@ -42,6 +49,16 @@ def find_best(
     search = _searched(fixed, hoped, settings)
     result = _certified(search, hoped)
     return _with_largest_safe(result, search, hoped) if settings.seeks_safe_error else result
+
+
+def rules_out_offers(result: SubsidyResult) -> bool:
+    """Whether one with no offer is proved to within the default gap. A wider one shows nothing unsafe."""
+    if result.status != Status.OPTIMAL or result.gap is None:
+        return False
+    hoped, without = result.details["worst_case"].get("best_at_estimates"), play_of(result)
+    size = Tolerance.of(result.instance, Settings(), without.baseline).size
+    gain = 0.0 if hoped is None else abs(hoped - without.unaided.objective)
+    return result.gap <= max(GAP * gain, _LEAST_GAP * size) * (1 + PADDING)
 
 
 def _searched(
@@ -91,6 +108,11 @@ def _certified(search: RobustSearch, hoped: SubsidyResult) -> SubsidyResult:
     result = outcome.guaranteed(search.best, search.idle).noting(*search.notes)
     if hoped.objective is not None:
         result = _recording(result, best_at_estimates=hoped.objective)
+    if search.best.is_out_of_time and search.best is not search.idle:
+        result = result.noting(_HURRIED_PROOF)
+    is_near = hoped.gap is not None and hoped.gap <= GAP * search.hoped
+    if hoped.status in (Status.TIME_LIMIT, Status.INTERRUPTED) and not is_near:
+        result = result.noting(_HURRIED_HOPE)
     bound = bound if result.details["worst_case"]["proved"] else None
     return result.certified(bound, search.gap, search.clock)
 
@@ -103,17 +125,22 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
     """By bisection on the size of the box. An offer is safe if it guarantees more than the default gap."""
     instance, settings = whole.instance, replace(whole.settings, gap=None, progress=Settings.progress)
     box, names = whole.idle.uncertainty, instance.action_names
-    is_hopeless = whole.infeasible or (whole.best is whole.idle and result.status == Status.OPTIMAL)
+    is_hopeless = whole.infeasible or (whole.best is whole.idle and rules_out_offers(result))
     if not (is_hopeless and any(box.shares) and (whole.hoped or whole.infeasible)) or settings.clock.expired:
         return result
-    safe, low, high = None, _SMALLEST, 1.0
+    safe, low, high, is_hurried = None, _SMALLEST, 1.0, False
     for _ in range(_TRIALS):
         size = rounded(math.sqrt(low * high) * max(box.shares), 2) / max(box.shares)
-        if settings.clock.expired or not low < size < high:
+        if not low < size < high:
+            break
+        if settings.clock.expired:
+            is_hurried = True
             break
         smaller = replace(instance, uncertainty=box.scaled(size))
         search = _searched(smaller, hoped, settings, GAP * whole.hoped)
         safe, low, high = (search.best, size, high) if search.has_enough else (safe, low, size)
+        is_hurried |= search.clock.expired and not search.has_enough
+    result = result.noting(_HURRIED_TRIALS) if is_hurried else result
     if whole.infeasible:
         return result.noting(_feasible_at(safe))
     unsafe_from = by_estimate(box.scaled(high).shares, names)

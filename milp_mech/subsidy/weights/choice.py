@@ -32,12 +32,16 @@ def solve(instance: SubsidyInstance, settings: Settings) -> SubsidyResult:
         return choice.best.detailing({"weight_choice": choice.summary})
     clock = settings.clock.share(_CHOICE_SHARE)
     choice = choose(instance, replace(settings, clock=clock))
+    is_hurried = clock.expired
     result = optimum.find_best(_ruled(instance, choice), settings)
+    is_hurried |= result.status in (Status.TIME_LIMIT, Status.INTERRUPTED)
     if choice.summary["status"] != Status.OPTIMAL or joint:
         if (instance.by_person or joint) and result.status == Status.OPTIMAL:
             result = result.noting("Under these weights, the mechanism is proved optimal.")
         # A bound for these weights says nothing of the weights that the instance asks for.
-        result = replace(result, violations=()).certified(None, result.tolerance, clock)
+        result = replace(result, violations=()).certified(
+            None, result.tolerance, clock if is_hurried else Clock()
+        )
     return result.detailing({"weight_choice": choice.summary})
 
 

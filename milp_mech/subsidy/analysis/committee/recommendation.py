@@ -15,6 +15,7 @@ from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed
 from milp_mech.subsidy.game.limits import BALANCE
 from milp_mech.subsidy.game.outcome import SubsidyResult
+from milp_mech.subsidy.optimum.uncertain import rules_out_offers
 
 
 def recommendation(result: SubsidyResult, doubts: Sequence[str]) -> Recommendation:
@@ -50,9 +51,11 @@ def _of_no_offer(result: SubsidyResult) -> Recommendation:
         tone, label = Tone.STOP, "Verdict: this breaks a limit"
     elif result.status == Status.EVALUATED:
         label = "Verdict: nothing to decide"
-    elif worst is not None:
+    elif worst is not None and verdict == "Make no offer":  # no plainer reason was given
         errors = errors_in_words(worst["uncertainty"])
         verdict = f"Make no offer: no subsidy was found that is sure to gain if {errors}"
+        if result.status == Status.OPTIMAL and not rules_out_offers(result):
+            details.append(grounds.proof(result))
         details += risk.no_safe_offer(result, worst)
     if result.status in UNPROVED:  # a search that ended early is no reason to drop the idea
         label, verdict = "No recommendation yet", capitalised(verdict.removeprefix("Make no offer: "))

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from milp_mech.core.memo import Section
+from milp_mech.core.settings import Status
 from milp_mech.core.text import Aside, Bar, Block, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, makes_offer, outcome_of, tidy_gap
-from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, factors_in_words
+from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, worst_found
 from milp_mech.subsidy.analysis.describe.risk import uncovered, undoes
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
@@ -131,7 +132,7 @@ def _worst_case(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     return [
         f"The stated errors are that {errors_in_words(worst['uncertainty'])}. {claim}",
         TextTable(["", "At the estimates", f"At worst ({_basis(worst['proved'])})"], rows, key_row=0),
-        Aside(f"The worst case found is that {factors_in_words(worst['factors'])}."),
+        Aside(f"{worst_found(instance, worst, offers.aim(instance))}."),
         *_price_of_safety(result, worst),
     ]
 
@@ -157,7 +158,10 @@ def no_safe_offer(result: SubsidyResult, worst: WorstCase) -> list[str]:
         smaller = [f"An offer was found that is safe if {errors_in_words(safe['uncertainty'])}."]
     elif "largest_safe" in worst:
         smaller = ["No offer was found to be safe under smaller errors either."]
-    return [*_price_of_safety(result, worst), *smaller]
+    price = _price_of_safety(result, worst)
+    if not price and result.status == Status.OPTIMAL and "best_at_estimates" in worst:
+        price = ["None was found to gain if the estimates are right, either."]
+    return [*price, *smaller]
 
 
 def _sensitivity(result: SubsidyResult) -> list[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from milp_mech.core.commands import solve_command
-from milp_mech.core.settings import Status
+from milp_mech.core.settings import Settings, Status
 from milp_mech.core.text import SOUND_DIGITS, Block, rounded, show
 from milp_mech.subsidy.analysis.describe.accounts import makes_offer, outcome_of
 from milp_mech.subsidy.analysis.describe.words import (
@@ -21,6 +21,8 @@ from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.uncertainty import ByEstimate
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
 from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
+from milp_mech.subsidy.game.tolerance import Tolerance
+from milp_mech.subsidy.optimum.uncertain import rules_out_offers
 
 _MOST_NAMED = 6
 # A factor nearer to 1 than this is not named.
@@ -68,13 +70,17 @@ def _promise(instance: SubsidyInstance, value: float, surplus: float) -> str:
 def _of_no_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     instance, errors = result.instance, errors_in_words(worst["uncertainty"])
     text = f"No offer was found that is safe if {errors}."
-    if result.status == Status.OPTIMAL:
-        # Where the gap is not 0, an offer may still guarantee a trifle.
-        room = f" by more than {_amount(instance, result.gap, at_most)}" if result.gap else ""
+    gap, is_optimal = result.gap or 0.0, result.status == Status.OPTIMAL
+    most = _amount(instance, gap, at_most)
+    if rules_out_offers(result):
+        # Where the gap is more than rounding, an offer may still guarantee a trifle.
+        room = f" by more than {most}" * (gap > Tolerance.of(instance, Settings()).claimed(None))
         text = f"No offer is safe if {errors}: none is sure to improve the {_aim(instance)}{room}."
+    elif is_optimal:
+        text += f" The gap is so wide that one may still be sure to improve the {_aim(instance)} by {most}."
     if forgone := _forgone(result, worst):
         text += f" If the estimates were sure to be right, one would improve {forgone}."
-    elif "best_at_estimates" in worst:
+    elif is_optimal and "best_at_estimates" in worst:
         text += " None was found to gain at the estimates either."
     safe = worst.get("largest_safe")
     if safe is None:
@@ -94,13 +100,19 @@ def worst_case(result: SubsidyResult) -> list[Block]:
     surplus = tidy(worst["surplus_at_factors"], outcome_of(result)["subsidy"])
     costs = "costs" if worst["proved"] else "was found to cost"
     text = (
-        f"The worst case found is that {factors_in_words(worst['factors'])}, which leaves a "
+        f"{worst_found(instance, worst, _aim(instance))}, which leaves a "
         f"{'surplus' if surplus >= 0 else 'deficit'} of {money(instance, abs(surplus))}. Within the stated "
         f"errors the subsidy {costs} at most {money(instance, worst['subsidy'], at_most)}."
     )
     if forgone := _forgone(result, worst):
         text += f" The price of safety: at the estimates, another offer would improve {forgone}."
     return [text]
+
+
+def worst_found(instance: SubsidyInstance, worst: WorstCase, aim: str) -> str:
+    """A third party's worst factors need not be those of the surplus."""
+    whose = f" for the {aim}" * instance.design.objective.third_party
+    return f"The worst case found{whose} is that {factors_in_words(worst['factors'])}"
 
 
 def _forgone(result: SubsidyResult, worst: WorstCase) -> str:

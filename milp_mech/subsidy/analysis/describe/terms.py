@@ -57,6 +57,7 @@ def weight_choice(result: SubsidyResult) -> list[Block]:
 
 def _claim(choice: WeightChoice, instance: SubsidyInstance) -> str:
     unaided = "" if choice["rule"] == "optimal" else " with no offer"
+    unaided += " at the estimates" * (instance.uncertainty is not None)
     if choice["status"] == Status.OPTIMAL:
         return f"They are proved best{unaided}."
     if choice["bound"] is not None:

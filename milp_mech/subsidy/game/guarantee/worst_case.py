@@ -27,6 +27,8 @@ _LEAST_STAKE = 1e-4
 _ROUGH = 0.02
 # Each of those, and a glance at the rest, gets the work of so many passes over the people.
 _FEW_PASSES = 30
+# A search that is cut short leaves a weaker bound, so it may run this many seconds past the deadline.
+_OVERTIME = 3.0
 
 
 class SafeError(TypedDict):
@@ -84,6 +86,10 @@ class Guarantee:
     def uncertainty(self) -> Uncertainty:
         assert self.play.instance.uncertainty is not None
         return self.play.instance.uncertainty
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.clock.with_overtime(_OVERTIME).expired
 
     @property
     def _passes(self) -> float:
@@ -241,7 +247,7 @@ class Guarantee:
         search = FactorSearch(
             FactorBox.of(self.uncertainty), roots, play.instance.shares, partial(measure.at_worst, play)
         )
-        least = search.least(gap, passes, self.clock, enough)
+        least = search.least(gap, passes, self.clock.with_overtime(_OVERTIME), enough)
         if measure.of is not None and passes == math.inf:
             played = measure.of(play.accounts_at(least.factors))
             if played < least.bound - PADDING * measure.size:
