@@ -25,11 +25,9 @@ _LEAST_GAP = 1e-5
 # Where nothing is safe, the box is scaled down to at least this share of itself, in so many trials.
 _SMALLEST, _TRIALS = 1 / 256, 6
 
-_HURRIED_PROOF = "The time ran out, so `evaluate` may prove a better guarantee for the same offer."
-_HURRIED_HOPE = (
-    "The best offer at the estimates was not proved in time, so safety may cost more than is stated."
-)
-_HURRIED_TRIALS = "The time ran out while smaller errors were tried, so some that were not found safe may be."
+_HURRIED_PROOF = "The search was stopped, so `evaluate` may prove a better guarantee for the same offer."
+_HURRIED_HOPE = "The best offer at the estimates was not yet proved, so safety may cost more than is stated."
+_HURRIED_TRIALS = "The search of smaller errors was stopped, so some that were not found safe may be."
 
 
 def find_best(

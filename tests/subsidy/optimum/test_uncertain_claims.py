@@ -52,7 +52,7 @@ def test_a_search_for_smaller_errors_says_if_it_was_stopped(monkeypatch):
     monkeypatch.setattr(robust.RobustSearch, "run", stopped_in_trials)
     result = solving.solve(student(0.2), Settings(clock=clock))
     assert result.details["worst_case"]["largest_safe"] is None
-    assert any("ran out while smaller errors were tried" in note for note in result.notes)
+    assert any("search of smaller errors was stopped" in note for note in result.notes)
 
 
 def test_a_price_of_safety_says_if_it_is_not_proved():
