@@ -4,6 +4,7 @@ import numpy as np
 
 from milp_mech.core.tolerances import TINY
 from milp_mech.core.types import Flags, Floats
+from milp_mech.subsidy.bounds.people.boxes import FLOOR
 from milp_mech.subsidy.bounds.people.cells import PeopleCells
 from milp_mech.subsidy.bounds.people.enclosure import Encloser
 from milp_mech.subsidy.bounds.people.kernel.records import ALL_OPTIONS, BITS
@@ -21,8 +22,13 @@ class Sampler:
         self.best = encloser.root().take(slice(0))  # at the last prices, the best first
 
     def sample(self, cells: PeopleCells, priced: PricedPeople) -> PeopleCells:
-        """Two offers in each cell, less those that are not allowed."""
+        """Two or three offers in each cell, less those that are not allowed."""
         points, parent = self.space.points(cells, priced.slope, cells.best), np.tile(np.arange(len(cells)), 2)
+        # A cell with ghosts lies on one side of a choice. Its most generous corner is on the side of taking.
+        haunted = np.flatnonzero(cells.has_ghosts)
+        generous = points[haunted].copy()
+        generous[:, :FLOOR], generous[:, FLOOR] = cells.high[haunted, :FLOOR], cells.low[haunted, FLOOR]
+        points, parent = np.vstack([points, generous]), np.concatenate([parent, haunted])
         points, first = np.unique(points, axis=0, return_index=True)
         found = self.singles(cells.take(parent[first]), points, priced.prices[0])
         found = found.take(self.is_allowed(found))
