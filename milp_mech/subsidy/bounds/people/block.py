@@ -29,7 +29,7 @@ _LISTED = 1_000_000
 _REPRICED, _REPRICED_ENTRIES, _REPRICINGS = 24, 3000, 2
 # A cell is enclosed again if stale prices make up this share of its error.
 _STALE = 0.3
-# At most this many leading cells are sampled in a round.
+# At most this many cells are sampled in a round.
 _SAMPLED = 12
 # People who are settled with an error leave it for good, so together they get only this share of the gap.
 _SETTLED_SHARE = 0.3
@@ -123,9 +123,8 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         again = ~splitting.can_split(self.space, cells) | cells.is_layer
         again |= (2 * cells.thickness > cells.doubt) & tables.can_thin_all(cells.codes)
         tables.thin(cells.codes)
-        is_split, sides = by_overshoot(tables, cells.take(~again), self.goal.instance.cost_power)
-        others = ~again
-        others[others] = ~is_split
+        is_split, sides = by_overshoot(tables, cells, ~again, self.goal.instance.cost_power)
+        others = ~again & ~is_split
         # Advice can split a person between two choices, and under known prices nothing is mixed.
         may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice or tables.has_slices)
         jump = cells.heaviest[:, 0] * priced.multiple
@@ -140,7 +139,9 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
 
     def assured(self, cells: PeopleCells, priced: PricedPeople, prices: Floats) -> float:
         if self.goal.is_linear:
-            chosen = np.argsort(-priced.value, kind="stable")[: int(np.clip(len(cells) // 8, 1, _SAMPLED))]
+            # The leaders may all lie just past a choice, where they promise what their neighbours have.
+            ranks = np.geomspace(1, max(len(cells) // 2, 1), int(np.clip(len(cells) // 8, 1, _SAMPLED)))
+            chosen = np.argsort(-priced.value, kind="stable")[np.unique(ranks.astype(int)) - 1]
             self.sampler.sample(cells.take(chosen), priced.take(chosen))
         real = assured(self.sampler.best if self.goal.is_linear else cells, prices)
         most = priced.value.max()

@@ -80,9 +80,9 @@ class Encloser:
 
         settled = cells.settled + _from_origin(flat["settled"], cells.middle)
         cells.top, cells.layers = found["top"].copy(), found["layers"][:, :width].copy()
-        least = np.arange(len(cells)), found["least"]
         cells.best, cells.stride = found["best"][:, :width].copy(), boxes["stride"][:, :width].copy()
-        cells.doubt, cells.blame = copies["doubt"][least], copies["blame"][least][:, :width]
+        cells.doubt = copies["doubt"][np.arange(len(cells)), found["least"]]
+        cells.blame = _blame(copies, cells)
         cells.plane = _most_shared(boxes["votes"], cells.middle, found["doubtful"])
         cells.thickness, cells.is_layer[:] = found["thickness"].copy(), False
         cells.heaviest = np.column_stack([found["heaviest"], found["code"]])
@@ -169,6 +169,15 @@ class Encloser:
         cells.error = cells.error + readout.error
         cells.column = cells.center + np.einsum("nkd,nd->nk", cells.slope, cells.place(cells.best))
         cells.column += plain * readout.scale * (sums["best"] - midway)[cell, readout.numerator]
+
+
+def _blame(copies: np.ndarray, cells: PeopleCells) -> Floats:
+    """Of the copies that may be the least somewhere in a cell. Between two, slopes are an error too."""
+    width = cells.low.shape[1]
+    blame, sway = copies["blame"][..., :width], np.abs(copies["tilt"][..., :width]) * cells.half[:, None]
+    lowest = copies["total"][..., 0] - 2 * (sway.sum(axis=2) + copies["doubt"])
+    matters = (lowest <= cells.top[:, None]) | (lowest == lowest.min(axis=1, keepdims=True))
+    return np.einsum("nc,ncd->nd", matters, blame + sway * (matters.sum(axis=1) > 1)[:, None, None])
 
 
 def _divide(cells: PeopleCells, keys: Indices, denominator: tuple[Floats, Floats, Floats, Floats]) -> None:

@@ -19,8 +19,8 @@ from milp_mech.subsidy.game.play import Play, scales
 
 # By default a guarantee is within this share of the gain at the estimates of the worst case itself.
 ACCURACY = 2e-3
-# With no offer, the gain counts as this share of the objective's size.
-_TYPICAL_GAIN = 1e-3
+# The gain counts as at least this share of the objective's size.
+_LEAST_GAIN = 1e-3
 # A limit or a figure is judged against at least this share of its size.
 _LEAST_STAKE = 1e-4
 # The figures that only inform are within this share of themselves.
@@ -120,7 +120,7 @@ class Guarantee:
             return objective.sign * objective.first(accounts)
 
         hoped, without = value(play.accounts), value(play.unaided.accounts)
-        gain = max(abs(hoped - without), _LEAST_STAKE * size) if hoped != without else _TYPICAL_GAIN * size
+        gain = max(abs(hoped - without), _LEAST_GAIN * size)
         even = math.inf if objective.third_party else without - design.funds - TIE * size
 
         def gap(found: float) -> float:
