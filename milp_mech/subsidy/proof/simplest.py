@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import partial
 
 from milp_mech.core.errors import InputError
@@ -13,8 +14,8 @@ from milp_mech.subsidy.game.limits import broken_terms
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.proof.goal import Goal
 
-# By person, terms are tried with so many significant digits.
-_DIGITS = (2, 3, 4)
+# By person, terms are tried with so many significant digits. In scenarios they are then rounded one way.
+_DIGITS, _MORE_DIGITS = (2, 3, 4), (4, 5, 6, 7)
 
 
 def simplest(play: Play, goal: Goal, least: float, *, spare_terms: bool = False) -> Play:
@@ -54,6 +55,7 @@ def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callabl
         yield groups, partial(replace, floor=0.0)
         yield groups, partial(replace, cap=None)
         yield from ((groups, partial(_rounded, digits)) for digits in _DIGITS if _has_wide_gap(instance))
+        yield from ((groups, partial(_generous, digits)) for digits in _MORE_DIGITS if instance.scenarios)
     yield from (([g], partial(replace, preferences=())) for g in everyone)
     if not instance.classifies:
         # There advice is read off every solution, needed or not.
@@ -64,6 +66,13 @@ def _rounded(digits: int, offer: Offer) -> Offer:
     discount = {name: rounded(rate, digits) for name, rate in offer.discount.items()}
     cap = offer.cap and rounded(offer.cap, digits)
     return replace(offer, discount=discount, floor=rounded(offer.floor, digits), cap=cap)
+
+
+def _generous(digits: int, offer: Offer) -> Offer:
+    """Rounded so that whoever only just takes it still does."""
+    discount = {name: rounded(rate, digits, ROUND_CEILING) for name, rate in offer.discount.items()}
+    cap = offer.cap and rounded(offer.cap, digits, ROUND_CEILING)
+    return replace(offer, discount=discount, floor=rounded(offer.floor, digits, ROUND_FLOOR), cap=cap)
 
 
 def _withdrawn(offer: Offer) -> Offer:
