@@ -151,9 +151,11 @@ def _check_density(end: RangeEnd, group: Group, values: Floats) -> None:
 
 def _reach(instance: SubsidyInstance, people: People, use: Floats) -> Floats:
     """No bundle that is worth its price, under any allowed offer, rule and factors, uses more room."""
+    # An offer that was made for the estimates is scored in the box too, so its deeper discounts count.
+    deepest = instance.design.max_discount * people.cost.min(axis=1) * instance.improves
     if instance.uncertainty is not None:
         people = people.scaled(instance.uncertainty.low[COSTS], instance.uncertainty.high[REWARD], 1.0)
-    deepest = instance.design.max_discount * people.cost.min(axis=1) * instance.improves
+        deepest = np.minimum(deepest, people.cost.min(axis=1) * (1 - TIE))
     use, outlay = np.maximum(use, 0), people.reward ** (1 / instance.cost_power)
     paid_for = outlay * (use / (people.cost - deepest[:, None])).max(axis=0) * (1 + PADDING)
     return np.minimum(paid_for, (use * np.where(use > 0, people.limit, 0)).sum(axis=0))

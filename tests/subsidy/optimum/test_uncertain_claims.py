@@ -1,4 +1,4 @@
-"""What a solve under uncertainty may claim with a wide gap, or when its time runs out."""
+"""What an answer under uncertainty may claim: with a wide gap, at a range, or when its time runs out."""
 
 import milp_mech as mm
 from milp_mech.core.settings import Clock, Settings
@@ -32,6 +32,24 @@ def test_the_report_keeps_a_plainer_reason_than_the_errors():
 def test_a_third_partys_worst_factors_are_named_as_its_objectives():
     result = mm.evaluate(student(0.05, objective="welfare"), mm.Offer({"study": 3}))
     assert "The worst case found for the mean welfare is that the cost of study is 5% higher" in said(result)
+
+
+def test_a_range_holds_for_a_discount_that_only_the_estimates_allow():
+    # The second owes 1.4 and needs 1.42. At a cost of 9, less 2, that is within the reward.
+    rows = {"points": [[1.4, 2.0], [1.4, -0.02]]}
+    spec = {
+        "problem": "classification",
+        "attributes": ["arrears", "skill"],
+        "quality": [-1, 1],
+        "rule": {"threshold": 0},
+        "agents": {"reward": 10},
+        "ranges": {"arrears": {"min": 0}},
+        "actions": {"pay": {"kind": "improvement", "effect": [-1, 0]}},
+        "groups": {"all": {"costs": [10], "population": rows, "likelihood": {"x": [-1, 0], "y": [0, 1]}}},
+        "design": {"max_discount": 0.2},
+        "uncertainty": {"costs": 0.1},
+    }
+    assert mm.evaluate(spec, mm.Offer({"pay": 2})).worst_case.subsidy == 0
 
 
 def test_a_proof_outlasts_the_deadline_but_not_ctrl_c():

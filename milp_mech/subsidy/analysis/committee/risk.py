@@ -128,7 +128,7 @@ def _worst_case(result: SubsidyResult, worst: WorstCase) -> list[Block]:
         rows.append([f"Gap between groups in {plain.GAPS[gap]}", *sizes])
     claim = "No such errors give a worse figure: that is proved."
     if not worst["proved"]:
-        claim = "These are the worst figures in a sample of such errors, and are not proved."
+        claim = "These are the worst figures for an approximation of the population, and are not proved."
     return [
         f"The stated errors are that {errors_in_words(worst['uncertainty'])}. {claim}",
         TextTable(["", "At the estimates", f"At worst ({_basis(worst['proved'])})"], rows, key_row=0),

@@ -43,7 +43,7 @@ def _of_offer(result: SubsidyResult, worst: WorstCase) -> list[Block]:
     promise = _promise(instance, result.objective or 0.0, worst["surplus"])
     basis = "That is proved for all such errors, even if nobody follows advice."
     if not worst["proved"]:
-        basis = "That is the worst in a sample of such errors, and is not proved."
+        basis = "That holds for an approximation of the population, and is not proved."
     if instance.design.objective.third_party:
         basis += f" With no offer, the worst {_aim(instance)} is {show(result.reference)}."
     if not result.violations:
