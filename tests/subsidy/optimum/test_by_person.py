@@ -199,3 +199,11 @@ def test_too_many_bundles_are_refused(monkeypatch):
     monkeypatch.setattr("milp_mech.subsidy.bounds.people.ways.MOST_WAYS", 100)
     with pytest.raises(mm.InputError, match="at most 100; solve on a sample"):
         mm.solve(lender())
+
+
+def test_a_density_whose_takers_all_pay_their_reward_to_overshoot():
+    by_cutoffs = mm.solve("fico")
+    result = mm.solve(mm.load("fico", {"actions.study.limit": 1000}), gap=4e-5)
+    assert result.status == "optimal"
+    assert result.objective <= by_cutoffs.bound
+    assert result.bound >= by_cutoffs.objective
