@@ -150,7 +150,6 @@ def _with_largest_safe(result: SubsidyResult, whole: RobustSearch, hoped: Subsid
         objective=instance.design.objective.sign * safe.objective.bound,
         surplus=safe.surplus,
         mechanism={group.name: offer.to_dict() for group, offer in offers},
-        unsafe_from=unsafe_from,
     )
     return _recording(result, largest_safe=found, unsafe_from=unsafe_from)
 

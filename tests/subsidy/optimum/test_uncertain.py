@@ -107,7 +107,7 @@ def test_where_nothing_is_safe_it_gives_the_largest_error_at_which_something_is(
     safe = result.worst_case.largest_safe
     assert (result.status, result.mechanism.group0.discount, result.worst_case.surplus) == ("optimal", {}, 0)
     assert (safe.mechanism.group0.discount, safe.surplus) == ({"study": 3}, pytest.approx(1))
-    assert 0.063 <= safe.uncertainty.costs.study <= 0.07 < safe.unsafe_from.costs.study <= 0.078
+    assert 0.063 <= safe.uncertainty.costs.study <= 0.07 < result.worst_case.unsafe_from.costs.study <= 0.078
 
 
 def test_a_discount_counts_from_the_lowest_cost_in_the_box():

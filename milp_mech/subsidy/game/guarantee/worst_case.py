@@ -38,7 +38,6 @@ class SafeError(TypedDict):
     objective: float
     surplus: float
     mechanism: dict[str, object]
-    unsafe_from: ByEstimate  # the smallest such box in which none was found
 
 
 class WorstCase(TypedDict):
