@@ -6,7 +6,7 @@ from statistics import fmean, median
 from milp_mech.core.text import Block, Cell, TextTable
 from milp_mech.studies.point import Row
 from milp_mech.subsidy.analysis.describe.risk import KEPT, column
-from milp_mech.subsidy.game.outcome import COST_ERRORS
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS
 
 _COUNT = "gains_at_estimates"
 # A loss can be a thousand times a small gain, so there is no mean of the shares.

@@ -12,6 +12,8 @@ from milp_mech.core.types import Floats
 Factors = tuple[float, ...]
 REWARD, QUALITY = -2, -1
 COSTS = slice(REWARD)
+# Every answer says what its offer does if costs are off by these shares.
+COST_ERRORS = (0.01, 0.05, 0.1)
 
 
 class ByEstimate(TypedDict):

@@ -13,8 +13,6 @@ from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY, Guarantee, Wor
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play, unaided
 
-COST_ERRORS = (0.01, 0.05, 0.1)  # one for each row of a result's sensitivity
-
 
 class Rule(TypedDict):
     weights: list[float]

@@ -19,6 +19,7 @@ from milp_mech.subsidy.game.guarantee.worst_case import ACCURACY, Guarantee
 from milp_mech.subsidy.game.limits import violations
 from milp_mech.subsidy.game.play import Play, unaided
 from milp_mech.subsidy.models.found import Found
+from milp_mech.subsidy.optimum.cushions import cushioned
 
 # It hears of a search's best play so far, and of its bound.
 Watch = Callable[[Play, float], None]
@@ -35,6 +36,8 @@ _OF_OFFERS, _OF_GUARANTEE = (0.6, 0.15), 0.2
 _NEAR = 0.15
 # The share of the gap that is not worth a scenario.
 _NOISE = 0.1
+# At this many scenarios, and at each doubling, mechanisms near the last optimum are tried too.
+_PATIENCE = 8
 # The share of the time that is kept for proving the last guarantee.
 _KEPT = 0.15
 
@@ -75,7 +78,7 @@ class RobustSearch:
         return self.value > self._wanted
 
     def run(self) -> None:
-        shares = list(_OF_OFFERS)
+        shares, patience = list(_OF_OFFERS), _PATIENCE
         while shares and not (self._is_closed or self.infeasible or self.clock.expired):
             gap, count = self._least_known_gap, len(self._scenarios)
             if (play := self._optimum(shares[0] * gap)) is None:
@@ -83,6 +86,9 @@ class RobustSearch:
             self.consider(play.mechanism, play.value)
             if len(self._scenarios) == count and gap <= self._least_known_gap:
                 del shares[0]  # the same search would find the same
+            if len(self._scenarios) >= patience and not self._is_closed:
+                self._cushion(play.mechanism)
+                patience *= 2
         for glance in self._unproved:
             if self._is_closed or (self.settings.clock.expired and self.best is not self.idle):
                 break
@@ -99,11 +105,9 @@ class RobustSearch:
         self.infeasible, self.notes = found.infeasible, found.notes
         if found.bound is not None:
             self.bound = min(self.bound, self.instance.design.objective.sign * found.bound)
-        return (
-            None
-            if found.mechanism is None
-            else unaided(relaxed, self._unaided.baseline).under(found.mechanism)
-        )
+        if found.mechanism is None:
+            return None
+        return unaided(relaxed, self._unaided.baseline).under(found.mechanism)
 
     def _watch(self, clock: Clock, play: Play, bound: float) -> None:
         """Stop a search whose best mechanism is enough, or shows that a scenario is missing."""
@@ -123,15 +127,28 @@ class RobustSearch:
 
         Its worst factors become a scenario if they leave less than was `believed`, by more than `noise`.
         """
-        if (seen := self._seen.get(repr(mechanism))) is None:
-            seen = replace(self._guarantee(self._unaided.under(mechanism)), is_glance=True)
-            self._seen[repr(mechanism)] = seen
+        seen = self._glance(mechanism)
         gap = self._gap_of(seen.play)
         if seen in self._unproved and self._closes(seen.objective.found, gap):
             seen = self._prove(seen.play)
         self._add(breach.factors for breach in seen.breaches if breach.is_certain or not seen.is_glance)
         if believed - seen.objective.found > max(noise, _NOISE * gap):
             self._add([seen.objective.factors])
+
+    def _cushion(self, mechanism: Mechanism) -> None:
+        """Each optimum may dodge the scenarios by a hair. One with room to spare does not need to."""
+        for changed in cushioned(self.instance, mechanism):
+            if not self.clock.expired:
+                self._glance(changed)
+        for glance in self._unproved[:1]:
+            self.consider(glance.play.mechanism)
+
+    def _glance(self, mechanism: Mechanism) -> Guarantee:
+        """Or its proof, if there is one."""
+        if repr(mechanism) not in self._seen:
+            guarantee = self._guarantee(self._unaided.under(mechanism))
+            self._seen[repr(mechanism)] = replace(guarantee, is_glance=True)
+        return self._seen[repr(mechanism)]
 
     def _prove(self, play: Play) -> Guarantee:
         proof = self._seen[repr(play.mechanism)] = self._guarantee(play)

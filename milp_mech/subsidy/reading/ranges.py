@@ -11,7 +11,7 @@ from milp_mech.core.tolerances import PADDING, TIE
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.data.instance import Group, SubsidyInstance
 from milp_mech.subsidy.data.people import People, RangeEnd
-from milp_mech.subsidy.data.uncertainty import COSTS, REWARD
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS, COSTS, REWARD
 from milp_mech.subsidy.reading.context import Context, parse_shallow
 from milp_mech.subsidy.reading.populations import Finite, Members
 from milp_mech.subsidy.reading.rows import Selection
@@ -20,6 +20,9 @@ from milp_mech.subsidy.reading.traits import Known, Traits, moves, stacked
 
 NONE = "none"
 Ranges = Mapping[str, Sequence[RangeEnd]]  # by attribute
+
+# The share of its cost that an action is taken to keep, at least, when that cost is lowered.
+_LEAST_PRICE = 0.01
 
 
 def read_ranges(data: object, attributes: Sequence[str], context: Context) -> Ranges:
@@ -157,7 +160,10 @@ def _reach(instance: SubsidyInstance, people: People, use: Floats) -> Floats:
         people = people.scaled(instance.uncertainty.low[COSTS], instance.uncertainty.high[REWARD], 1.0)
         deepest = np.minimum(deepest, people.cost.min(axis=1) * (1 - TIE))
     use, outlay = np.maximum(use, 0), people.reward ** (1 / instance.cost_power)
-    paid_for = outlay * (use / (people.cost - deepest[:, None])).max(axis=0) * (1 + PADDING)
+    # Every answer is also played with lower costs, wherever they leave something to pay.
+    price = people.cost - deepest[:, None]
+    price = np.maximum(price - max(COST_ERRORS) * people.cost, np.minimum(price, _LEAST_PRICE * people.cost))
+    paid_for = outlay * (use / price).max(axis=0) * (1 + PADDING)
     return np.minimum(paid_for, (use * np.where(use > 0, people.limit, 0)).sum(axis=0))
 
 

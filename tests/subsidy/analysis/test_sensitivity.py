@@ -118,3 +118,28 @@ def test_nothing_is_played_until_it_is_read(monkeypatch):
 
 def test_no_offer_has_no_rows():
     assert mm.evaluate("fico", mm.Offer()).to_dict()["sensitivity"] == []
+
+
+def test_a_range_holds_where_only_lower_costs_reach_it():
+    # With half off, 5.9 buys 1.18 units. If the cost is 10% lower it buys 1.475, and 1.4 are needed.
+    spec = {
+        "problem": "classification",
+        "attributes": ["skill"],
+        "quality": [1.0],
+        "rule": {"threshold": 1.0},
+        "agents": {"reward": 5.9},
+        "ranges": {"skill": {"max": 1.3}},
+        "actions": {"study": {"kind": "improvement", "effect": [1.0]}},
+        "groups": {
+            "all": {
+                "costs": {"study": 10},
+                "population": {"points": [[0.0]]},
+                "likelihood": {"x": [0, 1], "y": [0, 1]},
+            }
+        },
+        "design": {"max_discount": 0.5},
+    }
+    result = mm.evaluate(spec, mm.Offer({"study": 5}, floor=7))
+    assert [row["subsidy"] for row in result.sensitivity] == [0, 0, 0]
+    unranged = mm.evaluate(spec | {"ranges": "none"}, mm.Offer({"study": 5}, floor=7))
+    assert unranged.sensitivity[-1]["subsidy"] == pytest.approx(7)

@@ -11,7 +11,7 @@ from milp_mech.subsidy.data.offers import read_mechanism
 from milp_mech.subsidy.game.guarantee.worst_case import Guarantee
 from milp_mech.subsidy.game.limits import deepest_discounts, takers, violations
 from milp_mech.subsidy.game.play import unaided
-from tests.builders.by_person import by_person_spec
+from tests.builders.by_person import by_person_spec, mixed_spec
 from tests.builders.uncertain import drawn_factors, studying
 
 TERMS = {"discount": {"step": 0.5}, "floor": False, "cap": {"step": 1, "max": 2}}
@@ -143,3 +143,11 @@ def test_a_chosen_threshold_has_no_bound():
 def test_models_are_refused_by_name(use):
     with pytest.raises(mm.InputError, match="remove `uncertainty`"):
         use(mm.load("fico", {"uncertainty.costs": 0.05}))
+
+
+def test_offers_that_dodge_each_scenario_by_a_hair_still_end_in_a_safe_one():
+    plain = dict.fromkeys(("idle", "relief", "whole"), False)
+    spec = mixed_spec(2006, {"terms": {"floor": False}}, people=7, improvements=1, **plain)
+    instance = mm.load(spec | {"uncertainty": {"costs": 0.04}})
+    on_steps = mm.evaluate(instance, mm.Offer({"study": 1.9}, cap=2.4))
+    assert mm.solve(instance, gap=1e-2).worst_case.surplus >= 0.8 * on_steps.worst_case.surplus > 0.18

@@ -9,8 +9,9 @@ from milp_mech.core.text import Block, Cell, TextTable, show
 from milp_mech.subsidy.analysis.describe.accounts import outcome_of
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import limits_named, listed, percent, tidy
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS
 from milp_mech.subsidy.game.limits import BALANCE
-from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, SubsidyResult, play_of
+from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of
 from milp_mech.subsidy.game.play import scales
 
 # An error undoes the gain if it leaves at most this share of it.

@@ -12,8 +12,9 @@ from milp_mech.core.tolerances import TIE
 from milp_mech.subsidy.analysis.describe.accounts import makes_offer, mechanism_of
 from milp_mech.subsidy.analysis.sensitivity.corners import Corners, replayed
 from milp_mech.subsidy.analysis.sensitivity.miniature import Miniature
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
-from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, SubsidyResult, play_of
+from milp_mech.subsidy.game.outcome import Sensitivity, SubsidyResult, play_of
 
 
 def with_sensitivity(result: SubsidyResult) -> SubsidyResult:

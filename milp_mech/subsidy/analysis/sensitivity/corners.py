@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from milp_mech.core.types import Flags
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS
 from milp_mech.subsidy.game.limits import violations
-from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity
+from milp_mech.subsidy.game.outcome import Sensitivity
 from milp_mech.subsidy.game.play import Play
 
 # Of more actions than this, only the first have their cost turned by itself.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from milp_mech.core.settings import Clock
-from milp_mech.core.tolerances import TINY
+from milp_mech.core.tolerances import ROOT_OF_TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people import splitting
 from milp_mech.subsidy.bounds.people.boxes import OfferSpace
@@ -129,7 +129,7 @@ class PeopleBlock(Block[PeopleCells, PricedPeople]):
         may_choose = not (self.goal.is_linear or self.goal.instance.takes_advice or tables.has_slices)
         jump = cells.heaviest[:, 0] * priced.multiple
         by_choice = others & may_choose & (jump > np.maximum(cells.blame.sum(axis=1), self.gap() / 2))
-        halved, level = others & ~by_choice, cells.top - spare / np.maximum(priced.multiple, TINY)
+        halved, level = others & ~by_choice, cells.top - spare / np.maximum(priced.multiple, ROOT_OF_TINY)
 
         cells.is_layer[:] = False
         children = [cells.take(again), sides, splitting.by_choice(tables, cells.take(by_choice))]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from milp_mech.core.settings import Clock
+from milp_mech.core.threads import THREADS, on_threads
 from milp_mech.core.tolerances import ROUNDING, TINY
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.boxes import OfferSpace
@@ -13,7 +14,6 @@ from milp_mech.subsidy.bounds.people.kernel import records
 from milp_mech.subsidy.bounds.people.kernel.cells import enclose, scratch
 from milp_mech.subsidy.bounds.people.readout import Readout
 from milp_mech.subsidy.bounds.people.tables import SHARED_RATES, Tables
-from milp_mech.subsidy.bounds.people.threads import THREADS, on_threads
 
 # One call of the kernel takes about this many entries, and at most this many sums.
 _ENTRIES, _SUMS = 150_000, 4000

@@ -20,7 +20,8 @@ _HEAVY = 0.5
 def by_overshoot(tables: Tables, cells: PeopleCells, among: Flags, power: int) -> tuple[Flags, PeopleCells]:
     """Which cells are split, and their two sides. In each, the choice that is not made is a ghost.
 
-    A density's cell has no other ghosts. So if it has these, it stays on their side, and is changed in place.
+    With one discount, a density's cell can have no other ghosts. If it has these, it stays on their side,
+    and is changed in place.
     """
     is_split, sides = np.zeros(len(cells), dtype=bool), [cells.take(slice(0))]
     for c in np.flatnonzero(among & (cells.high[:, FLOOR] > 0)) if tables.shares_costs else ():
@@ -31,7 +32,7 @@ def by_overshoot(tables: Tables, cells: PeopleCells, among: Flags, power: int) -
         undecided = edge[~np.logical_or(*is_ghost)]
         stakes = tables.persons["mass"][tables.person(codes[undecided])].sum() * np.abs(cells.prices[c]).max()
         known = [ghost for ghost, flags in zip(ghosts, is_ghost, strict=True) if flags.any()]
-        if known and tables.has_slices:
+        if known and tables.has_slices and len(cells.low[c, :FLOOR]) == 1:
             cells.codes[c] = _haunted(codes, *known[0])
         elif len(undecided) > 1 and _HEAVY * stakes >= cells.doubt[c]:
             both = cells.take(np.array([c, c]))

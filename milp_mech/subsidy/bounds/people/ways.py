@@ -7,6 +7,7 @@ import numpy as np
 
 from milp_mech.core.errors import InputError
 from milp_mech.core.settings import Clock
+from milp_mech.core.threads import on_threads
 from milp_mech.core.tolerances import INDISTINCT, PADDING, TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.bounds.people.kernel.records import (
@@ -18,7 +19,6 @@ from milp_mech.subsidy.bounds.people.kernel.records import (
     UNPAID,
     WAY,
 )
-from milp_mech.subsidy.bounds.people.threads import on_threads
 from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.people import People, of_each
 from milp_mech.subsidy.game.people import slices

@@ -7,7 +7,7 @@ import numpy as np
 from milp_mech.core.types import Flags, Floats
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.uncertainty import QUALITY, REWARD
-from milp_mech.subsidy.game.guarantee.choices import Choices
+from milp_mech.subsidy.game.guarantee.choices import Choices, Doubts
 from milp_mech.subsidy.game.guarantee.enclosure import HIGH, LOW
 from milp_mech.subsidy.game.guarantee.options import STAYS
 from milp_mech.subsidy.game.people.game import PeopleGame, if_accepted, if_rejected
@@ -80,5 +80,23 @@ def _labels(
     label = curve.extremes(ends[0], ends[1], tie)
     if low == high:
         return label, np.zeros(len(quality))
-    off = curve.off_chord(ends.min(axis=(0, 1)), ends.max(axis=(0, 1)), tie) * (gain != 0).any(axis=0)
-    return label + _OUTWARD * off[:, None], off.sum(axis=0)
+    least, most = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+    off = curve.off_chord(least, most, tie) * (gain != 0).any(axis=0)
+    # Across a step, level lines are nearer than the chord with its error.
+    lines, level = label + _OUTWARD * off[:, None], curve.extremes(least, most, tie)[:, None]
+    return np.where(_OUTWARD * (lines.mean(axis=1, keepdims=True) - level) > 0, level, lines), off.sum(axis=0)
+
+
+def with_steps(doubts: Doubts, game: PeopleGame, agents: Agents, choices: Choices) -> Doubts:
+    """Also each factor on quality, within the box, at which an option reaches a step of the likelihood."""
+    steps, box, options = game.on_average.likelihood.steps[0], choices.box, choices.options
+    if not (len(steps) and box.half[QUALITY]):
+        return doubts
+    gain, start = options.gain[:, 0], agents.quality[options.person] + game.on_average.quality_tie / 2
+    ends = np.sort([start + gain * end[QUALITY] for end in (box.low, box.high)], axis=0)
+    first, last = np.searchsorted(steps, ends + game.on_average.quality_tie / 4, "right")
+    crosses = np.flatnonzero((first < last) & (gain == options.gain[:, 1]))
+    form = np.zeros((len(crosses), len(box.low) + 1))
+    form[:, QUALITY - 1], form[:, -1] = gain[crosses], start[crosses] - steps[first[crosses]]
+    more = options.person[crosses], form, np.ones(len(crosses), dtype=bool)
+    return Doubts._make(map(np.concatenate, zip(doubts, more, strict=True)))

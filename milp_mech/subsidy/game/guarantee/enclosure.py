@@ -48,7 +48,16 @@ class FactorBox:
         """Where the plane's condition holds, and where it is clear of holding."""
         beyond = -plane
         beyond[-1] -= CLEAR_OF_TIES * np.abs(plane[:-1]).sum()
-        return [replace(self, cuts=(*self.cuts, side)) for side in (plane, beyond)]
+        return [self._cut(side) for side in (plane, beyond)]
+
+    def _cut(self, cut: Floats) -> "FactorBox":
+        """A cut across one factor also moves an end of the box."""
+        low, high, moving = self.low.copy(), self.high.copy(), np.flatnonzero(cut[:-1])
+        for factor in moving if len(moving) == 1 else ():
+            (low if cut[factor] > 0 else high)[factor] = np.clip(
+                -cut[-1] / cut[factor], low[factor], high[factor]
+            )
+        return FactorBox(low, high, (*self.cuts, cut))
 
     def farthest(self, direction: Floats) -> Floats | None:
         """Its last point in a direction. None if the cuts leave it empty."""

@@ -17,7 +17,7 @@ from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.data.people import People
 from milp_mech.subsidy.data.uncertainty import QUALITY, REWARD, Uncertainty
 from milp_mech.subsidy.game.guarantee.choices import Choices, Doubts, doubted_factors
-from milp_mech.subsidy.game.guarantee.contributions import Agents, contributions
+from milp_mech.subsidy.game.guarantee.contributions import Agents, contributions, with_steps
 from milp_mech.subsidy.game.guarantee.enclosure import HIGH, LOW, Enclosure, FactorBox
 from milp_mech.subsidy.game.guarantee.envy import Envy
 from milp_mech.subsidy.game.guarantee.measures import ENVY
@@ -224,7 +224,8 @@ class PeopleEnclosure:
         blame = doubted_factors(look.entries.choices, look.doubts, weight)
         blame[QUALITY] = np.minimum(look.bend, look.width) @ (mass * is_open)
         blame[:QUALITY] *= max(1 - blame[QUALITY] / max(weight.sum(), TINY), 0)
-        plane = _most_shared(look.doubts, weight, box)
+        turns = with_steps(look.doubts, task.crowd.game, look.entries.agents, look.entries.choices)
+        plane = _most_shared(turns, weight, box)
         return PeopleEnclosure(task, look.entries.take(is_open), settled, bounds, blame, plane, size)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milp_mech.core.threads import on_threads
 from milp_mech.core.tolerances import PADDING, ROUNDING, TIE
 from milp_mech.core.types import Floats, Indices
 from milp_mech.subsidy.data.figures import Figures
@@ -23,7 +24,7 @@ from milp_mech.subsidy.game.people.responses import Options, Shop, most_improvin
 # Vertices are tried in batches of about this many, which fit in the processor's cache.
 _BATCH = 400_000
 # Where prices rule out most of them, of this many, but of no more people than the second.
-_PRICED_BATCH, _MOST_IN_BATCH = 5_000_000, 30_000
+_PRICED_BATCH, _MOST_IN_BATCH = 5_000_000, 12_000
 # A density is first cut into this many slices.
 _SLICES = 2048
 
@@ -110,11 +111,11 @@ class PeopleGame:
         return self._shopping(people, offer, choose)
 
     def _shopping(self, people: People, offer: Offer, choose: Callable[[Shop], Options]) -> Options:
-        parts = [self._nobody]
-        for batch in self.batches(people, _PRICED_BATCH):
+        def shop(batch: slice) -> Options:
             found = choose(Shop(self.instance, people.take(batch), self.threshold, offer))
-            parts.append(found._replace(person=found.person + batch.start))
-        return Options.joined(*parts)
+            return found._replace(person=found.person + batch.start)
+
+        return Options.joined(self._nobody, *on_threads(shop, list(self.batches(people, _PRICED_BATCH))))
 
     @property
     def _nobody(self) -> Options:

@@ -10,7 +10,8 @@ from milp_mech.core.deferred import Deferred
 from milp_mech.core.types import Floats
 from milp_mech.subsidy.analysis.sensitivity.corners import Corners, Replay
 from milp_mech.subsidy.analysis.sensitivity.miniature import Miniature, sample
-from milp_mech.subsidy.game.outcome import COST_ERRORS, Sensitivity, play_of
+from milp_mech.subsidy.data.uncertainty import COST_ERRORS
+from milp_mech.subsidy.game.outcome import Sensitivity, play_of
 from milp_mech.subsidy.game.play import Play
 from milp_mech.subsidy.variants.base import on_base
 from milp_mech.subsidy.variants.transfers import game

@@ -127,3 +127,12 @@ def test_the_known_safe_offer_on_fico():
     least = min(play.at((a, b, 1.0, 1.0)).accounts.surplus for a in grid for b in grid)
     assert least - 4e-5 < result.worst_case.surplus <= least
     assert least == pytest.approx(0.00748, abs=1e-5)
+
+
+@pytest.mark.parametrize(("reward", "surplus"), [(20, -3), (8, -15)], ids=["buys anyway", "is brought in"])
+def test_a_step_in_the_likelihood_counts_once(reward, surplus):
+    step = {"groups.group0.likelihood": {"x": [0, 0.9, 0.9, 2], "y": [0, 0, 1, 1]}}
+    instance = mm.load(studying([(10, reward, 12)], {"quality": 0.2}), step)
+    assert mm.evaluate(instance, mm.Offer({"study": 3})).worst_case.surplus == pytest.approx(
+        surplus, abs=0.05
+    )
