@@ -1,5 +1,7 @@
 """The `milp-mech` command. Subcommands import the library when they run, so `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -12,6 +14,8 @@ from milp_mech.cli.studies import paper, sweep
 from milp_mech.core.errors import InputError, SolverError
 
 _ALL = [solve, compare, evaluate, sweep, export, examples, inspect, learn, paper, forms, calibrate, simulate]
+# A last collection of every library's objects would add up to a quarter of a second to each command.
+atexit.register(gc.freeze)
 
 
 class _Commands(click.Group):

@@ -28,7 +28,7 @@ from milp_mech.subsidy.game.people.responses import Shop
 from milp_mech.subsidy.game.play import Play, scales
 
 # A density is first cut into this many slices. So many at once are cut again, into so many, so many times.
-_SLICES, _THINNED, _THINNER, _THINNINGS = 1024, 12, 64, 2
+_SLICES, _THINNED, _THINNER, _THINNINGS = 1024, 12, 16, 3
 # Listing the parts takes about as long as looking at this many options.
 _LISTING = 25_000
 # Those who are settled leave an error for good, so together they get only this share of what is allowed.
