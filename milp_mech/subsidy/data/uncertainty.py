@@ -42,10 +42,6 @@ class Uncertainty:
         return 1 + np.array(self.shares)
 
     @property
-    def estimates(self) -> Factors:
-        return (1.0,) * len(self.shares)
-
-    @property
     def easiest(self) -> Factors:
         """Those under which people go furthest: the lowest costs, and the highest reward."""
         return (*self.low[COSTS].tolist(), float(self.high[REWARD]), 1.0)

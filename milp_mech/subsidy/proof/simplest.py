@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 from functools import partial
 
 from milp_mech.core.errors import InputError
@@ -62,17 +62,15 @@ def _changes(instance: SubsidyInstance) -> Iterator[tuple[Sequence[int], Callabl
         yield from (([g], partial(replace, recommendation=None)) for g in everyone)
 
 
-def _rounded(digits: int, offer: Offer) -> Offer:
-    discount = {name: rounded(rate, digits) for name, rate in offer.discount.items()}
-    cap = offer.cap and rounded(offer.cap, digits)
-    return replace(offer, discount=discount, floor=rounded(offer.floor, digits), cap=cap)
+def _rounded(digits: int, offer: Offer, up: str = ROUND_HALF_EVEN, down: str = ROUND_HALF_EVEN) -> Offer:
+    discount = {name: rounded(rate, digits, up) for name, rate in offer.discount.items()}
+    cap = offer.cap and rounded(offer.cap, digits, up)
+    return replace(offer, discount=discount, floor=rounded(offer.floor, digits, down), cap=cap)
 
 
 def _generous(digits: int, offer: Offer) -> Offer:
     """Rounded so that whoever only just takes it still does."""
-    discount = {name: rounded(rate, digits, ROUND_CEILING) for name, rate in offer.discount.items()}
-    cap = offer.cap and rounded(offer.cap, digits, ROUND_CEILING)
-    return replace(offer, discount=discount, floor=rounded(offer.floor, digits, ROUND_FLOOR), cap=cap)
+    return _rounded(digits, offer, up=ROUND_CEILING, down=ROUND_FLOOR)
 
 
 def _withdrawn(offer: Offer) -> Offer:

@@ -53,7 +53,7 @@ def _probe(g: int, people: People, agent: int) -> Probe:
 def repairs(play: Play) -> Iterator[Play]:
     """Nearby plays that tempt nobody: the tempted get the first offer, or a sweeter one of their own."""
     if tempted := sorted({probe.group for probe in temptations(play)}):
-        first = replace(play.mechanism[takers(play.instance)[0][0]], recommendation=None, preferences=())
+        first = play.mechanism[takers(play.instance)[0][0]].without_advice()
         yield play.with_offers(dict.fromkeys(tempted, first))
         yield play.with_offers({g: _sweetened(play, g, first) for g in tempted})
 

@@ -8,7 +8,6 @@ from milp_mech.subsidy.analysis.describe.units import Units, figure, signed
 from milp_mech.subsidy.analysis.describe.words import capitalised, listed, tidy
 from milp_mech.subsidy.data.instance import SubsidyInstance
 from milp_mech.subsidy.data.objectives import EFFICIENCY, FAIRNESS
-from milp_mech.subsidy.data.offers import Offer
 from milp_mech.subsidy.game.outcome import SubsidyResult, play_of
 
 
@@ -16,8 +15,7 @@ def leaflets(result: SubsidyResult) -> list[str]:
     """One for each different offer. Offers that differ only in their advice read the same."""
     instance = result.instance
     plain = [
-        offer if not any(offer.discount.values()) else Offer(offer.discount, offer.floor, offer.cap)
-        for offer in mechanism_of(result)
+        offer.without_advice() if any(offer.discount.values()) else offer for offer in mechanism_of(result)
     ]
     return [leaflet.wording(instance, *made) for made in leaflet.by_offer(instance, tuple(plain))]
 

@@ -1,14 +1,12 @@
 """What becomes of the offer if the estimates are wrong, and whether that is proved or sampled."""
 
-from collections.abc import Sequence
-
 from milp_mech.core.memo import Section
 from milp_mech.core.settings import Status
 from milp_mech.core.text import Aside, Bar, Block, Cell, Numeral, TextTable
 from milp_mech.subsidy.analysis.committee import offers, plain
 from milp_mech.subsidy.analysis.describe.accounts import gaps_of, makes_offer, outcome_of, tidy_gap
-from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, worst_found
-from milp_mech.subsidy.analysis.describe.risk import uncovered, undoes
+from milp_mech.subsidy.analysis.describe.guarantee import errors_in_words, price_of_safety, worst_found
+from milp_mech.subsidy.analysis.describe.risk import sensitivity_of, uncovered, undoes
 from milp_mech.subsidy.analysis.describe.units import Units
 from milp_mech.subsidy.analysis.describe.words import listed, percent, tidy
 from milp_mech.subsidy.game.guarantee.worst_case import WorstCase
@@ -21,10 +19,6 @@ _COMPARED = 0.05
 
 def guarantee(result: SubsidyResult) -> WorstCase | None:
     return result.details.get("worst_case")
-
-
-def _trials(result: SubsidyResult) -> Sequence[Sensitivity]:
-    return result.details.get("sensitivity", ())
 
 
 def _basis(proved: bool) -> str:
@@ -55,7 +49,7 @@ def threat(result: SubsidyResult) -> str:
     worst, undone = guarantee(result), _undone(result)
     if worst is not None and (result.improvement or 0.0) <= 0:
         return f"within the stated errors {_harm(result, min(worst['surplus_at_factors'], 0.0))}"
-    if undone is None or (worst is not None and undone is not _trials(result)[0]):
+    if undone is None or (worst is not None and undone is not sensitivity_of(result)[0]):
         return ""
     return _at_error(result, undone)
 
@@ -84,7 +78,7 @@ def beyond_guarantee(result: SubsidyResult) -> list[str]:
 def cautions(result: SubsidyResult) -> list[str]:
     """The least error that was found to break a limit or to cost most of the gain, with no guarantee."""
     units, hoped = Units(result.instance), offers.gain_at_estimates(result)
-    for row in _trials(result) if guarantee(result) is None else ():
+    for row in sensitivity_of(result) if guarantee(result) is None else ():
         opening = f"If costs are {percent(row['error'])} off"
         if row["subsidy"] is None:
             return [f"{opening}, a discount may be more than the cost."]
@@ -104,7 +98,7 @@ def section(result: SubsidyResult) -> Section | None:
     worst, blocks = guarantee(result), list[Block]()
     if worst is not None and makes_offer(result):
         blocks += _worst_case(result, worst)
-    if _trials(result):
+    if sensitivity_of(result):
         blocks += _sensitivity(result)
     return Section("If the estimates are wrong", blocks) if blocks else None
 
@@ -138,10 +132,7 @@ def _worst_case(result: SubsidyResult, worst: WorstCase) -> list[Block]:
 
 
 def _price_of_safety(result: SubsidyResult, worst: WorstCase) -> list[str]:
-    best, instance = worst.get("best_at_estimates"), result.instance
-    if best is None:
-        return []
-    forgone = tidy(instance.design.objective.sign * (best - play_of(result).objective), abs(best))
+    instance, forgone = result.instance, price_of_safety(result, worst)
     if forgone <= 0:
         return []
     each = "" if instance.design.objective.third_party else Units(instance).each
@@ -165,7 +156,7 @@ def no_safe_offer(result: SubsidyResult, worst: WorstCase) -> list[str]:
 
 
 def _sensitivity(result: SubsidyResult) -> list[Block]:
-    instance, trials, units = result.instance, _trials(result), Units(result.instance)
+    instance, trials, units = result.instance, sensitivity_of(result), Units(result.instance)
     hoped, spent = offers.gain_at_estimates(result), units.money(outcome_of(result)["subsidy"])
     rows: list[list[Cell]] = [["as estimated", Bar(offers.gain_in_aim(instance, hoped), hoped), spent, ""]]
     for row in trials:
@@ -208,6 +199,6 @@ def in_brief(result: SubsidyResult) -> dict[str, Cell]:
         return {"At worst, within the stated errors": Numeral(f"{gain} ({_basis(worst['proved'])})")}
     return {
         f"Least gain if costs are {percent(_COMPARED)} off (sampled)": _least_gain(result, row)
-        for row in _trials(result)
+        for row in sensitivity_of(result)
         if row["error"] == _COMPARED and row["gain"] is not None
     }

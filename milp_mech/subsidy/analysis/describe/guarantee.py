@@ -115,12 +115,16 @@ def worst_found(instance: SubsidyInstance, worst: WorstCase, aim: str) -> str:
     return f"The worst case found{whose} is that {factors_in_words(worst['factors'])}"
 
 
-def _forgone(result: SubsidyResult, worst: WorstCase) -> str:
-    """What the best offer at the estimates adds there to this result, if anything."""
-    instance, best = result.instance, worst.get("best_at_estimates")
+def price_of_safety(result: SubsidyResult, worst: WorstCase) -> float:
+    """What the best offer at the estimates adds there to this result, or 0 if none was found."""
+    best = worst.get("best_at_estimates")
     if best is None:
-        return ""
-    more = tidy(instance.design.objective.sign * (best - play_of(result).objective), abs(best))
+        return 0.0
+    return tidy(result.instance.design.objective.sign * (best - play_of(result).objective), abs(best))
+
+
+def _forgone(result: SubsidyResult, worst: WorstCase) -> str:
+    instance, more = result.instance, price_of_safety(result, worst)
     return f"the {_aim(instance)} by about {_amount(instance, more)}" if more > 0 else ""
 
 

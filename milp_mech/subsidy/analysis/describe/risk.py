@@ -22,7 +22,7 @@ KEPT = "kept"
 _PAST_COST = "a discount can cover an action's whole cost"
 
 
-def _rows(result: SubsidyResult) -> Sequence[Sensitivity]:
+def sensitivity_of(result: SubsidyResult) -> Sequence[Sensitivity]:
     return result.details.get("sensitivity", ())
 
 
@@ -53,7 +53,7 @@ def uncovered(result: SubsidyResult) -> list[Sensitivity]:
     """The rows whose error is larger than a guarantee speaks for."""
     worst = result.details.get("worst_case")
     covered = 0.0 if worst is None else min(worst["uncertainty"]["costs"].values())
-    return [row for row in _rows(result) if row["error"] > covered]
+    return [row for row in sensitivity_of(result) if row["error"] > covered]
 
 
 def undoes(result: SubsidyResult, row: Sensitivity) -> bool:
@@ -102,7 +102,7 @@ def _breach(result: SubsidyResult, row: Sensitivity) -> str:
 
 
 def table(result: SubsidyResult) -> list[Block]:
-    rows, units, objective = _rows(result), Units(result.instance), result.instance.design.objective
+    rows, units, objective = sensitivity_of(result), Units(result.instance), result.instance.design.objective
     if not rows:
         return []
     lines = []
@@ -154,7 +154,7 @@ def by_method(results: Mapping[str, SubsidyResult]) -> Appendix:
         }
         for method, result in results.items()
     }
-    rows = [row for result in results.values() for row in _rows(result)]
+    rows = [row for result in results.values() for row in sensitivity_of(result)]
     if not rows:
         return Appendix(columns)
     # A third party's surplus is left to the columns, for the sake of width.
@@ -181,9 +181,9 @@ def column(name: str, error: float) -> str:
 
 def _kept(result: SubsidyResult) -> list[float | None]:
     """The share of its gain at the estimates that an offer keeps. One that cannot stand keeps nothing."""
-    if not (_rows(result) and (hoped := _hoped(result))):
+    if not (sensitivity_of(result) and (hoped := _hoped(result))):
         return [None] * len(COST_ERRORS)
-    shares = [(tidy(row["gain"] or 0.0, hoped) / hoped, row["broken"]) for row in _rows(result)]
+    shares = [(tidy(row["gain"] or 0.0, hoped) / hoped, row["broken"]) for row in sensitivity_of(result)]
     return [min(share, 0.0) if broken else share for share, broken in shares]
 
 
@@ -191,13 +191,13 @@ def _figures(result: SubsidyResult, name: str) -> list[float | None]:
     """No offer earns and spends nothing, whatever the costs."""
     if name == KEPT:
         return _kept(result)
-    if not _rows(result):
+    if not sensitivity_of(result):
         return [None if result.details["mechanism"] is None else 0.0] * len(COST_ERRORS)
-    return [_figure(result, row, name) for row in _rows(result)]
+    return [_figure(result, row, name) for row in sensitivity_of(result)]
 
 
 def _first_breach(result: SubsidyResult) -> str:
-    for row in _rows(result):
+    for row in sensitivity_of(result):
         if broken := _newly_broken(result, row):
             return f"{limits_named(broken)} at {percent(row['error'])}"
     return ""
